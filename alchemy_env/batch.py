@@ -1,0 +1,156 @@
+"""Many games stepped by one call."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from alchemy_env.errors import IllegalActionError, InputError, whole_number
+from alchemy_env.fields import NOBODY, Array
+from alchemy_env.game import Game
+from alchemy_env.positions import Positions, integers
+from alchemy_env.rng import checked_seed, episode_seeds
+from alchemy_env.threads import run_slices
+
+
+class Step(NamedTuple):
+    """What a batch returns. The arrays are yours: the batch never writes to them again."""
+
+    observation: Array  # games × size, for `player`
+    action_mask: Array  # games × actions, bool
+    player: Array  # who decides next
+    turn: Array
+    rewards: Array  # games × players, for the move just made
+    terminated: Array  # likewise; with autoreset the game has already restarted
+    truncated: Array
+    final_observation: Array  # finished games × players × size
+
+
+def games_for(build: Callable[[Any], Game], cards: object) -> list[Game]:
+    """One game for `cards`, or one for each entry if it is a list."""
+    return [build(entry) for entry in (cards if isinstance(cards, list | tuple) else [cards])]
+
+
+class Batch:
+    """`count` games. With several `games` (card sets), the episodes take them in turn."""
+
+    def __init__(self, games: Game | Sequence[Game], count: int, autoreset: bool = True, threads: int = 1) -> None:
+        self.num_games = whole_number("the number of games", count, 1)
+        self.threads = whole_number("threads", threads, 1, 256)
+        self.autoreset = bool(autoreset)
+        self.positions = Positions([games] if isinstance(games, Game) else games, self.num_games)
+        self.game = self.positions.game
+        self.num_players = self.game.num_players
+        self.action_names = self.game.action_names
+        self.action_layout = dict(self.game.action_layout)
+        self.observation_layout = dict(self.game.observation.slices)
+        self._all = np.arange(self.num_games)
+        self._episodes = np.zeros(self.num_games, np.int64)
+        self._seed: int | None = None
+
+    def __len__(self) -> int:
+        return self.num_games
+
+    @property
+    def seeds(self) -> Array:
+        """The seed that deals each game's current episode in `env.reset(seed=...)`."""
+        return self._started().states["seed"].copy()
+
+    @property
+    def card_sets(self) -> Array:
+        """For each game, the index of its card set in the list given as `cards`."""
+        return self._started().states["setup"].copy()
+
+    @property
+    def done(self) -> Array:
+        """Which games are over. With autoreset, none ever is."""
+        return self._started().states["over"].copy()
+
+    def reset(self, seed: int | None = None) -> Step:
+        """Deal every game. Without a seed, each goes on to its next episode."""
+        if seed is not None or self._seed is None:
+            self._seed = checked_seed(seed)
+            self._episodes[:] = -1
+        self.restart(self._all)
+        return self.peek()
+
+    def restart(self, indices: object) -> None:
+        """Deal the next episode of some games."""
+        positions = self._started()
+        rows = positions.rows(indices)
+        self._episodes[rows] += 1
+        episodes = self._episodes[rows]
+        setups = (rows + episodes * self.num_games) % len(positions.games)
+        positions.deal(rows, episode_seeds(self._seed or 0, rows, episodes), setups)
+
+    def step(self, actions: object, where: object = None) -> Step:
+        """Play `actions[i]` in game i, skipping finished games and those where the bool `where` is false."""
+        positions = self._started()
+        chosen = integers("actions", actions, self.num_games, IllegalActionError)
+        if where is None and self.autoreset:
+            positions.require_legal(self._all, chosen)
+            return self._advance(chosen)
+        moving = ~positions.states["over"]
+        if where is not None:
+            wanted = np.asarray(where)
+            if wanted.dtype != np.bool_ or wanted.shape != moving.shape:
+                raise InputError(f"where must be a bool array of shape {moving.shape}, one entry a game")
+            moving &= wanted
+        positions.require_legal(np.flatnonzero(moving), chosen[moving])
+        return self._advance(np.where(moving, chosen, NOBODY))
+
+    def peek(self) -> Step:
+        """The current decisions without a move, as after `set_state`."""
+        self._started()
+        return self._advance(np.full(self.num_games, NOBODY, np.int64))
+
+    def observe(self, seat: object) -> Array:
+        """Every game from one seat, or from `seat[i]` in game i."""
+        seats = np.full(self.num_games, seat) if np.ndim(seat) == 0 else seat  # type: ignore[arg-type]
+        return self._started().observe(self._all, seats)
+
+    def state(self) -> Array:
+        return self._started().reveal()
+
+    def snapshot(self, index: int) -> dict[str, Any]:
+        states = self.get_state([index])
+        return self.positions.games[states["setup"][0]].snapshot(states)
+
+    def get_state(self, indices: object = None) -> Array:
+        """Copies of positions, as a record array. Its fields are no stable format: store snapshots."""
+        return self._started().get(self._all if indices is None else indices)
+
+    def set_state(self, indices: object, states: Array) -> None:
+        """Put positions from `get_state` into games: one for each index, or one for all."""
+        rows = self._all if indices is None else indices
+        self._started().put(rows, states, allow_finished=not self.autoreset)
+
+    def _started(self) -> Positions:
+        if self._seed is None:
+            raise RuntimeError("call reset() first")
+        return self.positions
+
+    def _advance(self, actions: Array) -> Step:
+        positions, count, size = self.positions, self.num_games, self.game.observation.size
+        views = np.empty((count, size), np.int8)
+        masks = np.empty(positions.legal.shape, np.bool_)
+        players, turns = np.empty(count, np.int64), np.empty(count, np.int64)
+        ended = np.empty(count, np.bool_)
+        inputs = positions.states, positions.setups, positions.legal, actions
+        run_slices(self.game.kernels.step_slice, count, self.threads, *inputs, views, masks, players, turns, ended)
+
+        rewards = np.zeros((count, self.num_players), np.float32)
+        won = np.zeros(count, np.bool_)
+        finished = ended.nonzero()[0]
+        if not len(finished):
+            return Step(views, masks, players, turns, rewards, won, ended, np.empty((0, self.num_players, size), np.int8))
+        rewards[finished] = positions.returns(finished)
+        won[finished] = positions.states["winner"][finished] != NOBODY
+        last_views = positions.observe_every_seat(finished)
+        if self.autoreset:
+            self.restart(finished)
+            views[finished] = positions.observe(finished)
+            masks[finished] = positions.legal[finished]
+            players[finished] = positions.states["player"][finished]
+            turns[finished] = positions.states["turn"][finished]
+        return Step(views, masks, players, turns, rewards, won, ended & ~won, last_views)

@@ -1,0 +1,111 @@
+"""How this project uses Numba: rule functions, cached kernels and the compile notice."""
+
+import hashlib
+import re
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import cgutils, event
+from numba.extending import intrinsic, register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Compiled code never allocates, so it needs no reference counts; their atomic updates would cost more
+# than the rules do, and make threads contend.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_IMPORT = re.compile(r"^from (alchemy_[\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+def jitable(function: Function) -> Function:
+    """Let kernels call `function`. It stays a plain Python function too.
+
+    A helper that both games use must take only numbers and plain arrays: Numba names a record type by a
+    per-process counter, so two games' cached versions of one helper could get the same symbol.
+    """
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Like `jitable`, for small functions on the hot path."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` as an entry point from Python, cached on disk.
+
+    Numba's cache notices neither an edit to a callee in another file, nor the bounds-check setting, nor
+    which game a closure was made for. So all three go into the name under which it is stored.
+    """
+    callees = [cell.cell_contents for cell in function.__closure__ or ()]
+    modules = {function.__module__} | {callee.__module__ for callee in callees if callable(callee)}
+    digest = hashlib.sha256(repr(numba.config.BOUNDSCHECK).encode())
+    for module in sorted(_with_imports(modules)):
+        digest.update(_source(module).encode())
+    digest.update(repr([getattr(callee, "__qualname__", callee) for callee in callees]).encode())
+    function.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:16]}"
+    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+
+
+@cache
+def _source(module: str) -> str:
+    return Path(str(sys.modules[module].__file__)).read_text(encoding="utf-8")
+
+
+@cache
+def _imports(module: str) -> frozenset[str]:
+    names = set()
+    for parent, members in _IMPORT.findall(_source(module)):
+        names |= {parent, *(f"{parent}.{member}" for member in re.findall(r"\w+", members))}
+    return frozenset(name for name in names if name in sys.modules and not hasattr(sys.modules[name], "__path__"))
+
+
+def _with_imports(modules: set[str]) -> set[str]:
+    more = modules.union(*map(_imports, modules))
+    return modules if more == modules else _with_imports(more)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _memcpy(_typing: Any, target: Any, start: Any, source: Any, count: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        to, origin = (context.make_array(signature.args[i])(context, builder, arguments[i]) for i in (0, 2))
+        cgutils.raw_memcpy(builder, builder.gep(to.data, [arguments[1]]), origin.data, arguments[3], 1)
+
+    if all(array.layout == "C" and array.dtype in (numba.int8, numba.boolean) for array in (target, source)):
+        return numba.void(target, numba.intp, source, numba.intp), generate
+    return None
+
+
+_CHECKED = bool(numba.config.BOUNDSCHECK or numba.config.DISABLE_JIT)
+
+
+@inlined
+def copy_bytes(target: Any, start: int, source: Any, count: int) -> int:
+    """Copy `count` bytes to `target[start:]` and return where they end. Several times faster than a loop."""
+    if _CHECKED:
+        for index in range(count):
+            target[start + index] = source[index]
+    else:
+        _memcpy(target, start, source, count)
+    return start + count
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    said = False
+
+    def on_start(self, _event: Any) -> None:
+        if not self.said:
+            self.said = True
+            print("Compiling the game code. This happens once and takes under a minute.", file=sys.stderr)
+
+    def on_end(self, _event: Any) -> None:
+        pass
+
+
+@cache
+def announce_compiling() -> None:
+    """From now on, say on standard error when a kernel has to be compiled rather than loaded."""
+    event.register("numba:compile", _Notice())

@@ -1,0 +1,53 @@
+"""Duel, as the generic layers see it."""
+
+from typing import Any
+
+from alchemy_env.duel import actions, consistency, observation, rules, snapshot
+from alchemy_env.duel.cards import DEFAULT_FILE, CardSet, load_cards
+from alchemy_env.duel.effects import build_setup
+from alchemy_env.duel.state import CHARACTERS, SLOTS, STATE_DTYPE, State
+from alchemy_env.errors import whole_number
+from alchemy_env.files import FilePath
+from alchemy_env.game import MAX_TURN_LIMIT, Game
+from alchemy_env.kernels import Rules
+
+MAX_TURNS = 200
+
+
+class Duel(Game):
+    name = "duel"
+    version = 0
+    rules = Rules(
+        rules.deal,
+        rules.list_legal,
+        rules.apply,
+        observation.observe,
+        observation.reveal,
+        rules.determinize,
+        consistency.find_fault,
+    )
+    state_dtype = STATE_DTYPE
+    faults = consistency.FAULTS
+    snapshot_model = snapshot.Snapshot
+    default_cards_file = DEFAULT_FILE
+    cards: CardSet
+
+    def __init__(self, cards: FilePath | CardSet | None = None, max_turns: int = MAX_TURNS) -> None:
+        self.options = {"max_turns": whole_number("max_turns", max_turns, 1, MAX_TURN_LIMIT)}
+        self.cards = load_cards(cards)
+        self.cards_hash = self.cards.hash
+        self.num_players = 2
+        self.setup = build_setup(self.cards, max_turns)
+        self.action_names, self.action_layout = actions.ACTION_NAMES, actions.ACTION_LAYOUT
+        self.observation = self.full_state = observation.LAYOUT
+
+    def describe(self, state: State) -> dict[str, Any]:
+        return snapshot.describe(state)
+
+    def fill(self, state: State, parsed: snapshot.Snapshot, seed: int) -> None:
+        snapshot.fill(state, parsed, self.options["max_turns"])
+
+    def events(self, before: State, action: int, after: State) -> list[dict[str, Any]]:
+        (move,) = super().events(before, action, after)
+        slots = [SLOTS.index(word) for word in move["action"].split() if word in SLOTS]
+        return [move | {"cards": [CHARACTERS[rules.card_in(before, before.player, slot)] for slot in slots]}]

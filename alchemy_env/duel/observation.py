@@ -1,0 +1,98 @@
+"""A Duel position as numbers, from one seat. Pairs list that seat first; slots are named from its side."""
+
+from alchemy_env.compiled import copy_bytes, jitable
+from alchemy_env.duel import state as s
+from alchemy_env.duel.rules import card_in, end_facing, has
+from alchemy_env.duel.state import Setup, State
+from alchemy_env.fields import Array
+from alchemy_env.layout import CLOCK, Layout, Part, write_clock
+
+_PER_SLOT = (s.SLOT_COUNT,)
+LAYOUT = Layout(
+    [
+        Part("characters", (2, s.CARD_COUNT), "Each player's character, one-hot"),
+        Part("cards", (s.SLOT_COUNT, s.CARD_COUNT), "The card in each slot, one-hot"),
+        Part("top_faces_me", _PER_SLOT, "The slot's card has its top end toward you"),
+        Part("token", _PER_SLOT, "The rotation token is on it"),
+        Part("locked", _PER_SLOT, "It was swapped last turn, so the mover may not swap it"),
+        Part("swapped", _PER_SLOT, "It was swapped this turn"),
+        Part("played", _PER_SLOT, "It was played this turn"),
+        Part("inventories", (2, s.ITEM_COUNT), "Energy, Lead, Copper and Silver", high=s.CAPACITY, unit=2),
+        Part("my_turn", (1,), "It is your turn"),
+        Part("rotated", (1,), "The mover has rotated"),
+        Part("actions_left", (1,), "The mover's paid actions left", high=s.ACTIONS_PER_TURN),
+        Part("ability_used", (1,), "The mover has used this turn's ability or free swap"),
+        Part("winner", (2,), "Who has made gold"),
+        CLOCK,
+        Part(
+            "transmutes",
+            (2, s.MAX_TRANSMUTES, s.TRANSMUTE_SIZE),
+            "Each character's transmutes: pay (4 items), gain (4), gold",
+            high=s.CAPACITY,
+            unit=6,
+        ),
+        Part(
+            "card_actions",
+            (s.SLOT_COUNT, 2, 2, s.EFFECT_SIZE),
+            "By slot, end (yours, the rival's) and action, as printed and for whoever plays it: pay (4 items), "
+            "gain (4), gold, the other player's signed change (4), type (0 none, 1 collect, 2 steal, "
+            "3 transmute, 4 trade), gain is required, the other's change is required (1 gains + 2 losses)",
+            high=s.CAPACITY,
+            low=-s.CAPACITY,
+            unit=4,
+        ),
+    ]
+)
+(
+    _CHARACTERS,
+    _CARDS,
+    _TOP_FACES_ME,
+    _TOKEN,
+    _LOCKED,
+    _SWAPPED,
+    _PLAYED,
+    _INVENTORIES,
+    _MY_TURN,
+    _ROTATED,
+    _ACTIONS_LEFT,
+    _ABILITY_USED,
+    _WINNER,
+    _CLOCK,
+    _TRANSMUTES,
+    _CARD_ACTIONS,
+) = (part.start for part in LAYOUT.slices.values())
+_TRANSMUTES_SIZE = s.MAX_TRANSMUTES * s.TRANSMUTE_SIZE
+
+
+@jitable
+def observe(state: State, setup: Setup, seat: int, out: Array) -> None:
+    for index in range(_CHARACTERS, _TOP_FACES_ME):
+        out[index] = 0
+    for side in range(2):
+        owner = seat ^ side
+        character = state.characters[owner]
+        out[_CHARACTERS + side * s.CARD_COUNT + character] = 1
+        out[_WINNER + side] = state.winner == owner
+        copy_bytes(out, _INVENTORIES + side * s.ITEM_COUNT, state.inventories[owner], s.ITEM_COUNT)
+        copy_bytes(out, _TRANSMUTES + side * _TRANSMUTES_SIZE, setup.transmutes[character], _TRANSMUTES_SIZE)
+    token, locked, swapped, played = state.token, state.locked, state.swapped, state.played
+    for slot in range(s.SLOT_COUNT):
+        card = card_in(state, seat, slot)
+        end = end_facing(state, seat, card)
+        out[_CARDS + slot * s.CARD_COUNT + card] = 1
+        out[_TOP_FACES_ME + slot] = 1 - end
+        out[_TOKEN + slot] = card == token
+        out[_LOCKED + slot] = has(locked, card)
+        out[_SWAPPED + slot] = has(swapped, card)
+        out[_PLAYED + slot] = has(played, card)
+        copy_bytes(out, _CARD_ACTIONS + slot * s.FACE_SIZE, setup.faces[card, end], s.FACE_SIZE)
+    out[_MY_TURN] = state.player == seat
+    out[_ROTATED] = state.rotated
+    out[_ACTIONS_LEFT] = state.actions_left
+    out[_ABILITY_USED] = state.ability_used
+    write_clock(out, _CLOCK, state.turn, setup.max_turns)
+
+
+@jitable
+def reveal(state: State, setup: Setup, out: Array) -> None:
+    observe(state, setup, 0, out)

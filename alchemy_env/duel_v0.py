@@ -1,0 +1,41 @@
+"""Dueling Alchemists, version 0."""
+
+from collections.abc import Sequence
+
+from alchemy_env.aec import AlchemyEnv
+from alchemy_env.batch import Batch, games_for
+from alchemy_env.duel.cards import CardSet, load_cards
+from alchemy_env.duel.game import MAX_TURNS, Duel
+from alchemy_env.duel.random_cards import random_cards
+from alchemy_env.errors import whole_number
+from alchemy_env.files import FilePath
+
+__all__ = ["CardSet", "batch", "env", "load_cards", "random_cards", "raw_env"]
+
+
+def env(
+    render_mode: str | None = None,
+    illegal: str = "raise",
+    cards: FilePath | CardSet | None = None,
+    max_turns: int = MAX_TURNS,
+    *,
+    max_cycles: int | None = None,
+) -> AlchemyEnv:
+    """One game. `max_cycles` is PettingZoo's name for the limit, in turns for each player."""
+    if max_cycles is not None:
+        max_turns = 2 * whole_number("max_cycles", max_cycles, 1)
+    return AlchemyEnv(Duel(cards, max_turns), render_mode, illegal)
+
+
+raw_env = env
+
+
+def batch(
+    num_games: int,
+    autoreset: bool = True,
+    threads: int = 1,
+    cards: FilePath | CardSet | Sequence[FilePath | CardSet] | None = None,
+    max_turns: int = MAX_TURNS,
+) -> Batch:
+    """Many games. Given a list of card sets, the episodes take them in turn."""
+    return Batch(games_for(lambda card_set: Duel(card_set, max_turns), cards), num_games, autoreset, threads)

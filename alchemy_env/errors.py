@@ -1,0 +1,41 @@
+"""The errors that users see, and the argument checks that raise them."""
+
+import difflib
+import reprlib
+from collections.abc import Iterable
+
+import numpy as np
+
+
+class InputError(ValueError):
+    """A file, setting or argument is wrong. The message is one line and says how to mend it."""
+
+
+class IllegalActionError(InputError):
+    """The rules do not allow this action now. The game is unchanged."""
+
+
+_short = reprlib.Repr()
+_short.maxstring = _short.maxother = 60
+
+
+def shown(value: object) -> str:
+    """A user's value for a message: short, on one line, with control characters escaped."""
+    return " ".join(_short.repr(value).split())
+
+
+def unknown(what: str, name: object, choices: Iterable[str]) -> str:
+    """The message for a name that is not among `choices`, with the likely fix."""
+    choices = list(choices)
+    close = difflib.get_close_matches(str(name)[:100], choices, n=1)
+    fix = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
+    return f"unknown {what} {shown(name)}; {fix}"
+
+
+def whole_number(name: str, value: object, low: int, high: int | None = None) -> int:
+    """`value` as an int, if it is an integer within the bounds."""
+    is_integer = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    if is_integer and low <= (number := int(value)) and (high is None or number <= high):  # type: ignore[call-overload]
+        return int(number)
+    bounds = f"of at least {low}" if high is None else f"from {low} to {high}"
+    raise InputError(f"{name} must be a whole number {bounds}, not {shown(value)}")

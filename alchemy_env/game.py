@@ -1,0 +1,132 @@
+"""What the generic layers know of a game: one set of cards and options, and how to describe a position."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from alchemy_env.errors import IllegalActionError, InputError, shown
+from alchemy_env.fields import Array, fields_of, new_record
+from alchemy_env.files import Format1, Table, content_hash, parse
+from alchemy_env.kernels import Kernels, Rules, kernels_for
+from alchemy_env.layout import Layout
+
+SNAPSHOT_FORMAT = 1
+MAX_TURN_LIMIT = 1_000_000
+
+
+class SnapshotHeader(Table):
+    """The keys that every game's snapshot has."""
+
+    game: str
+    format: Format1
+    options: dict[str, Any] | None = None
+    cards_hash: str | None = None
+
+
+class Game(ABC):
+    """A game with its cards and options. It is immutable and holds no position."""
+
+    name: ClassVar[str]
+    version: ClassVar[int]
+    rules: ClassVar[Rules]
+    state_dtype: ClassVar[np.dtype[Any]]
+    faults: ClassVar[tuple[str, ...]]
+    snapshot_model: ClassVar[type[SnapshotHeader]]
+    default_cards_file: ClassVar[Path]
+
+    cards: Any
+    cards_hash: str
+    options: dict[str, Any]
+    num_players: int
+    setup: Array  # the cards and options as one record, for the compiled rules
+    action_names: tuple[str, ...]
+    action_layout: dict[str, slice]
+    observation: Layout
+    full_state: Layout
+
+    @abstractmethod
+    def describe(self, state: Any) -> dict[str, Any]:
+        """The game's own snapshot keys."""
+
+    @abstractmethod
+    def fill(self, state: Any, parsed: Any, seed: int) -> None:
+        """Write a parsed snapshot into a zeroed state."""
+
+    def events(self, before: Any, action: int, after: Any) -> list[dict[str, Any]]:
+        """The public events of one move."""
+        name = self.action_names[action]
+        return [{"type": name.split()[0], "turn": int(before.turn), "player": int(before.player), "action": name}]
+
+    @property
+    def id(self) -> str:
+        return f"{self.name}_v{self.version}"
+
+    @property
+    def kernels(self) -> Kernels:
+        return kernels_for(self.rules)
+
+    @cached_property
+    def layout_hash(self) -> str:
+        """Equal for games whose observations and actions line up, so that one network can play both."""
+        parts = [(part.name, part.shape) for part in self.observation.parts]
+        return content_hash([self.id, parts, self.action_names])
+
+    def replace(self, **changes: Any) -> Self:
+        """The same game with other `cards` or options."""
+        return type(self)(**{"cards": self.cards, **self.options, **changes})
+
+    def snapshot(self, states: Array, index: int = 0) -> dict[str, Any]:
+        header = {"game": self.name, "format": SNAPSHOT_FORMAT}
+        footer = {"options": dict(self.options), "cards_hash": self.cards_hash}
+        return header | self.describe(fields_of(states, index)) | footer
+
+    def restore(self, data: object, seed: int) -> Array:
+        """A snapshot as a length-1 array of states, after every check."""
+        if isinstance(data, Mapping) and data.get("game", self.name) != self.name:
+            raise InputError(f"snapshot: it is of the game {shown(data['game'])}, not {self.name!r}")
+        snapshot = parse(self.snapshot_model, data, "snapshot")
+        for key, value in (snapshot.options or {}).items():
+            if key not in self.options or value != self.options[key]:
+                raise InputError(f"snapshot: its option {shown(key)} is {shown(value)}; here: {self.options}")
+        if snapshot.cards_hash not in (None, self.cards_hash):
+            raise InputError(
+                f"snapshot: its cards_hash is {shown(snapshot.cards_hash)}, but these cards have "
+                f"{self.cards_hash!r}; pass the card file it was made with"
+            )
+        states, state = new_record(self.state_dtype)
+        state.seed = seed
+        try:
+            self.fill(state, snapshot, seed)
+        except InputError as error:
+            raise InputError(f"snapshot: {error}") from None
+        self.check(states, self.setup, "snapshot")
+        return states
+
+    def check(self, states: Array, setups: Array, source: str) -> None:
+        """Raise unless every state is one that the compiled rules can safely play on from."""
+        if ((states["setup"] < 0) | (states["setup"] >= len(setups))).any():
+            raise InputError(f"{source}: it belongs to a card set that this batch does not hold")
+        found = np.empty(len(states), np.int64)
+        self.kernels.find_faults(states, setups, found)
+        if found.any():
+            raise InputError(f"{source}: {self.faults[found[found.nonzero()[0][0]]]}")
+
+    def illegal(self, action: int, mask: Array, who: str) -> IllegalActionError:
+        count = len(self.action_names)
+        name = repr(self.action_names[action]) if 0 <= action < count else f"ids run from 0 to {count - 1}"
+        legal = ", ".join(f"{index} ({self.action_names[index]})" for index in np.flatnonzero(mask))
+        return IllegalActionError(f"action {action} ({name}) is illegal for {who}; legal: {legal or 'none'}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), cards=self.cards, **self.options), ()
+
+    def __deepcopy__(self, _memo: dict[int, Any]) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        options = "".join(f"{key}={value!r}, " for key, value in self.options.items())
+        return f"{self.id}({options}cards={self.cards_hash})"

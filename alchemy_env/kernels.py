@@ -1,0 +1,134 @@
+"""The compiled entry points, written once and closed over one game's rules.
+
+Nothing here checks bounds: `Positions`, `Batch` and `AlchemyEnv` check every argument first.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from alchemy_env.compiled import copy_bytes, kernel
+from alchemy_env.fields import NOBODY, Array
+
+# What `play_one` returns in place of the next seat.
+ILLEGAL, OVER = -1, -2
+
+
+class Rules(NamedTuple):
+    """One game's jitable functions. Each takes a state record and a setup record first."""
+
+    deal: Callable[[Any, Any, int], None]  # (seed)
+    list_legal: Callable[[Any, Any, Array], None]  # (mask) writes every entry
+    apply: Callable[[Any, Any, int], None]  # (action), which is legal
+    observe: Callable[[Any, Any, Any, Array], None]  # (seat, out) writes every entry
+    reveal: Callable[[Any, Any, Array], None]  # (out) the full-information array
+    determinize: Callable[[Any, Any, int, int], None]  # (seat, seed), in place
+    find_fault: Callable[[Any, Any], int]  # 0, or an index into the game's `faults`
+
+
+class Kernels:
+    def __init__(self, rules: Rules) -> None:
+        deal, list_legal, apply, observe, reveal, determinize, find_fault = rules
+
+        @kernel
+        def deal_rows(states: Array, setups: Array, legal: Array, rows: Array, seeds: Array) -> None:
+            for index, row in enumerate(rows):
+                state = states[row]
+                state.seed = seeds[index]
+                deal(state, setups[state.setup], seeds[index])
+                list_legal(state, setups[state.setup], legal[row])
+
+        @kernel
+        def refresh_rows(states: Array, setups: Array, legal: Array, rows: Array) -> None:
+            for row in rows:
+                list_legal(states[row], setups[states[row].setup], legal[row])
+
+        @kernel
+        def move_rows(states: Array, setups: Array, legal: Array, rows: Array, actions: Array) -> None:
+            for index, row in enumerate(rows):
+                state = states[row]
+                apply(state, setups[state.setup], actions[index])
+                list_legal(state, setups[state.setup], legal[row])
+
+        @kernel
+        def observe_rows(states: Array, setups: Array, rows: Array, seats: Array, out: Array) -> None:
+            for index, row in enumerate(rows):
+                observe(states[row], setups[states[row].setup], seats[index], out[index])
+
+        @kernel
+        def reveal_all(states: Array, setups: Array, out: Array) -> None:
+            for row in range(len(states)):
+                reveal(states[row], setups[states[row].setup], out[row])
+
+        @kernel
+        def determinize_one(states: Array, setups: Array, seat: int, seed: int) -> None:
+            determinize(states[0], setups[states[0].setup], seat, seed)
+
+        @kernel
+        def find_faults(states: Array, setups: Array, out: Array) -> None:
+            for row in range(len(states)):
+                out[row] = find_fault(states[row], setups[states[row].setup])
+
+        @kernel
+        def play_one(states: Array, setups: Array, legal: Array, action: int, view: Array, mask: Array) -> int:
+            """One whole step of a single game, since each call from Python costs more than the step."""
+            state, setup = states[0], setups[0]
+            if not legal[0, action]:
+                return ILLEGAL
+            apply(state, setup, action)
+            list_legal(state, setup, legal[0])
+            observe(state, setup, np.int64(state.player), view)
+            copy_bytes(mask, 0, legal[0], len(mask))
+            return OVER if state.over else int(state.player)
+
+        @kernel
+        def step_slice(
+            start: int,
+            stop: int,
+            states: Array,
+            setups: Array,
+            legal: Array,
+            actions: Array,
+            views: Array,
+            masks: Array,
+            players: Array,
+            turns: Array,
+            ended: Array,
+        ) -> None:
+            """Move the games whose action is not NOBODY, and describe all of them."""
+            for row in range(start, stop):
+                state = states[row]
+                setup = setups[state.setup]
+                moves = actions[row] != NOBODY
+                if moves:
+                    apply(state, setup, actions[row])
+                    list_legal(state, setup, legal[row])
+                observe(state, setup, np.int64(state.player), views[row])
+                copy_bytes(masks[row], 0, legal[row], legal.shape[1])
+                players[row] = state.player
+                turns[row] = state.turn
+                ended[row] = moves and state.over
+
+        self.deal_rows = deal_rows
+        self.refresh_rows = refresh_rows
+        self.move_rows = move_rows
+        self.observe_rows = observe_rows
+        self.reveal_all = reveal_all
+        self.determinize_one = determinize_one
+        self.find_faults = find_faults
+        self.play_one = play_one
+        self.step_slice = step_slice
+
+
+kernels_for = cache(Kernels)
+
+
+@kernel
+def first_illegal(legal: Array, rows: Array, actions: Array) -> int:
+    """The index of the first action that its row's mask does not allow, or NOBODY."""
+    for index, row in enumerate(rows):
+        if not (0 <= actions[index] < legal.shape[1] and legal[row, actions[index]]):
+            return index
+    return NOBODY

@@ -1,0 +1,150 @@
+"""Opus card files: their shape, their checks and their loader."""
+
+import re
+from collections import Counter
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Annotated, Self, TypeAlias
+
+from pydantic import AfterValidator, BeforeValidator, StrictInt, model_validator
+
+from alchemy_env.errors import shown, unknown, whole_number
+from alchemy_env.files import FilePath, Format1, Table, content_hash, load_card_set, plain_keys, plain_name
+from alchemy_env.opus import state as s
+
+DEFAULT_FILE = Path(__file__).with_name("cards.toml")
+MAX_NAME_LENGTH = 40
+# A turn starts with at most a full hand and the card drawn; only a trade could bring more.
+MAX_CARDS_FROM_HAND = s.HAND_LIMIT + 1
+
+
+def _card_name(name: object) -> str:
+    # With no other characters, a name cannot be markup, an escape sequence or a spreadsheet formula.
+    plain = plain_name(name)
+    if not re.fullmatch(r"[^\W\d_]\w*", plain) or len(plain) > MAX_NAME_LENGTH:
+        raise ValueError(
+            f"the name {shown(name)} must start with a letter and have up to {MAX_NAME_LENGTH} letters, "
+            "digits, spaces or underscores"
+        )
+    return plain
+
+
+Name: TypeAlias = Annotated[str, BeforeValidator(_card_name)]
+Count: TypeAlias = Annotated[StrictInt, AfterValidator(partial(whole_number, "a count", low=1, high=s.MAX_COPIES))]
+Counts: TypeAlias = Annotated[dict[Name, Count], BeforeValidator(partial(plain_keys, what="card"))]
+
+
+class Recipe(Table):
+    procedure: Name
+    inputs: Counts
+    byproduct: Name | None = None
+
+
+class Substance(Table):
+    name: Name
+    copies: Count
+    recipes: tuple[Recipe, ...]
+
+
+class CardSet(Table):
+    """The deck and recipes of Opus."""
+
+    format: Format1 = 1
+    elements: Counts
+    procedures: Counts
+    substances: tuple[Substance, ...]
+
+    @cached_property
+    def substance_names(self) -> tuple[str, ...]:
+        return tuple(substance.name for substance in self.substances)
+
+    @cached_property
+    def copies(self) -> dict[str, int]:
+        """Every card's copies, in the order of card ids: substances, elements, procedures."""
+        return {substance.name: substance.copies for substance in self.substances} | self.elements | self.procedures
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.copies)
+
+    @property
+    def hash(self) -> str:
+        """The same for all files that play the same. The order of cards counts, since it sets their ids."""
+        recipes = [[(r.procedure, r.inputs, r.byproduct) for r in each.recipes] for each in self.substances]
+        return content_hash([list(self.copies.items()), len(self.elements), recipes])
+
+    def build_order(self) -> list[str]:
+        """The substances that can be made, each after its inputs; in a loop, after those of one recipe."""
+        made: list[str] = []
+        while True:
+            ready = {
+                substance.name: [r.inputs.keys() <= {*self.elements, *made} for r in substance.recipes]
+                for substance in self.substances
+                if substance.name not in made
+            }
+            batch = [name for name, recipes in ready.items() if recipes and all(recipes)]
+            batch = batch or [name for name, recipes in ready.items() if any(recipes)][:1]
+            if not batch:
+                return made
+            made += batch
+
+    @model_validator(mode="after")
+    def _is_playable(self) -> Self:
+        names = Counter([*self.substance_names, *self.elements, *self.procedures])
+        for what, count, limit in (
+            ("substances", len(self.substances), s.MAX_SUBSTANCES),
+            ("kinds of card", names.total(), s.MAX_KINDS),
+            ("cards", sum(self.copies.values()), s.MAX_CARDS),
+            ("recipes", sum(len(substance.recipes) for substance in self.substances), s.MAX_RECIPES),
+        ):
+            if not 1 <= count <= limit:
+                raise ValueError(f"the file has {count} {what}; the limit is 1 to {limit}")
+        if doubled := [name for name, count in names.items() if count > 1]:
+            raise ValueError(f"the card {doubled[0]!r} is listed twice; keep one")
+        for substance in self.substances:
+            for number, recipe in enumerate(substance.recipes, 1):
+                if problem := self._recipe_problem(substance.name, recipe):
+                    raise ValueError(f"substances {substance.name!r}, recipes #{number}, {problem}")
+        made = self.build_order()
+        # One without recipes comes first: it is the cause, and those made from it only follow.
+        for substance in sorted(self.substances, key=lambda substance: bool(substance.recipes)):
+            if substance.name not in made:
+                stuck = sorted({name for r in substance.recipes for name in r.inputs} - {*made, *self.elements})
+                cause = f"it needs {stuck[0]!r}, which cannot be made either" if stuck else "it has no recipe"
+                raise ValueError(
+                    f"substances {substance.name!r}, recipes: it can never be made, since {cause}; "
+                    "add a recipe that starts from elements or from substances that can be made"
+                )
+        return self
+
+    def _recipe_problem(self, output: str, recipe: Recipe) -> str | None:
+        if recipe.procedure not in self.procedures:
+            return f"procedure: {unknown('procedure', recipe.procedure, self.procedures)}"
+        if recipe.byproduct not in (None, *self.substance_names):
+            return f"byproduct: {unknown('substance', recipe.byproduct, self.substance_names)}"
+        if recipe.byproduct == output or {output, recipe.byproduct} & recipe.inputs.keys():
+            return "inputs: the inputs, the output and the byproduct must be different cards"
+        if not 1 <= len(recipe.inputs) <= s.MAX_INPUTS:
+            return f"inputs: list 1 to {s.MAX_INPUTS} different cards"
+        for name, count in recipe.inputs.items():
+            if name not in self.elements and name not in self.substance_names:
+                return f"inputs: {unknown('element or substance', name, [*self.elements, *self.substance_names])}"
+            if count > self.copies[name]:
+                return f"inputs: it can never be made, since the deck has only {self.copies[name]} {name}; use fewer"
+        from_hand = 2 + sum(count for name, count in recipe.inputs.items() if name in self.elements)
+        if from_hand > MAX_CARDS_FROM_HAND:
+            return (
+                f"inputs: it never fits a hand, since it takes {from_hand} cards with the procedure and the "
+                f"output, and a turn starts with at most {MAX_CARDS_FROM_HAND}; use fewer elements"
+            )
+        return None
+
+
+@cache
+def _default_cards() -> CardSet:
+    return load_cards(DEFAULT_FILE)
+
+
+def load_cards(cards: FilePath | CardSet | None = None) -> CardSet:
+    """Read and check a card file. None gives the default set."""
+    return load_card_set(cards, CardSet, _default_cards, "name")

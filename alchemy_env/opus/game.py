@@ -1,0 +1,73 @@
+"""Opus, as the generic layers see it."""
+
+from typing import Any
+
+from alchemy_env.errors import InputError, whole_number
+from alchemy_env.fields import fields_of
+from alchemy_env.files import FilePath, known_name
+from alchemy_env.game import MAX_TURN_LIMIT, Game
+from alchemy_env.kernels import Rules
+from alchemy_env.opus import consistency, deck, observation, rules, snapshot
+from alchemy_env.opus.cards import DEFAULT_FILE, CardSet, load_cards
+from alchemy_env.opus.state import MAX_OFFERS_LIMIT, MAX_PLAYERS, STARTING_HAND, STATE_DTYPE, State
+from alchemy_env.opus.tables import build_setup, list_actions
+
+MAX_OFFERS = 2
+MAX_ROUNDS = 3000
+GOAL = "resurrected_lapis"
+
+
+class Opus(Game):
+    name = "opus"
+    version = 0
+    rules = Rules(
+        rules.deal,
+        rules.list_legal,
+        rules.apply,
+        observation.observe,
+        observation.reveal,
+        deck.determinize,
+        consistency.find_fault,
+    )
+    state_dtype = STATE_DTYPE
+    faults = consistency.FAULTS
+    snapshot_model = snapshot.Snapshot
+    default_cards_file = DEFAULT_FILE
+    cards: CardSet
+
+    def __init__(
+        self,
+        cards: FilePath | CardSet | None = None,
+        num_players: int = 2,
+        max_offers: int = MAX_OFFERS,
+        max_rounds: int = MAX_ROUNDS,
+        goal: str = GOAL,
+    ) -> None:
+        self.cards = load_cards(cards)
+        self.cards_hash = self.cards.hash
+        self.num_players = whole_number("num_players", num_players, 2, MAX_PLAYERS)
+        self.options = {
+            "num_players": self.num_players,
+            "max_offers": whole_number("max_offers", max_offers, 0, MAX_OFFERS_LIMIT),
+            "max_rounds": whole_number("max_rounds", max_rounds, 1, MAX_TURN_LIMIT),
+            "goal": known_name("goal", goal, self.cards.substance_names),
+        }
+        if (size := sum(self.cards.copies.values())) <= STARTING_HAND * self.num_players:
+            raise InputError(f"a deck of {size} cards is too small to deal to {self.num_players} players")
+        self.action_names, self.action_layout = list_actions(self.cards)
+        self.setup = build_setup(self.cards, self.action_layout, **self.options)
+        self.observation, self.full_state = observation.layouts(self.cards, self.num_players)
+
+    def describe(self, state: State) -> dict[str, Any]:
+        return snapshot.describe(state, self.num_players, self.cards)
+
+    def fill(self, state: State, parsed: snapshot.Snapshot, seed: int) -> None:
+        snapshot.fill(state, fields_of(self.setup), parsed, self.cards, seed)
+
+    def events(self, before: State, action: int, after: State) -> list[dict[str, Any]]:
+        events = super().events(before, action, after)
+        if events[0]["type"] in ("propose", "withdraw", "accept", "decline"):
+            events[0] |= {"proposer": int(before.active), "offer": snapshot.describe_bundle(before.offer, self.cards)}
+        if after.reshuffles != before.reshuffles:
+            events.append({"type": "reshuffle", "turn": int(after.turn), "player": int(after.active)})
+        return events

@@ -1,0 +1,92 @@
+"""Turns an Opus card set into action ids and the tables that the compiled rules read."""
+
+from itertools import accumulate
+from typing import NamedTuple
+
+from alchemy_env.fields import Array, new_record
+from alchemy_env.layout import number_actions
+from alchemy_env.opus import state as s
+from alchemy_env.opus.cards import CardSet
+
+
+class Production(NamedTuple):
+    """One `produce` action."""
+
+    name: str
+    output: str
+    procedure: str
+    byproduct: str | None
+    from_hand: dict[str, int]
+    from_table: dict[str, int]
+
+
+def list_productions(cards: CardSet) -> list[Production]:
+    productions = []
+    for substance in cards.substances:
+        output = substance.name
+        for number, recipe in enumerate(substance.recipes, 1):
+            elements = {name: count for name, count in recipe.inputs.items() if name in cards.elements}
+            table = {name: count for name, count in recipe.inputs.items() if name not in elements}
+            name, hand = f"produce {output} {number}", {recipe.procedure: 1, output: 1, **elements}
+            productions.append(Production(name, output, recipe.procedure, None, hand, table))
+            if extra := recipe.byproduct:
+                both = hand | {extra: 1}
+                productions.append(Production(f"{name} with_byproduct", output, recipe.procedure, extra, both, table))
+    return productions
+
+
+def list_actions(cards: CardSet) -> tuple[tuple[str, ...], dict[str, slice]]:
+    offer_groups = {
+        part: [f"{part.replace('_', ' ')} {name}" for name in offer_names(cards, part)] for part in s.OFFER_PARTS
+    }
+    return number_actions(
+        {
+            "produce": [production.name for production in list_productions(cards)],
+            "discard": [f"discard {name}" for name in cards.names],
+            "end_turn": ["end_turn"],
+            **offer_groups,
+            "propose": ["propose all", *(f"propose +{seats}" for seats in range(1, s.MAX_PLAYERS))],
+            "withdraw": ["withdraw"],
+            "accept": ["accept"],
+            "decline": ["decline"],
+        }
+    )
+
+
+def offer_names(cards: CardSet, part: str) -> tuple[str, ...]:
+    """The cards that one part of an offer can hold."""
+    return cards.names if part.endswith("hand") else cards.substance_names
+
+
+def build_setup(
+    cards: CardSet, ids: dict[str, slice], num_players: int, max_offers: int, max_rounds: int, goal: str
+) -> Array:
+    array, setup = new_record(s.SETUP_DTYPE)
+    card_id = cards.names.index
+    setup.players, setup.max_offers, setup.max_turns = num_players, max_offers, max_rounds * num_players
+    setup.goal = card_id(goal)
+    setup.kinds, setup.substances = len(cards.names), len(cards.substances)
+    setup.first_procedure = len(cards.names) - len(cards.procedures)
+    setup.deck_size = sum(cards.copies.values())
+    setup.copies[: setup.kinds] = list(cards.copies.values())
+    setup.order[: setup.substances] = [card_id(name) for name in cards.build_order()]
+
+    sizes = [len(offer_names(cards, part)) for part in s.OFFER_PARTS]
+    setup.give_table, setup.ask_hand, setup.ask_table, setup.offer_size = accumulate(sizes)
+    setup.add_to_offer = ids["give_hand"].start
+    for kind in ("discard", "end_turn", "propose", "withdraw", "accept", "decline"):
+        setup[kind] = ids[kind].start
+
+    for index, production in enumerate(list_productions(cards)):
+        setup.first_production[card_id(production.output) + 1] = index + 1
+        setup.output[index] = card_id(production.output)
+        setup.procedure[index] = card_id(production.procedure)
+        setup.byproduct[index] = card_id(production.byproduct) if production.byproduct else s.NO_CARD
+        for counts, needs, wanted in (
+            (setup.hand_need_count, setup.hand_needs, production.from_hand),
+            (setup.table_need_count, setup.table_needs, production.from_table),
+        ):
+            counts[index] = len(wanted)
+            for place, (name, count) in enumerate(wanted.items()):
+                needs[index, place] = card_id(name), count
+    return array

@@ -1,0 +1,45 @@
+"""Opus Magnum, version 0."""
+
+from collections.abc import Sequence
+
+from alchemy_env.aec import AlchemyEnv
+from alchemy_env.batch import Batch, games_for
+from alchemy_env.files import FilePath
+from alchemy_env.opus.cards import CardSet, load_cards
+from alchemy_env.opus.game import GOAL, MAX_OFFERS, MAX_ROUNDS, Opus
+
+__all__ = ["CardSet", "batch", "env", "load_cards", "raw_env"]
+
+
+def env(
+    render_mode: str | None = None,
+    illegal: str = "raise",
+    cards: FilePath | CardSet | None = None,
+    num_players: int = 2,
+    max_offers: int = MAX_OFFERS,
+    max_rounds: int = MAX_ROUNDS,
+    goal: str = GOAL,
+    *,
+    max_cycles: int | None = None,
+) -> AlchemyEnv:
+    """One game. `max_cycles` is PettingZoo's name for `max_rounds`."""
+    rounds = max_rounds if max_cycles is None else max_cycles
+    return AlchemyEnv(Opus(cards, num_players, max_offers, rounds, goal), render_mode, illegal)
+
+
+raw_env = env
+
+
+def batch(
+    num_games: int,
+    autoreset: bool = True,
+    threads: int = 1,
+    cards: FilePath | CardSet | Sequence[FilePath | CardSet] | None = None,
+    num_players: int = 2,
+    max_offers: int = MAX_OFFERS,
+    max_rounds: int = MAX_ROUNDS,
+    goal: str = GOAL,
+) -> Batch:
+    """Many games. Given a list of card sets with the same names and recipe counts, episodes take them in turn."""
+    games = games_for(lambda card_set: Opus(card_set, num_players, max_offers, max_rounds, goal), cards)
+    return Batch(games, num_games, autoreset, threads)
