@@ -175,7 +175,9 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
     def determinize(self, agent: str, seed: int | None = None) -> dict[str, Any]:
         """A snapshot in which all that `agent` cannot know is dealt afresh, future shuffles too."""
         states = copy_records(self.positions.states)
-        self.game.kernels.determinize_one(states, self._positions.setups, self.seat(agent), checked_seed(seed))
+        self.game.kernels.determinize_one(
+            states, self._positions.setups, self.seat(agent), checked_seed(seed)
+        )
         return self.game.snapshot(states)
 
     def history(self) -> list[dict[str, Any]]:
@@ -209,7 +211,9 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
             warnings.warn(f"the game is forfeited: {error}", stacklevel=3)
             self._has_warned = True
         self._offender = self.agent_selection
-        self._finish([-1.0 if agent == self._offender else 1 / (len(self.agents) - 1) for agent in self.agents])
+        self._finish(
+            [-1.0 if agent == self._offender else 1 / (len(self.agents) - 1) for agent in self.agents]
+        )
 
     def _retire(self, action: Any) -> None:
         if not self.agents:
@@ -230,5 +234,7 @@ def _action_id(action: object) -> int:
     if isinstance(action, np.ndarray) and action.ndim == 0:
         action = action[()]
     if isinstance(action, bool) or not isinstance(action, int | np.integer):
-        raise IllegalActionError(f"an action must be an integer id, not {type(action).__name__} {shown(action)}")
+        raise IllegalActionError(
+            f"an action must be an integer id, not {type(action).__name__} {shown(action)}"
+        )
     return int(action)

@@ -34,12 +34,14 @@ def games_for(build: Callable[[Any], Game], cards: object) -> list[Game]:
 class Batch:
     """`count` games. With several `games` (card sets), the episodes take them in turn."""
 
-    def __init__(self, games: Game | Sequence[Game], count: int, autoreset: bool = True, threads: int = 1) -> None:
+    def __init__(
+        self, games: Game | Sequence[Game], count: int, autoreset: bool = True, threads: int = 1
+    ) -> None:
         self.num_games = whole_number("the number of games", count, 1)
         self.threads = whole_number("threads", threads, 1, 256)
         self.autoreset = bool(autoreset)
-        self.positions = Positions([games] if isinstance(games, Game) else games, self.num_games)
-        self.game = self.positions.game
+        self._positions = Positions([games] if isinstance(games, Game) else games, self.num_games)
+        self.game = self._positions.game
         self.num_players = self.game.num_players
         self.action_names = self.game.action_names
         self.action_layout = dict(self.game.action_layout)
@@ -52,19 +54,26 @@ class Batch:
         return self.num_games
 
     @property
+    def positions(self) -> Positions:
+        """The games as compiled agents read them."""
+        if self._seed is None:
+            raise RuntimeError("call reset() first")
+        return self._positions
+
+    @property
     def seeds(self) -> Array:
         """The seed that deals each game's current episode in `env.reset(seed=...)`."""
-        return self._started().states["seed"].copy()
+        return self.positions.states["seed"].copy()
 
     @property
     def card_sets(self) -> Array:
         """For each game, the index of its card set in the list given as `cards`."""
-        return self._started().states["setup"].copy()
+        return self.positions.states["setup"].copy()
 
     @property
     def done(self) -> Array:
         """Which games are over. With autoreset, none ever is."""
-        return self._started().states["over"].copy()
+        return self.positions.states["over"].copy()
 
     def reset(self, seed: int | None = None) -> Step:
         """Deal every game. Without a seed, each goes on to its next episode."""
@@ -76,7 +85,7 @@ class Batch:
 
     def restart(self, indices: object) -> None:
         """Deal the next episode of some games."""
-        positions = self._started()
+        positions = self.positions
         rows = positions.rows(indices)
         self._episodes[rows] += 1
         episodes = self._episodes[rows]
@@ -85,7 +94,7 @@ class Batch:
 
     def step(self, actions: object, where: object = None) -> Step:
         """Play `actions[i]` in game i, skipping finished games and those where the bool `where` is false."""
-        positions = self._started()
+        positions = self.positions
         chosen = integers("actions", actions, self.num_games, IllegalActionError)
         if where is None and self.autoreset:
             positions.require_legal(self._all, chosen)
@@ -101,16 +110,15 @@ class Batch:
 
     def peek(self) -> Step:
         """The current decisions without a move, as after `set_state`."""
-        self._started()
         return self._advance(np.full(self.num_games, NOBODY, np.int64))
 
     def observe(self, seat: object) -> Array:
         """Every game from one seat, or from `seat[i]` in game i."""
         seats = np.full(self.num_games, seat) if np.ndim(seat) == 0 else seat  # type: ignore[arg-type]
-        return self._started().observe(self._all, seats)
+        return self.positions.observe(self._all, seats)
 
     def state(self) -> Array:
-        return self._started().reveal()
+        return self.positions.reveal()
 
     def snapshot(self, index: int) -> dict[str, Any]:
         states = self.get_state([index])
@@ -118,17 +126,12 @@ class Batch:
 
     def get_state(self, indices: object = None) -> Array:
         """Copies of positions, as a record array. Its fields are no stable format: store snapshots."""
-        return self._started().get(self._all if indices is None else indices)
+        return self.positions.get(self._all if indices is None else indices)
 
     def set_state(self, indices: object, states: Array) -> None:
         """Put positions from `get_state` into games: one for each index, or one for all."""
         rows = self._all if indices is None else indices
-        self._started().put(rows, states, allow_finished=not self.autoreset)
-
-    def _started(self) -> Positions:
-        if self._seed is None:
-            raise RuntimeError("call reset() first")
-        return self.positions
+        self.positions.put(rows, states, allow_finished=not self.autoreset)
 
     def _advance(self, actions: Array) -> Step:
         positions, count, size = self.positions, self.num_games, self.game.observation.size
@@ -137,13 +140,24 @@ class Batch:
         players, turns = np.empty(count, np.int64), np.empty(count, np.int64)
         ended = np.empty(count, np.bool_)
         inputs = positions.states, positions.setups, positions.legal, actions
-        run_slices(self.game.kernels.step_slice, count, self.threads, *inputs, views, masks, players, turns, ended)
+        run_slices(
+            self.game.kernels.step_slice, count, self.threads, *inputs, views, masks, players, turns, ended
+        )
 
         rewards = np.zeros((count, self.num_players), np.float32)
         won = np.zeros(count, np.bool_)
         finished = ended.nonzero()[0]
         if not len(finished):
-            return Step(views, masks, players, turns, rewards, won, ended, np.empty((0, self.num_players, size), np.int8))
+            return Step(
+                views,
+                masks,
+                players,
+                turns,
+                rewards,
+                won,
+                ended,
+                np.empty((0, self.num_players, size), np.int8),
+            )
         rewards[finished] = positions.returns(finished)
         won[finished] = positions.states["winner"][finished] != NOBODY
         last_views = positions.observe_every_seat(finished)

@@ -22,7 +22,7 @@ def option_names(name: str) -> list[str]:
     return list(inspect.signature(game_class(name)).parameters)
 
 
-def make_game(name: str, **options: Any) -> Game:
+def make_game(name: str, /, **options: Any) -> Game:
     allowed = option_names(name)
     for option in options:
         if option not in allowed:

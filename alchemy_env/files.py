@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
 
+import tomli_w
 from pydantic import AfterValidator, BaseModel, ConfigDict, StrictInt, ValidationError, model_validator
 
 from alchemy_env.errors import InputError, shown, unknown
@@ -157,6 +158,11 @@ def load_card_set(cards: object, model: type[Model], default: Callable[[], Model
     if not isinstance(cards, str | os.PathLike):
         raise InputError(f"cards must be a path or a loaded card set of this game, not {shown(cards)}")
     return parse(model, read_toml(cards), cards, [label])
+
+
+def as_toml(cards: BaseModel) -> str:
+    """A card set as the text of a file that loads to the same set."""
+    return tomli_w.dumps({"format": 1} | cards.model_dump(mode="json", exclude_defaults=True))
 
 
 def content_hash(data: object) -> str:

@@ -59,7 +59,9 @@ class Game(ABC):
     def events(self, before: Any, action: int, after: Any) -> list[dict[str, Any]]:
         """The public events of one move."""
         name = self.action_names[action]
-        return [{"type": name.split()[0], "turn": int(before.turn), "player": int(before.player), "action": name}]
+        return [
+            {"type": name.split()[0], "turn": int(before.turn), "player": int(before.player), "action": name}
+        ]
 
     @property
     def id(self) -> str:

@@ -53,6 +53,16 @@ class Kernels:
                 list_legal(state, setups[state.setup], legal[row])
 
         @kernel
+        def follow(states: Array, setups: Array, legal: Array, row: int, actions: Array) -> int:
+            state = states[row]
+            for played, action in enumerate(actions):
+                if not (0 <= action < legal.shape[1] and legal[row, action]):
+                    return played
+                apply(state, setups[state.setup], action)
+                list_legal(state, setups[state.setup], legal[row])
+            return len(actions)
+
+        @kernel
         def observe_rows(states: Array, setups: Array, rows: Array, seats: Array, out: Array) -> None:
             for index, row in enumerate(rows):
                 observe(states[row], setups[states[row].setup], seats[index], out[index])
@@ -72,7 +82,9 @@ class Kernels:
                 out[row] = find_fault(states[row], setups[states[row].setup])
 
         @kernel
-        def play_one(states: Array, setups: Array, legal: Array, action: int, view: Array, mask: Array) -> int:
+        def play_one(
+            states: Array, setups: Array, legal: Array, action: int, view: Array, mask: Array
+        ) -> int:
             """One whole step of a single game, since each call from Python costs more than the step."""
             state, setup = states[0], setups[0]
             if not legal[0, action]:
@@ -114,6 +126,7 @@ class Kernels:
         self.deal_rows = deal_rows
         self.refresh_rows = refresh_rows
         self.move_rows = move_rows
+        self.follow = follow
         self.observe_rows = observe_rows
         self.reveal_all = reveal_all
         self.determinize_one = determinize_one

@@ -1,5 +1,6 @@
 """Many positions of one game and their legal moves: the checked door to the compiled rules."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,9 @@ from alchemy_env.game import Game
 from alchemy_env.kernels import first_illegal
 
 
-def integers(name: str, values: object, count: int | None = None, error: type[InputError] = InputError) -> Array:
+def integers(
+    name: str, values: object, count: int | None = None, error: type[InputError] = InputError
+) -> Array:
     """`values` as a flat int64 array, of length `count` if that is given."""
     try:
         array = np.asarray(values)
@@ -28,7 +31,9 @@ def _below(name: str, values: object, bound: int, count: int | None = None) -> A
     array = integers(name, values, count)
     # Seen as unsigned, a negative number is too large, so one pass checks both ends.
     if len(array) and array.view(np.uint64).max() >= bound:
-        raise InputError(f"{name} must be from 0 to {bound - 1}, not {array[(array < 0) | (array >= bound)][0]}")
+        raise InputError(
+            f"{name} must be from 0 to {bound - 1}, not {array[(array < 0) | (array >= bound)][0]}"
+        )
     return array
 
 
@@ -57,6 +62,13 @@ class Positions:
         self.setups = self.setups.view(self.game.setup.dtype)
         self.legal = np.require(self.legal, requirements="W")
 
+    def blank(self, count: int) -> "Positions":
+        """Room for `count` more positions of the same games."""
+        other = copy.copy(self)
+        other.states = np.zeros(count, self.game.state_dtype)
+        other.legal = np.zeros((count, self.legal.shape[1]), np.bool_)
+        return other
+
     def rows(self, indices: object) -> Array:
         return _below("game indices", indices, len(self))
 
@@ -84,6 +96,14 @@ class Positions:
         actions = integers("actions", actions, len(rows), IllegalActionError)
         self.require_legal(rows, actions)
         self.game.kernels.move_rows(self.states, self.setups, self.legal, rows, actions)
+
+    def follow(self, row: int, actions: object) -> None:
+        """Play a whole sequence of actions in one row, up to the first illegal one, which raises."""
+        (row,), actions = self.rows([row]), integers("actions", actions)
+        played = self.game.kernels.follow(self.states, self.setups, self.legal, row, actions)
+        if played < len(actions):
+            who = f"player_{self.states['player'][row]} as move {played + 1}"
+            raise self.game.illegal(int(actions[played]), self.legal[row], who)
 
     def observe(self, rows: object, seats: object = None) -> Array:
         """Each row as its entry of `seats` sees it; by default, as the seat that decides."""
@@ -123,6 +143,8 @@ class Positions:
         checked = np.require(np.atleast_1d(states), requirements="CAW").view(self.game.state_dtype)
         self.game.check(checked, self.setups, "state")
         if not allow_finished and checked["over"].any():
-            raise InputError("state: the game is over; only a batch with autoreset=False holds finished games")
+            raise InputError(
+                "state: the game is over; only a batch with autoreset=False holds finished games"
+            )
         as_blocks(self.states)[rows] = as_blocks(checked)
         self.game.kernels.refresh_rows(self.states, self.setups, self.legal, rows)

@@ -43,7 +43,10 @@ def _as_row(action: Action) -> Array:
     def required(*keys: str) -> bool:
         return action.type in ("transmute", "trade") or any(key in action.required for key in keys)
 
-    handed, taken = counts(action.rival_gains, action.give), counts(action.rival_loses, action.take, action.get)
+    handed, taken = (
+        counts(action.rival_gains, action.give),
+        counts(action.rival_loses, action.take, action.get),
+    )
     row = np.zeros(s.EFFECT_SIZE, np.int8)
     row[s.PAY : s.GAIN] = counts(action.pay, action.give)
     row[s.GAIN : s.GOLD] = counts(action.gain, action.take, action.get)

@@ -52,7 +52,13 @@ def random_cards(seed: int) -> CardSet:
 
 def _collect(dice: _Dice, item: str) -> dict[str, Any]:
     amount = dice.roll(2, 5) if item == "energy" else dice.roll(1, 3)
-    side_effects = [{}, {}, {}, {"rival_gains": {dice.pick(("energy", "lead")): 1}}, {"rival_loses": {"energy": 1}}]
+    side_effects = [
+        {},
+        {},
+        {},
+        {"rival_gains": {dice.pick(("energy", "lead")): 1}},
+        {"rival_loses": {"energy": 1}},
+    ]
     return {"type": "collect", "gain": {item: amount}, **dice.pick(side_effects)}
 
 

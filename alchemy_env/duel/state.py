@@ -12,7 +12,17 @@ ITEM_COUNT = len(ITEMS)
 CAPACITY = 6
 
 # A card is known by the character on its back.
-CHARACTERS = ("chemist", "craftsman", "guild_master", "mage", "miner", "silversmith", "smelter", "thief", "trader")
+CHARACTERS = (
+    "chemist",
+    "craftsman",
+    "guild_master",
+    "mage",
+    "miner",
+    "silversmith",
+    "smelter",
+    "thief",
+    "trader",
+)
 CHEMIST, CRAFTSMAN, GUILD_MASTER, MAGE, MINER, SILVERSMITH, SMELTER, THIEF, TRADER = range(9)
 CARD_COUNT = len(CHARACTERS)
 NO_CARD = -1

@@ -86,7 +86,9 @@ def _offer_fault(state: State, setup: Setup) -> int:
         if not 0 <= rival < setup.players or listed >> rival & 1:
             return WAITING
         listed |= 1 << rival
-    return SOUND if state.player == (state.waiting[state.waiting_count - 1] if responding else seat) else WAITING
+    return (
+        SOUND if state.player == (state.waiting[state.waiting_count - 1] if responding else seat) else WAITING
+    )
 
 
 @jitable

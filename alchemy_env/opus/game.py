@@ -67,7 +67,10 @@ class Opus(Game):
     def events(self, before: State, action: int, after: State) -> list[dict[str, Any]]:
         events = super().events(before, action, after)
         if events[0]["type"] in ("propose", "withdraw", "accept", "decline"):
-            events[0] |= {"proposer": int(before.active), "offer": snapshot.describe_bundle(before.offer, self.cards)}
+            events[0] |= {
+                "proposer": int(before.active),
+                "offer": snapshot.describe_bundle(before.offer, self.cards),
+            }
         if after.reshuffles != before.reshuffles:
             events.append({"type": "reshuffle", "turn": int(after.turn), "player": int(after.active)})
         return events

@@ -21,10 +21,14 @@ def layouts(cards: CardSet, players: int) -> tuple[Layout, Layout]:
         Part("hand", (kinds,), "Your cards", most),
         Part("discard_pile", (kinds,), "The cards in the discard pile", most, unit=9),
         Part("goal", (substances,), "The winning substance, one-hot"),
-        Part("offer", (offer_size,), "The open offer's cards: give hand, give table, ask hand, ask table", most),
+        Part(
+            "offer", (offer_size,), "The open offer's cards: give hand, give table, ask hand, ask table", most
+        ),
         Part("tables", (players, substances), "The substances on each table", most),
         Part("known", (players, kinds), "The cards that everyone knows to be in each hand", most),
-        Part("last_offers", (players, offer_size), "Each seat's last closed offer, like `offer`", most, unit=2),
+        Part(
+            "last_offers", (players, offer_size), "Each seat's last closed offer, like `offer`", most, unit=2
+        ),
         Part("last_outcomes", (players, _OUTCOME_COUNT), "It was withdrawn, declined or accepted"),
         Part(
             "last_partners",
@@ -37,13 +41,31 @@ def layouts(cards: CardSet, players: int) -> tuple[Layout, Layout]:
         Part("seats", (players, _STATUS_SIZE), "The seat is active, decides now, has yet to answer, has won"),
         Part("draw_pile_size", (2,), "As 16 × first + second", size_high, unit=16),
         Part("phase", (_PHASE_COUNT,), "Trade, respond, procedure or discard"),
-        Part("offer_to", (1,), "Whom the open offer was put to, as in `last_partners`", s.MAX_PLAYERS - 1, unit=players),
-        Part("offers_left", (1,), "Offers that the active seat may still make this turn", s.MAX_OFFERS_LIMIT, unit=2),
+        Part(
+            "offer_to",
+            (1,),
+            "Whom the open offer was put to, as in `last_partners`",
+            s.MAX_PLAYERS - 1,
+            unit=players,
+        ),
+        Part(
+            "offers_left",
+            (1,),
+            "Offers that the active seat may still make this turn",
+            s.MAX_OFFERS_LIMIT,
+            unit=2,
+        ),
         CLOCK,
     ]
     hidden = [
         Part("hands", (players, kinds), "Every hand", most),
-        Part("draw_pile", (sum(cards.copies.values()),), "Card id + 1 from the top down, then 0", kinds, unit=kinds),
+        Part(
+            "draw_pile",
+            (sum(cards.copies.values()),),
+            "Card id + 1 from the top down, then 0",
+            kinds,
+            unit=kinds,
+        ),
     ]
     return Layout(parts), Layout(parts + hidden)
 

@@ -1,0 +1,1 @@
+"""Reusable analysis of games and runs, as tables and charts with intervals."""

@@ -1,0 +1,1 @@
+"""PPO training. Importing a module from here may import torch."""

@@ -1,0 +1,80 @@
+"""How search judges the positions at its leaves: by a game's heuristics, or by a network."""
+
+from collections.abc import Callable
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from alchemy_agents.heuristics import Advisor
+from alchemy_env import Game, InputError
+from alchemy_env.fields import Array
+from alchemy_env.positions import Positions
+
+# From observations and masks to priors (rows × actions) and the deciding seat's values (rows).
+Network: TypeAlias = Callable[[Array, Array], tuple[Any, Any]]
+
+
+class Judge(Protocol):
+    exploration: float
+
+    def __call__(self, leaves: Positions, streams: Array) -> tuple[Array, Array]:
+        """Priors (rows × actions) and values (rows × seats) as float32. It may play on in `leaves`."""
+
+
+class HeuristicJudge:
+    def __init__(self, game: Game) -> None:
+        self.advisor = Advisor(game)
+        self.exploration = self.advisor.knowledge.exploration
+
+    def __call__(self, leaves: Positions, streams: Array) -> tuple[Array, Array]:
+        rows, share = np.arange(len(leaves)), self.advisor.knowledge.greedy_prior
+        priors = leaves.legal.astype(np.float32)
+        priors *= (1 - share) / np.maximum(priors.sum(axis=1, keepdims=True), 1)
+        if share:
+            priors[rows, self.advisor.advise(leaves, rows, streams[:, 0].view(np.int64))] += share
+        self.advisor.play_out(leaves, streams)
+        return priors, self.advisor.appraise(leaves, rows)
+
+
+class NetworkJudge:
+    """`shaping` is the weight of the potential that the network was trained with, which its values lack."""
+
+    exploration = 1.0
+
+    def __init__(self, game: Game, network: Network, shaping: float = 0.0) -> None:
+        self.network, self.shaping, self.advisor = network, shaping, Advisor(game)
+
+    def __call__(self, leaves: Positions, streams: Array) -> tuple[Array, Array]:
+        players = leaves.game.num_players
+        priors, values = (
+            np.zeros(leaves.legal.shape, np.float32),
+            np.zeros((len(leaves), players), np.float32),
+        )
+        rows = np.flatnonzero(~leaves.states["over"])
+        if len(rows):
+            priors[rows], own = self.judge_rows(leaves, rows)
+            values[rows] = -own[:, None] / (players - 1)
+            values[rows, leaves.states["player"][rows]] = own
+        return priors, values
+
+    def judge_rows(self, positions: Positions, rows: Array) -> tuple[Array, Array]:
+        """Priors over the legal actions, and the deciding seat's value."""
+        masks = positions.legal[rows]
+        priors, values = (
+            np.asarray(part, np.float32) for part in self.network(positions.observe(rows), masks.copy())
+        )
+        if priors.shape != masks.shape or values.shape not in ((len(rows),), (len(rows), 1)):
+            raise InputError(
+                f"the network must return priors of shape {masks.shape} and values of shape {(len(rows),)}, "
+                f"not {priors.shape} and {values.shape}"
+            )
+        if not (np.isfinite(priors).all() and np.isfinite(values).all() and priors.min() >= 0):
+            raise InputError("the network must return finite values, and probabilities rather than logits")
+        priors = (priors + 1e-12) * masks
+        values = values.reshape(-1)
+        if self.shaping:
+            potentials = self.advisor.appraise(positions, rows)[
+                np.arange(len(rows)), positions.states["player"][rows]
+            ]
+            values = values + self.shaping * potentials
+        return priors / priors.sum(axis=1, keepdims=True), values

@@ -1,0 +1,94 @@
+"""Writing files so that a crash leaves either the old one or the new one."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from alchemy_env import InputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, which becomes `path` once the block has written all of it."""
+    scratch = path.with_name(f".partial-{path.name}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def write_json(path: Path, data: object) -> None:
+    write_text(path, json.dumps(data, indent=1, allow_nan=False) + "\n")
+
+
+def read_json(path: Path, newest_format: int) -> dict[str, Any]:
+    try:
+        data = json.loads(path.read_text(encoding="utf-8"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: cannot read it ({error})") from None
+    if not isinstance(data, dict):
+        raise InputError(f"{path}: expected a JSON object")
+    require_format(path, data.get("format"), newest_format)
+    return data
+
+
+def require_format(path: Path, version: object, newest: int) -> None:
+    if version not in range(1, newest + 1):
+        raise InputError(
+            f"{path}: its format is {version}, and this release reads up to {newest}; upgrade Alchemy"
+        )
+
+
+def write_csv(path: Path, frame: pd.DataFrame) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def as_text(cell: Any) -> Any:
+        return (
+            f"'{cell}"
+            if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+            else cell
+        )
+
+    write_text(path, frame.map(as_text).rename(columns=as_text).to_csv(index=False, lineterminator="\n"))
+
+
+def as_plain_rows(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    rows: list[dict[str, Any]] = json.loads(frame.to_json(orient="records", double_precision=15))
+    return rows
+
+
+def holds_files(folder: Path) -> bool:
+    return folder.is_file() or any(
+        not path.name.startswith((".lock", ".partial-")) for path in folder.glob("*")
+    )
+
+
+@contextmanager
+def working_in(folder: Path) -> Iterator[None]:
+    """Create `folder` and keep other processes out of it. The lock dies with its process."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / ".lock")
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"{folder} is in use by another process") from None
+    except OSError as error:
+        raise InputError(f"cannot write to the folder {folder} ({error.strerror})") from None
+    try:
+        yield
+    finally:
+        lock.release()
