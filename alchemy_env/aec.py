@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import spaces
@@ -15,15 +15,27 @@ from alchemy_env.game import Game
 from alchemy_env.kernels import ILLEGAL, OVER
 from alchemy_env.positions import Positions
 from alchemy_env.rng import checked_seed, derive_seed
+from alchemy_env.window import RENDER_FPS, Window
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+RENDER_MODES = ("ansi", "rgb_array", "human")
 ONLY_ROW = np.zeros(1, np.int64)
 _INT8 = np.dtype(np.int8)
 
 
 class AlchemyEnv(AECEnv):  # type: ignore[misc]
-    def __init__(self, game: Game, render_mode: str | None = None, illegal: str = "raise") -> None:
+    def __init__(
+        self, game: Game, render_mode: str | None = None, illegal: str = "raise", view: str | None = None
+    ) -> None:
         super().__init__()
-        self.metadata = {"name": game.id, "render_modes": [], "is_parallelizable": False}
+        self.metadata = {
+            "name": game.id,
+            "render_modes": list(RENDER_MODES),
+            "render_fps": RENDER_FPS,
+            "is_parallelizable": False,
+        }
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise InputError(unknown("render_mode", render_mode, self.metadata["render_modes"]))
         if illegal not in ("raise", "forfeit"):
@@ -33,6 +45,8 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         self.illegal = illegal
         self.possible_agents = [f"player_{seat}" for seat in range(game.num_players)]
         self.agents: list[str] = []
+        self.view = view  # the agent whose view is rendered; None shows everything
+        self._viewer()
         self.action_names = game.action_names
         self.action_layout = dict(game.action_layout)
         self.observation_layout = dict(game.observation.slices)
@@ -44,9 +58,10 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         self._view_size, self._action_count = game.observation.size, len(game.action_names)
         self._start: Array | None = None
         self._next_seed: int | None = None
-        self._playing = False
+        self.in_progress = False
         self._offender: str | None = None
         self._has_warned = False
+        self._window = Window(game.id) if render_mode == "human" else None
         # `step` makes the next observation in the same compiled call; `observe` hands it out once.
         self._unread: dict[str, Array] | None = None
 
@@ -108,12 +123,14 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos: dict[str, dict[str, float]] = {agent: {} for agent in self.agents}
-        self._playing, self._offender, self._unread, self._skip_agent_selection = True, None, None, None
+        self.in_progress, self._offender, self._unread, self._skip_agent_selection = True, None, None, None
         if states["over"][0]:
             self._finish()
+        if self._window is not None:
+            self.render()
 
     def step(self, action: Any) -> None:
-        if not self._playing:
+        if not self.in_progress:
             self._retire(action)
             return
         if type(action) is not int:
@@ -133,6 +150,8 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         else:
             self.agent_selection = self.possible_agents[seat]
             self._unread = {"observation": view, "action_mask": mask}
+        if self._window is not None:
+            self.render()
 
     def observe(self, agent: str) -> dict[str, Array]:
         unread = self._unread
@@ -140,7 +159,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
             self._unread = None
             return unread
         view = self.positions.observe(ONLY_ROW, [self.seat(agent)])[0]
-        decides = self._playing and agent == self.agent_selection
+        decides = self.in_progress and agent == self.agent_selection
         return {"observation": view, "action_mask": (self._positions.legal[0] & decides).astype(np.int8)}
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, float]]:
@@ -148,7 +167,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
             raise RuntimeError("no game is in progress; call reset()")
         agent = self.agent_selection
         view = self.observe(agent) if observe else None
-        if self._playing:
+        if self.in_progress:
             return view, 0.0, False, False, self.infos[agent]
         reward = self._cumulative_rewards[agent]
         return view, reward, self.terminations[agent], self.truncations[agent], self.infos[agent]
@@ -175,9 +194,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
     def determinize(self, agent: str, seed: int | None = None) -> dict[str, Any]:
         """A snapshot in which all that `agent` cannot know is dealt afresh, future shuffles too."""
         states = copy_records(self.positions.states)
-        self.game.kernels.determinize_one(
-            states, self._positions.setups, self.seat(agent), checked_seed(seed)
-        )
+        self.game.kernels.determinize_one(states, self._positions.setups, self.seat(agent), checked_seed(seed))
         return self.game.snapshot(states)
 
     def history(self) -> list[dict[str, Any]]:
@@ -194,6 +211,32 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
             events.append({"type": "forfeit", "turn": int(after.turn), "player": self.seat(self._offender)})
         return events
 
+    def render(self) -> str | Array | None:
+        if self.render_mode is None:
+            warnings.warn(f"render() needs a render_mode: {', '.join(RENDER_MODES)}", stacklevel=2)
+            return None
+        if self.render_mode == "ansi":
+            return self.game.text(self.snapshot(), self._viewer())
+        pixels = np.array(self.picture())
+        if self._window is None:
+            return pixels
+        self._window.show(pixels)
+        return None
+
+    def picture(self) -> "Image":
+        """The table as a Pillow image, in any render mode."""
+        return self.game.picture(self.snapshot(), self._viewer())
+
+    def close(self) -> None:
+        if self._window is not None:
+            self._window.close()
+
+    def _repr_png_(self) -> bytes | None:
+        return None if self._start is None else self.picture()._repr_png_()
+
+    def _viewer(self) -> int | None:
+        return None if self.view is None else self.seat(self.view)
+
     def _finish(self, returns: list[float] | None = None) -> None:
         decisive = returns is not None or bool(self._positions.states["winner"][0] != NOBODY)
         returns = returns or self._positions.returns(ONLY_ROW)[0].tolist()
@@ -201,7 +244,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         self._cumulative_rewards = dict(self.rewards)
         self.terminations = dict.fromkeys(self.agents, decisive)
         self.truncations = dict.fromkeys(self.agents, not decisive)
-        self._playing, self._unread = False, None
+        self.in_progress, self._unread = False, None
 
     def _refuse(self, action: int) -> None:
         error = self.game.illegal(action, self._positions.legal[0], self.agent_selection)
@@ -211,9 +254,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
             warnings.warn(f"the game is forfeited: {error}", stacklevel=3)
             self._has_warned = True
         self._offender = self.agent_selection
-        self._finish(
-            [-1.0 if agent == self._offender else 1 / (len(self.agents) - 1) for agent in self.agents]
-        )
+        self._finish([-1.0 if agent == self._offender else 1 / (len(self.agents) - 1) for agent in self.agents])
 
     def _retire(self, action: Any) -> None:
         if not self.agents:
@@ -234,7 +275,5 @@ def _action_id(action: object) -> int:
     if isinstance(action, np.ndarray) and action.ndim == 0:
         action = action[()]
     if isinstance(action, bool) or not isinstance(action, int | np.integer):
-        raise IllegalActionError(
-            f"an action must be an integer id, not {type(action).__name__} {shown(action)}"
-        )
+        raise IllegalActionError(f"an action must be an integer id, not {type(action).__name__} {shown(action)}")
     return int(action)

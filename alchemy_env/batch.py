@@ -34,9 +34,7 @@ def games_for(build: Callable[[Any], Game], cards: object) -> list[Game]:
 class Batch:
     """`count` games. With several `games` (card sets), the episodes take them in turn."""
 
-    def __init__(
-        self, games: Game | Sequence[Game], count: int, autoreset: bool = True, threads: int = 1
-    ) -> None:
+    def __init__(self, games: Game | Sequence[Game], count: int, autoreset: bool = True, threads: int = 1) -> None:
         self.num_games = whole_number("the number of games", count, 1)
         self.threads = whole_number("threads", threads, 1, 256)
         self.autoreset = bool(autoreset)
@@ -140,9 +138,7 @@ class Batch:
         players, turns = np.empty(count, np.int64), np.empty(count, np.int64)
         ended = np.empty(count, np.bool_)
         inputs = positions.states, positions.setups, positions.legal, actions
-        run_slices(
-            self.game.kernels.step_slice, count, self.threads, *inputs, views, masks, players, turns, ended
-        )
+        run_slices(self.game.kernels.step_slice, count, self.threads, *inputs, views, masks, players, turns, ended)
 
         rewards = np.zeros((count, self.num_players), np.float32)
         won = np.zeros(count, np.bool_)

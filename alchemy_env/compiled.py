@@ -60,9 +60,7 @@ def _imports(module: str) -> frozenset[str]:
     names = set()
     for parent, members in _IMPORT.findall(_source(module)):
         names |= {parent, *(f"{parent}.{member}" for member in re.findall(r"\w+", members))}
-    return frozenset(
-        name for name in names if name in sys.modules and not hasattr(sys.modules[name], "__path__")
-    )
+    return frozenset(name for name in names if name in sys.modules and not hasattr(sys.modules[name], "__path__"))
 
 
 def _with_imports(modules: set[str]) -> set[str]:

@@ -19,12 +19,13 @@ def env(
     cards: FilePath | CardSet | None = None,
     max_turns: int = MAX_TURNS,
     *,
+    view: str | None = None,
     max_cycles: int | None = None,
 ) -> AlchemyEnv:
     """One game. `max_cycles` is PettingZoo's name for the limit, in turns for each player."""
     if max_cycles is not None:
         max_turns = 2 * whole_number("max_cycles", max_cycles, 1)
-    return AlchemyEnv(Duel(cards, max_turns), render_mode, illegal)
+    return AlchemyEnv(Duel(cards, max_turns), render_mode, illegal, view)
 
 
 raw_env = env

@@ -1,10 +1,11 @@
 """What the generic layers know of a game: one set of cards and options, and how to describe a position."""
 
+import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from alchemy_env.fields import Array, fields_of, new_record
 from alchemy_env.files import Format1, Table, content_hash, parse
 from alchemy_env.kernels import Kernels, Rules, kernels_for
 from alchemy_env.layout import Layout
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 SNAPSHOT_FORMAT = 1
 MAX_TURN_LIMIT = 1_000_000
@@ -36,6 +40,7 @@ class Game(ABC):
     state_dtype: ClassVar[np.dtype[Any]]
     faults: ClassVar[tuple[str, ...]]
     snapshot_model: ClassVar[type[SnapshotHeader]]
+    views: ClassVar[str]  # the package whose `text` and `drawing` modules show this game
     default_cards_file: ClassVar[Path]
 
     cards: Any
@@ -48,6 +53,11 @@ class Game(ABC):
     observation: Layout
     full_state: Layout
 
+    @staticmethod
+    @abstractmethod
+    def load_cards(cards: Any) -> Any:
+        """The checked card set that a `cards=` argument means."""
+
     @abstractmethod
     def describe(self, state: Any) -> dict[str, Any]:
         """The game's own snapshot keys."""
@@ -59,9 +69,7 @@ class Game(ABC):
     def events(self, before: Any, action: int, after: Any) -> list[dict[str, Any]]:
         """The public events of one move."""
         name = self.action_names[action]
-        return [
-            {"type": name.split()[0], "turn": int(before.turn), "player": int(before.player), "action": name}
-        ]
+        return [{"type": name.split()[0], "turn": int(before.turn), "player": int(before.player), "action": name}]
 
     @property
     def id(self) -> str:
@@ -116,6 +124,27 @@ class Game(ABC):
         self.kernels.find_faults(states, setups, found)
         if found.any():
             raise InputError(f"{source}: {self.faults[found[found.nonzero()[0][0]]]}")
+
+    def text(self, snapshot: dict[str, Any], viewer: int | None = None) -> str:
+        """A position in words, as the seat `viewer` sees it; None sees everything."""
+        return str(self._view("text").position(self, snapshot, viewer))
+
+    def explain(self, snapshot: dict[str, Any], action: int) -> str:
+        """What an action does in this position, in words that give away nothing hidden."""
+        return str(self._view("text").move(self, snapshot, action))
+
+    @classmethod
+    def explain_card_set(cls, cards: Any) -> str:
+        return str(cls._view("text").card_set(cards))
+
+    def picture(self, snapshot: dict[str, Any], viewer: int | None = None) -> "Image":
+        picture: Image = self._view("drawing").draw(self, snapshot, viewer)
+        return picture
+
+    @classmethod
+    def _view(cls, module: str) -> Any:
+        # Loaded on first use, so that playing never waits for Pillow.
+        return importlib.import_module(f"{cls.views}.{module}")
 
     def illegal(self, action: int, mask: Array, who: str) -> IllegalActionError:
         count = len(self.action_names)

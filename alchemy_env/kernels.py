@@ -82,9 +82,7 @@ class Kernels:
                 out[row] = find_fault(states[row], setups[states[row].setup])
 
         @kernel
-        def play_one(
-            states: Array, setups: Array, legal: Array, action: int, view: Array, mask: Array
-        ) -> int:
+        def play_one(states: Array, setups: Array, legal: Array, action: int, view: Array, mask: Array) -> int:
             """One whole step of a single game, since each call from Python costs more than the step."""
             state, setup = states[0], setups[0]
             if not legal[0, action]:

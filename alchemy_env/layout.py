@@ -45,9 +45,7 @@ class Layout:
     def split(self, array: Array) -> dict[str, Array]:
         """The parts of an array, or of a batch of them, each in its own shape."""
         lead = array.shape[:-1]
-        return {
-            part.name: array[..., self.slices[part.name]].reshape(lead + part.shape) for part in self.parts
-        }
+        return {part.name: array[..., self.slices[part.name]].reshape(lead + part.shape) for part in self.parts}
 
 
 def consecutive_slices(sizes: Mapping[str, int]) -> dict[str, slice]:

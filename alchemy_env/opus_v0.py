@@ -20,11 +20,12 @@ def env(
     max_rounds: int = MAX_ROUNDS,
     goal: str = GOAL,
     *,
+    view: str | None = None,
     max_cycles: int | None = None,
 ) -> AlchemyEnv:
     """One game. `max_cycles` is PettingZoo's name for `max_rounds`."""
     rounds = max_rounds if max_cycles is None else max_cycles
-    return AlchemyEnv(Opus(cards, num_players, max_offers, rounds, goal), render_mode, illegal)
+    return AlchemyEnv(Opus(cards, num_players, max_offers, rounds, goal), render_mode, illegal, view)
 
 
 raw_env = env

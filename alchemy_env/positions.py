@@ -12,9 +12,7 @@ from alchemy_env.game import Game
 from alchemy_env.kernels import first_illegal
 
 
-def integers(
-    name: str, values: object, count: int | None = None, error: type[InputError] = InputError
-) -> Array:
+def integers(name: str, values: object, count: int | None = None, error: type[InputError] = InputError) -> Array:
     """`values` as a flat int64 array, of length `count` if that is given."""
     try:
         array = np.asarray(values)
@@ -31,9 +29,7 @@ def _below(name: str, values: object, bound: int, count: int | None = None) -> A
     array = integers(name, values, count)
     # Seen as unsigned, a negative number is too large, so one pass checks both ends.
     if len(array) and array.view(np.uint64).max() >= bound:
-        raise InputError(
-            f"{name} must be from 0 to {bound - 1}, not {array[(array < 0) | (array >= bound)][0]}"
-        )
+        raise InputError(f"{name} must be from 0 to {bound - 1}, not {array[(array < 0) | (array >= bound)][0]}")
     return array
 
 
@@ -143,8 +139,6 @@ class Positions:
         checked = np.require(np.atleast_1d(states), requirements="CAW").view(self.game.state_dtype)
         self.game.check(checked, self.setups, "state")
         if not allow_finished and checked["over"].any():
-            raise InputError(
-                "state: the game is over; only a batch with autoreset=False holds finished games"
-            )
+            raise InputError("state: the game is over; only a batch with autoreset=False holds finished games")
         as_blocks(self.states)[rows] = as_blocks(checked)
         self.game.kernels.refresh_rows(self.states, self.setups, self.legal, rows)

@@ -65,10 +65,14 @@ class Agent(ABC):
         if env.game.layout_hash != self.game.layout_hash:
             raise InputError(f"{self.name} was made for {self.game}, and cannot play {env.game}")
         positions = env.positions
-        if not env.agents or env.terminations[env.agent_selection] or env.truncations[env.agent_selection]:
+        if not env.in_progress:
             raise InputError("the game is over, so there is nothing to decide; step with None or reset")
         first = env.agent_selection not in env.decided
         return Request(positions, ONLY_ROW, np.array([env.deal_seed]), np.array([first]))
+
+    def weights(self) -> dict[str, Any] | None:
+        """The tensors of the network that it plays with, if it has one of this project's."""
+        return None
 
     def draw_seeds(self, count: int) -> Array:
         return self.rng.integers(2**SEED_BITS, size=count)

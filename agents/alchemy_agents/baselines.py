@@ -21,6 +21,4 @@ class ScriptedAgent(Agent):
         self.style = style
 
     def choose(self, request: Request) -> Array:
-        return self.advisor.advise(
-            request.positions, request.rows, self.draw_seeds(len(request.rows)), self.style
-        )
+        return self.advisor.advise(request.positions, request.rows, self.draw_seeds(len(request.rows)), self.style)

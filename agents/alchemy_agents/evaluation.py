@@ -67,11 +67,7 @@ def resolve_games(game: str | Game | Sequence[Game], seats: int | None = None, *
     """The game that a name and options mean, once for each card set. `seats` is the default number of players."""
     if not isinstance(game, str):
         games = [game] if isinstance(game, Game) else game
-        if (
-            not isinstance(games, list | tuple)
-            or not games
-            or not all(isinstance(each, Game) for each in games)
-        ):
+        if not isinstance(games, list | tuple) or not games or not all(isinstance(each, Game) for each in games):
             raise InputError(f'game must be "duel" or "opus", not {shown(game)}')
         return [each.replace(**options) if options else each for each in games]
     if seats is not None and "num_players" in option_names(game):
@@ -87,12 +83,12 @@ def evaluate(
     seed: int = 0,
     *,
     record: FilePath | None = None,
-    on_progress: Callable[[int], None] | None = None,
+    on_progress: Callable[[int, int], None] | None = None,
     **options: Any,
 ) -> Result:
     """Play `games` games, rounded up to whole deals, with one agent a seat. Other keywords go to the game.
 
-    `record` names a new file for the games' records. `on_progress` is told how many games are done.
+    `record` names a new file for the games' records. `on_progress` is told the games done and their total.
     """
     if not isinstance(agents, list | tuple):
         raise InputError(f"agents must be a list with one agent for each seat, not {shown(agents)}")
@@ -114,7 +110,7 @@ def evaluate(
                 again = f"evaluate(..., games={games}, seed={seed}) repeats it"
                 raise AgentError(f"{error}; {again}") from error.__cause__
             if on_progress is not None:
-                on_progress(stop * players)
+                on_progress(stop * players, deals * players)
     return Result(tuple(agent.name for agent in seated), pd.concat(frames, ignore_index=True))
 
 

@@ -34,9 +34,7 @@ class Endings(NamedTuple):
 class LearnerGames:
     """Each new game draws one opponent, by weight, for all its rival seats."""
 
-    def __init__(
-        self, games: Sequence[Game], count: int, opponents: Opponents, seat: int | None = None
-    ) -> None:
+    def __init__(self, games: Sequence[Game], count: int, opponents: Opponents, seat: int | None = None) -> None:
         self.positions = Positions(games, whole_number("the number of games", count, 1))
         self.game = self.positions.game
         self.rows = np.arange(count)
@@ -91,9 +89,7 @@ class LearnerGames:
             self._episodes[rows] += 1
             self.positions.deal(rows, seeds, self.variants[rng.integers(len(self.variants), size=len(rows))])
             self._opponents[rows] = choices[odds.searchsorted(rng.random(len(rows)) * odds[-1], "right")]
-            self._seats[rows] = (
-                rng.integers(players, size=len(rows)) if self._fixed_seat is None else self._fixed_seat
-            )
+            self._seats[rows] = rng.integers(players, size=len(rows)) if self._fixed_seat is None else self._fixed_seat
             is_learner = np.arange(players) == self._seats[rows, None]
             self.arena.seat(rows, np.where(is_learner, CALLER, self._opponents[rows, None]))
             self.arena.play(rows)

@@ -63,9 +63,7 @@ class MoveLog:
 
     def by_row(self, count: int) -> list[Array]:
         rows, actions = np.concatenate(self._moves, axis=1)
-        return np.split(
-            actions[rows.argsort(kind="stable")], np.bincount(rows, minlength=count).cumsum()[:-1]
-        )
+        return np.split(actions[rows.argsort(kind="stable")], np.bincount(rows, minlength=count).cumsum()[:-1])
 
 
 def record_line(game: Game, seed: int, agents: Sequence[str], actions: Any, final_state: Any) -> str:
@@ -92,9 +90,7 @@ class RecordWriter:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._file = self._path.open("x", encoding="utf-8")
         except OSError as error:
-            raise InputError(
-                f"{path}: cannot write records there ({error.strerror}); name a new file"
-            ) from None
+            raise InputError(f"{path}: cannot write records there ({error.strerror}); name a new file") from None
 
     def write(self, game: Game, seed: int, agents: Sequence[str], actions: Any, final_state: Any) -> None:
         self._file.write(record_line(game, seed, agents, actions, final_state))

@@ -2,10 +2,15 @@
 
 import importlib
 import os
+import pickle
 import re
 import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
 
 from alchemy_agents.agent import Agent, Policy, PolicyAgent
 from alchemy_agents.baselines import RandomAgent, ScriptedAgent
@@ -27,6 +32,7 @@ DEFAULT_SIMULATIONS = 400
 _VERSION = "-v0"
 _SEARCH = re.compile(rf"mcts(?:{_VERSION})?(?::([^+]*))?(?:\+(.+))?", re.IGNORECASE)
 _IMPORT_PATH = re.compile(r"([A-Za-z_][\w.]+):([A-Za-z_][\w.]*)")
+_provided: dict[str, bytes] = {}
 
 
 def make_agent(agent: AgentSpec, env: AlchemyEnv | Batch | Game, seed: int | None = 0) -> Agent:
@@ -49,7 +55,21 @@ def make_agent(agent: AgentSpec, env: AlchemyEnv | Batch | Game, seed: int | Non
         return _trained(agent, game, seed)
     if not isinstance(agent, str):
         raise InputError(f"an agent is a name, a path or a callable, not {shown(agent)}")
+    if agent in _provided:
+        copy: Agent = pickle.loads(_provided[agent])
+        copy.rng = np.random.default_rng(seed)
+        return copy
     return _named(agent.strip(), game, seed)
+
+
+@contextmanager
+def providing(agents: Mapping[str, bytes]) -> Iterator[None]:
+    """Let these names mean agents that a driver pickled, on a worker that cannot see the driver's files."""
+    _provided.update(agents)
+    try:
+        yield
+    finally:
+        _provided.clear()
 
 
 def _named(name: str, game: Game, seed: int) -> Agent:
@@ -66,7 +86,7 @@ def _named(name: str, game: Game, seed: int) -> Agent:
         if guide is None:
             return SearchAgent(label, game, seed, simulations, HeuristicJudge(game))
         network = _trained(guide, game, seed)
-        return SearchAgent(f"{label}+{network.name}", game, seed, simulations, network.judge)
+        return SearchAgent(f"{label}+{network.name}", game, seed, simulations, network.judge, network)
     if family == "ppo" or (name and os.path.exists(os.path.expanduser(name))):
         return _trained(name, game, seed)
     if match := _IMPORT_PATH.fullmatch(name):

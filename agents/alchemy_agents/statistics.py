@@ -19,9 +19,7 @@ def share_interval(outcomes: Any, groups: Any = None) -> tuple[float, float]:
     values = np.asarray(outcomes, float)
     if not len(values):
         return 0.0, 1.0
-    index = (
-        np.arange(len(values)) if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
-    )
+    index = np.arange(len(values)) if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
     sums, sizes = np.bincount(index, values), np.bincount(index)
     # One imagined group of losses and one of wins keep the spread from being zero by luck.
     padded_sums, padded_sizes = np.append(sums, [0, sizes.mean()]), np.append(sizes, [sizes.mean()] * 2)

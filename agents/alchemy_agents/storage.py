@@ -48,20 +48,14 @@ def read_json(path: Path, newest_format: int) -> dict[str, Any]:
 
 def require_format(path: Path, version: object, newest: int) -> None:
     if version not in range(1, newest + 1):
-        raise InputError(
-            f"{path}: its format is {version}, and this release reads up to {newest}; upgrade Alchemy"
-        )
+        raise InputError(f"{path}: its format is {version}, and this release reads up to {newest}; upgrade Alchemy")
 
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def as_text(cell: Any) -> Any:
-        return (
-            f"'{cell}"
-            if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-            else cell
-        )
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
     write_text(path, frame.map(as_text).rename(columns=as_text).to_csv(index=False, lineterminator="\n"))
 
@@ -72,9 +66,7 @@ def as_plain_rows(frame: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def holds_files(folder: Path) -> bool:
-    return folder.is_file() or any(
-        not path.name.startswith((".lock", ".partial-")) for path in folder.glob("*")
-    )
+    return folder.is_file() or any(not path.name.startswith((".lock", ".partial-")) for path in folder.glob("*"))
 
 
 @contextmanager

@@ -40,9 +40,7 @@ class AlchemyVecEnv(VecEnv):
         self._actions = np.zeros(0)
         self._lengths = np.zeros(num_envs, np.int64)
         self._started = False
-        super().__init__(
-            num_envs, self.game.observation.space(), spaces.Discrete(len(self.game.action_names))
-        )
+        super().__init__(num_envs, self.game.observation.space(), spaces.Discrete(len(self.game.action_names)))
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         self._next_seed = checked_seed(seed)
@@ -93,9 +91,7 @@ class AlchemyVecEnv(VecEnv):
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         setattr(self, attr_name, value)
 
-    def env_method(
-        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
-    ) -> list[Any]:
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         if method_name != "action_masks":
             raise AttributeError(f"the games have no method {method_name!r}, only 'action_masks'")
         return list(self.action_masks()[list(self._get_indices(indices))])

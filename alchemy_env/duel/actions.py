@@ -22,7 +22,5 @@ ACTION_NAMES, ACTION_LAYOUT = number_actions(
         "end_turn": ["end_turn"],
     }
 )
-ROTATE, SWAP, FREE_SWAP, PLAY, OWN_TRANSMUTE, ABILITY, END_TURN = (
-    ids.start for ids in ACTION_LAYOUT.values()
-)
+ROTATE, SWAP, FREE_SWAP, PLAY, OWN_TRANSMUTE, ABILITY, END_TURN = (ids.start for ids in ACTION_LAYOUT.values())
 ACTION_COUNT = len(ACTION_NAMES)

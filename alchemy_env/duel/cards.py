@@ -31,9 +31,7 @@ KEYS_OF_TYPE = {
 _NEEDED_KEYS = {"collect": (), "steal": ("take",), "transmute": ("pay", "gain"), "trade": ("give", "get")}
 AMOUNT_KEYS = ("pay", "gain", "rival_gains", "rival_loses", "take", "give", "get")
 
-Amount: TypeAlias = Annotated[
-    StrictInt, AfterValidator(partial(whole_number, "an amount", low=1, high=CAPACITY))
-]
+Amount: TypeAlias = Annotated[StrictInt, AfterValidator(partial(whole_number, "an amount", low=1, high=CAPACITY))]
 Amounts: TypeAlias = Annotated[
     dict[str, Amount], BeforeValidator(partial(plain_keys, what="item", choices=(*ITEMS, "gold")))
 ]
@@ -93,9 +91,7 @@ class Action(Table):
 
 
 class Transmute(Action):
-    type: Annotated[str, BeforeValidator(partial(known_name, "action type", choices=("transmute",)))] = (
-        "transmute"
-    )
+    type: Annotated[str, BeforeValidator(partial(known_name, "action type", choices=("transmute",)))] = "transmute"
 
 
 def _some_yield_gold(transmutes: tuple[Transmute, ...]) -> tuple[Transmute, ...]:
@@ -133,9 +129,7 @@ class CardSet(Table):
     @property
     def hash(self) -> str:
         """The same for all files that play the same."""
-        lists = [
-            (self.card(name).top, self.card(name).bottom, self.transmutes_of(name)) for name in CHARACTERS
-        ]
+        lists = [(self.card(name).top, self.card(name).bottom, self.transmutes_of(name)) for name in CHARACTERS]
         return content_hash([[[action.meaning() for action in each] for each in card] for card in lists])
 
     @model_validator(mode="after")
@@ -143,9 +137,7 @@ class CardSet(Table):
         counts = Counter(card.character for card in self.cards)
         problems = [f"{name!r} has {counts[name] or 'no'} cards" for name in CHARACTERS if counts[name] != 1]
         if problems:
-            raise ValueError(
-                f"cards: {' and '.join(problems)}; give each character exactly one [[cards]] entry"
-            )
+            raise ValueError(f"cards: {' and '.join(problems)}; give each character exactly one [[cards]] entry")
         obtainable = self._obtainable_items()
         for name in CHARACTERS:
             lacking = [t.pay.keys() - obtainable for t in self.transmutes_of(name) if "gold" in t.gain]
@@ -157,9 +149,7 @@ class CardSet(Table):
         return self
 
     def _obtainable_items(self) -> set[str]:
-        actions = [
-            a for card in self.cards for a in (*card.top, *card.bottom, *self.transmutes_of(card.character))
-        ]
+        actions = [a for card in self.cards for a in (*card.top, *card.bottom, *self.transmutes_of(card.character))]
         items = {"energy", "lead"}  # from the Mage and the Miner, whatever the cards say
         for _ in ITEMS:
             for action in actions:

@@ -29,7 +29,9 @@ class Duel(Game):
     state_dtype = STATE_DTYPE
     faults = consistency.FAULTS
     snapshot_model = snapshot.Snapshot
+    views = "alchemy_env.duel"
     default_cards_file = DEFAULT_FILE
+    load_cards = staticmethod(load_cards)
     cards: CardSet
 
     def __init__(self, cards: FilePath | CardSet | None = None, max_turns: int = MAX_TURNS) -> None:

@@ -30,9 +30,7 @@ def _card_name(name: object) -> str:
 
 
 Name: TypeAlias = Annotated[str, BeforeValidator(_card_name)]
-Count: TypeAlias = Annotated[
-    StrictInt, AfterValidator(partial(whole_number, "a count", low=1, high=s.MAX_COPIES))
-]
+Count: TypeAlias = Annotated[StrictInt, AfterValidator(partial(whole_number, "a count", low=1, high=s.MAX_COPIES))]
 Counts: TypeAlias = Annotated[dict[Name, Count], BeforeValidator(partial(plain_keys, what="card"))]
 
 
@@ -63,11 +61,7 @@ class CardSet(Table):
     @cached_property
     def copies(self) -> dict[str, int]:
         """Every card's copies, in the order of card ids: substances, elements, procedures."""
-        return (
-            {substance.name: substance.copies for substance in self.substances}
-            | self.elements
-            | self.procedures
-        )
+        return {substance.name: substance.copies for substance in self.substances} | self.elements | self.procedures
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -115,9 +109,7 @@ class CardSet(Table):
         # One without recipes comes first: it is the cause, and those made from it only follow.
         for substance in sorted(self.substances, key=lambda substance: bool(substance.recipes)):
             if substance.name not in made:
-                stuck = sorted(
-                    {name for r in substance.recipes for name in r.inputs} - {*made, *self.elements}
-                )
+                stuck = sorted({name for r in substance.recipes for name in r.inputs} - {*made, *self.elements})
                 cause = f"it needs {stuck[0]!r}, which cannot be made either" if stuck else "it has no recipe"
                 raise ValueError(
                     f"substances {substance.name!r}, recipes: it can never be made, since {cause}; "

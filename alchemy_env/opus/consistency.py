@@ -86,9 +86,7 @@ def _offer_fault(state: State, setup: Setup) -> int:
         if not 0 <= rival < setup.players or listed >> rival & 1:
             return WAITING
         listed |= 1 << rival
-    return (
-        SOUND if state.player == (state.waiting[state.waiting_count - 1] if responding else seat) else WAITING
-    )
+    return SOUND if state.player == (state.waiting[state.waiting_count - 1] if responding else seat) else WAITING
 
 
 @jitable

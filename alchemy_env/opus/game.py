@@ -1,5 +1,7 @@
 """Opus, as the generic layers see it."""
 
+from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from alchemy_env.errors import InputError, whole_number
@@ -9,8 +11,9 @@ from alchemy_env.game import MAX_TURN_LIMIT, Game
 from alchemy_env.kernels import Rules
 from alchemy_env.opus import consistency, deck, observation, rules, snapshot
 from alchemy_env.opus.cards import DEFAULT_FILE, CardSet, load_cards
+from alchemy_env.opus.planning import plan_from
 from alchemy_env.opus.state import MAX_OFFERS_LIMIT, MAX_PLAYERS, STARTING_HAND, STATE_DTYPE, State
-from alchemy_env.opus.tables import build_setup, list_actions
+from alchemy_env.opus.tables import Production, build_setup, list_actions, list_productions
 
 MAX_OFFERS = 2
 MAX_ROUNDS = 3000
@@ -32,7 +35,9 @@ class Opus(Game):
     state_dtype = STATE_DTYPE
     faults = consistency.FAULTS
     snapshot_model = snapshot.Snapshot
+    views = "alchemy_env.opus"
     default_cards_file = DEFAULT_FILE
+    load_cards = staticmethod(load_cards)
     cards: CardSet
 
     def __init__(
@@ -55,8 +60,18 @@ class Opus(Game):
         if (size := sum(self.cards.copies.values())) <= STARTING_HAND * self.num_players:
             raise InputError(f"a deck of {size} cards is too small to deal to {self.num_players} players")
         self.action_names, self.action_layout = list_actions(self.cards)
+        self.productions = list_productions(self.cards)  # by action id
         self.setup = build_setup(self.cards, self.action_layout, **self.options)
         self.observation, self.full_state = observation.layouts(self.cards, self.num_players)
+
+    def shortest_plan(self, table: Mapping[str, int] | None = None) -> list[Production]:
+        """The fewest productions that lead to the goal from `table`, by default an empty one."""
+        counts = [(table or {}).get(name, 0) for name in self.cards.substance_names]
+        return [self.productions[action] for action in plan_from(self.setup, counts)]
+
+    def cards_needed(self, table: Mapping[str, int]) -> Counter[str]:
+        """All that the shortest plan from `table` plays from the hand."""
+        return sum((Counter(step.from_hand) for step in self.shortest_plan(table)), Counter())
 
     def describe(self, state: State) -> dict[str, Any]:
         return snapshot.describe(state, self.num_players, self.cards)

@@ -21,14 +21,10 @@ def layouts(cards: CardSet, players: int) -> tuple[Layout, Layout]:
         Part("hand", (kinds,), "Your cards", most),
         Part("discard_pile", (kinds,), "The cards in the discard pile", most, unit=9),
         Part("goal", (substances,), "The winning substance, one-hot"),
-        Part(
-            "offer", (offer_size,), "The open offer's cards: give hand, give table, ask hand, ask table", most
-        ),
+        Part("offer", (offer_size,), "The open offer's cards: give hand, give table, ask hand, ask table", most),
         Part("tables", (players, substances), "The substances on each table", most),
         Part("known", (players, kinds), "The cards that everyone knows to be in each hand", most),
-        Part(
-            "last_offers", (players, offer_size), "Each seat's last closed offer, like `offer`", most, unit=2
-        ),
+        Part("last_offers", (players, offer_size), "Each seat's last closed offer, like `offer`", most, unit=2),
         Part("last_outcomes", (players, _OUTCOME_COUNT), "It was withdrawn, declined or accepted"),
         Part(
             "last_partners",

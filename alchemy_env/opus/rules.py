@@ -44,9 +44,9 @@ def covers(counts: Array, needs: Array, need_count: int) -> bool:
 @inlined
 def can_produce(state: State, setup: Setup, production: int) -> bool:
     seat = state.active
-    return covers(
-        state.hands[seat], setup.hand_needs[production], setup.hand_need_count[production]
-    ) and covers(state.tables[seat], setup.table_needs[production], setup.table_need_count[production])
+    return covers(state.hands[seat], setup.hand_needs[production], setup.hand_need_count[production]) and covers(
+        state.tables[seat], setup.table_needs[production], setup.table_need_count[production]
+    )
 
 
 @jitable

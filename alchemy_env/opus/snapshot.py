@@ -79,9 +79,7 @@ def describe_bundle(offer: Array, cards: CardSet) -> dict[str, Any]:
 
 
 def _fill_bundle(offer: Array, bundle: Bundle, cards: CardSet) -> None:
-    counts = [
-        n for part in s.OFFER_PARTS for n in _counted(part, getattr(bundle, part), offer_names(cards, part))
-    ]
+    counts = [n for part in s.OFFER_PARTS for n in _counted(part, getattr(bundle, part), offer_names(cards, part))]
     offer[: len(counts)] = counts
 
 
@@ -136,9 +134,7 @@ def _fill_cards(state: State, snapshot: Snapshot, cards: CardSet) -> None:
     names, substances = cards.names, cards.substance_names
     players, kinds = len(snapshot.hands), len(names)
     state.hands[:players, :kinds] = [_counted("hands", hand, names) for hand in snapshot.hands]
-    state.tables[:players, : len(substances)] = [
-        _counted("tables", table, substances) for table in snapshot.tables
-    ]
+    state.tables[:players, : len(substances)] = [_counted("tables", table, substances) for table in snapshot.tables]
     state.discards[:kinds] = _counted("discard_pile", snapshot.discard_pile, names)
     if snapshot.known is not None:
         state.known[:players, :kinds] = [_counted("known", known, names) for known in snapshot.known]

@@ -31,16 +31,13 @@ def list_productions(cards: CardSet) -> list[Production]:
             productions.append(Production(name, output, recipe.procedure, None, hand, table))
             if extra := recipe.byproduct:
                 both = hand | {extra: 1}
-                productions.append(
-                    Production(f"{name} with_byproduct", output, recipe.procedure, extra, both, table)
-                )
+                productions.append(Production(f"{name} with_byproduct", output, recipe.procedure, extra, both, table))
     return productions
 
 
 def list_actions(cards: CardSet) -> tuple[tuple[str, ...], dict[str, slice]]:
     offer_groups = {
-        part: [f"{part.replace('_', ' ')} {name}" for name in offer_names(cards, part)]
-        for part in s.OFFER_PARTS
+        part: [f"{part.replace('_', ' ')} {name}" for name in offer_names(cards, part)] for part in s.OFFER_PARTS
     }
     return number_actions(
         {

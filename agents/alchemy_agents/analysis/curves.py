@@ -31,9 +31,7 @@ def plot_learning_curve(metrics: pd.DataFrame) -> Figure:
         points = metrics.dropna(subset=f"win_rate/{opponent}")
         steps, low, high = points["steps"] / 1e6, f"win_rate_low/{opponent}", f"win_rate_high/{opponent}"
         label = f"against {opponent}".replace("$", r"\$")
-        wins.plot(
-            steps, 100 * points[f"win_rate/{opponent}"], marker="os^vD"[index % 5], markersize=4, label=label
-        )
+        wins.plot(steps, 100 * points[f"win_rate/{opponent}"], marker="os^vD"[index % 5], markersize=4, label=label)
         wins.fill_between(steps, 100 * points[low], 100 * points[high], alpha=0.2)
     if "mean_turns" in metrics:
         points = metrics.dropna(subset="mean_turns")

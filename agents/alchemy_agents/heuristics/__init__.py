@@ -35,9 +35,7 @@ class _Kernels:
         ) -> None:
             for index, row in enumerate(rows):
                 start_stream(stream, seeds[index])
-                out[index] = advise(
-                    states[row], setups[states[row].setup], work, spare, legal[row], stream, style
-                )
+                out[index] = advise(states[row], setups[states[row].setup], work, spare, legal[row], stream, style)
 
         @kernel
         def appraise_rows(states: Array, setups: Array, rows: Array, work: Array, out: Array) -> None:
@@ -59,9 +57,7 @@ class _Kernels:
                 state, setup = states[row], setups[states[row].setup]
                 for _ in range(steps):
                     if not state.over:
-                        apply(
-                            state, setup, advise(state, setup, work, spare, legal[row], streams[row], style)
-                        )
+                        apply(state, setup, advise(state, setup, work, spare, legal[row], streams[row], style))
                         list_legal(state, setup, legal[row])
 
         self.advise_rows, self.appraise_rows, self.play_out = advise_rows, appraise_rows, play_out

@@ -29,9 +29,7 @@ def lead_of(state: State, seat: int) -> int:
 
 
 @jitable
-def advise(
-    state: State, setup: Setup, work: Array, spare: Array, legal: Array, stream: Array, style: int
-) -> int:
+def advise(state: State, setup: Setup, work: Array, spare: Array, legal: Array, stream: Array, style: int) -> int:
     best_action, best_value, ties = 0, -GOLD_VALUE, 0
     for action in range(ACTION_COUNT):
         if legal[action]:

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from alchemy_env import Game
 from alchemy_env.fields import Array
 
 
@@ -26,7 +25,7 @@ class Knowledge(NamedTuple):
     advise: Callable[[Any, Any, Array, Array, Array, Array, int], int]
     # (out): each seat's prospects from -1 to 1, judged from what that seat sees.
     appraise: Callable[[Any, Any, Array, Array], None]
-    ladder: Callable[[Game], list[dict[str, Any]]]  # options for easier games, the easiest first
+    ladder: Callable[[Any], list[dict[str, Any]]]  # options for easier games, the easiest first
     slots: SlotMap | None
     playout_steps: int  # greedy decisions that search plays before it appraises a leaf
     greedy_prior: float  # the share of search's prior that goes to greedy's move

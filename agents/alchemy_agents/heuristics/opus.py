@@ -1,15 +1,17 @@
 """Opus's scripted players, greedy and hoarder, and its position value."""
 
 import math
+from typing import Any
 
 from alchemy_agents.heuristics import opus_trades as trades
 from alchemy_agents.heuristics.knowledge import Knowledge
-from alchemy_agents.heuristics.opus_goals import goal_ladder
-from alchemy_agents.heuristics.opus_plan import WORKSPACE_DTYPE, Workspace, look_at, make_plan, study
 from alchemy_agents.heuristics.opus_trades import NO_ACTION
+from alchemy_agents.heuristics.opus_values import WORKSPACE_DTYPE, Workspace, study
 from alchemy_env.compiled import copy_bytes, jitable
 from alchemy_env.fields import NOBODY, Array
 from alchemy_env.opus import state as s
+from alchemy_env.opus.game import Opus
+from alchemy_env.opus.planning import look_at, make_plan
 from alchemy_env.opus.state import Setup, State
 from alchemy_env.rng import below
 
@@ -75,8 +77,8 @@ def least_useful(state: State, setup: Setup, work: Workspace) -> int:
 def card_to_release(state: State, setup: Setup, work: Workspace, stream: Array, hoarded: int) -> int:
     """Break a deadlock, in which each player holds a card that another waits for.
 
-    The sign is a pass through the deck that ends with no copy of a held card in the discard pile. Two hands
-    are too few to lock up the default deck, so two players never give a card up.
+    The sign is a pass through the deck that ends with no copy of a held card in the discard pile. Two
+    greedy players do not lock up, so with two players no card is given up.
     """
     if setup.players == 2 or state.pile_size >= setup.players:
         return s.NO_CARD
@@ -89,9 +91,7 @@ def card_to_release(state: State, setup: Setup, work: Workspace, stream: Array, 
 
 
 @jitable
-def advise(
-    state: State, setup: Setup, works: Array, spare: Array, legal: Array, stream: Array, style: int
-) -> int:
+def advise(state: State, setup: Setup, works: Array, spare: Array, legal: Array, stream: Array, style: int) -> int:
     work, seat = works[0], state.player
     if state.phase == s.RESPOND and not legal[setup.accept]:
         return setup.decline
@@ -154,6 +154,13 @@ def appraise(state: State, setup: Setup, works: Array, out: Array) -> None:
             second = max(second, seen)
     for seat in range(setup.players):
         out[seat] = math.tanh((out[seat] - (second if seat == leader else best)) / _LEAD_SCALE)
+
+
+def goal_ladder(game: Opus) -> list[dict[str, Any]]:
+    """Shorter games on the way to the goal: one for each length of plan, the shortest first."""
+    on_the_way = [step.output for step in game.shortest_plan()[:-1]]
+    by_length = {len(game.replace(goal=goal).shortest_plan()): goal for goal in on_the_way}
+    return [{"goal": by_length[length]} for length in sorted(by_length)]
 
 
 KNOWLEDGE = Knowledge(

@@ -1,9 +1,10 @@
 """How Opus's greedy player bargains. `work` already holds every seat's plan, as the mover sees it."""
 
-from alchemy_agents.heuristics.opus_plan import Workspace, make_plan, study
+from alchemy_agents.heuristics.opus_values import Workspace, study
 from alchemy_env.compiled import inlined, jitable
 from alchemy_env.fields import Array
 from alchemy_env.opus import state as s
+from alchemy_env.opus.planning import make_plan
 from alchemy_env.opus.state import Setup, State
 from alchemy_env.opus.trading import seat_after
 from alchemy_env.rng import below
@@ -48,9 +49,7 @@ def judge_offer(state: State, setup: Setup, work: Workspace, worth: float, hoard
         work.tables[proposer, card] -= received
 
     make_plan(state, setup, work, proposer)
-    if work.lengths[proposer] < proposer_steps and could_win_with(
-        setup, work, proposer, hand_size, s.NO_CARD
-    ):
+    if work.lengths[proposer] < proposer_steps and could_win_with(setup, work, proposer, hand_size, s.NO_CARD):
         return False
     for card in range(setup.kinds):
         if offer[setup.ask_hand + card] > 0 and could_win_with(setup, work, proposer, hand_size, card):

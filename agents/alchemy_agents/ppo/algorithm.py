@@ -92,9 +92,7 @@ class SeatPPO(MaskablePPO):
 
         # Potential-based shaping is the same as adding the potential to every value, so no reward is changed.
         shaped = values + potentials
-        buffer.advantages = seat_advantages(
-            shaped, seats, turns, end_turns, outcomes, self.gamma, self.gae_lambda
-        )
+        buffer.advantages = seat_advantages(shaped, seats, turns, end_turns, outcomes, self.gamma, self.gae_lambda)
         buffer.values, buffer.returns = values[:-1], values[:-1] + buffer.advantages
         self.num_timesteps += steps * self.n_envs
         return ended
@@ -117,9 +115,7 @@ class SeatPPO(MaskablePPO):
         """One PPO update, `progress` of the way through the learning-rate schedule."""
         self._current_progress_remaining = 1 - progress
         self.train()
-        logged = {
-            name.removeprefix("train/"): float(value) for name, value in self.logger.name_to_value.items()
-        }
+        logged = {name.removeprefix("train/"): float(value) for name, value in self.logger.name_to_value.items()}
         kept = ("learning_rate", "value_loss", "approx_kl", "clip_fraction", "explained_variance")
         extra = {"entropy": -logged["entropy_loss"], "policy_loss": logged["policy_gradient_loss"]}
         return {name: logged[name] for name in kept} | extra

@@ -61,6 +61,4 @@ class SeatBuffer(MaskableRolloutBuffer):
         fields = self.observations, self.actions, self.values, self.log_probs, self.advantages, self.returns
         flat = [field.reshape(size, *field.shape[2:]) for field in (*fields, self.action_masks)]
         for picks in np.array_split(self.rng.permutation(size), max(1, size // (batch_size or size))):
-            yield MaskableRolloutBufferSamples(
-                *(torch.from_numpy(f.take(picks, axis=0)).to(self.device) for f in flat)
-            )
+            yield MaskableRolloutBufferSamples(*(torch.from_numpy(f.take(picks, axis=0)).to(self.device) for f in flat))

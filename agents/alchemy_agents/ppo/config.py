@@ -82,6 +82,7 @@ class Config(Section):
     seed: Annotated[StrictInt, Field(ge=0, lt=2**32)]
     steps: Count
     opponents: Annotated[dict[str, Amount], BeforeValidator(_as_mix)]
+    start_from: str
     threads: Annotated[Count, Field(le=256)]
     device: str
     precision: Annotated[str, BeforeValidator(partial(known_name, "precision", choices=("auto", "float32")))]
@@ -158,9 +159,7 @@ def given_settings(file: FilePath | None, overrides: Mapping[str, Any] | None = 
     return from_file | _with_cards_from(Path(), flatten(overrides or {}))
 
 
-def load_config(
-    game: str, file: FilePath | None = None, overrides: Mapping[str, Any] | None = None
-) -> Config:
+def load_config(game: str, file: FilePath | None = None, overrides: Mapping[str, Any] | None = None) -> Config:
     """The full settings for a run. `overrides` go by dotted name, such as `{"ppo.entropy": 0.02}`."""
     name = game_class(game).name
     defaults, given = flatten(read_toml(DEFAULTS / f"{name}.toml")), given_settings(file, overrides)

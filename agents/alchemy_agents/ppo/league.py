@@ -54,7 +54,4 @@ class League:
 
     def saved(self) -> list[tuple[dict[str, Any], float]]:
         """Arguments for `add` that rebuild the league."""
-        return [
-            (member.policy.state_dict(), rate)
-            for member, rate in zip(self.members, self.loss_rates, strict=True)
-        ]
+        return [(member.policy.state_dict(), rate) for member, rate in zip(self.members, self.loss_rates, strict=True)]

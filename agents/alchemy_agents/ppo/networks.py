@@ -47,15 +47,11 @@ class SlotNetwork(nn.Module):
 
     links: Tensor
 
-    def __init__(
-        self, units: Tensor, hidden: Sequence[int], actions: int, slots: SlotMap, width: int
-    ) -> None:
+    def __init__(self, units: Tensor, hidden: Sequence[int], actions: int, slots: SlotMap, width: int) -> None:
         super().__init__()
         self.spans, self.rows, self.width = slots.spans, list(slots.rows), width
         edges = [0, *(edge for span in self.spans for edge in span), len(units)]
-        self.gaps = [
-            (start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True) if start < stop
-        ]
+        self.gaps = [(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True) if start < stop]
         roles = 1 + max(role for _, _, role in slots.links)
         links = torch.zeros(actions, sum(self.rows), roles)
         for action, slot, role in slots.links:

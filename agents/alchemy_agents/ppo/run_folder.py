@@ -64,8 +64,7 @@ class RunFolder:
                 "command": [os.path.basename(sys.argv[0]), *sys.argv[1:]],
                 "device": str(trainer.model.device),
                 "precision": "bfloat16" if trainer.model.policy.bfloat16 else "float32",
-                "versions": {"python": platform.python_version()}
-                | {name: version(name) for name in _PACKAGES},
+                "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
             }
             write_json(self.path / RUN_FILE, about)
 
@@ -92,12 +91,7 @@ class RunFolder:
 
     def log(self, row: dict[str, Any]) -> None:
         for name, value in row.items():
-            if (
-                self._board is not None
-                and name != "steps"
-                and not isinstance(value, str)
-                and math.isfinite(value)
-            ):
+            if self._board is not None and name != "steps" and not isinstance(value, str) and math.isfinite(value):
                 self._board.add_scalar(name, value, row["steps"])
 
     def close_board(self) -> None:

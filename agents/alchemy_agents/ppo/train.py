@@ -60,9 +60,7 @@ def _refuse_to_overwrite(path: Path, resume: bool) -> None:
         raise InputError(f"{path} is not empty; go on with --resume, or name a new folder with --out")
 
 
-def _resumed_config(
-    game: str, path: Path, file: FilePath | None, settings: Mapping[str, Any] | None
-) -> Config:
+def _resumed_config(game: str, path: Path, file: FilePath | None, settings: Mapping[str, Any] | None) -> Config:
     if not (path / CONFIG_FILE).is_file():
         raise InputError(f"{path} holds no run to resume")
     if (path / RUN_FILE).exists():
@@ -78,9 +76,7 @@ def _resumed_config(
     if asked.steps == stored.steps:
         return asked
     # A longer run adds PPO steps; imitation still ends where it did.
-    imitation = asked.imitation.model_copy(
-        update={"share": stored.imitation.share * stored.steps / asked.steps}
-    )
+    imitation = asked.imitation.model_copy(update={"share": stored.imitation.share * stored.steps / asked.steps})
     return asked.model_copy(update={"imitation": imitation})
 
 
@@ -90,9 +86,7 @@ def _comparable(config: Config) -> dict[str, Any]:
     return flatten(config.model_dump() | {"options": options})
 
 
-def _learn(
-    trainer: Trainer, folder: RunFolder, on_progress: Callable[[Config, dict[str, Any]], None] | None
-) -> None:
+def _learn(trainer: Trainer, folder: RunFolder, on_progress: Callable[[Config, dict[str, Any]], None] | None) -> None:
     config, saved_at = trainer.config, time.monotonic()
     folder.open_board()
     try:
@@ -139,7 +133,5 @@ def _final_results(trainer: Trainer, path: Path) -> pd.DataFrame:
     settings, seed, rows = trainer.config.evaluation, derive_seed("final", trainer.config.seed), []
     for opponent in settings.opponents:
         result = play_against(path, opponent, trainer.games, settings.games, seed)
-        rows.append(
-            {"opponent": result.agents[1], **result.summary().drop(columns="agent").iloc[0].to_dict()}
-        )
+        rows.append({"opponent": result.agents[1], **result.summary().drop(columns="agent").iloc[0].to_dict()})
     return pd.DataFrame(rows).astype({"games": int}) if rows else pd.DataFrame()

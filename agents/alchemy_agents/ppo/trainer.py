@@ -8,12 +8,14 @@ import numpy as np
 import torch
 from llvmlite.binding import get_host_cpu_features
 
+from alchemy_agents.agent import Agent
 from alchemy_agents.evaluation import Result, evaluate, resolve_games
 from alchemy_agents.heuristics import KNOWLEDGE
 from alchemy_agents.learner_games import SELF, Endings
 from alchemy_agents.ppo.algorithm import SeatPPO
 from alchemy_agents.ppo.config import LEAGUE, Config
 from alchemy_agents.ppo.league import League
+from alchemy_agents.ppo.weights import NetworkAgent
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_agents.vec_env import AlchemyVecEnv
 from alchemy_env import Game, InputError
@@ -42,9 +44,7 @@ def cpu_has_bfloat16() -> bool:
         return False
 
 
-def play_against(
-    agent: AgentSpec, opponent: AgentSpec, games: Sequence[Game], count: int, seed: int
-) -> Result:
+def play_against(agent: AgentSpec, opponent: AgentSpec, games: Sequence[Game], count: int, seed: int) -> Result:
     """A match with the opponent in every other seat."""
     return evaluate(games, [agent, *[opponent] * (games[0].num_players - 1)], count, seed)
 
@@ -63,9 +63,7 @@ class Trainer:
         ladder = KNOWLEDGE[game.name].ladder(game) if config.curriculum.share else []
         rungs = [[each.replace(**options) for each in self.games] for options in ladder]
         self._rungs = np.arange((len(rungs) + 1) * len(self.games)).reshape(-1, len(self.games))
-        opponents: dict[AgentSpec, float] = {
-            name: w for name, w in config.opponents.items() if name != LEAGUE
-        }
+        opponents: dict[AgentSpec, float] = {name: w for name, w in config.opponents.items() if name != LEAGUE}
         if sum(config.opponents.values()) <= 0:
             raise InputError(f'opponents: give at least one a weight above 0, such as "{SELF}"')
         variants = [each for rung in (*rungs, self.games) for each in rung]
@@ -76,8 +74,18 @@ class Trainer:
         torch.set_num_threads(config.threads)
         self.model = SeatPPO(self.env, config, device)
         self.model.policy.bfloat16 = config.precision == "auto" and device == "cpu" and cpu_has_bfloat16()
+        if config.start_from:
+            self._start_from(make_agent(config.start_from, game))
         self.metrics: list[dict[str, Any]] = []
         self._dealt = False
+
+    def _start_from(self, agent: Agent) -> None:
+        if not isinstance(agent, NetworkAgent):
+            raise InputError(f'start_from: {agent.name} has no weights; name a run folder or "ppo"')
+        sizes = agent.policy.net_arch, agent.policy.slot_width
+        if sizes != (list(self.config.ppo.hidden), self.config.ppo.slot_width):
+            raise InputError(f"start_from: {agent.name} needs ppo.hidden = {sizes[0]} and ppo.slot_width = {sizes[1]}")
+        self.model.policy.load_state_dict(agent.policy.state_dict())
 
     @property
     def steps(self) -> int:
@@ -153,13 +161,8 @@ class Trainer:
         for opponent in settings.curve_opponents:
             seed = derive_seed("curve", self.config.seed, self.steps)
             result = play_against(self.model.agent, opponent, self.games, settings.curve_games, seed)
-            names = (
-                f"{figure}/{opponent}"
-                for figure in ("win_rate", "win_rate_low", "win_rate_high", "truncated")
-            )
-            point |= dict(
-                zip(names, (result.win_rates[0], *result.intervals[0], result.truncated), strict=True)
-            )
+            names = (f"{figure}/{opponent}" for figure in ("win_rate", "win_rate_low", "win_rate_high", "truncated"))
+            point |= dict(zip(names, (result.win_rates[0], *result.intervals[0], result.truncated), strict=True))
         return point
 
     def checkpoint(self) -> dict[str, Any]:

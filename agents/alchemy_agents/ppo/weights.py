@@ -53,6 +53,9 @@ class NetworkAgent(Agent):
             actions[free] = sample_actions(odds, self.rng) if self.samples else odds.argmax(axis=1)
         return actions
 
+    def weights(self) -> dict[str, Any]:
+        return self.policy.state_dict()
+
     def assess(self, env: AlchemyEnv) -> tuple[Array, float]:
         """The probability of each action, and the expected return, for whoever decides now."""
         request = self.request_for(env)
@@ -105,6 +108,4 @@ def _check_fit(name: str, about: dict[str, Any], game: Game) -> None:
     if game.cards_hash not in about["cards_hashes"]:
         warnings.warn(f"{name} was trained on another card set, so it may play this one badly", stacklevel=2)
     if (goal := about["options"].get("goal")) != game.options.get("goal"):
-        warnings.warn(
-            f"{name} was trained for the goal {goal}, so it may play for this one badly", stacklevel=2
-        )
+        warnings.warn(f"{name} was trained for the goal {goal}, so it may play for this one badly", stacklevel=2)

@@ -1,7 +1,7 @@
 """Monte Carlo tree search, as a function and as an agent. It sees only determinized states."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,16 +71,12 @@ def search_rows(
     simulations = whole_number("simulations", simulations, 1, MAX_SIMULATIONS)
     actions = positions.legal.shape[1]
     shape = len(rows), actions
-    result = SearchResult(
-        np.zeros(shape, np.int64), np.zeros(shape, np.float32), np.zeros(len(rows), np.float32)
-    )
+    result = SearchResult(np.zeros(shape, np.int64), np.zeros(shape, np.float32), np.zeros(len(rows), np.float32))
     live = np.flatnonzero(~positions.states["over"][rows])
     group_size = max(1, _TREE_BYTES // (8 * actions * (simulations + 1)))
     for start in range(0, len(live), group_size):
         group = live[start : start + group_size]
-        for whole, part in zip(
-            result, _grow(positions, rows[group], simulations, judge, rng, noise), strict=True
-        ):
+        for whole, part in zip(result, _grow(positions, rows[group], simulations, judge, rng, noise), strict=True):
             whole[group] = part
     return result
 
@@ -112,32 +108,31 @@ def _grow(
     each, seats, moves = np.arange(count), roots["player"], children[:, ROOT]
     move_visits = np.where(moves == UNTRIED, 0, visits[each[:, None], moves])
     move_totals = np.where(moves == UNTRIED, 0, totals[each[:, None], moves, seats[:, None]])
-    return SearchResult(
-        move_visits, move_totals / np.maximum(move_visits, 1), totals[each, ROOT, seats] / nodes
-    )
+    return SearchResult(move_visits, move_totals / np.maximum(move_visits, 1), totals[each, ROOT, seats] / nodes)
 
 
 def _perturbed(priors: Array, legal: Array, noise: float, rng: np.random.Generator) -> Array:
     if noise:
-        draws = (
-            rng.gamma(_NOISE_CONCENTRATION / legal.sum(axis=1, keepdims=True), size=legal.shape) + 1e-12
-        ) * legal
+        draws = (rng.gamma(_NOISE_CONCENTRATION / legal.sum(axis=1, keepdims=True), size=legal.shape) + 1e-12) * legal
         priors = (1 - noise) * priors + noise * draws / draws.sum(axis=1, keepdims=True)
     # A trace of jitter breaks ties at random rather than by action id.
     return np.asarray(priors * rng.uniform(1, 1.001, legal.shape), np.float32)
 
 
 class SearchAgent(Agent):
-    def __init__(self, name: str, game: Game, seed: int, simulations: int, judge: Judge) -> None:
+    def __init__(
+        self, name: str, game: Game, seed: int, simulations: int, judge: Judge, guide: Agent | None = None
+    ) -> None:
         super().__init__(name, game, seed)
-        self.simulations, self.judge = simulations, judge
+        self.simulations, self.judge, self.guide = simulations, judge, guide
+
+    def weights(self) -> dict[str, Any] | None:
+        return None if self.guide is None else self.guide.weights()
 
     def choose(self, request: Request) -> Array:
         legal = request.positions.legal[request.rows]
         actions: Array = legal.argmax(axis=1)
         real_choices = np.flatnonzero(legal.sum(axis=1) > 1)
         rows = request.rows[real_choices]
-        actions[real_choices] = search_rows(
-            request.positions, rows, self.simulations, self.judge, self.rng
-        ).action
+        actions[real_choices] = search_rows(request.positions, rows, self.simulations, self.judge, self.rng).action
         return actions

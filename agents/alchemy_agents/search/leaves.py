@@ -60,9 +60,7 @@ class NetworkJudge:
     def judge_rows(self, positions: Positions, rows: Array) -> tuple[Array, Array]:
         """Priors over the legal actions, and the deciding seat's value."""
         masks = positions.legal[rows]
-        priors, values = (
-            np.asarray(part, np.float32) for part in self.network(positions.observe(rows), masks.copy())
-        )
+        priors, values = (np.asarray(part, np.float32) for part in self.network(positions.observe(rows), masks.copy()))
         if priors.shape != masks.shape or values.shape not in ((len(rows),), (len(rows), 1)):
             raise InputError(
                 f"the network must return priors of shape {masks.shape} and values of shape {(len(rows),)}, "
@@ -73,8 +71,6 @@ class NetworkJudge:
         priors = (priors + 1e-12) * masks
         values = values.reshape(-1)
         if self.shaping:
-            potentials = self.advisor.appraise(positions, rows)[
-                np.arange(len(rows)), positions.states["player"][rows]
-            ]
+            potentials = self.advisor.appraise(positions, rows)[np.arange(len(rows)), positions.states["player"][rows]]
             values = values + self.shaping * potentials
         return priors / priors.sum(axis=1, keepdims=True), values

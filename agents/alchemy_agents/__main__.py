@@ -1,0 +1,4 @@
+from alchemy_agents.cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,104 @@
+"""Questions about Duel games, answered from a `decisions_frame`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from alchemy_agents.analysis.tables import means, shares
+from alchemy_env.duel import actions as a
+from alchemy_env.duel import state as s
+from alchemy_env.duel.cards import CardSet
+from alchemy_env.duel.text import effect
+from alchemy_env.fields import Array
+from alchemy_env.positions import Positions
+
+_NO_SLOT = -1
+_CARD_NAMES = np.array([*s.CHARACTERS, None], object)
+_named_slots = [[s.SLOTS.index(word) for word in name.split() if word in s.SLOTS] for name in a.ACTION_NAMES]
+_SLOTS_OF_ACTION = np.array([[*slots, _NO_SLOT, _NO_SLOT][:2] for slots in _named_slots])
+
+
+def columns(positions: Positions, rows: Array, actions: Array) -> dict[str, Any]:
+    """Both characters, the mover's items, and the cards that the move names: a swap's home card is `card`."""
+    states, each = positions.get(rows), np.arange(len(rows))
+    seats, slots = states["player"], _SLOTS_OF_ACTION[actions]
+    cards = np.where(slots == _NO_SLOT, s.NO_CARD, states["table"][each[:, None], s.PLACES[seats[:, None], slots]])
+    shows_bottom = (states["top_faces_seat_1"] >> np.maximum(cards[:, 0], 0) & 1) ^ seats
+    return {
+        "character": _CARD_NAMES[states["characters"][each, seats]],
+        "rival_character": _CARD_NAMES[states["characters"][each, 1 - seats]],
+        "card": _CARD_NAMES[cards[:, 0]],
+        "end": np.array(["top", "bottom", None], object)[np.where(cards[:, 0] == s.NO_CARD, 2, shows_bottom)],
+        "center_card": _CARD_NAMES[cards[:, 1]],
+        **{item: states["inventories"][each, seats, index].astype(np.int64) for index, item in enumerate(s.ITEMS)},
+    }
+
+
+def seats(decisions: pd.DataFrame) -> pd.DataFrame:
+    """A row for each seat of each game."""
+    return decisions.drop_duplicates(["game", "player"])
+
+
+def first_player(decisions: pd.DataFrame) -> pd.DataFrame:
+    """The shares of games that the first player wins, that the second wins, and that are truncated."""
+    first = seats(decisions).query("player == 0")
+    outcomes = {
+        "first player wins": first["won"],
+        "second player wins": first["final_return"] < 0,
+        "truncated": first["truncated"],
+    }
+    return shares(pd.concat(first.assign(outcome=name, hit=hit) for name, hit in outcomes.items()), "outcome", "hit")
+
+
+def character_rates(decisions: pd.DataFrame) -> pd.DataFrame:
+    return shares(seats(decisions), "character", "won")
+
+
+def matchups(decisions: pd.DataFrame) -> pd.DataFrame:
+    """The row's win rate against the column."""
+    return seats(decisions).pivot_table("won", "character", "rival_character", "mean")
+
+
+def uses_a_game(decisions: pd.DataFrame, by: str, query: str | None = None) -> pd.DataFrame:
+    """How often in a game each value of `by` occurs, among the decisions that match `query`."""
+    chosen, seeds = (
+        decisions if query is None else decisions.query(query),
+        decisions.groupby("game")["seed"].first(),
+    )
+    counts = pd.crosstab(chosen["game"], chosen[by]).reindex(seeds.index, fill_value=0)
+    return means(counts.assign(seed=seeds).melt("seed", var_name=by, value_name="uses"), by, "uses").drop(
+        columns="count"
+    )
+
+
+def action_use(decisions: pd.DataFrame, cards: CardSet) -> pd.DataFrame:
+    """Uses a game of every card action and transmute, the unused ones too."""
+    number = decisions["action_name"].str[-1]
+    played = decisions["card"].fillna("") + " " + decisions["end"].fillna("") + " " + number
+    own = decisions["character"].where(
+        decisions["character"].map(lambda name: bool(cards.card(name).transmutes)), "default"
+    )
+    labels = played.where(decisions["kind"] == "play", own + " transmute " + number)
+    used = uses_a_game(decisions.assign(use=labels), "use", "kind in ('play', 'transmute')")
+    lists: dict[str, Any] = {"default transmute": cards.transmutes}
+    for card in cards.cards:
+        name = card.character
+        lists |= {
+            f"{name} top": card.top,
+            f"{name} bottom": card.bottom,
+            f"{name} transmute": card.transmutes or (),
+        }
+    every = [
+        (f"{label} {n}", effect(action)) for label, actions in lists.items() for n, action in enumerate(actions, 1)
+    ]
+    return pd.DataFrame(every, columns=["use", "effect"]).merge(used, how="left").fillna(0)
+
+
+def pace(decisions: pd.DataFrame) -> pd.DataFrame:
+    """The turn in which the winner first holds each metal, and makes gold."""
+    winners = decisions[decisions["won"]]
+    firsts = {metal: winners[winners[metal] > 0].drop_duplicates("game") for metal in s.ITEMS[1:]}
+    firsts["gold"] = winners.drop_duplicates("game", keep="last")
+    reached = pd.concat(rows.assign(metal=metal, turn=rows["turn"] + 1) for metal, rows in firsts.items())
+    return means(reached, "metal", "turn").sort_values("value", ignore_index=True)

@@ -1,0 +1,95 @@
+"""Records as a pandas frame, or as arrays for offline learning."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from alchemy_agents.analysis import duel, opus
+from alchemy_agents.records import Record, read_records
+from alchemy_env import InputError
+from alchemy_env.fields import NOBODY, Array
+from alchemy_env.files import FilePath
+from alchemy_env.positions import Positions
+
+Records: TypeAlias = FilePath | Sequence[FilePath] | Sequence[Record]
+Columns: TypeAlias = dict[str, Any]
+
+# Each game's own columns, read from the positions before the moves.
+_COLUMNS: dict[str, Callable[[Positions, Array, Array], Columns]] = {
+    "duel": duel.columns,
+    "opus": opus.columns,
+}
+
+
+def _as_records(source: Any, cards: Any) -> list[Record]:
+    if isinstance(source, list | tuple) and source and all(isinstance(each, Record) for each in source):
+        return list(source)
+    return read_records(source, cards)
+
+
+def replay_together(records: Sequence[Record]) -> Iterator[tuple[Positions, Array, Array]]:
+    """Yield the positions, the rows (indices of records) that are about to move, and their actions."""
+    games = list(dict.fromkeys(record.game for record in records))
+    positions, rows = Positions(games, len(records)), np.arange(len(records))
+    positions.deal(rows, [record.seed for record in records], [games.index(record.game) for record in records])
+    lengths = np.array([len(record.actions) for record in records])
+    moves = np.concatenate([np.array(record.actions, np.int64) for record in records])
+    starts = lengths.cumsum() - lengths
+    for step in range(lengths.max()):
+        rows = rows[lengths[rows] > step]
+        actions = moves[starts[rows] + step]
+        yield positions, rows, actions
+        positions.move(rows, actions)
+
+
+def _collect(records: Sequence[Record], more: Callable[[Positions, Array, Array], Columns]) -> Columns:
+    """Columns with an entry for each decision, in the order of the games and then of their moves."""
+    if not any(record.actions for record in records):
+        raise InputError("the records hold no moves")
+    pieces = []
+    for step, (positions, rows, actions) in enumerate(replay_together(records)):
+        common = {"game": rows, "step": np.full(len(rows), step), "action": actions}
+        common |= {name: positions.states[name][rows].astype(np.int64) for name in ("turn", "player")}
+        pieces.append(common | more(positions, rows, actions))
+    order = np.concatenate([piece["game"] for piece in pieces]).argsort(kind="stable")
+    columns = {name: np.concatenate([piece.pop(name) for piece in pieces])[order] for name in list(pieces[0])}
+    game, player = columns["game"], columns["player"]
+    columns["final_return"] = positions.returns(np.arange(len(records)))[game, player]
+    columns["truncated"] = (positions.states["over"] & (positions.states["winner"] == NOBODY))[game]
+    return columns
+
+
+def decisions_frame(records: Records, cards: Any = None) -> pd.DataFrame:
+    """A row for each decision in record files or records. `game` numbers the records in order."""
+    loaded, frames = _as_records(records, cards), []
+    layouts = np.array([record.game.layout_hash for record in loaded])
+    for layout in dict.fromkeys(layouts):
+        numbers = np.flatnonzero(layouts == layout)
+        group = [loaded[number] for number in numbers]
+        frame = pd.DataFrame(_collect(group, _COLUMNS[group[0].game.name]))
+        names, game = np.array(group[0].game.action_names, object), frame["game"].to_numpy()
+        extra = {
+            "seed": np.array([record.seed for record in group])[game],
+            "agent": np.array([record.agents for record in group], object)[game, frame["player"]],
+            "action_name": names[frame["action"]],
+            "kind": np.array([name.split()[0] for name in names], object)[frame["action"]],
+        }
+        frames.append(frame.assign(game=numbers[game], won=frame["final_return"] > 0, **extra))
+    return pd.concat(frames).sort_values(["game", "step"], ignore_index=True)
+
+
+def offline_arrays(records: Records, cards: Any = None) -> dict[str, Array]:
+    """Arrays with an entry for each decision, for imitation or offline reinforcement learning.
+
+    `next_index` is the same seat's next decision, or -1 at its last; `reward` is its final return, there.
+    """
+    loaded = _as_records(records, cards)
+    if len({record.game.layout_hash for record in loaded}) > 1:
+        raise InputError("these records differ in game or number of players, so their observations do not line up")
+    arrays = _collect(loaded, lambda at, rows, _: {"observation": at.observe(rows), "action_mask": at.legal[rows]})
+    indices = pd.Series(np.arange(len(arrays["game"])))
+    arrays["next_index"] = indices.groupby([arrays["game"], arrays["player"]]).shift(-1, fill_value=-1).to_numpy()
+    arrays["reward"] = np.where(arrays["next_index"] < 0, arrays["final_return"], 0).astype(np.float32)
+    return arrays

@@ -1,0 +1,61 @@
+"""The `alchemy` command."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+
+import typer
+
+from alchemy_agents.arena import AgentError
+from alchemy_agents.cli import cards, matches, training, watching
+from alchemy_agents.studies.workers import WorkerError
+from alchemy_env import InputError
+from alchemy_env.compiled import announce_compiling
+
+app = typer.Typer(
+    help="Train, evaluate and play Duel and Opus.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    training.train,
+    matches.evaluate,
+    matches.tournament,
+    watching.play,
+    watching.replay,
+    matches.balance,
+    training.sweep,
+    training.exploitability,
+    training.generalize,
+):
+    app.command()(command)
+app.add_typer(cards.app, name="cards")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. A user's mistake is one line on standard error."""
+    announce_compiling()
+    arguments = sys.argv[1:] if arguments is None else arguments
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+        try:
+            return int(app(list(arguments) or ["--help"], "alchemy", standalone_mode=False) or 0)
+        except (InputError, OSError) as error:
+            _say(f"error: {error}")
+            return 2
+        except (AgentError, WorkerError) as error:
+            _say(f"error: {error}")
+            return 1
+        except (KeyboardInterrupt, typer.Abort):
+            return 130
+        except Exception as error:
+            # Typer's usage errors have no public base class.
+            if not hasattr(error, "format_message"):
+                raise
+            _say(f"error: {error.format_message()}")
+            return 2
+
+
+def _say(message: str) -> None:
+    print("".join(char if char.isprintable() else " " for char in message), file=sys.stderr)

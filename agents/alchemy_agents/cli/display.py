@@ -1,0 +1,72 @@
+"""Tables and progress bars."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    Progress,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
+from rich.table import Table
+from rich.text import Text
+
+_SHARES = ("win_rate", "win_rate_iqm", "truncated", "share")
+
+
+def print_table(frame: pd.DataFrame, title: str, percent: bool = False) -> None:
+    """`low` and `high` become one interval, in the unit of the column before them."""
+    formats, unit = {}, ".3f"
+    for name in frame.columns:
+        if name not in ("low", "high"):
+            unit = ".1%" if percent or name in _SHARES else ".0f" if name == "elo" else ".3f"
+        formats[name] = unit
+
+    def cell(name: str, value: Any) -> str:
+        if isinstance(value, float):
+            return "" if pd.isna(value) else format(value, formats[name])
+        return "".join(char for char in str(value) if char.isprintable())
+
+    names = [name for name in frame.columns if name != "high"]
+    table = Table(title=Text(title), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+    for name in names:
+        heading = "95% interval" if name == "low" else name.replace("_", " ")
+        table.add_column(Text(heading), justify="right" if frame[name].dtype.kind in "fi" else "left", overflow="fold")
+    for row in frame.to_dict("records"):
+        cells = {name: cell(str(name), value) for name, value in row.items()}
+        if "low" in cells:
+            cells["low"] += f" to {cells['high']}"
+        table.add_row(*(Text(cells[name]) for name in names))
+    console = Console()
+    Console(width=console.width if console.is_terminal else 200).print(table)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[..., None]]:
+    """Yields `report(done, total, note)`. Away from a terminal it prints a line at every tenth."""
+    console = Console(stderr=True)
+    columns = TextColumn(label), BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TimeRemainingColumn()
+    bar = Progress(*columns, TextColumn("{task.description}", markup=False), console=console)
+    task, tenths = bar.add_task("", total=None), 0
+
+    def report(done: int, total: int, note: str | None = None) -> None:
+        nonlocal tenths
+        bar.update(task, completed=done, total=total, description=note)
+        if console.is_terminal:
+            bar.start()  # not before, so that an error in the settings stands alone
+        elif (reached := min(10, 10 * done // total)) > tenths:
+            tenths = reached
+            console.print(Text(f"{label} {min(1, done / total):.0%} {bar.tasks[0].description}"), soft_wrap=True)
+
+    try:
+        yield report
+    finally:
+        if bar.live.is_started:
+            bar.stop()

@@ -1,0 +1,59 @@
+"""The arguments that several commands share."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias
+
+from typer import Argument, Option
+
+from alchemy_agents.ppo.config import parse_assignments
+from alchemy_env import InputError
+from alchemy_env.catalog import option_names
+from alchemy_env.errors import unknown
+
+AGENTS_HELP = "random, greedy, hoarder, mcts:N, ppo, mcts:N+ppo, a run folder or module:callable."
+
+GameName: TypeAlias = Annotated[str, Argument(metavar="GAME", help="duel or opus.")]
+Cards: TypeAlias = Annotated[Path | None, Option("--cards", help="A card file in place of the default cards.")]
+Players: TypeAlias = Annotated[int | None, Option("--players", help="Opus: the number of players.")]
+Goal: TypeAlias = Annotated[str | None, Option("--goal", help="Opus: the winning substance.")]
+GameOptions: TypeAlias = Annotated[
+    list[str] | None, Option("--option", metavar="NAME=VALUE", help="Any game option, such as max_offers=0.")
+]
+Seed: TypeAlias = Annotated[int, Option("--seed", help="Decides the deals and the agents' random choices.")]
+Out: TypeAlias = Annotated[Path | None, Option("--out", help="The folder for the results; by default one under runs/.")]
+Workers: TypeAlias = Annotated[int | None, Option("--workers", help="Local processes; by default one a core.")]
+Ray: TypeAlias = Annotated[str | None, Option("--ray", metavar="ADDRESS", help="Run on this Ray cluster instead.")]
+
+ConfigFile: TypeAlias = Annotated[Path | None, Option("--config", help="A TOML file of settings.")]
+Steps: TypeAlias = Annotated[int | None, Option("--steps", help="The learner's decisions in all.")]
+TrainingSeed: TypeAlias = Annotated[int | None, Option("--seed", help="The run's seed.")]
+Resume: TypeAlias = Annotated[bool, Option("--resume", help="Go on with the run in --out, or with the latest.")]
+Settings: TypeAlias = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any setting, such as ppo.entropy=0.02.")
+]
+
+
+def given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def game_options(
+    game: str, cards: Path | None, players: int | None, goal: str | None, more: list[str] | None
+) -> dict[str, Any]:
+    options = parse_assignments(more or []) | given(cards=cards, num_players=players, goal=goal)
+    for name in options:
+        if name not in option_names(game):
+            raise InputError(unknown(f"{game} option", name, option_names(game)))
+    return options
+
+
+def run_folder(out: Path | None, name: str, resume: bool = False) -> Path:
+    """`out`; or else a new folder under runs/, or on resuming the latest there."""
+    if out is not None:
+        return out
+    if not resume:
+        return Path("runs", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}")
+    if not (runs := sorted(Path("runs").glob(f"{name}-[0-9]*/config.toml"))):
+        raise InputError(f"there is no {name} run under runs/ to resume; name its folder with --out")
+    return runs[-1].parent

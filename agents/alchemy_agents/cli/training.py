@@ -1,0 +1,158 @@
+"""The commands that train. They import torch only when they run, so that the others start fast."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from alchemy_agents.cli import options as o
+from alchemy_agents.cli.display import print_table, progress_bar
+from alchemy_agents.ppo.config import Config, parse_assignments
+from alchemy_env import InputError
+from alchemy_env.catalog import game_class
+
+
+def _settings(assignments: list[str] | None, options: dict[str, Any], **flags: Any) -> dict[str, Any]:
+    return (
+        parse_assignments(assignments or [])
+        | {f"options.{name}": value for name, value in options.items()}
+        | o.given(**flags)
+    )
+
+
+@contextmanager
+def _training_bar(folder: Path | None) -> Iterator[Callable[[Config, dict[str, Any]], None]]:
+    with progress_bar("training") as report:
+
+        def on_progress(config: Config, row: dict[str, Any]) -> None:
+            rates = [
+                f"{value:.0%} against {name.partition('/')[2]}"
+                for name, value in row.items()
+                if name.startswith("win_rate/")
+            ]
+            note = "evaluating" if row["steps"] >= config.steps else ", ".join(rates) or None
+            report(row["steps"], config.steps, note)
+
+        try:
+            yield on_progress
+        except KeyboardInterrupt:
+            if folder is not None and (folder / "config.toml").exists():
+                print(f"Stopped. To go on from the checkpoint, add: --resume --out {folder}", file=sys.stderr)
+            raise
+
+
+def train(
+    game: o.GameName,
+    out: o.Out = None,
+    steps: o.Steps = None,
+    seed: o.TrainingSeed = None,
+    config: o.ConfigFile = None,
+    resume: o.Resume = False,
+    opponents: Annotated[str | None, Option(help=f"self, league, {o.AGENTS_HELP} For a mix, use --set.")] = None,
+    device: Annotated[str | None, Option(help="auto, cpu or cuda.")] = None,
+    threads: Annotated[int | None, Option(help="torch's threads.")] = None,
+    cards: o.Cards = None,
+    players: o.Players = None,
+    goal: o.Goal = None,
+    option: o.GameOptions = None,
+    settings: o.Settings = None,
+) -> None:
+    """Train a PPO agent."""
+    options = o.game_options(game, cards, players, goal, option)
+    chosen = _settings(settings, options, steps=steps, seed=seed, opponents=opponents, device=device, threads=threads)
+    folder = o.run_folder(out, game_class(game).name, resume)
+    from alchemy_agents.ppo.train import train
+
+    with _training_bar(folder) as on_progress:
+        results = train(game, folder, config, chosen, resume=resume, on_progress=on_progress)
+    print_table(results, "The trained agent")
+    print(f"The run is in {folder}")
+
+
+def exploitability(
+    game: o.GameName,
+    target: Annotated[str, Argument(metavar="AGENT", help=f"The agent to freeze: {o.AGENTS_HELP}")],
+    out: o.Out = None,
+    steps: o.Steps = None,
+    seed: o.TrainingSeed = None,
+    config: o.ConfigFile = None,
+    resume: o.Resume = False,
+    cards: o.Cards = None,
+    players: o.Players = None,
+    goal: o.Goal = None,
+    option: o.GameOptions = None,
+    settings: o.Settings = None,
+) -> None:
+    """Train a best response to an agent, for a lower bound on its exploitability."""
+    chosen = _settings(settings, o.game_options(game, cards, players, goal, option), steps=steps, seed=seed)
+    folder = o.run_folder(out, f"exploit-{game_class(game).name}", resume)
+    from alchemy_agents.studies.exploitability import exploitability
+
+    with _training_bar(folder) as on_progress:
+        table = exploitability(game, target, folder, config, chosen, resume=resume, on_progress=on_progress)
+    print_table(table, "The best response found; a stronger one may exist")
+    print(f"The run is in {folder}")
+
+
+def generalize(
+    seen: Annotated[int, Option(help="Random card sets to train on.")] = 64,
+    unseen: Annotated[int, Option(help="Further sets to test on.")] = 64,
+    opponent: Annotated[str, Option(help="The agent that win rates are measured against.")] = "greedy",
+    out: o.Out = None,
+    steps: o.Steps = None,
+    seed: o.TrainingSeed = None,
+    config: o.ConfigFile = None,
+    settings: o.Settings = None,
+) -> None:
+    """Measure Duel's gap between seen and unseen card sets. Run it again to resume."""
+    from alchemy_agents.studies.generalize import generalize
+
+    with _training_bar(None) as on_progress:
+        chosen = _settings(settings, {}, steps=steps, seed=seed)
+        folder, table = generalize(seen, unseen, opponent, out, config, chosen, on_progress=on_progress)
+    print_table(table, f"Against {opponent}")
+    print(f"The results are in {folder}")
+
+
+def sweep(
+    game: o.GameName,
+    vary: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=[VALUES]", help="A setting and its values, such as ppo.entropy=[0,0.01]."),
+    ] = None,
+    seeds: Annotated[int, Option(help="Train each setting with this many seeds, from 0.")] = 3,
+    out: o.Out = None,
+    steps: o.Steps = None,
+    config: o.ConfigFile = None,
+    workers: o.Workers = None,
+    ray: o.Ray = None,
+    cards: o.Cards = None,
+    players: o.Players = None,
+    goal: o.Goal = None,
+    option: o.GameOptions = None,
+    settings: o.Settings = None,
+) -> None:
+    """Train over seeds × settings. Run it again to resume."""
+    if seeds < 1:
+        raise InputError("--seeds must be at least 1")
+    chosen = _settings(settings, o.game_options(game, cards, players, goal, option), steps=steps)
+    from alchemy_agents.studies.sweep import sweep
+
+    with progress_bar("runs") as report:
+        grid = parse_assignments(vary or [])
+        result = sweep(
+            game,
+            grid,
+            range(seeds),
+            config=config,
+            settings=chosen,
+            out=out,
+            workers=workers,
+            ray=ray,
+            on_progress=report,
+        )
+    print_table(result.summary, "Interquartile means over the seeds")
+    print(f"The results are in {result.folder}")

@@ -1,0 +1,67 @@
+"""The commands for playing and watching games."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from alchemy_agents.cli import options as o
+from alchemy_agents.play.replay import export_gif, step_through
+from alchemy_agents.play.session import HUMAN, Session
+from alchemy_agents.records import read_records
+from alchemy_env import InputError, make_game
+from alchemy_env.catalog import game_class
+from alchemy_env.errors import whole_number
+from alchemy_env.rng import checked_seed
+
+
+def play(
+    game: o.GameName,
+    opponent: Annotated[str | None, Option(help=f"By default greedy; or {o.AGENTS_HELP}")] = None,
+    seat: Annotated[int | None, Option(help="Your seat. By default 0, which starts.")] = None,
+    seed: Annotated[int | None, Option(help="The deal; by default a random one.")] = None,
+    resume: Annotated[Path | None, Option(metavar="FILE", help="Go on with a saved game.")] = None,
+    cards: o.Cards = None,
+    players: o.Players = None,
+    goal: o.Goal = None,
+    option: o.GameOptions = None,
+) -> None:
+    """Play against an agent in the terminal."""
+    if resume is None:
+        rules = make_game(game, **o.game_options(game, cards, players, goal, option))
+        seats = [opponent or "greedy"] * rules.num_players
+        seats[whole_number("--seat", seat or 0, 0, rules.num_players - 1)] = HUMAN
+        if opponent == HUMAN:
+            raise InputError("--opponent must be an agent")
+        Session(rules, seats, checked_seed(seed)).run()
+        return
+    if fixed := o.given(seat=seat, seed=seed, players=players, goal=goal, option=option or None):
+        raise InputError(f"--{next(iter(fixed))} is fixed by the saved game; leave it out")
+    record, *others = read_records(resume, cards)
+    if others or record.agents.count(HUMAN) != 1:
+        raise InputError(f"{resume} is not a saved game of one person; watch it with alchemy replay")
+    if not isinstance(record.game, game_class(game)):
+        raise InputError(f"{resume} is a game of {record.game.name}")
+    seats = [name if name == HUMAN else opponent or name for name in record.agents]
+    # Loading a policy runs its code, which a file from someone else must not be able to ask for.
+    if opponent is None and (foreign := [name for name in seats if ":" in name and not name.startswith("mcts-v")]):
+        raise InputError(f"{resume} was played against {foreign[0]!r}; name it with --opponent to load it")
+    Session(record.game, seats, record.seed, record.actions, resume).run()
+
+
+def replay(
+    file: Annotated[Path, Argument(help="A file of records.")],
+    game: Annotated[int, Option(help="Which of its games, from 1.")] = 1,
+    gif: Annotated[Path | None, Option(help="Write a GIF to this new file instead.")] = None,
+    seat: Annotated[int | None, Option(help="Show only what this seat sees.")] = None,
+    cards: o.Cards = None,
+) -> None:
+    """Step through a recorded game, or export it as a GIF."""
+    records = read_records(file, cards)
+    record = records[whole_number("--game", game, 1, len(records)) - 1]
+    viewer = None if seat is None else whole_number("--seat", seat, 0, record.game.num_players - 1)
+    if gif is None:
+        step_through(record, viewer, pause=sys.stdin.isatty())
+    else:
+        print(f"Wrote {export_gif(record, gif, viewer)} frames to {gif}")

@@ -1,0 +1,1 @@
+"""A person against agents, in the terminal."""

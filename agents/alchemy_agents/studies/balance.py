@@ -1,0 +1,31 @@
+"""How fair a Duel card set is, judged from one agent's games against itself."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from alchemy_agents.analysis import duel
+from alchemy_agents.analysis.frames import decisions_frame
+from alchemy_agents.analysis.sampling import play_games
+from alchemy_agents.registry import AgentSpec
+from alchemy_env.duel.cards import CardSet
+from alchemy_env.files import FilePath
+
+
+def balance(
+    agent: AgentSpec = "mcts:400",
+    games: int = 2000,
+    seed: int = 0,
+    cards: FilePath | CardSet | None = None,
+    on_progress: Callable[[int, int], None] | None = None,
+) -> dict[str, pd.DataFrame]:
+    """The first player's edge, each character's win rate, the matchups and the use of each action."""
+    records = play_games("duel", [agent, agent], games, seed, cards=cards, on_progress=on_progress)
+    decisions = decisions_frame(records)
+    return {
+        "first_player": duel.first_player(decisions),
+        "characters": duel.character_rates(decisions),
+        "matchups": duel.matchups(decisions).reset_index(),
+        "action_kinds": duel.uses_a_game(decisions, "kind"),
+        "actions": duel.action_use(decisions, records[0].game.cards),
+    }

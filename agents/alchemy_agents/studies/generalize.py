@@ -1,0 +1,78 @@
+"""How much of what an agent learns on some Duel card sets carries over to others."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from alchemy_agents.evaluation import evaluate
+from alchemy_agents.ppo.config import Config, given_settings, load_config
+from alchemy_agents.ppo.run_folder import CONFIG_FILE
+from alchemy_agents.ppo.train import train
+from alchemy_agents.registry import make_agent
+from alchemy_agents.statistics import share_interval
+from alchemy_agents.storage import write_text
+from alchemy_agents.studies.folder import study_folder, write_tables
+from alchemy_env import duel_v0, make_game
+from alchemy_env.errors import whole_number
+from alchemy_env.files import FilePath, as_toml
+from alchemy_env.rng import derive_seed
+
+
+def generalize(
+    seen: int = 64,
+    unseen: int = 64,
+    opponent: str = "greedy",
+    out: FilePath | None = None,
+    config: FilePath | None = None,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    on_progress: Callable[[Config, dict[str, Any]], None] | None = None,
+) -> tuple[Path, pd.DataFrame]:
+    """Train on `random_cards(0)` up to `seen`, and play `opponent` on those and on the next `unseen` sets."""
+    seen, unseen = whole_number("seen", seen, 1, 4096), whole_number("unseen", unseen, 1, 4096)
+    given = {"evaluation.opponents": [], "evaluation.curve_opponents": [opponent]} | given_settings(config, settings)
+    chosen = load_config("duel", None, given)
+    options = {name: value for name, value in chosen.options.items() if name != "cards"}
+    games = [make_game("duel", cards=duel_v0.random_cards(seed), **options) for seed in range(seen + unseen)]
+    make_agent(opponent, games[0])
+
+    with study_folder(
+        out, "generalize", {"seen": seen, "unseen": unseen, "opponent": opponent, "settings": given}
+    ) as folder:
+        (folder / "cards").mkdir(exist_ok=True)
+        files, run = [folder / "cards" / f"{seed}.toml" for seed in range(seen)], folder / "run"
+        for file, game in zip(files, games, strict=False):
+            write_text(file, as_toml(game.cards))
+        resume = (run / CONFIG_FILE).exists()
+        train("duel", run, settings=given | {"options.cards": files}, resume=resume, on_progress=on_progress)
+
+        agent, rows = make_agent(run, games[0]), []
+        for name, group in (("seen", games[:seen]), ("unseen", games[seen:])):
+            result = evaluate(group, [agent, opponent], 2 * chosen.evaluation.games, derive_seed(name, chosen.seed))
+            # Sets differ more than deals do, so with several sets they are the unit of the interval.
+            low, high = share_interval(
+                result.games["winner"] == 0, result.games["card_set" if len(group) > 1 else "deal"]
+            )
+            rows.append(
+                {
+                    "sets": name,
+                    "win_rate": result.win_rates[0],
+                    "low": low,
+                    "high": high,
+                    "truncated": result.truncated,
+                }
+            )
+        table = pd.DataFrame([*rows, _difference(*rows)])
+        write_tables(folder, {"generalization": table})
+    return folder, table
+
+
+def _difference(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    """The gap between two independent rates, with Newcombe's interval."""
+    gap = one["win_rate"] - other["win_rate"]
+    down = np.hypot(one["win_rate"] - one["low"], other["high"] - other["win_rate"])
+    up = np.hypot(one["high"] - one["win_rate"], other["win_rate"] - other["low"])
+    return {"sets": "gap", "win_rate": gap, "low": gap - down, "high": gap + up}

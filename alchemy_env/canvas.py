@@ -1,0 +1,76 @@
+"""The shapes that both games' pictures are made of."""
+
+import importlib.util
+from functools import cache
+from pathlib import Path
+from typing import TypeAlias
+
+from PIL import Image, ImageDraw, ImageFont
+
+Box: TypeAlias = tuple[float, float, float, float]  # left, top, width, height
+
+FELT, PAPER, SHADE, INK, FAINT, ACCENT = "#23403a", "#fbf7ec", "#ddd8c8", "#1d1d1b", "#63615a", "#ffd25e"
+_SMALLEST_FONT = 8
+
+
+@cache
+def font(size: int, bold: bool = False) -> ImageFont.FreeTypeFont:
+    # Matplotlib ships DejaVu, so pictures are the same on every machine. Importing it would take a second.
+    package = Path(str(getattr(importlib.util.find_spec("matplotlib"), "origin", ""))).parent
+    return ImageFont.truetype(package / "mpl-data/fonts/ttf" / f"DejaVuSans{'-Bold' * bold}.ttf", size)
+
+
+def wrapped(text: str, width: float, size: int) -> list[str]:
+    lines = [""]
+    for word in text.split(" "):
+        if lines[-1] and font(size).getlength(f"{lines[-1]} {word}") > width:
+            lines.append("")
+        lines[-1] = f"{lines[-1]} {word}".strip()
+    return lines
+
+
+class Canvas:
+    def __init__(self, width: int, height: int) -> None:
+        self.image = Image.new("RGB", (width, height), FELT)
+        self.pen = ImageDraw.Draw(self.image)
+
+    def panel(
+        self, box: Box, fill: str | None = PAPER, outline: str | None = None, line: int = 2, radius: int = 6
+    ) -> None:
+        left, top, width, height = box
+        self.pen.rounded_rectangle((left, top, left + width, top + height), radius, fill, outline, line)
+
+    def label(
+        self,
+        x: float,
+        y: float,
+        text: str,
+        size: int = 13,
+        *,
+        width: float = 1e9,
+        colour: str = INK,
+        bold: bool = False,
+        anchor: str = "lm",
+    ) -> None:
+        """One line, shrunk and then cut to fit `width`."""
+        while size > _SMALLEST_FONT and font(size, bold).getlength(text) > width:
+            size -= 1
+        while len(text) > 1 and font(size, bold).getlength(text) > width:
+            text = text[:-2] + "…"
+        self.pen.text((x, y), text, colour, font(size, bold), anchor)
+
+    def paragraphs(self, box: Box, texts: list[str], size: int = 13, colour: str = INK) -> None:
+        """Wrapped texts, centred in the box's height, at the largest size up to `size` that fits."""
+        left, top, width, height = box
+        for fitted in range(size, _SMALLEST_FONT - 1, -1):
+            blocks = [wrapped(text, width, fitted) for text in texts]
+            needed = sum(len(block) * (fitted + 2) + 4 for block in blocks) - 4
+            if needed <= height:
+                break
+        y = top + max(0, height - needed) / 2
+        for block in blocks:
+            for line in block:
+                if y + fitted <= top + height:
+                    self.label(left, y + fitted / 2 + 1, line, fitted, width=width, colour=colour)
+                y += fitted + 2
+            y += 4

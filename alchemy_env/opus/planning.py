@@ -1,0 +1,153 @@
+"""The cheapest way from a table to the goal, worked out from the recipes."""
+
+from typing import Annotated
+
+import numpy as np
+
+from alchemy_env.compiled import copy_bytes, inlined, jitable, kernel
+from alchemy_env.fields import Array, record_dtype
+from alchemy_env.opus import state as s
+from alchemy_env.opus.state import Setup, State
+
+MAX_STEPS = 1024
+# With this many choices tried, the best plan so far stands. The default recipes need a few hundred at most.
+MAX_TRIES = 8192
+
+_PRODUCTION_PRICE = 1000
+_CARD_PRICE = 1
+_MISSING_PROCEDURE_PRICE = 3
+_OUT_OF_REACH_PRICE = 10 * _PRODUCTION_PRICE
+_IMPOSSIBLE = 1 << 40
+
+
+class Plans:
+    # By seat: the cards that it is taken to hold, and its plan, the goal's production first.
+    hands: Annotated[Array, np.int8, s.MAX_PLAYERS, s.MAX_KINDS]
+    tables: Annotated[Array, np.int8, s.MAX_PLAYERS, s.MAX_SUBSTANCES]
+    lengths: Annotated[Array, np.int64, s.MAX_PLAYERS]
+    plans: Annotated[Array, np.int16, s.MAX_PLAYERS, MAX_STEPS]
+    # Scratch for `make_plan`.
+    within_reach: Annotated[Array, np.int64, s.MAX_KINDS]
+    price: Annotated[Array, np.int64, s.MAX_PRODUCTIONS]
+    floor: Annotated[Array, np.int64, s.MAX_SUBSTANCES]
+    favourite: Annotated[Array, np.int64, s.MAX_SUBSTANCES]
+    lacking: Annotated[Array, np.int64, s.MAX_SUBSTANCES]
+    trail: Annotated[Array, np.int16, MAX_STEPS]
+
+
+_PLANS_DTYPE = record_dtype(Plans)
+
+
+@jitable
+def look_at(state: State, setup: Setup, work: Plans, seat: int, viewer: int) -> None:
+    """Note the cards of `seat` as `viewer` sees them. This is the only place that reads a hand."""
+    copy_bytes(work.hands[seat], 0, state.hands[seat] if seat == viewer else state.known[seat], setup.kinds)
+    copy_bytes(work.tables[seat], 0, state.tables[seat], setup.substances)
+
+
+@jitable
+def _set_prices(state: State, setup: Setup, work: Plans, seat: int) -> None:
+    """Price each production, and find a floor under the price of one more of each substance."""
+    for card in range(setup.kinds):
+        work.within_reach[card] = setup.copies[card]
+    for rival in range(setup.players):
+        if rival != seat:
+            for card in range(setup.kinds):
+                work.within_reach[card] -= state.known[rival, card]
+            for card in range(setup.substances):
+                work.within_reach[card] -= state.tables[rival, card]
+    for substance in range(setup.substances):
+        work.floor[substance] = _IMPOSSIBLE
+    for rank in range(setup.substances):
+        substance, cheapest = setup.order[rank], _IMPOSSIBLE
+        work.favourite[substance] = setup.first_production[substance]
+        for production in range(setup.first_production[substance], setup.first_production[substance + 1]):
+            price, inputs, blocked = _PRODUCTION_PRICE, 0, False
+            price += _MISSING_PROCEDURE_PRICE * (work.hands[seat, setup.procedure[production]] == 0)
+            for place in range(setup.hand_need_count[production]):
+                card, count = setup.hand_needs[production, place, 0], setup.hand_needs[production, place, 1]
+                price += _CARD_PRICE * count
+                blocked |= count > work.within_reach[card]
+            for place in range(setup.table_need_count[production]):
+                card, count = setup.table_needs[production, place, 0], setup.table_needs[production, place, 1]
+                blocked |= count > work.within_reach[card]
+                inputs += max(0, count - work.tables[seat, card]) * work.floor[card]
+                if work.floor[card] == _IMPOSSIBLE:  # it comes later in the order: this recipe closes a loop
+                    price = _IMPOSSIBLE
+            work.price[production] = price + blocked * _OUT_OF_REACH_PRICE
+            if work.price[production] + inputs < cheapest:
+                cheapest, work.favourite[substance] = work.price[production] + inputs, production
+        work.floor[substance] = cheapest
+
+
+@inlined
+def _book(setup: Setup, work: Plans, production: int, times: int) -> int:
+    """Add a production to the plan (1) or take it out (-1). Returns the change in price."""
+    work.lacking[setup.output[production]] -= times
+    if setup.byproduct[production] != s.NO_CARD:
+        work.lacking[setup.byproduct[production]] -= times
+    for place in range(setup.table_need_count[production]):
+        work.lacking[setup.table_needs[production, place, 0]] += times * setup.table_needs[production, place, 1]
+    return int(times * work.price[production])
+
+
+@inlined
+def _next_option(setup: Setup, work: Plans, production: int) -> int:
+    """The substance's next production worth trying, going round from its favourite; -1 after the last."""
+    substance = setup.output[production]
+    while True:
+        production += 1
+        if production == setup.first_production[substance + 1]:
+            production = setup.first_production[substance]
+        if production == work.favourite[substance]:
+            return -1
+        byproduct = setup.byproduct[production]
+        if work.price[production] < _IMPOSSIBLE and (byproduct == s.NO_CARD or work.lacking[byproduct] > 0):
+            return production
+
+
+@jitable
+def make_plan(state: State, setup: Setup, work: Plans, seat: int) -> None:
+    """Branch and bound over recipes, from the goal down, using up the table before making anything."""
+    _set_prices(state, setup, work, seat)
+    for substance in range(setup.substances):
+        work.lacking[substance] = -work.tables[seat, substance]
+    work.lacking[setup.goal] = 1
+    work.lengths[seat] = 0
+    depth, spent, best = 0, 0, _IMPOSSIBLE
+    for _ in range(MAX_TRIES):
+        target, bound = -1, spent
+        for rank in range(setup.substances):
+            substance = setup.order[rank]
+            bound += max(0, work.lacking[substance]) * work.floor[substance]
+            target = substance if work.lacking[substance] > 0 else target
+        option = -1
+        if bound < best and target < 0:
+            best, work.lengths[seat] = bound, depth
+            for step in range(depth):
+                work.plans[seat, step] = work.trail[step]
+        elif bound < best and depth < MAX_STEPS:
+            option = work.favourite[target]
+        while option < 0 and depth > 0:
+            depth -= 1
+            spent += _book(setup, work, work.trail[depth], -1)
+            option = _next_option(setup, work, work.trail[depth])
+        if option < 0:
+            return
+        work.trail[depth] = option
+        spent += _book(setup, work, option, 1)
+        depth += 1
+
+
+@kernel
+def _plan_alone(states: Array, setups: Array, works: Array, seat: int) -> None:
+    look_at(states[0], setups[0], works[0], seat, seat)
+    make_plan(states[0], setups[0], works[0], seat)
+
+
+def plan_from(setups: Array, table: list[int]) -> list[int]:
+    """The fewest productions, in an order that works, for a table with these counts and no rivals."""
+    states, work = np.zeros(1, s.STATE_DTYPE), np.zeros(1, _PLANS_DTYPE)
+    states["tables"][0, 0, : len(table)] = table
+    _plan_alone(states, setups, work, 0)
+    return [int(action) for action in work["plans"][0, 0, : work["lengths"][0, 0]][::-1]]
