@@ -58,6 +58,7 @@ KNOWLEDGE = Knowledge(
     appraise=appraise,
     ladder=lambda _game: [],
     slots=slot_map(),
+    hides_cards=False,
     playout_steps=4,
     greedy_prior=0.0,
     exploration=1.0,

@@ -27,6 +27,7 @@ class Knowledge(NamedTuple):
     appraise: Callable[[Any, Any, Array, Array], None]
     ladder: Callable[[Any], list[dict[str, Any]]]  # options for easier games, the easiest first
     slots: SlotMap | None
+    hides_cards: bool  # then a trained policy draws its actions, since a fixed choice can be read and can deadlock
     playout_steps: int  # greedy decisions that search plays before it appraises a leaf
     greedy_prior: float  # the share of search's prior that goes to greedy's move
     exploration: float  # search's PUCT constant

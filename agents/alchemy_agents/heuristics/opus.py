@@ -170,6 +170,7 @@ KNOWLEDGE = Knowledge(
     appraise=appraise,
     ladder=goal_ladder,
     slots=None,
+    hides_cards=True,
     playout_steps=0,
     greedy_prior=0.9,
     exploration=1.0,

@@ -160,6 +160,7 @@ class Trainer:
         settings, point = self.config.evaluation, {}
         for opponent in settings.curve_opponents:
             seed = derive_seed("curve", self.config.seed, self.steps)
+            self.model.agent.rng = np.random.default_rng(seed)
             result = play_against(self.model.agent, opponent, self.games, settings.curve_games, seed)
             names = (f"{figure}/{opponent}" for figure in ("win_rate", "win_rate_low", "win_rate_high", "truncated"))
             point |= dict(zip(names, (result.win_rates[0], *result.intervals[0], result.truncated), strict=True))

@@ -11,6 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from alchemy_agents.agent import Agent, Request
+from alchemy_agents.heuristics import KNOWLEDGE
 from alchemy_agents.ppo.policy import LeanPolicy
 from alchemy_agents.search.leaves import NetworkJudge
 from alchemy_agents.storage import replacing, require_format
@@ -35,7 +36,7 @@ class NetworkAgent(Agent):
     def __init__(self, name: str, game: Game, seed: int, policy: LeanPolicy, shaping: float = 0.0) -> None:
         super().__init__(name, game, seed)
         self.policy = policy
-        self.samples = False
+        self.samples = KNOWLEDGE[game.name].hides_cards
         self.judge = NetworkJudge(game, self.network, shaping)
 
     def network(self, observations: Array, masks: Array) -> tuple[Array, Array]:

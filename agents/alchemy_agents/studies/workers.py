@@ -132,16 +132,17 @@ def _on_processes(payloads: dict[str, bytes], count: int) -> Outcomes:
 
 def _on_ray(payloads: dict[str, bytes], address: str) -> Outcomes:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if address.startswith("127.0.0.1:"):
+        # For a cluster on this machine, spare Ray its search for an outward-facing address.
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     try:
         import ray
     except ImportError:
         raise InputError('--ray needs Ray: pip install ".[ray]" in the repository') from None
     joined = not ray.is_initialized()
     if joined:
-        # For a cluster on this machine, spare Ray its search for an outward-facing address.
-        local: dict[str, Any] = {"_node_ip_address": "127.0.0.1"} if address.startswith("127.0.0.1:") else {}
         try:
-            ray.init(address, log_to_driver=False, logging_level="error", **local)
+            ray.init(address, log_to_driver=False, logging_level="error")
         except (ConnectionError, ValueError) as error:
             raise InputError(f"cannot join the Ray cluster at {address}: {str(error).splitlines()[0]}") from None
     try:

@@ -1,0 +1,81 @@
+import pytest
+from support import alchemy
+
+from alchemy_agents import evaluate
+from alchemy_env import GAMES, InputError, duel_v0, make_game
+from alchemy_env.files import as_toml
+
+
+def default_text(game):
+    return GAMES[game].default_cards_file.read_text()
+
+
+@pytest.mark.parametrize("game", ["duel", "opus"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_files_as_people_save_them(game, encoding, tmp_path):
+    text = default_text(game).replace('"guild_master"', '"Guild Master"').replace("energy", "Energy")
+    text = text.replace('"clean_gold"', '" Clean Gold"').replace("[[cards]]", "[[Cards]]")
+    (tmp_path / "cards.toml").write_bytes(f"# café\n{text}".replace("\n", "\r\n").encode(encoding))
+    assert make_game(game, cards=tmp_path / "cards.toml").cards_hash == make_game(game).cards_hash
+
+
+@pytest.mark.parametrize(
+    ("game", "old", "new", "message"),
+    [
+        ("duel", "take = { energy", "taek = { energy", "cards 'chemist', top #1: unknown key 'taek'.*'take'"),
+        ("duel", "take = { lead", "take = { leed", "'silversmith', bottom #1, take: unknown item 'leed'.*'lead'"),
+        ("duel", "take = { energy = 2", "take = { energy = 7", "'chemist', top #1, take, energy: .*1 to 6"),
+        ("duel", '"miner"', '"mage"', "'mage' has 2 cards and 'miner' has no cards"),
+        ("duel", "gold = 1", "silver = 1", "transmutes: no way to gold"),
+        ("duel", "gain = { silver = 1 }", "gain = { lead = 1 }", "no way to gold.*silver"),
+        ("duel", "take = { energy = 2", "take = { gold = 1", "only be the 'gain' of a transmute"),
+        ("duel", "get = { silver", "get = { copper", "copper is under both"),
+        ("duel", "format = 1", "format = 2", "upgrade"),
+        ("duel", "format = 1", "format = ", "not valid TOML.*line"),
+        ("duel", "format = 1", "#" * 300_000, "over the limit"),
+        ("opus", '"boiling"', '"boilling"', "'burning_stone', recipes #2, procedure: .*did you mean 'boiling'"),
+        ("opus", "{ clean_gold = 1 }", "{ lapis = 1 }", "can never be made"),
+        ("opus", "gold = 2", "gold = 6", "'clean_gold', recipes #1, inputs: it never fits a hand"),
+        ("opus", "copies = 6", "copies = 60", "the limit is 1 to 512"),
+        ("opus", '"diluted_lapis"', '"=SUM(A1)"', "must start with a letter"),
+        ("opus", '"diluted_lapis"', '"[red]x\\u001b"', "must start with a letter"),
+        ("opus", '"diluted_lapis"', '"fire"', "listed twice"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_mistake_names_the_place_and_the_fix(game, old, new, message, tmp_path):
+    (tmp_path / "mine.toml").write_text(default_text(game).replace(old, new))
+    with pytest.raises(InputError, match=f"mine.toml: .*{message}"):
+        make_game(game, cards=tmp_path / "mine.toml")
+
+
+@pytest.mark.parametrize("game", ["duel", "opus"])
+def test_export_then_check(game, tmp_path, capsys):
+    path = tmp_path / "cards.toml"
+    assert alchemy("cards", "export", game, path) == alchemy("cards", "check", path) == 0
+    assert make_game(game).cards_hash in capsys.readouterr().out
+    assert alchemy("cards", "export", game, path) == 2
+    path.write_text(as_toml(make_game(game).cards))
+    assert make_game(game, cards=path).cards_hash == make_game(game).cards_hash
+
+
+def test_random_cards_are_distinct_and_get_won():
+    sets = [duel_v0.random_cards(seed) for seed in range(60)]
+    assert len({cards.hash for cards in sets}) == 60
+    games = evaluate("duel", ["greedy", "greedy"], 600, cards=sets).games
+    assert games.groupby("card_set")["truncated"].mean().max() < 0.5
+
+
+def test_greedy_plays_other_recipes_even_with_a_loop(tmp_path):
+    (tmp_path / "tea.toml").write_text("""
+        elements = { leaf = 30, water = 30 }
+        procedures = { brewing = 12 }
+        substances = [
+          { name = "Iced Tea", copies = 8, recipes = [{ procedure = "brewing", inputs = { tea = 2 } }] },
+          { name = "tea", copies = 12, recipes = [
+            { procedure = "brewing", inputs = { iced_tea = 1 } },
+            { procedure = "brewing", inputs = { leaf = 2, water = 1 } },
+          ] },
+        ]""")
+    result = evaluate("opus", ["greedy", "greedy"], 40, cards=tmp_path / "tea.toml", goal="iced tea", max_rounds=200)
+    assert result.truncated == 0

@@ -1,0 +1,49 @@
+"""Any change to rules, cards, encodings or baselines fails here, and calls for a new version beside the old.
+
+`python tests/test_playthroughs.py` adds the recordings that are missing. It never rewrites one.
+"""
+
+import hashlib
+import json
+from pathlib import Path
+
+import pytest
+
+from alchemy_agents import make_agent
+from alchemy_env import AlchemyEnv, duel_v0, make_game
+
+FILE = Path(__file__).parent / "data" / "playthroughs.json"
+CASES = {
+    **{f"duel {seed}": ("duel_v0", {}, ["random-v0", "greedy-v0"], seed) for seed in range(12)},
+    "duel search": ("duel_v0", {}, ["mcts-v0:30", "greedy-v0"], 0),
+    "duel random cards": ("duel_v0", {"cards": duel_v0.random_cards(0)}, ["random-v0", "greedy-v0"], 0),
+    "opus": ("opus_v0", {}, ["greedy-v0", "greedy-v0"], 0),
+    "opus hoarder": ("opus_v0", {"num_players": 3, "max_rounds": 250}, ["hoarder-v0", "greedy-v0", "greedy-v0"], 1),
+    "opus random": ("opus_v0", {"num_players": 8, "max_rounds": 5}, ["random-v0"] * 8, 2),
+}
+
+
+def playthrough(case):
+    name, options, specs, seed = CASES[case]
+    env = AlchemyEnv(make_game(name, **options))
+    env.reset(seed=seed)
+    agents, digest, stages = [make_agent(spec, env, seat) for seat, spec in enumerate(specs)], hashlib.sha256(), []
+    while env.in_progress:
+        env.step(agents[env.seat(env.agent_selection)].act(env))
+        for agent in env.agents:
+            digest.update(b"".join(array.tobytes() for array in env.observe(agent).values()))
+        digest.update(env.state().tobytes())
+        if len(env.actions) % 200 == 0 or not env.in_progress:
+            digest.update(json.dumps(env.snapshot()).encode())
+            stages.append(f"{len(env.actions)} {env.action_names[env.actions[-1]]} {digest.hexdigest()[:12]}")
+    return {"layout": env.game.layout_hash, "cards": env.game.cards_hash, "stages": stages}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_playthrough_is_unchanged(case):
+    assert playthrough(case) == json.loads(FILE.read_text())[case]
+
+
+if __name__ == "__main__":
+    recorded = json.loads(FILE.read_text()) if FILE.exists() else {}
+    FILE.write_text(json.dumps({case: recorded.get(case) or playthrough(case) for case in CASES}, indent=1) + "\n")

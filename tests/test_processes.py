@@ -1,0 +1,62 @@
+"""What can only be seen from a fresh process."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from support import advance, small_env
+
+TESTS = Path(__file__).parent
+PLAY = """
+import json, sys
+from alchemy_env import AlchemyEnv, make_game, compiled
+compiled.announce_compiling()
+for name in sys.argv[1:]:
+    env = AlchemyEnv(make_game(name))
+    env.reset(seed=7)
+    for _ in range(60):
+        env.step(env.positions.legal[0].argmax())
+    print(json.dumps(env.snapshot()))
+assert not {"torch", "pygame", "alchemy_agents"} & set(sys.modules)
+"""
+
+
+def python(*arguments, **variables):
+    done = subprocess.run([sys.executable, *arguments], env=os.environ | variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done
+
+
+def test_games_cached_by_separate_processes_do_not_mix(tmp_path):
+    alone = [python("-c", PLAY, name, NUMBA_CACHE_DIR=str(tmp_path)) for name in ("duel", "opus")]
+    together = python("-c", PLAY, "duel", "opus", NUMBA_CACHE_DIR=str(tmp_path))
+    assert together.stdout == alone[0].stdout + alone[1].stdout
+    assert [json.loads(line)["game"] for line in together.stdout.splitlines()] == ["duel", "opus"]
+    assert ["Compiling" in run.stderr for run in (*alone, together)] == [True, True, False]
+
+
+def test_random_play_with_bounds_checks():
+    files = [str(TESTS / "test_conformance.py"), str(TESTS / "test_bad_input.py")]
+    done = python("-m", "pytest", "-q", *files, "-k", "random_play or corrupted", NUMBA_BOUNDSCHECK="1")
+    assert "7 passed" in done.stdout
+
+
+def test_threads_survive_a_fork():
+    script = """
+import multiprocessing
+from alchemy_env import duel_v0
+def run():
+    return int(duel_v0.batch(4096, threads=2).reset(seed=0).observation.sum())
+first = run()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply_async(run).get(60) == first)
+"""
+    assert python("-c", script).stdout == "True\n"
+
+
+def test_a_seed_gives_the_same_game_in_another_process():
+    script = "import json; from support import *; print(json.dumps(advance(small_env('opus2', 4), 99).snapshot()))"
+    there = python("-c", script, PYTHONPATH=str(TESTS), PYTHONHASHSEED="1").stdout
+    assert json.loads(there) == advance(small_env("opus2", 4), 99).snapshot()
