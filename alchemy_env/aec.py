@@ -36,8 +36,8 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
             "render_fps": RENDER_FPS,
             "is_parallelizable": False,
         }
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            raise InputError(unknown("render_mode", render_mode, self.metadata["render_modes"]))
+        if render_mode not in (None, *RENDER_MODES):
+            raise InputError(unknown("render_mode", render_mode, RENDER_MODES))
         if illegal not in ("raise", "forfeit"):
             raise InputError(unknown("value of illegal", illegal, ("raise", "forfeit")))
         self.game = game

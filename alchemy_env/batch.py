@@ -9,7 +9,7 @@ from alchemy_env.errors import IllegalActionError, InputError, whole_number
 from alchemy_env.fields import NOBODY, Array
 from alchemy_env.game import Game
 from alchemy_env.positions import Positions, integers
-from alchemy_env.rng import checked_seed, episode_seeds
+from alchemy_env.rng import checked_seed
 from alchemy_env.threads import run_slices
 
 
@@ -84,11 +84,7 @@ class Batch:
     def restart(self, indices: object) -> None:
         """Deal the next episode of some games."""
         positions = self.positions
-        rows = positions.rows(indices)
-        self._episodes[rows] += 1
-        episodes = self._episodes[rows]
-        setups = (rows + episodes * self.num_games) % len(positions.games)
-        positions.deal(rows, episode_seeds(self._seed or 0, rows, episodes), setups)
+        self._restart(positions.rows(indices))
 
     def step(self, actions: object, where: object = None) -> Step:
         """Play `actions[i]` in game i, skipping finished games and those where the bool `where` is false."""
@@ -120,7 +116,7 @@ class Batch:
 
     def snapshot(self, index: int) -> dict[str, Any]:
         states = self.get_state([index])
-        return self.positions.games[states["setup"][0]].snapshot(states)
+        return self.positions.games[int(states["setup"][0])].snapshot(states)
 
     def get_state(self, indices: object = None) -> Array:
         """Copies of positions, as a record array. Its fields are no stable format: store snapshots."""
@@ -131,36 +127,26 @@ class Batch:
         rows = self._all if indices is None else indices
         self.positions.put(rows, states, allow_finished=not self.autoreset)
 
+    def _restart(self, rows: Array) -> None:
+        held = self._positions.states, self._positions.setups, self._positions.legal
+        self.game.kernels.restart_rows(*held, rows, np.zeros(1, self.game.state_dtype), self._seed or 0, self._episodes)
+
     def _advance(self, actions: Array) -> Step:
         positions, count, size = self.positions, self.num_games, self.game.observation.size
-        views = np.empty((count, size), np.int8)
-        masks = np.empty(positions.legal.shape, np.bool_)
-        players, turns = np.empty(count, np.int64), np.empty(count, np.int64)
+        kernels, held = positions.game.kernels, (positions.states, positions.setups, positions.legal)
+        views, masks = np.empty((count, size), np.int8), np.empty(positions.legal.shape, np.bool_)
+        decisions = views, masks, np.empty(count, np.int64), np.empty(count, np.int64)
         ended = np.empty(count, np.bool_)
-        inputs = positions.states, positions.setups, positions.legal, actions
-        run_slices(self.game.kernels.step_slice, count, self.threads, *inputs, views, masks, players, turns, ended)
+        run_slices(kernels.step_slice, count, self.threads, *held, actions, *decisions, ended)
 
-        rewards = np.zeros((count, self.num_players), np.float32)
-        won = np.zeros(count, np.bool_)
         finished = ended.nonzero()[0]
-        if not len(finished):
-            return Step(
-                views,
-                masks,
-                players,
-                turns,
-                rewards,
-                won,
-                ended,
-                np.empty((0, self.num_players, size), np.int8),
-            )
-        rewards[finished] = positions.returns(finished)
-        won[finished] = positions.states["winner"][finished] != NOBODY
-        last_views = positions.observe_every_seat(finished)
+        rewards, last_views = (
+            np.zeros((count, self.num_players), np.float32),
+            np.empty((len(finished), self.num_players, size), np.int8),
+        )
+        outcomes = rewards, np.zeros(count, np.bool_), np.zeros(count, np.bool_), last_views
+        kernels.finish_rows(positions.states, positions.setups, finished, *outcomes)
         if self.autoreset:
-            self.restart(finished)
-            views[finished] = positions.observe(finished)
-            masks[finished] = positions.legal[finished]
-            players[finished] = positions.states["player"][finished]
-            turns[finished] = positions.states["turn"][finished]
-        return Step(views, masks, players, turns, rewards, won, ended & ~won, last_views)
+            self._restart(finished)
+            kernels.describe_rows(*held, finished, *decisions)
+        return Step(*decisions, *outcomes)

@@ -75,7 +75,7 @@ class Game(ABC):
     def id(self) -> str:
         return f"{self.name}_v{self.version}"
 
-    @property
+    @cached_property
     def kernels(self) -> Kernels:
         return kernels_for(self.rules)
 
@@ -153,7 +153,8 @@ class Game(ABC):
         return IllegalActionError(f"action {action} ({name}) is illegal for {who}; legal: {legal or 'none'}")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(type(self), cards=self.cards, **self.options), ()
+        build: Any = type(self)
+        return partial(build, cards=self.cards, **self.options), ()
 
     def __deepcopy__(self, _memo: dict[int, Any]) -> Self:
         return self

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from alchemy_env.compiled import copy_bytes, kernel
+from alchemy_env.compiled import copy_bytes, inlined, kernel
 from alchemy_env.fields import NOBODY, Array
+from alchemy_env.rng import episode_seed
 
 # What `play_one` returns in place of the next seat.
 ILLEGAL, OVER = -1, -2
@@ -28,15 +29,31 @@ class Rules(NamedTuple):
     find_fault: Callable[[Any, Any], int]  # 0, or an index into the game's `faults`
 
 
+@inlined
+def write_returns(winner: int, out: Array) -> None:
+    """+1 for the winner and a share of −1 for each loser; 0 where nobody has won."""
+    for seat in range(len(out)):
+        out[seat] = 0.0 if winner == NOBODY else 1.0 if seat == winner else -1 / (len(out) - 1)
+
+
+@kernel
+def returns_of(winners: Array, out: Array) -> None:
+    for index, winner in enumerate(winners):
+        write_returns(winner, out[index])
+
+
 class Kernels:
     def __init__(self, rules: Rules) -> None:
         deal, list_legal, apply, observe, reveal, determinize, find_fault = rules
 
         @kernel
-        def deal_rows(states: Array, setups: Array, legal: Array, rows: Array, seeds: Array) -> None:
+        def deal_rows(
+            states: Array, setups: Array, legal: Array, rows: Array, blank: Array, seeds: Array, chosen: Array
+        ) -> None:
             for index, row in enumerate(rows):
+                states[row] = blank[0]
                 state = states[row]
-                state.seed = seeds[index]
+                state.seed, state.setup = seeds[index], chosen[index]
                 deal(state, setups[state.setup], seeds[index])
                 list_legal(state, setups[state.setup], legal[row])
 
@@ -121,6 +138,51 @@ class Kernels:
                 turns[row] = state.turn
                 ended[row] = moves and state.over
 
+        @kernel
+        def finish_rows(
+            states: Array, setups: Array, rows: Array, rewards: Array, won: Array, cut: Array, last_views: Array
+        ) -> None:
+            for index, row in enumerate(rows):
+                state = states[row]
+                won[row], cut[row] = state.winner != NOBODY, state.winner == NOBODY
+                write_returns(state.winner, rewards[row])
+                for seat in range(rewards.shape[1]):
+                    observe(state, setups[state.setup], seat, last_views[index, seat])
+
+        @kernel
+        def restart_rows(
+            states: Array, setups: Array, legal: Array, rows: Array, blank: Array, seed: int, episodes: Array
+        ) -> None:
+            """Deal each row's next episode. The episodes take the setups in turn."""
+            for row in rows:
+                episodes[row] += 1
+                states[row] = blank[0]
+                state = states[row]
+                state.setup = (row + episodes[row] * len(states)) % len(setups)
+                state.seed = episode_seed(seed, row, episodes[row])
+                deal(state, setups[state.setup], state.seed)
+                list_legal(state, setups[state.setup], legal[row])
+
+        @kernel
+        def describe_rows(
+            states: Array,
+            setups: Array,
+            legal: Array,
+            rows: Array,
+            views: Array,
+            masks: Array,
+            players: Array,
+            turns: Array,
+        ) -> None:
+            for row in rows:
+                state = states[row]
+                observe(state, setups[state.setup], np.int64(state.player), views[row])
+                copy_bytes(masks[row], 0, legal[row], legal.shape[1])
+                players[row], turns[row] = state.player, state.turn
+
+        self.finish_rows = finish_rows
+        self.restart_rows = restart_rows
+        self.describe_rows = describe_rows
         self.deal_rows = deal_rows
         self.refresh_rows = refresh_rows
         self.move_rows = move_rows

@@ -9,7 +9,7 @@ import numpy as np
 from alchemy_env.errors import IllegalActionError, InputError, shown
 from alchemy_env.fields import NOBODY, Array, as_blocks
 from alchemy_env.game import Game
-from alchemy_env.kernels import first_illegal
+from alchemy_env.kernels import first_illegal, returns_of
 
 
 def integers(name: str, values: object, count: int | None = None, error: type[InputError] = InputError) -> Array:
@@ -22,7 +22,7 @@ def integers(name: str, values: object, count: int | None = None, error: type[In
         raise error(f"{name} must have shape ({'n' if count is None else count},), not {array.shape}")
     if array.dtype.kind not in "iu" and len(array):
         raise error(f"{name} must be integers, not {array.dtype}")
-    return np.require(array, np.int64, "CAW")
+    return np.require(array, np.int64, ["C", "A", "W"])
 
 
 def _below(name: str, values: object, bound: int, count: int | None = None) -> Array:
@@ -72,10 +72,9 @@ class Positions:
         """Start a new game in each row, with `games[setups[i]]`."""
         rows = self.rows(rows)
         seeds = integers("seeds", seeds, len(rows))
-        chosen = 0 if setups is None else _below("card sets", setups, len(self.setups), len(rows))
-        self.states.view(np.uint8).reshape(len(self), -1)[rows] = 0
-        self.states["setup"][rows] = chosen
-        self.game.kernels.deal_rows(self.states, self.setups, self.legal, rows, seeds)
+        chosen = np.zeros_like(rows) if setups is None else _below("card sets", setups, len(self.setups), len(rows))
+        blank = np.zeros(1, self.game.state_dtype)
+        self.game.kernels.deal_rows(self.states, self.setups, self.legal, rows, blank, seeds, chosen)
 
     def require_legal(self, rows: Array, actions: Array) -> None:
         index = first_illegal(self.legal, rows, actions)
@@ -121,10 +120,11 @@ class Positions:
         return out
 
     def returns(self, rows: Array) -> Array:
-        """Rows × players: +1 for a winner and a share of −1 for each loser; 0 where nobody has won."""
-        players = self.game.num_players
-        winners = self.states["winner"][rows, None]
-        return np.where(winners == np.arange(players), 1.0, (winners != NOBODY) * -1 / (players - 1))
+        """Rows × players: each seat's final reward."""
+        winners = self.states["winner"][rows]
+        out = np.empty((len(winners), self.game.num_players))
+        returns_of(winners, out)
+        return out
 
     def get(self, rows: object) -> Array:
         return np.asarray(as_blocks(self.states)[self.rows(rows)].view(self.game.state_dtype))
@@ -136,7 +136,7 @@ class Positions:
             raise InputError(f"states must come from get_state() of a {self.game.id} batch")
         if states.ndim > 1 or states.size not in (1, len(rows)):
             raise InputError(f"expected 1 or {len(rows)} states, not an array of shape {states.shape}")
-        checked = np.require(np.atleast_1d(states), requirements="CAW").view(self.game.state_dtype)
+        checked = np.require(np.atleast_1d(states), requirements=["C", "A", "W"]).view(self.game.state_dtype)
         self.game.check(checked, self.setups, "state")
         if not allow_finished and checked["over"].any():
             raise InputError("state: the game is over; only a batch with autoreset=False holds finished games")

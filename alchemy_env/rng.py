@@ -5,7 +5,7 @@ import secrets
 
 import numpy as np
 
-from alchemy_env.compiled import inlined, jitable
+from alchemy_env.compiled import inlined, jitable, kernel
 from alchemy_env.errors import whole_number
 from alchemy_env.fields import Array
 
@@ -55,9 +55,21 @@ def checked_seed(seed: object) -> int:
     return number if number < 2**63 else derive_seed(number)
 
 
+@inlined
+def episode_seed(seed: int, game: int, episode: int) -> np.int64:
+    """The seed of one episode of one game of a batch."""
+    bits = scramble(np.uint64(seed) + _GAMMA) ^ np.uint64(game)
+    bits = scramble(bits + _GAMMA) ^ np.uint64(episode)
+    return np.int64(scramble(bits + _GAMMA) >> np.uint64(64 - SEED_BITS))
+
+
+@kernel
+def _fill_seeds(seed: int, games: Array, episodes: Array, out: Array) -> None:
+    for index in range(min(len(games), len(episodes))):
+        out[index] = episode_seed(seed, games[index], episodes[index])
+
+
 def episode_seeds(seed: int, games: Array, episodes: Array) -> Array:
-    """One seed for each pair of a game's index and its episode count."""
-    bits = np.full(len(games), seed, np.uint64)
-    for part in (games, episodes):
-        bits = scramble(bits + _GAMMA) ^ part.astype(np.uint64)  # type: ignore[arg-type, assignment]
-    return np.asarray(scramble(bits + _GAMMA) >> np.uint64(64 - SEED_BITS)).astype(np.int64)  # type: ignore[arg-type]
+    seeds = np.empty(len(games), np.int64)
+    _fill_seeds(seed, games, episodes, seeds)
+    return seeds

@@ -9,7 +9,6 @@ os.environ.setdefault("KUBERNETES_SERVICE_HOST", "127.0.0.1")
 
 import numpy as np
 import ray
-from common import GAE_LAMBDA, GAMMA, LEARNING_RATE, MASKED, OPTIONS, flags, mlp, report
 from gymnasium import spaces
 from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.core.columns import Columns
@@ -21,6 +20,7 @@ from ray.rllib.env.multi_agent_env import MultiAgentEnv
 from alchemy_agents.adapters import Scaler
 from alchemy_agents.heuristics import Advisor
 from alchemy_env import AlchemyEnv, make_game
+from common import GAE_LAMBDA, GAMMA, LEARNING_RATE, MASKED, OPTIONS, flags, mlp, report
 
 
 class TurnBased(MultiAgentEnv):

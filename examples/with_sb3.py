@@ -1,8 +1,9 @@
 """Stock MaskablePPO on the one-seat Gymnasium environment."""
 
-from common import GAE_LAMBDA, GAMMA, LEARNING_RATE, flags, one_seat, report
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.env_util import make_vec_env
+
+from common import GAE_LAMBDA, GAMMA, LEARNING_RATE, flags, one_seat, report
 
 args = flags(__doc__, steps=80_000)
 envs = make_vec_env(lambda: one_seat(args.game), n_envs=16, seed=0)

@@ -5,13 +5,14 @@ applies them.
 """
 
 import torch
-from common import GAE_LAMBDA, GAMMA, LEARNING_RATE, MASKED, flags, mlp, one_seat, report
 from tianshou.algorithm import PPO
 from tianshou.algorithm.modelfree.reinforce import ProbabilisticActorPolicy
 from tianshou.algorithm.optim import AdamOptimizerFactory
 from tianshou.data import Collector, VectorReplayBuffer
 from tianshou.env import DummyVectorEnv
 from tianshou.trainer import OnPolicyTrainerParams
+
+from common import GAE_LAMBDA, GAMMA, LEARNING_RATE, MASKED, flags, mlp, one_seat, report
 
 args = flags(__doc__, steps=80_000)
 example = one_seat(args.game, with_mask=True)

@@ -4,12 +4,13 @@ Its PettingZoo wrapper delivers a loss on a step at which that agent is masked o
 """
 
 import torch
-from common import GAE_LAMBDA, GAMMA, LEARNING_RATE, MASKED, flags, mlp, one_seat, report
 from tensordict.nn import TensorDictModule
 from torchrl.envs import GymWrapper, SerialEnv
 from torchrl.modules import ProbabilisticActor, ValueOperator
 from torchrl.objectives import ClipPPOLoss
 from torchrl.objectives.value import GAE
+
+from common import GAE_LAMBDA, GAMMA, LEARNING_RATE, MASKED, flags, mlp, one_seat, report
 
 args = flags(__doc__, steps=60_000)
 envs = SerialEnv(8, lambda: GymWrapper(one_seat(args.game, with_mask=True), categorical_action_encoding=True))

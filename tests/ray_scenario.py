@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from ray.cluster_utils import Cluster
-from support import TINY_RUN
 
 from alchemy_agents.studies.sweep import sweep
 from alchemy_agents.studies.tournament import tournament
 from alchemy_agents.studies.workers import run_tasks
+from support import TINY_RUN
 
 folder = Path(sys.argv[1])
 node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 10**8}

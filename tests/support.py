@@ -1,5 +1,6 @@
 import copy
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,13 +8,14 @@ import pytest
 from alchemy_agents.cli import main
 from alchemy_env import AlchemyEnv, duel_v0, make_game, opus_v0, sample_legal
 
-# Short games that random play both wins and truncates.
+TEA = Path(__file__).parent / "data" / "tea.toml"
+# Short games. Random play both wins and truncates the two-player ones.
 SMALL = {
     "duel": ("duel", {"max_turns": 90}),
-    "opus2": ("opus", {"goal": "mercury", "max_rounds": 12}),
+    "opus2": ("opus", {"cards": TEA, "goal": "tea", "max_rounds": 8}),
     "opus3": ("opus", {"goal": "mercury", "max_rounds": 8, "num_players": 3}),
     "opus8": ("opus", {"goal": "sulfur", "max_rounds": 3, "num_players": 8}),
-    "opus-no-trade": ("opus", {"goal": "mercury", "max_rounds": 400, "max_offers": 0}),
+    "opus-no-trade": ("opus", {"cards": TEA, "goal": "tea", "max_rounds": 12, "max_offers": 0}),
 }
 every_game = pytest.mark.parametrize("variant", SMALL)
 both_games = pytest.mark.parametrize("variant", ["duel", "opus-no-trade"])

@@ -2,12 +2,12 @@ import warnings
 
 import numpy as np
 import pytest
-from support import advance, counts_of, duel_at, legal, opus_at, play, random_steps, restored, small_env, small_game
 
 from alchemy_agents import AgentError, evaluate, make_agent, run_search
 from alchemy_agents.ppo.weights import SHIPPED
 from alchemy_agents.statistics import share_interval
 from alchemy_env import Batch, InputError, duel_v0, opus_v0
+from support import advance, counts_of, duel_at, legal, opus_at, play, random_steps, restored, small_env, small_game
 
 NEARLY = "mixing earth silver noble_materia"
 

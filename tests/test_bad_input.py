@@ -11,11 +11,11 @@ import tomli_w
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
-from support import SMALL, advance, both_games, random_steps, small_env, small_game
 
 from alchemy_agents import make_agent, read_records
 from alchemy_agents.records import record_line
 from alchemy_env import AlchemyEnv, Batch, InputError, make_game, sample_legal
+from support import SMALL, advance, both_games, random_steps, small_env, small_game
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 SCALARS = st.integers(-2, 9) | st.sampled_from([127, 300, 2**40, 1.5, True, "", "mage", "fire", "respond", "\x1b"])
@@ -108,7 +108,7 @@ def test_malformed_records(variant, data, tmp_path_factory):
     line = record_line(env.game, 0, ["a", "b"], env.actions, env.positions.states[0])
     path.write_text(line + json.dumps(damaged(data, json.loads(line), JUNK | st.none())))
     try:
-        *_, replayed = read_records(path)[1].replay()
+        *_, replayed = read_records(path, env.game.cards)[1].replay()
     except InputError as error:
         refusal = str(error)
     else:

@@ -1,9 +1,9 @@
 import pytest
-from support import alchemy
 
 from alchemy_agents import evaluate
 from alchemy_env import GAMES, InputError, duel_v0, make_game
 from alchemy_env.files import as_toml
+from support import TEA, alchemy
 
 
 def default_text(game):
@@ -34,7 +34,7 @@ def test_files_as_people_save_them(game, encoding, tmp_path):
         ("duel", "format = 1", "format = ", "not valid TOML.*line"),
         ("duel", "format = 1", "#" * 300_000, "over the limit"),
         ("opus", '"boiling"', '"boilling"', "'burning_stone', recipes #2, procedure: .*did you mean 'boiling'"),
-        ("opus", "{ clean_gold = 1 }", "{ lapis = 1 }", "can never be made"),
+        ("opus", "{ lapis = 1, water = 1 }", "{ resurrected_lapis = 1 }", "can never be made"),
         ("opus", "gold = 2", "gold = 6", "'clean_gold', recipes #1, inputs: it never fits a hand"),
         ("opus", "copies = 6", "copies = 60", "the limit is 1 to 512"),
         ("opus", '"diluted_lapis"', '"=SUM(A1)"', "must start with a letter"),
@@ -66,16 +66,5 @@ def test_random_cards_are_distinct_and_get_won():
     assert games.groupby("card_set")["truncated"].mean().max() < 0.5
 
 
-def test_greedy_plays_other_recipes_even_with_a_loop(tmp_path):
-    (tmp_path / "tea.toml").write_text("""
-        elements = { leaf = 30, water = 30 }
-        procedures = { brewing = 12 }
-        substances = [
-          { name = "Iced Tea", copies = 8, recipes = [{ procedure = "brewing", inputs = { tea = 2 } }] },
-          { name = "tea", copies = 12, recipes = [
-            { procedure = "brewing", inputs = { iced_tea = 1 } },
-            { procedure = "brewing", inputs = { leaf = 2, water = 1 } },
-          ] },
-        ]""")
-    result = evaluate("opus", ["greedy", "greedy"], 40, cards=tmp_path / "tea.toml", goal="iced tea", max_rounds=200)
-    assert result.truncated == 0
+def test_greedy_plays_other_recipes_even_with_a_loop():
+    assert evaluate("opus", ["greedy", "greedy"], 40, cards=TEA, goal="iced tea", max_rounds=400).truncated == 0

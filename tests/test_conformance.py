@@ -8,9 +8,9 @@ import numpy as np
 import pettingzoo
 import pytest
 from pettingzoo.test import api_test, seed_test
-from support import advance, both_games, every_game, mask_of, random_steps, restored, small_env, small_game
 
 from alchemy_env import AlchemyEnv, Batch, IllegalActionError, InputError, duel_v0, sample_legal
+from support import advance, both_games, every_game, mask_of, random_steps, restored, small_env, small_game
 
 
 def views(env):

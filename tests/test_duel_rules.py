@@ -1,7 +1,7 @@
 import pytest
-from support import ITEMS, PLAIN, advance, counts_of, duel_at, legal, play
 
 from alchemy_env import duel_v0
+from support import ITEMS, PLAIN, advance, counts_of, duel_at, legal, play
 
 COLLECT = {"type": "collect", "pay": {"energy": 1}, "gain": {"lead": 3}, "rival_gains": {"energy": 1}}
 STEAL = {"type": "steal", "take": {"energy": 2}}

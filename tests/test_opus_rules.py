@@ -1,9 +1,9 @@
 from collections import Counter
 
 import pytest
-from support import advance, cards_in, legal, opus_at, play, random_steps
 
 from alchemy_env import opus_v0
+from support import advance, cards_in, legal, opus_at, play, random_steps
 
 PM, UPM = "philosophical_mercury", "unified_philosophical_mercury"
 # Typed from the rulebook, apart from the card file: recipe, cards from the hand, substances from the table.

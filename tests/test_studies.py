@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from loopback import on_loopback_only
-from support import TINY_RUN, alchemy, as_flags
 
 from alchemy_agents.studies.ratings import fit_ratings
 from alchemy_agents.studies.tournament import tournament
 from alchemy_agents.studies.workers import WorkerError, run_tasks
 from alchemy_env import InputError
+from loopback import on_loopback_only
+from support import TINY_RUN, alchemy, as_flags
 
 
 def test_three_wins_to_one_are_191_elo():

@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
-from support import SMALL, TINY_RUN, advance, alchemy, as_flags, both_games, small_env
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from alchemy_agents import AlchemyVecEnv, evaluate, make_agent, read_records, train
@@ -20,6 +19,7 @@ from alchemy_agents.ppo.config import load_config
 from alchemy_agents.ppo.trainer import Trainer
 from alchemy_env import InputError, duel_v0
 from alchemy_env.files import as_toml
+from support import SMALL, TINY_RUN, advance, alchemy, as_flags, both_games, small_env
 
 ROOT = Path(__file__).parents[1]
 
@@ -33,7 +33,9 @@ def trainer_for(variant, **settings):
 
 def test_advantages_of_a_game_worked_out_by_hand():
     # Seat 0 decides twice in turn 0, seat 1 in turn 1, and seat 0 wins in turn 2. Then a new game starts.
-    values, seats, turns = (np.array(row)[:, None] for row in ([0.1, 0.2, 0.3, 0.4, 9], [0, 0, 1, 0, 0], [0, 0, 1, 2, 0]))
+    values, seats, turns = (
+        np.array(row)[:, None] for row in ([0.1, 0.2, 0.3, 0.4, 9], [0, 0, 1, 0, 0], [0, 0, 1, 2, 0])
+    )
     outcomes = np.zeros((4, 1, 2))
     outcomes[3] = [1, -1]
     found = seat_advantages(values, seats, turns, np.array([[-1], [-1], [-1], [2]]), outcomes, 0.9, 0.5)
@@ -95,7 +97,9 @@ def test_the_run_folder(run):
 
 def test_a_run_is_never_overwritten_or_changed(run, capsys):
     before = {path: path.read_bytes() for path in run.glob("*.*")}
-    assert alchemy("train", "duel", "--out", run) == alchemy("train", "duel", "--out", run, "--resume", "--seed", 1) == 2
+    assert (
+        alchemy("train", "duel", "--out", run) == alchemy("train", "duel", "--out", run, "--resume", "--seed", 1) == 2
+    )
     assert "seed is 0" in capsys.readouterr().err
     assert before == {path: path.read_bytes() for path in run.glob("*.*")}
 

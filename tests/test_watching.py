@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from pettingzoo.test import render_test
 from PIL import Image
-from support import advance, alchemy, opus_at, restored, small_env
 
 from alchemy_agents import evaluate, read_records
 from alchemy_agents.analysis.frames import decisions_frame, offline_arrays
 from alchemy_agents.play.opus import OpusGuide
 from alchemy_env import InputError, duel_v0, opus_v0
+from support import advance, alchemy, opus_at, restored, small_env
 
 
 @pytest.fixture(autouse=True)

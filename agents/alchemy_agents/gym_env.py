@@ -24,7 +24,7 @@ class SeatEnv(gymnasium.Env[Array, Any]):
     An illegal action forfeits the game by default, since environment checkers ignore masks.
     """
 
-    metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
+    metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}
 
     def __init__(
         self,

@@ -16,7 +16,8 @@ def recipe(production: Production) -> str:
     made = (production.output, production.procedure, production.byproduct)
     elements = {name: count for name, count in production.from_hand.items() if name not in made}
     extra = f", with {title(production.byproduct)} as a byproduct" if production.byproduct else ""
-    return f"{title(production.output)} by {title(production.procedure)} of {listed(production.from_table | elements)}{extra}"
+    inputs = listed(production.from_table | elements)
+    return f"{title(production.output)} by {title(production.procedure)} of {inputs}{extra}"
 
 
 def bundle(offer: dict[str, Any], side: str) -> str:
@@ -49,7 +50,8 @@ def status(game: Opus, snapshot: dict[str, Any], viewer: int | None) -> str:
     players = game.num_players
     if ended := ending(snapshot, game.options["max_rounds"] * players, viewer):
         return f"Game over: {ended}"
-    return f"Round {snapshot['turn'] // players + 1}: {seat_name(snapshot['player'], viewer)} decides, {snapshot['phase']} phase"
+    mover = seat_name(snapshot["player"], viewer)
+    return f"Round {snapshot['turn'] // players + 1}: {mover} decides, {snapshot['phase']} phase"
 
 
 def position(game: Opus, snapshot: dict[str, Any], viewer: int | None) -> str:

@@ -96,3 +96,16 @@ def plot_recipe_graph(game: Opus, routes: pd.DataFrame) -> Figure:
     axes.set(xlim=(0, 1), ylim=(0.5 - len(levels), 0.5))
     axes.axis("off")
     return figure
+
+
+def finding(tables: pd.DataFrame | Mapping[str, pd.DataFrame], sentence: str, style: str = ".1f") -> None:
+    """Print `sentence` for each table, with {high}, {low}, {high_value} and {low_value} from its extreme rows."""
+    for name, table in ({"": tables} if isinstance(tables, pd.DataFrame) else tables).items():
+        if table.empty:
+            print(f"{name}: nothing to report" if name else "Nothing to report")
+            continue
+        ranked, words = table.sort_values("value"), {}
+        for end, row in (("low", ranked.iloc[0]), ("high", ranked.iloc[-1])):
+            words[end] = str(row.iloc[0]).replace("_", " ")
+            words[f"{end}_value"] = f"{row['value']:{style}} ({row['low']:{style}} to {row['high']:{style}})"
+        print(f"{name}: " * bool(name) + sentence.format(**words))

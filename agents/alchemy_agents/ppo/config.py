@@ -43,6 +43,7 @@ class Ppo(Section):
     entropy: Amount
     value_weight: Amount
     hidden: Annotated[tuple[Annotated[Count, Field(le=16_384)], ...], Field(min_length=1)]
+    action_bias: Annotated[dict[str, float], BeforeValidator(plain_keys)]
     slot_width: Annotated[StrictInt, Field(ge=0, le=16_384)]
 
 
@@ -117,7 +118,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 
 def flatten(settings: Mapping[str, Any], source: object = "settings") -> dict[str, Any]:
     """Settings by dotted name. `opponents` stays whole: a new mix replaces the old, and its keys may be paths."""
-    flat = {}
+    flat: dict[str, Any] = {}
     try:
         for key, value in plain_keys(dict(settings), "setting").items():
             if isinstance(value, dict) and key != "opponents" and "." not in key:

@@ -37,7 +37,7 @@ def policy_options(game: Game, hidden: Sequence[int], slot_width: int) -> dict[s
 class LeanPolicy(MaskableActorCriticPolicy):
     """Actor and critic share one network. Training skips the stock distribution objects, which cost as much."""
 
-    bfloat16 = False  # set by the trainer; weights and saved models stay float32
+    uses_bfloat16 = False  # set by the trainer; weights and saved models stay float32
 
     def __init__(
         self,
@@ -82,8 +82,8 @@ class LeanPolicy(MaskableActorCriticPolicy):
 
     def assess(self, observations: Tensor, masks: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The log-probability of every action, and the values."""
-        with torch.autocast(observations.device.type, torch.bfloat16, enabled=self.bfloat16):
-            logits, latent = self.network(observations, torch.bfloat16 if self.bfloat16 else torch.float32)
+        with torch.autocast(observations.device.type, torch.bfloat16, enabled=self.uses_bfloat16):
+            logits, latent = self.network(observations, torch.bfloat16 if self.uses_bfloat16 else torch.float32)
         logits = logits.float() if masks is None else torch.where(masks.bool(), logits.float(), _MASKED)
         return logits.log_softmax(dim=1), self.value_net(latent.float()).flatten()
 

@@ -63,7 +63,7 @@ class RunFolder:
                 "cards_hash": trainer.games[0].cards_hash,
                 "command": [os.path.basename(sys.argv[0]), *sys.argv[1:]],
                 "device": str(trainer.model.device),
-                "precision": "bfloat16" if trainer.model.policy.bfloat16 else "float32",
+                "precision": "bfloat16" if trainer.model.policy.uses_bfloat16 else "float32",
                 "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
             }
             write_json(self.path / RUN_FILE, about)

@@ -20,6 +20,7 @@ from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_agents.vec_env import AlchemyVecEnv
 from alchemy_env import Game, InputError
 from alchemy_env.errors import shown
+from alchemy_env.files import known_name
 from alchemy_env.rng import derive_seed
 
 CHECKPOINT_FORMAT = 1
@@ -73,7 +74,10 @@ class Trainer:
 
         torch.set_num_threads(config.threads)
         self.model = SeatPPO(self.env, config, device)
-        self.model.policy.bfloat16 = config.precision == "auto" and device == "cpu" and cpu_has_bfloat16()
+        self.model.policy.uses_bfloat16 = config.precision == "auto" and device == "cpu" and cpu_has_bfloat16()
+        for kind, bias in config.ppo.action_bias.items():
+            ids = game.action_layout[known_name("kind of action in ppo.action_bias:", kind, game.action_layout)]
+            self.model.policy.network.heads[0].bias.data[ids] += bias
         if config.start_from:
             self._start_from(make_agent(config.start_from, game))
         self.metrics: list[dict[str, Any]] = []
@@ -157,7 +161,8 @@ class Trainer:
         return shorter - rung
 
     def _curve_point(self) -> dict[str, float]:
-        settings, point = self.config.evaluation, {}
+        settings = self.config.evaluation
+        point: dict[str, float] = {}
         for opponent in settings.curve_opponents:
             seed = derive_seed("curve", self.config.seed, self.steps)
             self.model.agent.rng = np.random.default_rng(seed)

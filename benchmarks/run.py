@@ -1,0 +1,120 @@
+"""Measures Alchemy beside its peers: interleaved, as medians, pinned to one core unless a row says otherwise."""
+
+import argparse
+import os
+import statistics
+import time
+import tracemalloc
+
+CORES = sorted(os.sched_getaffinity(0))
+# Before the imports, so that JAX and torch size their thread pools for one core.
+os.sched_setaffinity(0, CORES[:1])
+
+import numpy as np
+import pettingzoo
+from pettingzoo.classic.connect_four import connect_four
+
+import subjects
+from alchemy_env import duel_v0, opus_v0
+
+SIZES = (256, 512, 1024, 4096, 16384)
+LARGE = 16384
+OURS = {"Duel": (duel_v0, {}), "Opus, trading": (opus_v0, {}), "Opus, no trading": (opus_v0, {"max_offers": 0})}
+PZ, TUTORIAL = "PettingZoo connect_four, env()", "MaskablePPO on connect_four"
+TARGETS = [
+    ("Duel, env()", PZ, 20),
+    ("Opus, trading, env()", PZ, 15),
+    ("Opus, no trading, env()", PZ, 15),
+    ("Duel, batch", "Pgx connect_four", 2),
+    ("Opus, trading, batch", "Pgx leduc_holdem", 1),
+    ("Opus, no trading, batch", "Pgx leduc_holdem", 1),
+    *((f"{name}, {LARGE} games, 2 threads", f"{name}, {LARGE} games, 1 thread", 1.5) for name in list(OURS)[:2]),
+    ("default Duel training", TUTORIAL, 40),
+]
+
+
+def gather():
+    """Rows of name, batch size (the best is reported), work and observation size."""
+    yield PZ, None, subjects.aec(pettingzoo.make("aec", "classic/connect_four-v3")), 84
+    yield "PettingZoo connect_four, raw_env", None, subjects.aec(connect_four.raw_env()), 84
+    for name in ("connect_four", "gin_rummy"):
+        yield f"OpenSpiel {name}", None, *subjects.open_spiel(name)
+    for name in ("connect_four", "leduc_holdem"):
+        for size in SIZES:
+            yield f"Pgx {name}", size, *subjects.pgx_batch(name, size)
+    for name, (module, options) in OURS.items():
+        env = module.env(**options)
+        width = env.game.observation.size
+        yield f"{name}, env()", None, subjects.aec(env), width
+        for size in SIZES:
+            yield f"{name}, batch", size, subjects.batch(module.batch(size, **options)), width
+        if options:
+            continue
+        yield f"{name}, only writing arrays", 512, subjects.bare_arrays(env.game, 512), width
+        for threads, words in ((1, "1 thread"), (2, "2 threads")):
+            yield f"{name}, {LARGE} games, {words}", None, subjects.batch(module.batch(LARGE, threads=threads)), width
+        for size in (1000, 10_000, 100_000):
+            yield f"{name}, {size} games", None, subjects.batch(module.batch(size)), width
+        yield f"{name}, search simulations", 64, subjects.search(module.batch(64), 100), None
+        for what, work in subjects.copies(module.env(), module.batch(1024)).items():
+            yield f"{name}, {what}", None, work, None
+    yield "Opus, trading, turns", 512, subjects.batch(opus_v0.batch(512), count_turns=True), None
+    for players in (2, 4, 6, 8):
+        games = opus_v0.batch(512, num_players=players)
+        yield f"Opus, {players} players", 512, subjects.batch(games), games.game.observation.size
+    yield "default Duel training", None, subjects.default_training(), duel_v0.env().game.observation.size
+    yield TUTORIAL, None, subjects.tutorial_training(connect_four.env()), 84
+
+
+def pin(cores):
+    for thread in os.listdir("/proc/self/task"):
+        os.sched_setaffinity(int(thread), cores)
+
+
+def rate(work, seconds):
+    units, start = 0, time.perf_counter()
+    while (elapsed := time.perf_counter() - start) < seconds:
+        units += work()
+    return units / elapsed
+
+
+def peak_megabytes(module, size):
+    tracemalloc.start()
+    games = module.batch(size)
+    games.step(games.reset(seed=0).action_mask.argmax(axis=1))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=0.25, help="for each subject in each repeat")
+    args = parser.parse_args()
+    rows = list(gather())
+    rates = [[] for _ in rows]
+    for repeat in range(args.repeats + 1):
+        for (name, _, work, _), found in zip(rows, rates, strict=True):
+            pin(CORES[:2] if name.endswith("2 threads") else CORES[:1])
+            work()
+            if repeat:  # the first pass only warms up
+                found.append(rate(work, args.seconds))
+
+    best = {}
+    for (name, size, _, width), found in zip(rows, rates, strict=True):
+        best[name] = max(best.get(name, (0,)), (statistics.median(found), size, width))
+    print("| subject | batch | observation size | a second | µs each |\n| --- | --: | --: | --: | --: |")
+    for name, (speed, size, width) in best.items():
+        print(f"| {name} | {size or ''} | {width or ''} | {float(f'{speed:.3g}'):,.0f} | {1e6 / speed:.3g} |")
+    print("\n| ours | beside | ratio | target |\n| --- | --- | --: | --: |")
+    for ours, peer, target in TARGETS:
+        print(f"| {ours} | {peer} | {best[ours][0] / best[peer][0]:.2f}× | {target}× |")
+    print("\n| games | Duel, peak MB | Opus, peak MB |\n| --: | --: | --: |")
+    for size in (1000, 10_000, 100_000):
+        print(f"| {size:,} | {peak_megabytes(duel_v0, size):.1f} | {peak_megabytes(opus_v0, size):.1f} |")
+    print(f"\nNumPy {np.__version__}, {len(CORES)} cores")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,163 @@
+"""What is measured. Each function sets a subject up and returns `work()`, which says how many units it did."""
+
+import copy
+import random
+
+import numpy as np
+
+from alchemy_env import sample_legal
+
+
+def aec(env):
+    env.reset(seed=0)
+
+    def work():
+        steps = 0
+        for _ in env.agent_iter(200):
+            seen, _, terminated, truncated, _ = env.last()
+            if terminated or truncated:
+                env.step(None)
+            else:
+                env.step(random.choice(seen["action_mask"].nonzero()[0]))
+                steps += 1
+        if not env.agents:
+            env.reset()
+        return steps
+
+    return work
+
+
+def batch(games, count_turns=False):
+    rng, step = np.random.default_rng(0), games.reset(seed=0)
+
+    def work():
+        nonlocal step
+        before = step.turn
+        step = games.step(sample_legal(step.action_mask, rng))
+        return np.count_nonzero(step.turn != before) if count_turns else len(games)
+
+    # Past the opening, so that games are ending and restarting while the clock runs.
+    for _ in range(min(400, 4_000_000 // len(games))):
+        work()
+    return work
+
+
+def pgx_batch(name, size):
+    import jax
+    import jax.numpy as jnp
+    import pgx
+    from pgx.experimental import auto_reset
+
+    env = pgx.make(name)
+    step = jax.vmap(auto_reset(env.step, env.init))
+
+    @jax.jit
+    def advance(state, key):
+        key, choosing, dealing = jax.random.split(key, 3)
+        # One draw a game, as in `sample_legal`; `jax.random.categorical` would draw one for each action.
+        totals = jnp.cumsum(state.legal_action_mask, axis=1)
+        actions = (totals > jax.random.uniform(choosing, (size, 1)) * totals[:, -1:]).argmax(axis=1)
+        return step(state, actions, jax.random.split(dealing, size)), key
+
+    key = jax.random.PRNGKey(0)
+    state = jax.jit(jax.vmap(env.init))(jax.random.split(key, size))
+
+    def work():
+        nonlocal state, key
+        state, key = advance(state, key)
+        np.asarray(state.observation), np.asarray(state.legal_action_mask)
+        return size
+
+    work()
+    return work, int(np.prod(env.observation_shape))
+
+
+def open_spiel(name):
+    import pyspiel
+    from open_spiel.python.observation import make_observation
+
+    game = pyspiel.load_game(name)
+    observer, state = make_observation(game), game.new_initial_state()
+
+    def work():
+        nonlocal state
+        for _ in range(200):
+            while state.is_terminal() or state.is_chance_node():
+                if state.is_terminal():
+                    state = game.new_initial_state()
+                else:
+                    state.apply_action(random.choices(*zip(*state.chance_outcomes(), strict=True))[0])
+            observer.set_from(state, state.current_player())
+            observer.tensor.copy()
+            mask = np.array(state.legal_actions_mask(), np.int8)
+            state.apply_action(random.choice(mask.nonzero()[0]))
+        return 200
+
+    return work, observer.tensor.size
+
+
+def bare_arrays(game, size):
+    """The limit: only filling new observation and mask arrays."""
+
+    def work():
+        np.full((size, game.observation.size), 1, np.int8)
+        np.full((size, len(game.action_names)), True)
+        return size
+
+    return work
+
+
+def search(games, simulations):
+    from alchemy_agents import run_search
+
+    games.reset(seed=0)
+    return lambda: int(run_search(games, simulations).visits.sum())
+
+
+def copies(env, games):
+    env.reset(seed=0)
+    games.reset(seed=0)
+    return {
+        "copy.deepcopy(env)": lambda: copy.deepcopy(env) and 1,
+        "env.snapshot()": lambda: env.snapshot() and 1,
+        "get_state and set_state, a game": lambda: games.set_state(None, games.get_state()) or len(games),
+    }
+
+
+def default_training():
+    from alchemy_agents.ppo.config import load_config
+    from alchemy_agents.ppo.trainer import Trainer
+
+    trainer = Trainer(load_config("duel", None, {"evaluation.curve_points": 0}))
+
+    def work():
+        before = trainer.steps
+        return trainer.advance()["steps"] - before
+
+    return work
+
+
+def tutorial_training(env):
+    """MaskablePPO with its defaults on one AEC environment whose seats all pass as one agent."""
+    import gymnasium
+    from sb3_contrib import MaskablePPO
+
+    class EverySeat(gymnasium.Env):
+        observation_space = env.observation_space("player_0")["observation"]
+        action_space = env.action_space("player_0")
+
+        def reset(self, seed=None, options=None):
+            env.reset(seed)
+            return env.last()[0]["observation"], {}
+
+        def step(self, action):
+            mover = env.agent_selection
+            env.step(action)
+            seen, _, terminated, truncated, info = env.last()
+            return seen["observation"], env.rewards[mover], terminated, truncated, info
+
+        def action_masks(self):
+            return env.observe(env.agent_selection)["action_mask"]
+
+    model = MaskablePPO("MlpPolicy", EverySeat(), device="cpu")
+    return lambda: model.learn(model.n_steps).num_timesteps

@@ -1,0 +1,86 @@
+"""Rewrites the tables between <!-- table NAME --> and <!-- end --> in these pages, and the pictures."""
+
+import re
+from pathlib import Path
+
+from alchemy_agents import make_agent
+from alchemy_env import AlchemyEnv, make_game
+from alchemy_env.duel.text import ABILITIES, effect
+from alchemy_env.opus.text import recipe
+
+DOCS = Path(__file__).parent
+DUEL, OPUS = make_game("duel"), make_game("opus")
+
+
+def ids(part):
+    return str(part.start) if part.stop == part.start + 1 else f"{part.start}–{part.stop - 1}"
+
+
+def observation(game):
+    yield "part", "entries", "shape", "meaning"
+    for part in game.observation.parts:
+        yield f"`{part.name}`", ids(game.observation.slices[part.name]), " × ".join(map(str, part.shape)), part.meaning
+
+
+def actions(game):
+    yield "kind", "ids", "names"
+    for kind, part in game.action_layout.items():
+        names = game.action_names[part]
+        yield f"`{kind}`", ids(part), " … ".join(f"`{name}`" for name in dict.fromkeys([names[0], names[-1]]))
+
+
+def duel_cards():
+    def cell(listed):
+        return "<br>".join(effect(action) + " †" * action.printed for action in listed or ())
+
+    yield "card", "the character", "top", "bottom", "transmutes"
+    yield "default", "", "", "", cell(DUEL.cards.transmutes)
+    for card in DUEL.cards.cards:
+        yield f"`{card.character}`", ABILITIES[card.character], *map(cell, (card.top, card.bottom, card.transmutes))
+
+
+def opus_goals():
+    yield "goal", "recipes", "productions", "a shortest plan"
+    plans = {goal: OPUS.replace(goal=goal).shortest_plan() for goal in OPUS.cards.substance_names}
+    for goal, plan in sorted(plans.items(), key=lambda entry: len(entry[1])):
+        recipes = "<br>".join(recipe(each).partition(" by ")[2] for each in OPUS.productions if each.output == goal)
+        names = [step.name.removeprefix("produce ") for step in plan]
+        steps = (f"{names.count(name)} × {name}".removeprefix("1 × ") for name in dict.fromkeys(names))
+        yield f"`{goal}`", recipes, str(len(plan)), ", ".join(steps)
+
+
+TABLES = {
+    "duel observation": lambda: observation(DUEL),
+    "duel actions": lambda: actions(DUEL),
+    "duel cards": duel_cards,
+    "opus observation": lambda: observation(OPUS),
+    "opus actions": lambda: actions(OPUS),
+    "opus goals": opus_goals,
+}
+
+
+def with_tables(text):
+    def table(match):
+        head, *rows = TABLES[match[1]]()
+        lines = "".join(f"| {' | '.join(row)} |\n" for row in (head, ["---"] * len(head), *rows))
+        return f"<!-- table {match[1]} -->\n{lines}<!-- end -->"
+
+    return re.sub(r"<!-- table (.+?) -->\n.*?<!-- end -->", table, text, flags=re.DOTALL)
+
+
+def picture(game, agent, ready, view=None):
+    env = AlchemyEnv(game, view=view)
+    env.reset(seed=3)
+    player = make_agent(agent, env)
+    while not ready(env.snapshot()):
+        env.step(player.act(env))
+    env.picture().quantize(128).save(DOCS / f"{game.name}.png", optimize=True)
+
+
+if __name__ == "__main__":
+    for page in DOCS.glob("*.md"):
+        page.write_text(with_tables(page.read_text("utf-8")), "utf-8")
+    picture(DUEL, "mcts:100", lambda now: now["turn"] > 10 and now["played"] and now["locked"])
+    picture(
+        OPUS.replace(num_players=3), "greedy", lambda now: now["turn"] > 900 and now["phase"] == "respond", "player_0"
+    )

@@ -1,0 +1,20 @@
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_tables_are_current_links_resolve_and_samples_run(page, tmp_path, monkeypatch):
+    text = page.read_text("utf-8")
+    assert runpy.run_path(ROOT / "docs" / "generate.py")["with_tables"](text) == text, "run `make docs`"
+    for target in re.findall(r"\]\(([^)#]+)", text):
+        assert (page.parent / target).exists()
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for sample in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(compile(sample, str(page), "exec"), names)
