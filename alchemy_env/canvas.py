@@ -1,6 +1,7 @@
 """The shapes that both games' pictures are made of."""
 
 import importlib.util
+import re
 from functools import cache
 from pathlib import Path
 from typing import TypeAlias
@@ -22,7 +23,7 @@ def font(size: int, bold: bool = False) -> ImageFont.FreeTypeFont:
 
 def wrapped(text: str, width: float, size: int) -> list[str]:
     lines = [""]
-    for word in text.split(" "):
+    for word in re.split(r"(?<!\b\d) ", text):  # a count stays with its noun
         if lines[-1] and font(size).getlength(f"{lines[-1]} {word}") > width:
             lines.append("")
         lines[-1] = f"{lines[-1]} {word}".strip()

@@ -13,7 +13,7 @@ import torch
 
 from alchemy_agents.evaluation import resolve_games
 from alchemy_agents.ppo.config import Config, flatten, given_settings, load_config
-from alchemy_agents.ppo.run_folder import CONFIG_FILE, IMITATION_FILE, RUN_FILE, RUN_FORMAT, RunFolder
+from alchemy_agents.ppo.run_folder import CHECKPOINT_FILE, CONFIG_FILE, IMITATION_FILE, RUN_FILE, RUN_FORMAT, RunFolder
 from alchemy_agents.ppo.trainer import Trainer, play_against
 from alchemy_agents.storage import holds_files, read_json, working_in
 from alchemy_env import InputError
@@ -41,7 +41,7 @@ def train(
     chosen = _resumed_config(game, path, config, settings) if resume else load_config(game, config, settings)
     _refuse_to_overwrite(path, resume)
     try:
-        trainer = Trainer(chosen)
+        trainer = Trainer(chosen, has_checkpoint=(path / CHECKPOINT_FILE).exists())
         with working_in(path):
             _refuse_to_overwrite(path, resume)  # again, now that no other process can start here
             folder = RunFolder(path, trainer)

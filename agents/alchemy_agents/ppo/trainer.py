@@ -53,7 +53,7 @@ def play_against(agent: AgentSpec, opponent: AgentSpec, games: Sequence[Game], c
 class Trainer:
     """Making one checks every setting and agent name, and writes nothing."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, has_checkpoint: bool = False) -> None:
         self.config = config
         self.games = tuple(resolve_games(config.game, **config.options))
         game, device = self.games[0], choose_device(config.device)
@@ -78,7 +78,7 @@ class Trainer:
         for kind, bias in config.ppo.action_bias.items():
             ids = game.action_layout[known_name("kind of action in ppo.action_bias:", kind, game.action_layout)]
             self.model.policy.network.heads[0].bias.data[ids] += bias
-        if config.start_from:
+        if config.start_from and not has_checkpoint:
             self._start_from(make_agent(config.start_from, game))
         self.metrics: list[dict[str, Any]] = []
         self._dealt = False
