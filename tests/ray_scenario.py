@@ -12,6 +12,7 @@ from alchemy_agents.studies.tournament import tournament
 from alchemy_agents.studies.workers import run_tasks
 from support import TINY_RUN
 
+os.environ.update(RAY_worker_niceness="0")  # or the other test process starves the workers
 folder = Path(sys.argv[1])
 node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 10**8}
 cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})

@@ -19,7 +19,7 @@ from alchemy_agents.vec_env import AlchemyVecEnv
 from alchemy_env.fields import Array
 from alchemy_env.positions import Positions
 
-_OWN_ATTRIBUTES = ["games", "agent", "advisor", "shaping", "rng", "rollout_buffer_class"]
+_OWN_ATTRIBUTES = ["games", "agent", "advisor", "shaping", "step_cost", "rng", "rollout_buffer_class"]
 
 
 class SeatPPO(MaskablePPO):
@@ -47,6 +47,7 @@ class SeatPPO(MaskablePPO):
         )
         self.set_logger(Logger(None, []))
         self.games, self.shaping, self.advisor = games, config.shaping.weight, Advisor(games.game)
+        self.step_cost = settings.step_cost
         self.agent = NetworkAgent("learner", games.game, 0, self.policy, self.shaping)
         self.rng = np.random.default_rng(config.seed)
 
@@ -92,7 +93,9 @@ class SeatPPO(MaskablePPO):
 
         # Potential-based shaping is the same as adding the potential to every value, so no reward is changed.
         shaped = values + potentials
-        buffer.advantages = seat_advantages(shaped, seats, turns, end_turns, outcomes, self.gamma, self.gae_lambda)
+        buffer.advantages = seat_advantages(
+            shaped, seats, turns, end_turns, outcomes, self.gamma, self.gae_lambda, self.step_cost
+        )
         buffer.values, buffer.returns = values[:-1], values[:-1] + buffer.advantages
         self.num_timesteps += steps * self.n_envs
         return ended

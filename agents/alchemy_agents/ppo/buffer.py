@@ -17,6 +17,7 @@ def seat_advantages(
     outcomes: Array,
     gamma: float,
     gae_lambda: float,
+    step_cost: float = 0.0,
 ) -> Array:
     """Generalised advantages along each seat's own decisions, discounted by turns passed rather than by steps.
 
@@ -36,6 +37,8 @@ def seat_advantages(
         own = each, seats[step]
         gap = np.maximum(next_turn[own] - turns[step], 0)
         target = gamma**gap * (next_value[own] + gae_lambda**gap * next_advantage[own])
+        if step < steps:
+            target -= step_cost * (gap == 0) * (end_turns[step] < 0)
         # A seat's last decision before the rollout's end has nothing to be compared with, so it teaches nothing.
         advantages[step] = np.where(has_next[own], target - values[step], 0)
         next_value[own], next_advantage[own], next_turn[own] = values[step], advantages[step], turns[step]

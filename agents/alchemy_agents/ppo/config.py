@@ -39,6 +39,7 @@ class Ppo(Section):
     final_learning_rate: Amount
     gamma: Share
     gae_lambda: Share
+    step_cost: Amount
     clip_range: Share
     entropy: Amount
     value_weight: Amount
