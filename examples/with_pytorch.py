@@ -10,7 +10,7 @@ from alchemy_env import duel_v0, opus_v0
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("game", choices=["duel", "opus"], nargs="?", default="duel")
-parser.add_argument("--steps", type=int, default=2_000_000)
+parser.add_argument("--steps", type=int, default=1_500_000)
 parser.add_argument("--games", type=int, default=1000, help="in the closing match")
 args = parser.parse_args()
 GAMES, ROLLOUT, GAMMA, LAMBDA = 128, 32, 0.995, 0.95

@@ -79,7 +79,7 @@ class MaskedModule(TorchRLModule, ValueFunctionAPI):
         return self.critic(batch[Columns.OBS]["view"]).squeeze(-1)
 
 
-args = flags(__doc__, steps=60_000)
+args = flags(__doc__, steps=30_000)
 ray.init(include_dashboard=False, num_cpus=1, _node_ip_address="127.0.0.1")
 ppo = (
     PPOConfig()

@@ -14,7 +14,7 @@ from tianshou.trainer import OnPolicyTrainerParams
 
 from common import GAE_LAMBDA, GAMMA, LEARNING_RATE, MASKED, flags, mlp, one_seat, report
 
-args = flags(__doc__, steps=80_000)
+args = flags(__doc__, steps=30_000)
 example = one_seat(args.game, with_mask=True)
 size = example.observation_space["observation"].shape[0]
 

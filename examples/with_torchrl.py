@@ -12,7 +12,7 @@ from torchrl.objectives.value import GAE
 
 from common import GAE_LAMBDA, GAMMA, LEARNING_RATE, MASKED, flags, mlp, one_seat, report
 
-args = flags(__doc__, steps=60_000)
+args = flags(__doc__, steps=30_000)
 envs = SerialEnv(8, lambda: GymWrapper(one_seat(args.game, with_mask=True), categorical_action_encoding=True))
 envs.set_seed(0)
 size, actions = (envs.observation_spec[key].shape[-1] for key in ("observation", "action_mask"))

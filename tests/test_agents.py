@@ -170,7 +170,7 @@ def test_a_policy_learns_of_each_seats_first_decision():
         return first_legal(decisions)
 
     evaluate("duel", [policy, policy], 6, max_turns=4)
-    env = small_env("duel")
+    env = small_env("duel", seed=99)
     agent = make_agent(policy, env)
     for _ in random_steps(env, 12):
         agent.act(env)
