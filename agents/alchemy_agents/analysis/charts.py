@@ -90,9 +90,14 @@ def plot_recipe_graph(game: Opus, routes: pd.DataFrame) -> Figure:
     for each in game.productions:
         share = used.get(each.name, 0)
         for card in each.from_table:
-            style = {"arrowstyle": "->", "linewidth": 0.6 + 2.4 * share, "color": "C0" if share else "0.75"}
+            style = {
+                "arrowstyle": "->",
+                "connectionstyle": "arc3,rad=0.12",
+                "linewidth": 0.6 + 2.4 * share,
+                "color": "C0" if share else "0.75",
+            }
             ends = {"patchA": boxes[card].get_bbox_patch(), "patchB": boxes[each.output].get_bbox_patch()}
-            axes.annotate("", places[each.output], places[card], arrowprops=style | ends, zorder=4 if share else 1)
+            axes.annotate("", places[each.output], places[card], arrowprops=style | ends, zorder=2 if share else 1)
     axes.set(xlim=(0, 1), ylim=(0.5 - len(levels), 0.5))
     axes.axis("off")
     return figure

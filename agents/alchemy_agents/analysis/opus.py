@@ -61,7 +61,7 @@ def discard_rates(decisions: pd.DataFrame, arrays: dict[str, Array], game: Opus)
     hands = arrays["observation"][discards.index, game.observation.slices["hand"]]
     rows, cards = hands.nonzero()
     held = pd.DataFrame({"seed": discards["seed"].to_numpy()[rows], "card": np.array(game.cards.names)[cards]})
-    return shares(held.assign(discarded=held["card"] == discards["card"].to_numpy()[rows]), "card", "discarded")
+    return means(held.assign(discarded=held["card"] == discards["card"].to_numpy()[rows]), "card", "discarded")
 
 
 def trade_gains(records: Sequence[Record]) -> pd.DataFrame:

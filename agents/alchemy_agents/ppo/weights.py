@@ -61,7 +61,7 @@ class NetworkAgent(Agent):
         """The probability of each action, and the expected return, for whoever decides now."""
         request = self.request_for(env)
         priors, values = self.judge.judge_rows(request.positions, request.rows)
-        return priors[0], float(values[0])
+        return priors[0], float(np.clip(values[0], -1, 1))
 
 
 def save_weights(path: Path, policy: LeanPolicy, games: tuple[Game, ...], shaping: float) -> None:
