@@ -1,5 +1,6 @@
 """The `alchemy` command."""
 
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -36,6 +37,10 @@ app.add_typer(cards.app, name="cards")
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A user's mistake is one line on standard error."""
     announce_compiling()
+    for stream in (sys.stdin, sys.stdout):
+        # An arrow that the terminal's encoding lacks, or a stray byte typed into it, must not end a game.
+        if isinstance(stream, io.TextIOWrapper) and stream.errors != "replace":
+            stream.reconfigure(errors="replace")
     arguments = sys.argv[1:] if arguments is None else arguments
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
