@@ -36,8 +36,8 @@ def batch(games, count_turns=False):
         step = games.step(sample_legal(step.action_mask, rng))
         return np.count_nonzero(step.turn != before) if count_turns else len(games)
 
-    # Past the opening, so that games are ending and restarting while the clock runs.
-    for _ in range(min(400, 4_000_000 // len(games))):
+    # Past the opening, so that Duels are restarting while the clock runs. Random Opus games hardly ever end.
+    for _ in range(min(400 if games.game.name == "duel" else 30, 7_000_000 // len(games))):
         work()
     return work
 
