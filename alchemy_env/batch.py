@@ -10,7 +10,7 @@ from alchemy_env.fields import NOBODY, Array
 from alchemy_env.game import Game
 from alchemy_env.positions import Positions, integers
 from alchemy_env.rng import checked_seed
-from alchemy_env.threads import run_slices
+from alchemy_env.threads import MAX_THREADS, run_slices
 
 
 class Step(NamedTuple):
@@ -36,7 +36,7 @@ class Batch:
 
     def __init__(self, games: Game | Sequence[Game], count: int, autoreset: bool = True, threads: int = 1) -> None:
         self.num_games = whole_number("the number of games", count, 1)
-        self.threads = whole_number("threads", threads, 1, 256)
+        self.threads = whole_number("threads", threads, 1, MAX_THREADS)
         self.autoreset = bool(autoreset)
         self._positions = Positions([games] if isinstance(games, Game) else games, self.num_games)
         self.game = self._positions.game

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any
 
+MAX_THREADS = 256
 # Below this, waking a thread costs more than its slice saves.
 MIN_GAMES_PER_THREAD = 512
 

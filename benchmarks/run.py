@@ -17,8 +17,8 @@ from pettingzoo.classic.connect_four import connect_four
 import subjects
 from alchemy_env import duel_v0, opus_v0
 
-SIZES = (256, 512, 1024, 4096, 16384)
-LARGE = 16384
+SIZES = (256, 1024, 4096, 16384, 65536)
+LARGE = 32768
 OURS = {"Duel": (duel_v0, {}), "Opus, trading": (opus_v0, {}), "Opus, no trading": (opus_v0, {"max_offers": 0})}
 PZ, TUTORIAL = "PettingZoo connect_four, env()", "MaskablePPO on connect_four"
 TARGETS = [

@@ -33,7 +33,7 @@ def batch(games, count_turns=False):
     def work():
         nonlocal step
         before = step.turn
-        step = games.step(sample_legal(step.action_mask, rng))
+        step = games.step(sample_legal(step.action_mask, rng, games.threads))
         return np.count_nonzero(step.turn != before) if count_turns else len(games)
 
     # Past the opening, so that Duels are restarting while the clock runs. Random Opus games hardly ever end.

@@ -222,7 +222,7 @@ def test_threads_give_identical_games(variant):
         games, rng = Batch(small_game(variant), 2100, threads=threads), np.random.default_rng(0)
         step = games.reset(seed=0)
         for _ in range(300):
-            step = games.step(sample_legal(step.action_mask, rng))
+            step = games.step(sample_legal(step.action_mask, rng, threads))
         return step
 
     assert all(map(np.array_equal, run(1), run(2)))
