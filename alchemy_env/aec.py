@@ -194,7 +194,9 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
     def determinize(self, agent: str, seed: int | None = None) -> dict[str, Any]:
         """A snapshot in which all that `agent` cannot know is dealt afresh, future shuffles too."""
         states = copy_records(self.positions.states)
-        self.game.kernels.determinize_one(states, self._positions.setups, self.seat(agent), checked_seed(seed))
+        # Hashed, or the seed that dealt the game would deal nearly the true cards again.
+        fresh = derive_seed("determinize", checked_seed(seed))
+        self.game.kernels.determinize_one(states, self._positions.setups, self.seat(agent), fresh)
         return self.game.snapshot(states)
 
     def history(self) -> list[dict[str, Any]]:

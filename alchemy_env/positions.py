@@ -42,6 +42,8 @@ class Positions:
     def __init__(self, games: Sequence[Game], count: int) -> None:
         if not games or any(game.layout_hash != games[0].layout_hash for game in games):
             raise InputError("give one or more card sets, all with the same actions and observation layout")
+        if any(game.full_state.size != games[0].full_state.size for game in games):
+            raise InputError("card sets that are played side by side must have the same number of cards")
         self.games = tuple(games)
         self.game = games[0]
         self.setups = np.concatenate([as_blocks(game.setup) for game in games]).view(self.game.setup.dtype)

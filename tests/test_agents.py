@@ -55,6 +55,25 @@ def test_opus_greedy_accepts_what_helps_it_but_hands_over_no_win(table, given, a
     assert choice("greedy", env) == answer
 
 
+def test_opus_greedy_sees_a_win_by_a_recipe_that_the_rival_seems_not_to_plan():
+    hands = [f"sublimation resurrected_lapis burning {NEARLY} gold", "soul water alcohol alcohol alcohol"]
+    env = opus_at(hands, ["transpiring_lapis", ""])
+    bundle = [f"give hand {card}" for card in f"{NEARLY} gold".split()]
+    play(env, "give hand burning", "withdraw", *bundle, "ask hand soul", "propose all")
+    assert choice("greedy", env) == "decline"
+
+
+def test_a_policys_game_id_is_not_the_seed_of_the_deal():
+    env, ids = opus_v0.env(), []
+    agent = make_agent(lambda decisions: ids.append(decisions.game[0]) or first_legal(decisions), env)
+    for seed in (5, 6):
+        env.reset(seed=seed)
+        env.step(agent.act(env))
+        env.step(agent.act(env))
+    assert ids[0] == ids[1] != ids[2] == ids[3]
+    assert not {5, 6} & set(ids)
+
+
 def test_hoarder_keeps_the_procedure_that_greedy_lets_go():
     env = opus_at([f"{NEARLY} antimony clean_gold distillation distillation", ""], options={"max_offers": 0})
     assert choice("greedy", env) == "discard distillation"

@@ -1,7 +1,8 @@
 import pytest
+import tomli_w
 
 from alchemy_agents import evaluate
-from alchemy_env import GAMES, InputError, duel_v0, make_game
+from alchemy_env import GAMES, InputError, duel_v0, make_game, opus_v0
 from alchemy_env.files import as_toml
 from support import TEA, alchemy
 
@@ -68,3 +69,18 @@ def test_random_cards_are_distinct_and_get_won():
 
 def test_greedy_plays_other_recipes_even_with_a_loop():
     assert evaluate("opus", ["greedy", "greedy"], 40, cards=TEA, goal="iced tea", max_rounds=400).truncated == 0
+
+
+def test_a_character_cannot_reach_gold_by_anothers_transmutes(tmp_path):
+    cards = duel_v0.load_cards().model_dump(mode="json", exclude_defaults=True)
+    for actions in (cards["transmutes"], *(card[end] for card in cards["cards"] for end in ("top", "bottom"))):
+        actions[:] = [action for action in actions if "silver" not in action.get("gain", {}) | action.get("get", {})]
+    (tmp_path / "mine.toml").write_text(tomli_w.dumps(cards))
+    with pytest.raises(InputError, match=r"'craftsman', transmutes: no way to gold.*silver"):
+        duel_v0.load_cards(tmp_path / "mine.toml")
+
+
+def test_a_batch_refuses_decks_of_different_sizes(tmp_path):
+    (tmp_path / "more.toml").write_text(default_text("opus").replace("fire = 9", "fire = 40"))
+    with pytest.raises(InputError, match="same number of cards"):
+        opus_v0.batch(2, cards=[None, tmp_path / "more.toml"])

@@ -184,3 +184,11 @@ def test_shortest_plans_work(goal):
     assert table[goal] == 1
     worked_out = {"resurrected_lapis": 15, "latona": 2, "burning_stone": 8, "black_united_substance": 15}
     assert len(plan) == worked_out.get(goal, len(plan))
+
+
+def test_determinizing_with_the_deals_own_seed_reveals_nothing():
+    env = opus_v0.env()
+    env.reset(seed=0)
+    true, guess = env.snapshot()["draw_pile"], env.determinize("player_0", 0)["draw_pile"]
+    for shift in range(12):
+        assert sum(a == b for a, b in zip(true[:30], guess[shift:], strict=False)) < 8

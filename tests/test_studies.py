@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from alchemy_agents.ppo.config import load_config
 from alchemy_agents.studies.ratings import fit_ratings
 from alchemy_agents.studies.tournament import tournament
 from alchemy_agents.studies.workers import WorkerError, run_tasks
-from alchemy_env import InputError
+from alchemy_env import InputError, duel_v0
+from alchemy_env.files import as_toml
 from loopback import on_loopback_only
 from support import TINY_RUN, alchemy, as_flags
 
@@ -54,6 +56,30 @@ def test_a_users_module_plays_and_is_named_when_it_fails(tmp_path, monkeypatch, 
     assert [path.name for path in Path("all/matches").iterdir()] == ["1-2.json"]
 
 
+def test_an_edited_policy_gets_no_stale_results(tmp_path):
+    def policy(decisions):
+        return decisions.action_mask.argmax(1)
+
+    tournament("duel", [policy, "random"], 2, out=tmp_path, workers=0)
+    with pytest.warns(UserWarning, match="matches of policy .* are reused"):
+        tournament("duel", [policy, "random"], 2, out=tmp_path, workers=0)
+
+    def policy(decisions):
+        return decisions.action_mask.cumsum(1).argmax(1)
+
+    with pytest.raises(InputError, match="other weights or code"):
+        tournament("duel", [policy, "random"], 2, out=tmp_path, workers=0)
+
+
+def test_a_sweep_notices_an_edited_card_file(tmp_path, capsys):
+    cards = tmp_path / "cards.toml"
+    flags = ["--cards", cards, "--seeds", 1, "--workers", 0, "--out", tmp_path / "sweep", *as_flags(TINY_RUN)]
+    for seed, status in ((0, 0), (1, 2)):
+        cards.write_text(as_toml(duel_v0.random_cards(seed)))
+        assert alchemy("sweep", "duel", *flags) == status
+    assert "other cards" in capsys.readouterr().err
+
+
 def test_a_killed_worker_costs_only_its_task():
     finished = {}
     with pytest.raises(WorkerError, match="dies"):
@@ -79,10 +105,11 @@ def test_sweep(tmp_path):
 
 
 def test_exploitability_starts_from_the_targets_weights(tmp_path):
-    settings = {"steps": 256, "ppo.games": 16, "ppo.rollout_steps": 16, "ppo.learning_rate": 0.0}
+    settings = {"steps": 256, "ppo.games": 16, "ppo.rollout_steps": 16, "ppo.learning_rate": 0.0, "opponents": "random"}
     assert alchemy("exploitability", "duel", "ppo", "--out", tmp_path, *as_flags(settings)) == 0
     (row,) = pd.read_csv(tmp_path / "exploitability.csv").itertuples()
     assert (row.target, row.lower_bound, row.win_rate) == ("ppo-v0", 0, 0.5)
+    assert load_config("duel", tmp_path / "config.toml").opponents == {"ppo": 1}
 
 
 def test_balance(tmp_path):

@@ -11,7 +11,7 @@ from alchemy_env import AlchemyEnv, Game, IllegalActionError, InputError
 from alchemy_env.aec import ONLY_ROW
 from alchemy_env.fields import Array
 from alchemy_env.positions import Positions, integers
-from alchemy_env.rng import SEED_BITS
+from alchemy_env.rng import SEED_BITS, derive_seed
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,8 @@ class Agent(ABC):
         if not env.in_progress:
             raise InputError("the game is over, so there is nothing to decide; step with None or reset")
         first = env.agent_selection not in env.decided
-        return Request(positions, ONLY_ROW, np.array([env.deal_seed]), np.array([first]))
+        game_id = derive_seed("game id", env.deal_seed)  # the seed itself would give away every hand
+        return Request(positions, ONLY_ROW, np.array([game_id]), np.array([first]))
 
     def weights(self) -> dict[str, Any] | None:
         """The tensors of the network that it plays with, if it has one of this project's."""

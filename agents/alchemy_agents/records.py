@@ -85,7 +85,7 @@ class RecordWriter:
     """Writes records to a new file."""
 
     def __init__(self, path: FilePath) -> None:
-        self._path = Path(path)
+        self._path = Path(path).expanduser()
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._file = self._path.open("x", encoding="utf-8")

@@ -138,25 +138,28 @@ class CardSet(Table):
         problems = [f"{name!r} has {counts[name] or 'no'} cards" for name in CHARACTERS if counts[name] != 1]
         if problems:
             raise ValueError(f"cards: {' and '.join(problems)}; give each character exactly one [[cards]] entry")
-        obtainable = self._obtainable_items()
+        printed = [action for card in self.cards for action in (*card.top, *card.bottom)]
+        basics = {"energy", "lead"}  # from the Mage and the Miner, whatever the cards say
+        by_anyone = set().union(*(self._obtainable_items(name, printed, basics) for name in CHARACTERS))
+        passed_on = {item for action in printed for item in (*action.take, *action.give, *action.get)} & by_anyone
         for name in CHARACTERS:
+            obtainable = self._obtainable_items(name, printed, basics | passed_on)
             lacking = [t.pay.keys() - obtainable for t in self.transmutes_of(name) if "gold" in t.gain]
             if all(lacking):
                 raise ValueError(
-                    f"cards {name!r}, transmutes: no way to gold, since nothing that can be played yields "
+                    f"cards {name!r}, transmutes: no way to gold, since nothing that it can play yields "
                     f"{min(lacking[0])}; add an action that does"
                 )
         return self
 
-    def _obtainable_items(self) -> set[str]:
-        actions = [a for card in self.cards for a in (*card.top, *card.bottom, *self.transmutes_of(card.character))]
-        items = {"energy", "lead"}  # from the Mage and the Miner, whatever the cards say
+    def _obtainable_items(self, character: str, printed: list[Action], start: set[str]) -> set[str]:
+        items = set(start)
         for _ in ITEMS:
-            for action in actions:
+            for action in (*printed, *self.transmutes_of(character)):
                 if action.pay.keys() <= items:
                     items |= action.gain.keys() | action.rival_gains.keys()
-            if "silver" in items:
-                items.add("copper")  # from the Smelter
+            if character == "smelter" and "silver" in items:
+                items.add("copper")
         return items
 
 

@@ -5,6 +5,7 @@ from alchemy_env.compiled import inlined, jitable
 from alchemy_env.fields import Array
 from alchemy_env.opus import state as s
 from alchemy_env.opus.planning import make_plan
+from alchemy_env.opus.rules import covers
 from alchemy_env.opus.state import Setup, State
 from alchemy_env.opus.trading import seat_after
 from alchemy_env.rng import below
@@ -22,13 +23,15 @@ def could_win_with(setup: Setup, work: Workspace, seat: int, hand_size: int, car
         for place in range(setup.hand_need_count[production]):
             cards += setup.hand_needs[production, place, 1]
             plays_part |= setup.hand_needs[production, place, 0] == card
-    if cards > hand_size:
-        return False
     # The hidden hand may suit another recipe for the goal better than the planned one.
     for production in range(setup.first_production[setup.goal], setup.first_production[setup.goal + 1]):
+        needed = 0
         for place in range(setup.hand_need_count[production]):
+            needed += setup.hand_needs[production, place, 1]
             plays_part |= setup.hand_needs[production, place, 0] == card
-    return plays_part or card == s.NO_CARD
+        if covers(work.tables[seat], setup.table_needs[production], setup.table_need_count[production]):
+            cards = min(cards, needed)
+    return cards <= hand_size and (plays_part or card == s.NO_CARD)
 
 
 @jitable

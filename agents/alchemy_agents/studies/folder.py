@@ -1,13 +1,17 @@
 """A study's folder: it remembers its settings, so that the same command resumes it."""
 
+import hashlib
+import inspect
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from alchemy_agents.agent import Agent, PolicyAgent
 from alchemy_agents.storage import as_plain_rows, holds_files, read_json, working_in, write_csv, write_json
 from alchemy_env import InputError
 from alchemy_env.files import FilePath, content_hash
@@ -30,6 +34,20 @@ def study_folder(out: FilePath | None, kind: str, settings: dict[str, Any]) -> I
     with working_in(path):
         write_json(manifest, {"format": STUDY_FORMAT, **settings})
         yield path
+
+
+def fingerprint(agent: Agent) -> str | None:
+    """Changes when a run folder is trained further, or a user's policy is edited."""
+    if (tensors := agent.weights()) is not None:
+        return hashlib.sha256(b"".join(tensor.numpy().tobytes() for tensor in tensors.values())).hexdigest()[:16]
+    if not isinstance(agent, PolicyAgent):
+        return None
+    code = agent.policy.func if isinstance(agent.policy, partial) else agent.policy
+    sources = []
+    for part in (code, type(code), inspect.getmodule(code)):
+        with suppress(OSError, TypeError):  # built in, or typed at a prompt
+            sources.append(inspect.getsource(part))  # type: ignore[arg-type]
+    return content_hash(sources)
 
 
 def write_tables(folder: Path, tables: dict[str, pd.DataFrame]) -> None:

@@ -14,7 +14,7 @@ from alchemy_agents.ppo.train import train
 from alchemy_agents.registry import make_agent
 from alchemy_agents.statistics import share_interval
 from alchemy_agents.storage import write_text
-from alchemy_agents.studies.folder import study_folder, write_tables
+from alchemy_agents.studies.folder import fingerprint, study_folder, write_tables
 from alchemy_env import duel_v0, make_game
 from alchemy_env.errors import whole_number
 from alchemy_env.files import FilePath, as_toml
@@ -37,11 +37,10 @@ def generalize(
     chosen = load_config("duel", None, given)
     options = {name: value for name, value in chosen.options.items() if name != "cards"}
     games = [make_game("duel", cards=duel_v0.random_cards(seed), **options) for seed in range(seen + unseen)]
-    make_agent(opponent, games[0])
+    rival = [opponent, fingerprint(make_agent(opponent, games[0]))]
 
-    with study_folder(
-        out, "generalize", {"seen": seen, "unseen": unseen, "opponent": opponent, "settings": given}
-    ) as folder:
+    about = {"seen": seen, "unseen": unseen, "opponent": rival, "settings": given}
+    with study_folder(out, "generalize", about) as folder:
         (folder / "cards").mkdir(exist_ok=True)
         files, run = [folder / "cards" / f"{seed}.toml" for seed in range(seen)], folder / "run"
         for file, game in zip(files, games, strict=False):

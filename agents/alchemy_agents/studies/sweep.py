@@ -18,7 +18,7 @@ from alchemy_agents.ppo.train import train
 from alchemy_agents.registry import make_agent, providing
 from alchemy_agents.statistics import bootstrap_interval, interquartile_mean
 from alchemy_agents.storage import read_json, replacing
-from alchemy_agents.studies.folder import study_folder, write_tables
+from alchemy_agents.studies.folder import fingerprint, study_folder, write_tables
 from alchemy_agents.studies.workers import pack_agent, run_tasks
 from alchemy_env import InputError
 from alchemy_env.files import FilePath, as_toml
@@ -55,9 +55,14 @@ def sweep(
         name: load_config(game, config, {**(settings or {}), **point, "seed": seed})
         for name, (point, seed) in runs.items()
     }
-    tasks = {name: _as_task(each) for name, each in configs.items()}
+    tasks, contents = {}, {}
+    for name, each in configs.items():
+        tasks[name], contents[name] = _as_task(each)
 
-    about = {"settings": {name: each.model_dump(mode="json") for name, each in configs.items()}}
+    about = {
+        "settings": {name: each.model_dump(mode="json") for name, each in configs.items()},
+        "cards, weights or code": contents,
+    }
     with study_folder(out, "sweep", about) as folder:
         missing = {name: task for name, task in tasks.items() if not (folder / name / RESULTS_FILE).exists()}
         for done, (name, files) in enumerate(run_tasks(missing, workers, ray), len(tasks) - len(missing) + 1):
@@ -83,8 +88,8 @@ def sweep(
     return Sweep(folder, **tables)
 
 
-def _as_task(config: Config) -> Callable[[], dict[str, bytes]]:
-    """A run with its card files and agents packed in, which checks them before any work starts."""
+def _as_task(config: Config) -> tuple[Callable[[], dict[str, bytes]], dict[str, Any]]:
+    """A run with its card files and agents packed in, which checks them before any work starts; and their hashes."""
     if not config.evaluation.opponents:
         raise InputError("evaluation.opponents: a sweep needs at least one to compare its runs by")
     games = resolve_games(config.game, **config.options)
@@ -96,9 +101,11 @@ def _as_task(config: Config) -> Callable[[], dict[str, bytes]]:
         config.imitation.teacher,
         config.start_from,
     }
-    agents = {name: pack_agent(make_agent(name, games[0])) for name in names - {SELF, LEAGUE, ""}}
+    agents = {name: make_agent(name, games[0]) for name in sorted(names - {SELF, LEAGUE, ""})}
+    packed = {name: pack_agent(agent) for name, agent in agents.items()}
+    hashes = {"cards": [game.cards_hash for game in games], "agents": [fingerprint(each) for each in agents.values()]}
     cards = [as_toml(game.cards) for game in games] if config.card_files else []
-    return partial(_train_elsewhere, flatten(config.model_dump(mode="json")), cards, agents)
+    return partial(_train_elsewhere, flatten(config.model_dump(mode="json")), cards, packed), hashes
 
 
 def _train_elsewhere(settings: dict[str, Any], cards: list[str], agents: dict[str, bytes]) -> dict[str, bytes]:

@@ -1,7 +1,7 @@
 """Round-robin tournaments."""
 
-import hashlib
 import os
+import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alchemy_agents.agent import Agent
+from alchemy_agents.agent import PolicyAgent
 from alchemy_agents.evaluation import Result, evaluate, resolve_games
 from alchemy_agents.registry import AgentSpec, make_agent, providing
 from alchemy_agents.storage import read_json, write_json
-from alchemy_agents.studies.folder import STUDY_FORMAT, study_folder, write_tables
+from alchemy_agents.studies.folder import STUDY_FORMAT, fingerprint, study_folder, write_tables
 from alchemy_agents.studies.ratings import rate
 from alchemy_agents.studies.workers import pack_agent, run_tasks
 from alchemy_env import Game, InputError
@@ -60,7 +60,7 @@ def tournament(
         "options": variants[0].options,
         "cards": [variant.cards_hash for variant in variants],
         "agents": names,
-        "weights": [_weights_hash(entrant) for entrant in entrants],
+        "weights or code": [fingerprint(entrant) for entrant in entrants],
         "games": whole_number("games", games, 1),
         "seed": whole_number("seed", seed, 0),
     }
@@ -75,6 +75,13 @@ def tournament(
             for key, table in tables.items()
             if not files[key].exists()
         }
+        reused = {index for key, table in tables.items() if key not in tasks for index in table}
+        if policies := [names[index] for index in sorted(reused) if isinstance(entrants[index], PolicyAgent)]:
+            warnings.warn(
+                f"the matches of {', '.join(policies)} in {folder} are reused; if a policy's data has changed "
+                "since, name a new folder",
+                stacklevel=2,
+            )
         for done, (key, columns) in enumerate(run_tasks(tasks, workers, ray), len(tables) - len(tasks) + 1):
             write_json(files[key], {"format": STUDY_FORMAT, "games": columns})
             if on_progress is not None:
@@ -95,13 +102,6 @@ def _distinct(names: list[str]) -> list[str]:
         seen[name] += 1
         labels.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
     return labels
-
-
-def _weights_hash(agent: Agent) -> str | None:
-    """Tells whether a run folder was trained further since the tournament began."""
-    if (tensors := agent.weights()) is None:
-        return None
-    return hashlib.sha256(b"".join(tensor.numpy().tobytes() for tensor in tensors.values())).hexdigest()[:16]
 
 
 def _play_match(variants: list[Game], agents: dict[str, bytes], games: int, seed: int) -> Any:
