@@ -22,9 +22,14 @@ Model = TypeVar("Model", bound=BaseModel)
 MAX_FILE_BYTES = 256 * 1024
 
 
+def user_path(path: FilePath) -> Path:
+    """`path` with ~ expanded. Unlike `Path.expanduser`, it takes "~name" as it is if there is no such user."""
+    return Path(os.path.expanduser(path))
+
+
 def read_toml(path: FilePath) -> dict[str, Any]:
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with user_path(path).open("rb") as file:
             raw = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot read it ({error.strerror})") from None

@@ -104,6 +104,25 @@ def test_a_run_is_never_overwritten_or_changed(run, capsys):
     assert before == {path: path.read_bytes() for path in run.glob("*.*")}
 
 
+@pytest.mark.parametrize("missing", ["checkpoint.pt", "run.json"])
+def test_resuming_never_starts_over_a_folders_files(run, missing, tmp_path):
+    folder = shutil.copytree(run, tmp_path / "run", ignore=shutil.ignore_patterns(missing))
+    before = {path: path.read_bytes() for path in folder.glob("*.*")}
+    assert alchemy("train", "duel", "--out", folder, "--resume") == 2
+    assert before == {path: path.read_bytes() for path in folder.glob("*.*")}
+
+
+def test_steps_raised_by_mistake_can_be_lowered(run, tmp_path):
+    folder = shutil.copytree(run, tmp_path / "run")
+    with pytest.raises(KeyboardInterrupt):
+        train("duel", folder, None, {"steps": 10**9}, resume=True, on_progress=lambda *_: signal.raise_signal(2))
+    assert not (folder / "results.csv").exists()
+    with pytest.raises(InputError, match="cannot be under 1280"):
+        train("duel", folder, settings={"steps": 1100}, resume=True)
+    train("duel", folder, settings={"steps": 1536, "opponents": "Self"}, resume=True)
+    assert pd.read_csv(folder / "metrics.csv")["steps"].max() == 1536
+
+
 def test_a_seed_repeats_a_run(tmp_path):
     mixed = TINY_RUN | {"opponents": {"self": 1, "greedy": 1, "league": 1}, "league.every": 256}
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
@@ -117,6 +136,7 @@ def test_a_seed_repeats_a_run(tmp_path):
     [
         (["--set", "ppo.entropi=0.1"], "'entropi'; did you mean 'entropy'"),
         (["--set", "options.max_turn=3"], "max_turn"),
+        (["--set", "options.seats=3"], "seats"),
         (["--stpes", "5"], "--stpes"),
         (["--steps", "0"], "steps"),
         (["--opponents", "gredy"], "gredy"),

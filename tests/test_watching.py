@@ -10,10 +10,11 @@ from pettingzoo.test import render_test
 from PIL import Image
 
 from alchemy_agents import evaluate, read_records
+from alchemy_agents.analysis.duel import pace
 from alchemy_agents.analysis.frames import decisions_frame, offline_arrays
 from alchemy_agents.play.opus import OpusGuide
 from alchemy_env import InputError, duel_v0, opus_v0
-from support import advance, alchemy, opus_at, restored, small_env
+from support import TEA, advance, alchemy, opus_at, restored, small_env
 
 
 @pytest.fixture(autouse=True)
@@ -98,7 +99,35 @@ def test_duel_with_mistakes_undo_save_and_resume(typing):
         assert words in said
     assert len(read_records("mine.jsonl")[0].actions) == 1
     assert "player_1 has won" in typing(["1"] * 500, "play", "duel", "--resume", "mine.jsonl")
-    assert read_records("mine.jsonl")[0].finished
+    assert len(read_records("mine.jsonl")[0].actions) == 1
+    (ending,) = Path("runs/games").iterdir()
+    assert read_records(ending)[0].finished
+
+
+def test_the_game_is_saved_when_the_opponent_fails(monkeypatch):
+    Path("failing_rival.py").write_text("def policy(decisions): return [-1]\n")
+    monkeypatch.setattr("sys.stdin", io.StringIO("save ~nobody.jsonl\n" + "1\n" * 9))
+    assert alchemy("play", "duel", "--seed", 1, "--opponent", "failing_rival:policy") == 2
+    (saved,) = Path("runs/games").iterdir()
+    assert len(read_records(saved)[0].actions) >= 4
+    assert read_records("~nobody.jsonl")[0].actions == ()
+
+
+def test_a_record_of_other_cards_asks_for_them():
+    evaluate("opus", ["greedy"] * 2, 2, record="tea.jsonl", cards=TEA, goal="tea")
+    with pytest.raises(InputError, match="other cards"):
+        read_records("tea.jsonl")
+    assert len(read_records("tea.jsonl", [None, TEA])) == 2
+
+
+def test_pace_dates_a_metal_by_the_turn_that_brought_it():
+    evaluate("duel", ["greedy"] * 2, 6, record="games.jsonl")
+    turns = []
+    for record in read_records("games.jsonl"):
+        positions = [env.snapshot() for env in record.replay()]
+        first = next(i for i, each in enumerate(positions) if each["inventories"][record.winner]["silver"])
+        turns.append(positions[first - 1]["turn"] + 1)
+    assert pace(decisions_frame("games.jsonl")).set_index("metal")["value"]["silver"] == pytest.approx(np.mean(turns))
 
 
 def test_opus_to_the_end(typing):

@@ -63,7 +63,7 @@ class Result:
         return self.summary().round(3).to_string(index=False)
 
 
-def resolve_games(game: str | Game | Sequence[Game], seats: int | None = None, **options: Any) -> list[Game]:
+def resolve_games(game: str | Game | Sequence[Game], seats: int | None = None, /, **options: Any) -> list[Game]:
     """The game that a name and options mean, once for each card set. `seats` is the default number of players."""
     if not isinstance(game, str):
         games = [game] if isinstance(game, Game) else game

@@ -54,10 +54,10 @@ class SeatEnv(gymnasium.Env[Array, Any]):
         # A game with a short goal can end before this seat's first decision; then it is dealt again.
         for _ in range(_MAX_EMPTY_DEALS):
             deal, *streams = self.np_random.integers(2**SEED_BITS, size=1 + len(self.opponents)).tolist()
-            self.table.reset(deal, options)
             if self._fixed_seat is None:
                 self.seat = int(self.np_random.integers(self.table.max_num_agents))
-            self.table.view = self._agent
+            self.table.view = self._agent  # first, since in human mode the reset draws the table
+            self.table.reset(deal, options)
             for opponent, stream in zip(self.opponents, streams, strict=True):
                 opponent.rng = np.random.default_rng(stream)
             self._let_rivals_move()

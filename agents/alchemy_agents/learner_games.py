@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from alchemy_agents.arena import CALLER, Arena
+from alchemy_agents.ppo.config import SELF
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_env import Game, InputError
 from alchemy_env.errors import shown, whole_number
@@ -14,7 +15,6 @@ from alchemy_env.fields import NOBODY, Array
 from alchemy_env.positions import Positions
 from alchemy_env.rng import derive_seed, episode_seeds
 
-SELF = "self"
 Opponents: TypeAlias = AgentSpec | Mapping[AgentSpec, float]
 _MAX_EMPTY_DEALS = 1000
 
@@ -35,6 +35,8 @@ class LearnerGames:
     """Each new game draws one opponent, by weight, for all its rival seats."""
 
     def __init__(self, games: Sequence[Game], count: int, opponents: Opponents, seat: int | None = None) -> None:
+        if isinstance(opponents, list | tuple | set):
+            raise InputError('give one opponent, or a mix with weights such as {"greedy": 3, "random": 1}')
         self.positions = Positions(games, whole_number("the number of games", count, 1))
         self.game = self.positions.game
         self.rows = np.arange(count)

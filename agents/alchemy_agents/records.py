@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -11,9 +10,10 @@ from pydantic import Field, StrictBool, StrictInt, StrictStr
 
 from alchemy_env import AlchemyEnv, Game, InputError, make_game
 from alchemy_env.aec import ONLY_ROW
+from alchemy_env.catalog import game_class
 from alchemy_env.errors import shown
 from alchemy_env.fields import NOBODY, Array
-from alchemy_env.files import FilePath, Format1, Table, decode, parse
+from alchemy_env.files import FilePath, Format1, Table, decode, parse, user_path
 from alchemy_env.positions import Positions
 
 RECORD_FORMAT = 1
@@ -85,7 +85,7 @@ class RecordWriter:
     """Writes records to a new file."""
 
     def __init__(self, path: FilePath) -> None:
-        self._path = Path(path).expanduser()
+        self._path = user_path(path)
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._file = self._path.open("x", encoding="utf-8")
@@ -109,7 +109,7 @@ def read_records(paths: FilePath | Sequence[FilePath], cards: Any = None) -> lis
     records, games = [], _Games(cards)
     for path in paths if isinstance(paths, list | tuple) else [paths]:
         try:
-            text = decode(Path(path).expanduser().read_bytes())  # type: ignore[arg-type]
+            text = decode(user_path(path).read_bytes())  # type: ignore[arg-type]
         except (OSError, TypeError, ValueError) as error:
             raise InputError(f"{path}: cannot read it ({getattr(error, 'strerror', error)})") from None
         lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
@@ -128,20 +128,20 @@ class _Games:
 
     def __init__(self, cards: Any) -> None:
         self._card_sets = cards if isinstance(cards, list | tuple) else [cards]
-        self._built: dict[str, dict[str, Game]] = {}
+        self._built: dict[str, Game] = {}
 
     def find(self, line: _Line) -> Game:
-        key = json.dumps([line.game, line.options])
+        key = json.dumps([line.game, line.options, line.cards_hash])
         if key not in self._built:
             if "cards" in line.options:
                 raise InputError("options: a record names its cards by cards_hash alone")
-            games = [make_game(line.game, cards=cards, **line.options) for cards in self._card_sets]
-            self._built[key] = {game.cards_hash: game for game in games}
-        if line.cards_hash not in self._built[key]:
-            raise InputError(
-                f"it was played with other cards (cards_hash {shown(line.cards_hash)}); give that card file"
-            )
-        return self._built[key][line.cards_hash]
+            loaded = map(game_class(line.game).load_cards, self._card_sets)
+            if (cards := next((each for each in loaded if each.hash == line.cards_hash), None)) is None:
+                raise InputError(
+                    f"it was played with other cards (cards_hash {shown(line.cards_hash)}); give that card file"
+                )
+            self._built[key] = make_game(line.game, cards=cards, **line.options)
+        return self._built[key]
 
 
 def _read_line(text: str, games: _Games) -> Record:

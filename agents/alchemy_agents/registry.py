@@ -7,7 +7,6 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -19,7 +18,7 @@ from alchemy_agents.search import MAX_SIMULATIONS, SearchAgent
 from alchemy_agents.search.leaves import HeuristicJudge
 from alchemy_env import AlchemyEnv, Batch, Game, InputError
 from alchemy_env.errors import shown, unknown, whole_number
-from alchemy_env.files import FilePath
+from alchemy_env.files import FilePath, user_path
 from alchemy_env.rng import checked_seed
 
 if TYPE_CHECKING:
@@ -100,7 +99,7 @@ def _trained(source: FilePath, game: Game, seed: int) -> "NetworkAgent":
 
     if isinstance(source, str) and source.lower().removesuffix(_VERSION) == "ppo":
         return load_agent(SHIPPED / f"{game.id}.safetensors", "ppo" + _VERSION, game, seed)
-    return load_agent(Path(source).expanduser(), str(source), game, seed)
+    return load_agent(user_path(source), str(source), game, seed)
 
 
 def _imported(module: str, attributes: str) -> Policy:

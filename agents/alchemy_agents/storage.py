@@ -16,6 +16,8 @@ from alchemy_env import InputError
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path, which becomes `path` once the block has written all of it."""
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
     scratch = path.with_name(f".partial-{path.name}")
     try:
         yield scratch

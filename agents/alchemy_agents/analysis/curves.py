@@ -7,14 +7,14 @@ from matplotlib.figure import Figure
 
 from alchemy_env import InputError
 from alchemy_env.catalog import game_class
-from alchemy_env.files import FilePath
+from alchemy_env.files import FilePath, user_path
 
 METRICS_FILE = "metrics.csv"
 
 
 def load_metrics(run: FilePath, game: str | None = None) -> pd.DataFrame:
     """The metrics of a run folder; for "ppo" and a game, those of the shipped weights."""
-    path = Path(run).expanduser() / METRICS_FILE
+    path = user_path(run) / METRICS_FILE
     if run == "ppo" and game is not None:
         path = Path(__file__).parents[1] / "weights" / f"{game_class(game)().id}.csv"
     if not path.is_file():

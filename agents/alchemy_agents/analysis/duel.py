@@ -20,18 +20,20 @@ _SLOTS_OF_ACTION = np.array([[*slots, _NO_SLOT, _NO_SLOT][:2] for slots in _name
 
 
 def columns(positions: Positions, rows: Array, actions: Array) -> dict[str, Any]:
-    """Both characters, the mover's items, and the cards that the move names: a swap's home card is `card`."""
+    """Both characters, their items before the move, and the cards that it names: a swap's home card is `card`."""
     states, each = positions.get(rows), np.arange(len(rows))
     seats, slots = states["player"], _SLOTS_OF_ACTION[actions]
     cards = np.where(slots == _NO_SLOT, s.NO_CARD, states["table"][each[:, None], s.PLACES[seats[:, None], slots]])
     shows_bottom = (states["top_faces_seat_1"] >> np.maximum(cards[:, 0], 0) & 1) ^ seats
+    inventories = states["inventories"].astype(np.int64)
     return {
         "character": _CARD_NAMES[states["characters"][each, seats]],
         "rival_character": _CARD_NAMES[states["characters"][each, 1 - seats]],
         "card": _CARD_NAMES[cards[:, 0]],
         "end": np.array(["top", "bottom", None], object)[np.where(cards[:, 0] == s.NO_CARD, 2, shows_bottom)],
         "center_card": _CARD_NAMES[cards[:, 1]],
-        **{item: states["inventories"][each, seats, index].astype(np.int64) for index, item in enumerate(s.ITEMS)},
+        **{item: inventories[each, seats, index] for index, item in enumerate(s.ITEMS)},
+        **{f"rival_{item}": inventories[each, 1 - seats, index] for index, item in enumerate(s.ITEMS)},
     }
 
 
@@ -96,9 +98,14 @@ def action_use(decisions: pd.DataFrame, cards: CardSet) -> pd.DataFrame:
 
 
 def pace(decisions: pd.DataFrame) -> pd.DataFrame:
-    """The turn in which the winner first holds each metal, and makes gold."""
-    winners = decisions[decisions["won"]]
-    firsts = {metal: winners[winners[metal] > 0].drop_duplicates("game") for metal in s.ITEMS[1:]}
-    firsts["gold"] = winners.drop_duplicates("game", keep="last")
+    """The turn in which the winner first holds each metal, and makes gold. The starting Lead counts as turn 0."""
+    won = decisions[decisions["final_return"] != 0]
+    # A row shows the items before its move, so they came with the row before.
+    dated = won.assign(turn=won.groupby("game")["turn"].shift(fill_value=-1))
+    firsts = {
+        metal: dated[won[metal].where(won["won"], won[f"rival_{metal}"]) > 0].drop_duplicates("game")
+        for metal in s.ITEMS[1:]
+    }
+    firsts["gold"] = won.drop_duplicates("game", keep="last")
     reached = pd.concat(rows.assign(metal=metal, turn=rows["turn"] + 1) for metal, rows in firsts.items())
     return means(reached, "metal", "turn").sort_values("value", ignore_index=True)

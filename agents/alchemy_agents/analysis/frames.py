@@ -24,7 +24,9 @@ _COLUMNS: dict[str, Callable[[Positions, Array, Array], Columns]] = {
 
 
 def _as_records(source: Any, cards: Any) -> list[Record]:
-    if isinstance(source, list | tuple) and source and all(isinstance(each, Record) for each in source):
+    if isinstance(source, list | tuple) and not source:
+        raise InputError("the list of records is empty")
+    if isinstance(source, list | tuple) and all(isinstance(each, Record) for each in source):
         return list(source)
     return read_records(source, cards)
 

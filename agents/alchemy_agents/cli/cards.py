@@ -9,7 +9,7 @@ from alchemy_agents.cli import options as o
 from alchemy_agents.storage import write_text
 from alchemy_env import InputError, duel_v0
 from alchemy_env.catalog import game_class
-from alchemy_env.files import as_toml, plain_name, read_toml
+from alchemy_env.files import as_toml, plain_name, read_toml, user_path
 
 app = Typer(help="Export and check card files.", rich_markup_mode=None)
 
@@ -27,10 +27,10 @@ def export(
     text = rules.default_cards_file.read_text("utf-8") if random is None else as_toml(duel_v0.random_cards(random))
     if file is None:
         print(text, end="")
-    elif file.exists():
+    elif user_path(file).exists():
         raise InputError(f"{file} exists; name a new file")
     else:
-        write_text(file, text)
+        write_text(user_path(file), text)
         print(f"Wrote {file}")
 
 

@@ -11,13 +11,14 @@ from alchemy_agents.cli.display import print_table, progress_bar
 from alchemy_agents.storage import holds_files, working_in
 from alchemy_agents.studies.folder import write_tables
 from alchemy_env import InputError
+from alchemy_env.files import user_path
 
 Agents = Annotated[list[str], Argument(metavar="AGENT...", help=o.AGENTS_HELP)]
 NewFolder = Annotated[Path | None, Option("--out", help="A new folder for the results as CSV and JSON.")]
 
 
 def _require_new(out: Path | None) -> None:
-    if out is not None and holds_files(out):
+    if out is not None and holds_files(user_path(out)):
         raise InputError(f"{out} is not empty; name a new folder with --out")
 
 
@@ -43,8 +44,8 @@ def evaluate(
         result = evaluation.evaluate(game, agents, games, seed, record=record, on_progress=report, **options)
     print_table(result.summary(), f"Median length: {result.games['turns'].median() / len(agents):.0f} rounds")
     if out is not None:
-        with working_in(out):
-            write_tables(out, {"summary": result.summary(), "games": result.games})
+        with working_in(user_path(out)):
+            write_tables(user_path(out), {"summary": result.summary(), "games": result.games})
 
 
 def tournament(
@@ -92,5 +93,5 @@ def balance(
     for name, title in (("action_kinds", "Kinds of action"), ("actions", "Card actions and transmutes")):
         print_table(tables[name].rename(columns={"value": "uses_a_game"}), title)
     if out is not None:
-        with working_in(out):
-            write_tables(out, tables)
+        with working_in(user_path(out)):
+            write_tables(user_path(out), tables)

@@ -13,6 +13,7 @@ from alchemy_agents.records import read_records
 from alchemy_env import InputError, make_game
 from alchemy_env.catalog import game_class
 from alchemy_env.errors import whole_number
+from alchemy_env.files import user_path
 from alchemy_env.rng import checked_seed
 
 
@@ -47,7 +48,7 @@ def play(
     # Loading a policy runs its code, which a file from someone else must not be able to ask for.
     if opponent is None and (foreign := [name for name in seats if ":" in name and not name.startswith("mcts-v")]):
         raise InputError(f"{resume} was played against {foreign[0]!r}; name it with --opponent to load it")
-    Session(record.game, seats, record.seed, record.actions, resume).run()
+    Session(record.game, seats, record.seed, record.actions, user_path(resume)).run()
 
 
 def replay(
@@ -64,4 +65,4 @@ def replay(
     if gif is None:
         step_through(record, viewer, pause=sys.stdin.isatty())
     else:
-        print(f"Wrote {export_gif(record, gif, viewer)} frames to {gif}")
+        print(f"Wrote {export_gif(record, user_path(gif), viewer)} frames to {gif}")

@@ -1,7 +1,9 @@
 """One game between a person and agents: the prompt, its commands, undo and saving."""
 
+import os
 import time
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,7 @@ from alchemy_agents.registry import make_agent
 from alchemy_agents.storage import write_text
 from alchemy_env import AlchemyEnv, Game, InputError
 from alchemy_env.errors import unknown
-from alchemy_env.files import plain_name
+from alchemy_env.files import plain_name, user_path
 from alchemy_env.rng import derive_seed
 
 HUMAN = "human"
@@ -47,7 +49,8 @@ class Session:
             seat: make_agent(name, game, derive_seed(seed, seat)) for seat, name in enumerate(seats) if name != HUMAN
         }
         self.adviser = make_agent(self.guide.hint_agent, game, derive_seed(seed, "hints"))
-        self.file = file or Path("runs", "games", f"{game.name}-{time.strftime('%Y%m%d-%H%M%S')}.jsonl")
+        self.file = file  # only the `save` command ever replaces it
+        self._saved_actions = list(actions)
         self._choices: list[int] = []  # how many moves had been made at each of the person's choices
         self.env.reset(seed=seed)
         for action in actions:
@@ -66,10 +69,16 @@ class Session:
             print()
             # Ctrl-C can land inside a step, so the position is rebuilt from the moves that were completed.
             self._rewind(len(self.env.actions))
-        if not self.env.in_progress:
-            print("\n" + self.env.game.text(self.env.snapshot(), self.seat))
-        if self.env.actions:
-            self._save(self.file)
+        finally:
+            if not self.env.in_progress:
+                print("\n" + self.env.game.text(self.env.snapshot(), self.seat))
+            if self.env.actions and self.env.actions != self._saved_actions:
+                self._save(self._new_file())
+
+    def _new_file(self) -> Path:
+        stem = f"{self.env.game.name}-{time.strftime('%Y%m%d-%H%M%S')}"
+        files = (Path("runs", "games", f"{stem}{f'-{number}' if number else ''}.jsonl") for number in count())
+        return next(file for file in files if not os.path.exists(file))
 
     def _is_my_move(self) -> bool:
         return self.env.seat(self.env.agent_selection) == self.seat
@@ -126,7 +135,7 @@ class Session:
                 case "cards":
                     print(self.env.game.explain_card_set(self.env.game.cards))
                 case "save":
-                    self._save(Path(rest.strip()).expanduser() if rest.strip() else self.file)
+                    self._save(user_path(rest.strip()) if rest.strip() else self.file or self._new_file())
                 case "show":
                     return True
                 case "undo":
@@ -166,7 +175,7 @@ class Session:
             self.env.step(action)
 
     def _save(self, file: Path) -> None:
-        if file != self.file and file.exists():
+        if file != self.file and os.path.exists(file):
             raise InputError(f"{file} exists; name a new file")
         env = self.env
         names = [self.rivals[seat].name if seat in self.rivals else HUMAN for seat in range(env.max_num_agents)]
@@ -175,7 +184,7 @@ class Session:
             write_text(file, record_line(env.game, self.seed, names, env.actions, env.positions.states[0]))
         except (OSError, ValueError) as error:
             raise InputError(f"cannot save to {file} ({getattr(error, 'strerror', error)})") from None
-        self.file = file
+        self.file, self._saved_actions = file, list(env.actions)
         command = f"play {env.game.name} --resume" if env.in_progress else "replay"
         other_cards = env.game.cards_hash != env.game.load_cards(None).hash
         print(f"Saved. To open it: alchemy {command} {file}" + " --cards YOUR_CARD_FILE" * other_cards)

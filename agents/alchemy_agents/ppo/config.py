@@ -11,9 +11,10 @@ from pydantic import BeforeValidator, Field, StrictInt
 from alchemy_env import InputError
 from alchemy_env.catalog import game_class
 from alchemy_env.errors import shown
-from alchemy_env.files import FilePath, Format1, Table, known_name, parse, plain_keys, plain_name, read_toml
+from alchemy_env.files import FilePath, Format1, Table, known_name, parse, plain_keys, plain_name, read_toml, user_path
 
 DEFAULTS = Path(__file__).with_name("defaults")
+SELF = "self"
 LEAGUE = "league"
 _LEAST_EVALUATION_GAMES = 20
 
@@ -23,7 +24,11 @@ Amount: TypeAlias = Annotated[float, Field(ge=0, strict=True)]
 
 
 def _as_mix(opponents: object) -> object:
-    return {opponents: 1.0} if isinstance(opponents, str) else opponents
+    mix = {opponents: 1.0} if isinstance(opponents, str) else opponents
+    if not isinstance(mix, dict):
+        return mix
+    # Other names may be paths, whose case matters.
+    return {word if (word := str(name).strip().lower()) in (SELF, LEAGUE) else name: mix[name] for name in mix}
 
 
 class Section(Table):
@@ -137,7 +142,7 @@ def _with_cards_from(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
             return [resolve(entry) for entry in cards]
         if not isinstance(cards, str | Path):
             raise InputError(f"options.cards must be a path or a list of paths, not {shown(cards)}")
-        return str((folder / Path(cards).expanduser()).resolve())
+        return str((folder / user_path(cards)).resolve())
 
     return {key: resolve(value) if key == "options.cards" else value for key, value in settings.items()}
 

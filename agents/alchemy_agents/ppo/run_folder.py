@@ -115,6 +115,11 @@ class RunFolder:
         with replacing(self.path / "learning_curve.png") as scratch:
             plot_learning_curve(pd.DataFrame(self.trainer.metrics)).savefig(scratch, dpi=110)
 
+    def drop_results(self) -> None:
+        """They would describe weights that further training replaces."""
+        for name in ("results.csv", RESULTS_FILE):
+            (self.path / name).unlink(missing_ok=True)
+
     def save_results(self, results: pd.DataFrame) -> None:
         write_csv(self.path / "results.csv", results)
         write_json(self.path / RESULTS_FILE, {"format": RUN_FORMAT, "results": as_plain_rows(results)})

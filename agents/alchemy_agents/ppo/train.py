@@ -11,13 +11,15 @@ from typing import Any
 import pandas as pd
 import torch
 
+from alchemy_agents.analysis.curves import METRICS_FILE
 from alchemy_agents.evaluation import resolve_games
 from alchemy_agents.ppo.config import Config, flatten, given_settings, load_config
 from alchemy_agents.ppo.run_folder import CHECKPOINT_FILE, CONFIG_FILE, IMITATION_FILE, RUN_FILE, RUN_FORMAT, RunFolder
 from alchemy_agents.ppo.trainer import Trainer, play_against
+from alchemy_agents.ppo.weights import WEIGHTS_FILE
 from alchemy_agents.storage import holds_files, read_json, working_in
 from alchemy_env import InputError
-from alchemy_env.files import FilePath
+from alchemy_env.files import FilePath, user_path
 from alchemy_env.rng import derive_seed
 
 # What may differ when a run is resumed. Anything else would make it another experiment.
@@ -37,7 +39,7 @@ def train(
 
     `settings` override the `config` file by dotted name. Ctrl-C saves a checkpoint before it is raised.
     """
-    path, threads = Path(out).expanduser(), torch.get_num_threads()
+    path, threads = user_path(out), torch.get_num_threads()
     chosen = _resumed_config(game, path, config, settings) if resume else load_config(game, config, settings)
     _refuse_to_overwrite(path, resume)
     try:
@@ -57,26 +59,30 @@ def train(
 
 def _refuse_to_overwrite(path: Path, resume: bool) -> None:
     if not resume and holds_files(path):
-        raise InputError(f"{path} is not empty; go on with --resume, or name a new folder with --out")
+        advice = "go on with --resume, or " if (path / RUN_FILE).exists() else ""
+        raise InputError(f"{path} is not empty; {advice}name a new folder with --out")
+    if (path / WEIGHTS_FILE).exists() and not (path / CHECKPOINT_FILE).exists():
+        raise InputError(f"{path} has no {CHECKPOINT_FILE} to resume from; use start_from to train its weights further")
 
 
 def _resumed_config(game: str, path: Path, file: FilePath | None, settings: Mapping[str, Any] | None) -> Config:
-    if not (path / CONFIG_FILE).is_file():
+    if not (path / CONFIG_FILE).is_file() or not (path / RUN_FILE).is_file():
         raise InputError(f"{path} holds no run to resume")
-    if (path / RUN_FILE).exists():
-        read_json(path / RUN_FILE, RUN_FORMAT)
+    read_json(path / RUN_FILE, RUN_FORMAT)
     stored = load_config(game, path / CONFIG_FILE)
     asked = load_config(game, path / CONFIG_FILE, given_settings(file, settings))
     before, after = _comparable(stored), _comparable(asked)
     for key, value in after.items():
         if value != before[key] and not key.startswith(_MAY_CHANGE):
             raise InputError(f"{key} is {before[key]} in {path}, and cannot change to {value} on resuming")
-    if asked.steps < stored.steps:
-        raise InputError(f"steps is {stored.steps} in {path}; on resuming it can only rise")
     if asked.steps == stored.steps:
         return asked
-    # A longer run adds PPO steps; imitation still ends where it did.
-    imitation = asked.imitation.model_copy(update={"share": stored.imitation.share * stored.steps / asked.steps})
+    # Only the PPO steps change; imitation still ends where it did.
+    imitation_steps = stored.imitation.share * stored.steps
+    done = pd.read_csv(path / METRICS_FILE)["steps"].max() if (path / METRICS_FILE).exists() else 0
+    if asked.steps < min(stored.steps, least := max(done, round(imitation_steps) + 1)):
+        raise InputError(f"steps cannot be under {least} for {path}: that many are done or kept for imitation")
+    imitation = asked.imitation.model_copy(update={"share": imitation_steps / asked.steps})
     return asked.model_copy(update={"imitation": imitation})
 
 
@@ -88,6 +94,8 @@ def _comparable(config: Config) -> dict[str, Any]:
 
 def _learn(trainer: Trainer, folder: RunFolder, on_progress: Callable[[Config, dict[str, Any]], None] | None) -> None:
     config, saved_at = trainer.config, time.monotonic()
+    if trainer.steps < config.steps:
+        folder.drop_results()
     folder.open_board()
     try:
         with _deferred_interrupt() as interrupted:

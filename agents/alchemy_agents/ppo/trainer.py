@@ -11,9 +11,9 @@ from llvmlite.binding import get_host_cpu_features
 from alchemy_agents.agent import Agent
 from alchemy_agents.evaluation import Result, evaluate, resolve_games
 from alchemy_agents.heuristics import KNOWLEDGE
-from alchemy_agents.learner_games import SELF, Endings
+from alchemy_agents.learner_games import Endings
 from alchemy_agents.ppo.algorithm import SeatPPO
-from alchemy_agents.ppo.config import LEAGUE, Config
+from alchemy_agents.ppo.config import LEAGUE, SELF, Config
 from alchemy_agents.ppo.league import League
 from alchemy_agents.ppo.weights import NetworkAgent
 from alchemy_agents.registry import AgentSpec, make_agent

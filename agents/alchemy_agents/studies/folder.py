@@ -14,7 +14,7 @@ import pandas as pd
 from alchemy_agents.agent import Agent, PolicyAgent
 from alchemy_agents.storage import as_plain_rows, holds_files, read_json, working_in, write_csv, write_json
 from alchemy_env import InputError
-from alchemy_env.files import FilePath, content_hash
+from alchemy_env.files import FilePath, content_hash, user_path
 
 STUDY_FORMAT = 1
 
@@ -23,7 +23,7 @@ STUDY_FORMAT = 1
 def study_folder(out: FilePath | None, kind: str, settings: dict[str, Any]) -> Iterator[Path]:
     """Open a new folder, or one that holds the same study. The default name comes from the settings."""
     settings = json.loads(json.dumps(settings))
-    path = Path("runs", f"{kind}-{content_hash(settings)[:8]}") if out is None else Path(out).expanduser()
+    path = Path("runs", f"{kind}-{content_hash(settings)[:8]}") if out is None else user_path(out)
     manifest = path / f"{kind}.json"
     if manifest.exists():
         stored = read_json(manifest, STUDY_FORMAT)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from alchemy_agents.evaluation import evaluate
 from alchemy_agents.ppo.config import Config, given_settings, load_config
-from alchemy_agents.ppo.run_folder import CONFIG_FILE
+from alchemy_agents.ppo.run_folder import RUN_FILE
 from alchemy_agents.ppo.train import train
 from alchemy_agents.registry import make_agent
 from alchemy_agents.statistics import share_interval
@@ -45,7 +45,7 @@ def generalize(
         files, run = [folder / "cards" / f"{seed}.toml" for seed in range(seen)], folder / "run"
         for file, game in zip(files, games, strict=False):
             write_text(file, as_toml(game.cards))
-        resume = (run / CONFIG_FILE).exists()
+        resume = (run / RUN_FILE).exists()
         train("duel", run, settings=given | {"options.cards": files}, resume=resume, on_progress=on_progress)
 
         agent, rows = make_agent(run, games[0]), []

@@ -11,8 +11,7 @@ from typing import Any
 import pandas as pd
 
 from alchemy_agents.evaluation import resolve_games
-from alchemy_agents.learner_games import SELF
-from alchemy_agents.ppo.config import LEAGUE, Config, flatten, load_config
+from alchemy_agents.ppo.config import LEAGUE, SELF, Config, flatten, load_config
 from alchemy_agents.ppo.run_folder import RESULTS_FILE, RUN_FORMAT
 from alchemy_agents.ppo.train import train
 from alchemy_agents.registry import make_agent, providing
