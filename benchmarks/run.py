@@ -2,21 +2,25 @@
 
 import argparse
 import os
+import platform
 import statistics
 import time
 import tracemalloc
+from importlib.metadata import version
 
 CORES = sorted(os.sched_getaffinity(0))
 # Before the imports, so that JAX and torch size their thread pools for one core.
 os.sched_setaffinity(0, CORES[:1])
 
-import numpy as np
 import pettingzoo
+from llvmlite.binding import get_host_cpu_name
 from pettingzoo.classic.connect_four import connect_four
 
 import subjects
+from alchemy_agents.ppo.trainer import cpu_has_bfloat16
 from alchemy_env import duel_v0, opus_v0
 
+PACKAGES = ("numpy", "numba", "torch", "sb3-contrib", "pettingzoo", "pgx", "jax", "open-spiel")
 SIZES = (256, 1024, 4096, 16384, 65536)
 LARGE = 32768
 OURS = {"Duel": (duel_v0, {}), "Opus, trading": (opus_v0, {}), "Opus, no trading": (opus_v0, {"max_offers": 0})}
@@ -58,7 +62,10 @@ def gather():
         yield f"{name}, search simulations", 64, subjects.search(module.batch(64), 100), None
         for what, work in subjects.copies(module.env(), module.batch(1024)).items():
             yield f"{name}, {what}", None, work, None
-    yield "Opus, trading, turns", 512, subjects.batch(opus_v0.batch(512), count_turns=True), None
+    yield "Opus, trading, turns through env()", None, subjects.aec_turns(opus_v0.env()), None
+    yield "Opus, trading, turns in a batch", 512, subjects.batch(opus_v0.batch(512), count_turns=True), None
+    short = opus_v0.batch(512, max_rounds=5)
+    yield "Opus, trading, restarting every 5 rounds", 512, subjects.batch(short), short.game.observation.size
     for players in (2, 4, 6, 8):
         games = opus_v0.batch(512, num_players=players)
         yield f"Opus, {players} players", 512, subjects.batch(games), games.game.observation.size
@@ -91,6 +98,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=0.25, help="for each subject in each repeat")
+    parser.add_argument("--seeds", type=int, default=3, help="training runs for the time to 95%% against greedy")
     args = parser.parse_args()
     rows = list(gather())
     rates = [[] for _ in rows]
@@ -113,7 +121,13 @@ def main():
     print("\n| games | Duel, peak MB | Opus, peak MB |\n| --: | --: | --: |")
     for size in (1000, 10_000, 100_000):
         print(f"| {size:,} | {peak_megabytes(duel_v0, size):.1f} | {peak_megabytes(opus_v0, size):.1f} |")
-    print(f"\nNumPy {np.__version__}, {len(CORES)} cores")
+    print("\n| seed | seconds to 95% against greedy | steps |\n| --: | --: | --: |", flush=True)
+    for seed in range(args.seeds):
+        seconds, steps = subjects.seconds_to_beat_greedy(seed)
+        print(f"| {seed} | {seconds:.0f} | {steps:,} |", flush=True)
+    precision = "bfloat16" if cpu_has_bfloat16() else "float32"
+    print(f"\n{get_host_cpu_name()}, {len(CORES)} cores, training in {precision}; Python {platform.python_version()}")
+    print(", ".join(f"{name} {version(name)}" for name in PACKAGES))
 
 
 if __name__ == "__main__":

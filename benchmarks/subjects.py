@@ -27,6 +27,18 @@ def aec(env):
     return work
 
 
+def aec_turns(env):
+    """Like `aec`, but the units are turns."""
+    step = aec(env)
+
+    def work():
+        before = env.positions.states["turn"][0]
+        step()
+        return max(0, int(env.positions.states["turn"][0] - before))
+
+    return work
+
+
 def batch(games, count_turns=False):
     rng, step = np.random.default_rng(0), games.reset(seed=0)
 
@@ -49,7 +61,17 @@ def pgx_batch(name, size):
     from pgx.experimental import auto_reset
 
     env = pgx.make(name)
-    step = jax.vmap(auto_reset(env.step, env.init))
+    key = jax.random.PRNGKey(0)
+    state, start = jax.jit(jax.vmap(env.init))(jax.random.split(key, size)), env.init(key)
+
+    def step_or_restore(state, action):
+        moved = env.step(state, action)
+        return jax.tree.map(lambda first, latest: jnp.where(moved.terminated, first, latest), start, moved)
+
+    def step(state, actions, key):
+        if name == "connect_four":  # it deals nothing, so a stored start does, and is faster than Pgx's wrapper
+            return jax.vmap(step_or_restore)(state, actions)
+        return jax.vmap(auto_reset(env.step, env.init))(state, actions, jax.random.split(key, size))
 
     @jax.jit
     def advance(state, key):
@@ -57,10 +79,7 @@ def pgx_batch(name, size):
         # One draw a game, as in `sample_legal`; `jax.random.categorical` would draw one for each action.
         totals = jnp.cumsum(state.legal_action_mask, axis=1)
         actions = (totals > jax.random.uniform(choosing, (size, 1)) * totals[:, -1:]).argmax(axis=1)
-        return step(state, actions, jax.random.split(dealing, size)), key
-
-    key = jax.random.PRNGKey(0)
-    state = jax.jit(jax.vmap(env.init))(jax.random.split(key, size))
+        return step(state, actions, dealing), key
 
     def work():
         nonlocal state, key
@@ -135,6 +154,21 @@ def default_training():
         return trainer.advance()["steps"] - before
 
     return work
+
+
+def seconds_to_beat_greedy(seed, share=0.95):
+    """Default Duel training until it wins `share` of 1,000 games, played every eighth update and not timed."""
+    from alchemy_agents.ppo.config import load_config
+    from alchemy_agents.ppo.trainer import Trainer, play_against
+
+    trainer = Trainer(load_config("duel", None, {"seed": seed, "evaluation.curve_points": 0}))
+    while trainer.steps < trainer.config.steps:
+        row = trainer.advance()
+        if len(trainer.metrics) % 8:
+            continue
+        if play_against(trainer.model.agent, "greedy", trainer.games, 1000, trainer.steps).win_rates[0] >= share:
+            return row["seconds"], row["steps"]
+    return float("inf"), trainer.steps
 
 
 def tutorial_training(env):
