@@ -20,7 +20,9 @@ class ScaledLinear(nn.Linear):
         self.register_buffer("scale", 1 / units.float())
 
     def forward(self, input: Tensor) -> Tensor:
-        # Scaling the weights is the same as scaling the inputs, and they are fewer.
+        # Scaling the weights is the same as scaling the inputs, so scale whichever are fewer.
+        if input.numel() < self.weight.numel():
+            return super().forward(input * self.scale)
         return nn.functional.linear(input, self.weight * self.scale, self.bias)
 
 

@@ -42,7 +42,8 @@ class NetworkAgent(Agent):
     def network(self, observations: Array, masks: Array) -> tuple[Array, Array]:
         """Probabilities, and the critic's raw output."""
         with torch.inference_mode():
-            inputs = (torch.as_tensor(array, device=self.policy.device) for array in (observations, masks))
+            device = self.policy.value_net.weight.device  # `policy.device` walks all the modules
+            inputs = (torch.as_tensor(array, device=device) for array in (observations, masks))
             log_probs, values = self.policy.assess(*inputs)
             return log_probs.softmax(dim=1).cpu().numpy(), values.cpu().numpy()
 
