@@ -200,6 +200,15 @@ def test_opus_imitates_and_then_climbs_the_ladder():
     assert [game.options["goal"] for game in trainer.env.games.positions.games] == ["noble_materia", "azoth"]
 
 
+@pytest.mark.parametrize("kept", ["random", "greedy"])
+def test_the_teacher_goes_on_advising_only_against_the_named_opponents(kept):
+    settings = {"imitation.share": 0.01, "imitation.keep_against": [kept], "opponents": "random"}
+    trainer = trainer_for("opus2", steps=256 * 10, **settings)
+    rows = pd.DataFrame([trainer.advance() for _ in range(3)])
+    assert rows["stage"].tolist() == ["imitation", "ppo", "ppo"]
+    assert rows["imitation_loss"][1:].notna().tolist() == [kept == "random"] * 2
+
+
 def test_the_league_favours_members_that_still_win_and_is_saved():
     settings = {"opponents": "league", "league.every": 256, "league.size": 3}
     trainer, resumed = trainer_for("duel", **settings), trainer_for("duel", **settings)

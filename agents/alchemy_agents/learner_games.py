@@ -43,15 +43,22 @@ class LearnerGames:
         self.variants = np.arange(len(games))  # the indices of the games that are dealt from now on
         self.arena = Arena(self.positions, [])
         self.weights: dict[int, float] = {}  # by index into the arena's agents, or CALLER
+        self._indices: list[tuple[AgentSpec, int]] = []
         for spec, weight in (opponents if isinstance(opponents, Mapping) else {opponents: 1.0}).items():
             if not isinstance(weight, int | float) or not 0 <= weight < math.inf:
                 raise InputError(f"the weight of the opponent {shown(spec)} must be a number of at least 0")
-            self.weights[CALLER if spec == SELF else len(self.arena.agents)] = weight
+            index = CALLER if spec == SELF else len(self.arena.agents)
+            self.weights[index] = weight
+            self._indices.append((spec, index))
             if spec != SELF:
                 self.arena.agents.append(make_agent(spec, self.game))
         self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, self.game.num_players - 1)
         self._seats, self._opponents, self._episodes = np.zeros((3, count), np.int64)
         self._seed, self._rng = 0, np.random.default_rng(0)
+
+    def facing(self, opponents: Sequence[AgentSpec]) -> Array:
+        """Which games are now against one of these opponents."""
+        return np.isin(self._opponents, [index for spec, index in self._indices if spec in opponents])
 
     def reset(self, seed: int) -> None:
         if sum(self.weights.values()) <= 0:

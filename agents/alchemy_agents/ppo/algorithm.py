@@ -1,5 +1,6 @@
 """MaskablePPO with its rollouts gathered seat by seat. The update is sb3-contrib's own."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from alchemy_agents.ppo.config import Config
 from alchemy_agents.ppo.policy import LeanPolicy, policy_options
 from alchemy_agents.ppo.weights import NetworkAgent, sample_actions
 from alchemy_agents.vec_env import AlchemyVecEnv
-from alchemy_env.fields import Array
+from alchemy_env.fields import NOBODY, Array
 from alchemy_env.positions import Positions
 
 _OWN_ATTRIBUTES = ["games", "agent", "advisor", "shaping", "step_cost", "rng", "rollout_buffer_class"]
@@ -55,15 +56,19 @@ class SeatPPO(MaskablePPO):
         # Without these, stock MaskablePPO can load the model and train it further.
         return [*super()._excluded_save_params(), *_OWN_ATTRIBUTES]
 
-    def gather(self, teacher: Agent | None = None, obedience: float = 0.0) -> list[Endings]:
+    def gather(
+        self, teacher: Agent | None = None, obedience: float = 0.0, only_against: Sequence[str] | None = None
+    ) -> list[Endings]:
         """Fill the buffer with one rollout, and return the games that ended.
 
         With a teacher, the buffer holds the teacher's actions, and `obedience` is how often they are played.
+        With `only_against`, the teacher only advises, in games against those opponents, for `rehearse`.
         """
         buffer, games = self.rollout_buffer, self.games.games
         positions, rows, steps = games.positions, games.rows, self.n_steps
         buffer.reset()
         buffer.rng = self.rng
+        buffer.advice = np.full((steps, self.n_envs), NOBODY)
         values, potentials = np.zeros((2, steps + 1, self.n_envs), np.float32)
         seats, turns = np.zeros((2, steps + 1, self.n_envs), np.int64)
         end_turns = np.full((steps, self.n_envs), -1)
@@ -80,7 +85,10 @@ class SeatPPO(MaskablePPO):
             played = buffer.actions[step] = sample_actions(odds, self.rng)
             buffer.observations[step], buffer.action_masks[step] = observations, positions.legal
             buffer.log_probs[step] = np.log(odds[rows, played])
-            if teacher is not None:
+            if teacher is not None and only_against is not None:
+                if len(advised := rows[games.facing(only_against) & (positions.legal.sum(axis=1) > 1)]):
+                    buffer.advice[step, advised] = teacher.choose(games.arena.request(advised))
+            elif teacher is not None:
                 buffer.actions[step] = teacher.choose(games.arena.request(rows))
                 played = np.where(self.rng.random(self.n_envs) < obedience, buffer.actions[step], played)
             observations = self.games.step(played)[0]
@@ -125,17 +133,28 @@ class SeatPPO(MaskablePPO):
 
     def imitate(self, learning_rate: float, minibatch: int) -> dict[str, float]:
         """One supervised pass over the teacher's actions. The critic learns too, so that PPO starts with one."""
-        optimizer = self.policy.optimizer
-        update_learning_rate(optimizer, learning_rate)
+        update_learning_rate(self.policy.optimizer, learning_rate)
         losses = []
         for batch in self.rollout_buffer.get(minibatch):
             log_probs, values = self.policy.assess(batch.observations, batch.action_masks)
             imitation_loss = torch.nn.functional.nll_loss(log_probs, batch.actions)
             value_loss = torch.nn.functional.mse_loss(values, batch.returns)
-            optimizer.zero_grad()
-            (imitation_loss + self.vf_coef * value_loss).backward()
-            torch.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm)
-            optimizer.step()
+            self._descend(imitation_loss + self.vf_coef * value_loss)
             losses.append((imitation_loss.item(), value_loss.item()))
         mean_imitation, mean_value = np.mean(losses, axis=0).tolist()
         return {"learning_rate": learning_rate, "imitation_loss": mean_imitation, "value_loss": mean_value}
+
+    def rehearse(self) -> dict[str, float]:
+        """One supervised pass over the teacher's advice in the last rollout, at PPO's rate and minibatch size."""
+        losses = []
+        for observations, masks, advice in self.rollout_buffer.get_advice(self.batch_size):
+            loss = torch.nn.functional.nll_loss(self.policy.assess(observations, masks)[0], advice)
+            self._descend(loss)
+            losses.append(loss.item())
+        return {"imitation_loss": float(np.mean(losses))} if losses else {}
+
+    def _descend(self, loss: torch.Tensor) -> None:
+        self.policy.optimizer.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm)
+        self.policy.optimizer.step()

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer, MaskableRolloutBufferSamples
 
-from alchemy_env.fields import Array
+from alchemy_env.fields import NOBODY, Array
 
 
 def seat_advantages(
@@ -50,6 +50,7 @@ class SeatBuffer(MaskableRolloutBuffer):
     """Filled row by row by `SeatPPO`. Observations stay int8 and masks bool, to keep minibatches cheap."""
 
     rng: np.random.Generator
+    advice: Array  # a teacher's action where one was asked for, or else NOBODY
 
     def reset(self) -> None:
         shape = self.buffer_size, self.n_envs
@@ -65,3 +66,10 @@ class SeatBuffer(MaskableRolloutBuffer):
         flat = [field.reshape(size, *field.shape[2:]) for field in (*fields, self.action_masks)]
         for picks in np.array_split(self.rng.permutation(size), max(1, size // (batch_size or size))):
             yield MaskableRolloutBufferSamples(*(torch.from_numpy(f.take(picks, axis=0)).to(self.device) for f in flat))
+
+    def get_advice(self, batch_size: int) -> Generator[list[torch.Tensor], None, None]:
+        """Minibatches of the observations, masks and teacher's actions where there is advice."""
+        places = self.rng.permutation(np.argwhere(self.advice != NOBODY))
+        for picks in np.array_split(places, -(-len(places) // batch_size)) if len(places) else ():
+            fields = self.observations, self.action_masks, self.advice
+            yield [torch.from_numpy(field[*picks.T]).to(self.device) for field in fields]

@@ -56,6 +56,7 @@ class Ppo(Section):
 class Imitation(Section):
     share: Share
     teacher: str
+    keep_against: tuple[str, ...]
     learning_rate: Amount
     minibatch: Count
 

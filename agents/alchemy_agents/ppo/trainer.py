@@ -116,8 +116,8 @@ class Trainer:
             rate = config.imitation.learning_rate * (1 - (1 - _FINAL_IMITATION_RATE) * progress)
             losses = model.imitate(rate, config.imitation.minibatch)
         else:
-            endings = model.gather()
-            losses = model.improve(progress)
+            endings = model.gather(self.teacher, only_against=config.imitation.keep_against)
+            losses = model.improve(progress) | model.rehearse()
         if self.league is not None:
             for each in endings:
                 self.league.note(each)
