@@ -67,9 +67,9 @@ class SeatBuffer(MaskableRolloutBuffer):
         for picks in np.array_split(self.rng.permutation(size), max(1, size // (batch_size or size))):
             yield MaskableRolloutBufferSamples(*(torch.from_numpy(f.take(picks, axis=0)).to(self.device) for f in flat))
 
-    def get_advice(self, batch_size: int) -> Generator[list[torch.Tensor], None, None]:
+    def get_advice(self, batch_size: int | None) -> Generator[list[torch.Tensor], None, None]:
         """Minibatches of the observations, masks and teacher's actions where there is advice."""
         places = self.rng.permutation(np.argwhere(self.advice != NOBODY))
-        for picks in np.array_split(places, -(-len(places) // batch_size)) if len(places) else ():
+        for picks in np.array_split(places, -(-len(places) // (batch_size or len(places)))) if len(places) else ():
             fields = self.observations, self.action_masks, self.advice
             yield [torch.from_numpy(field[*picks.T]).to(self.device) for field in fields]
