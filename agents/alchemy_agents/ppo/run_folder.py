@@ -26,6 +26,7 @@ CONFIG_FILE = "config.toml"
 RUN_FILE = "run.json"
 CHECKPOINT_FILE = "checkpoint.pt"
 RESULTS_FILE = "results.json"
+RESULTS_TABLE_FILE = "results.csv"
 IMITATION_FILE = "imitation.safetensors"
 _PACKAGES = (
     "alchemy-env",
@@ -117,9 +118,9 @@ class RunFolder:
 
     def drop_results(self) -> None:
         """They would describe weights that further training replaces."""
-        for name in ("results.csv", RESULTS_FILE):
+        for name in (RESULTS_TABLE_FILE, RESULTS_FILE):
             (self.path / name).unlink(missing_ok=True)
 
     def save_results(self, results: pd.DataFrame) -> None:
-        write_csv(self.path / "results.csv", results)
+        write_csv(self.path / RESULTS_TABLE_FILE, results)
         write_json(self.path / RESULTS_FILE, {"format": RUN_FORMAT, "results": as_plain_rows(results)})
