@@ -140,6 +140,7 @@ def test_a_seed_repeats_a_run(tmp_path):
         (["--stpes", "5"], "--stpes"),
         (["--steps", "0"], "steps"),
         (["--opponents", "gredy"], "gredy"),
+        (["--set", "imitation.keep_against=['randon']"], "randon"),
         (["--device", "abacus"], "abacus"),
         (["--config", "missing.toml"], "missing.toml"),
         (["--resume"], "no run"),
@@ -200,13 +201,31 @@ def test_opus_imitates_and_then_climbs_the_ladder():
     assert [game.options["goal"] for game in trainer.env.games.positions.games] == ["noble_materia", "azoth"]
 
 
-@pytest.mark.parametrize("kept", ["random", "greedy"])
-def test_the_teacher_goes_on_advising_only_against_the_named_opponents(kept):
-    settings = {"imitation.share": 0.01, "imitation.keep_against": [kept], "opponents": "random"}
+@pytest.mark.parametrize(
+    ("opponent", "kept", "advises"),
+    [
+        ("random", "Random-v0", True),
+        ("random", "greedy", False),
+        ("random", "self", False),
+        ("self", "Self", True),
+        ("league", "league", True),
+    ],
+)
+def test_the_teacher_goes_on_advising_only_against_the_named_opponents(opponent, kept, advises):
+    settings = {"imitation.share": 0.01, "imitation.keep_against": [kept], "opponents": opponent}
     trainer = trainer_for("opus2", steps=256 * 10, **settings)
     rows = pd.DataFrame([trainer.advance() for _ in range(3)])
     assert rows["stage"].tolist() == ["imitation", "ppo", "ppo"]
-    assert rows["imitation_loss"][1:].notna().tolist() == [kept == "random"] * 2
+    assert rows["imitation_loss"][1:].notna().tolist() == [advises] * 2
+
+
+def test_sharpness_makes_an_imitating_policy_more_decided():
+    entropies = []
+    for sharpness in (1.0, 3.0):
+        imitation = {"imitation.share": 0.95, "imitation.minibatch": 16, "imitation.sharpness": sharpness}
+        trainer = trainer_for("duel", steps=256 * 20, **imitation)
+        entropies.append([trainer.advance() for _ in range(20)][-1]["entropy"])
+    assert entropies[1] < 0.8 * entropies[0]
 
 
 def test_the_league_favours_members_that_still_win_and_is_saved():

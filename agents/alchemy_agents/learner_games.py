@@ -1,13 +1,12 @@
 """Many games as a learner meets them: opponents move by themselves, and finished games are dealt again."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from alchemy_agents.arena import CALLER, Arena
-from alchemy_agents.ppo.config import SELF
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_env import Game, InputError
 from alchemy_env.errors import shown, whole_number
@@ -16,6 +15,7 @@ from alchemy_env.positions import Positions
 from alchemy_env.rng import derive_seed, episode_seeds
 
 Opponents: TypeAlias = AgentSpec | Mapping[AgentSpec, float]
+SELF = "self"
 _MAX_EMPTY_DEALS = 1000
 
 
@@ -43,22 +43,20 @@ class LearnerGames:
         self.variants = np.arange(len(games))  # the indices of the games that are dealt from now on
         self.arena = Arena(self.positions, [])
         self.weights: dict[int, float] = {}  # by index into the arena's agents, or CALLER
-        self._indices: list[tuple[AgentSpec, int]] = []
         for spec, weight in (opponents if isinstance(opponents, Mapping) else {opponents: 1.0}).items():
             if not isinstance(weight, int | float) or not 0 <= weight < math.inf:
                 raise InputError(f"the weight of the opponent {shown(spec)} must be a number of at least 0")
-            index = CALLER if spec == SELF else len(self.arena.agents)
-            self.weights[index] = weight
-            self._indices.append((spec, index))
+            self.weights[CALLER if spec == SELF else len(self.arena.agents)] = weight
             if spec != SELF:
                 self.arena.agents.append(make_agent(spec, self.game))
         self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, self.game.num_players - 1)
         self._seats, self._opponents, self._episodes = np.zeros((3, count), np.int64)
         self._seed, self._rng = 0, np.random.default_rng(0)
 
-    def facing(self, opponents: Sequence[AgentSpec]) -> Array:
-        """Which games are now against one of these opponents."""
-        return np.isin(self._opponents, [index for spec, index in self._indices if spec in opponents])
+    def facing(self, names: Collection[str]) -> Array:
+        """Which games are now against an agent with one of these names, or in self-play if SELF is among them."""
+        named = [agent.name in names for agent in self.arena.agents]
+        return np.array([*named, SELF in names])[self._opponents]  # CALLER is -1
 
     def reset(self, seed: int) -> None:
         if sum(self.weights.values()) <= 0:

@@ -1,13 +1,13 @@
 """MaskablePPO with its rollouts gathered seat by seat. The update is sb3-contrib's own."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.utils import LinearSchedule, update_learning_rate
+from stable_baselines3.common.utils import LinearSchedule
 
 from alchemy_agents.agent import Agent
 from alchemy_agents.heuristics import Advisor
@@ -17,10 +17,10 @@ from alchemy_agents.ppo.config import Config
 from alchemy_agents.ppo.policy import LeanPolicy, policy_options
 from alchemy_agents.ppo.weights import NetworkAgent, sample_actions
 from alchemy_agents.vec_env import AlchemyVecEnv
-from alchemy_env.fields import NOBODY, Array
+from alchemy_env.fields import Array
 from alchemy_env.positions import Positions
 
-_OWN_ATTRIBUTES = ["games", "agent", "advisor", "shaping", "step_cost", "rng", "rollout_buffer_class"]
+_OWN_ATTRIBUTES = ["games", "agent", "advisor", "shaping", "step_cost", "sharpness", "rng", "rollout_buffer_class"]
 
 
 class SeatPPO(MaskablePPO):
@@ -48,7 +48,7 @@ class SeatPPO(MaskablePPO):
         )
         self.set_logger(Logger(None, []))
         self.games, self.shaping, self.advisor = games, config.shaping.weight, Advisor(games.game)
-        self.step_cost = settings.step_cost
+        self.step_cost, self.sharpness = settings.step_cost, config.imitation.sharpness
         self.agent = NetworkAgent("learner", games.game, 0, self.policy, self.shaping)
         self.rng = np.random.default_rng(config.seed)
 
@@ -57,18 +57,17 @@ class SeatPPO(MaskablePPO):
         return [*super()._excluded_save_params(), *_OWN_ATTRIBUTES]
 
     def gather(
-        self, teacher: Agent | None = None, obedience: float = 0.0, only_against: Sequence[str] | None = None
+        self, teacher: Agent | None = None, obedience: float = 0.0, only_against: Collection[str] | None = None
     ) -> list[Endings]:
         """Fill the buffer with one rollout, and return the games that ended.
 
-        With a teacher, the buffer holds the teacher's actions, and `obedience` is how often they are played.
-        With `only_against`, the teacher only advises, in games against those opponents, for `rehearse`.
+        A teacher gives advice in every game, or in those against the agents named in `only_against`.
+        `obedience` is how often it is followed. Such a rollout is not the policy's own, so it is not for `improve`.
         """
         buffer, games = self.rollout_buffer, self.games.games
         positions, rows, steps = games.positions, games.rows, self.n_steps
         buffer.reset()
         buffer.rng = self.rng
-        buffer.advice = np.full((steps, self.n_envs), NOBODY)
         values, potentials = np.zeros((2, steps + 1, self.n_envs), np.float32)
         seats, turns = np.zeros((2, steps + 1, self.n_envs), np.int64)
         end_turns = np.full((steps, self.n_envs), -1)
@@ -85,12 +84,13 @@ class SeatPPO(MaskablePPO):
             played = buffer.actions[step] = sample_actions(odds, self.rng)
             buffer.observations[step], buffer.action_masks[step] = observations, positions.legal
             buffer.log_probs[step] = np.log(odds[rows, played])
-            if teacher is not None and only_against is not None:
-                if len(advised := rows[games.facing(only_against) & (positions.legal.sum(axis=1) > 1)]):
-                    buffer.advice[step, advised] = teacher.choose(games.arena.request(advised))
-            elif teacher is not None:
-                buffer.actions[step] = teacher.choose(games.arena.request(rows))
-                played = np.where(self.rng.random(self.n_envs) < obedience, buffer.actions[step], played)
+            advised = rows
+            if only_against is not None:
+                advised = rows[games.facing(only_against) & (positions.legal.sum(axis=1) > 1)]
+            if teacher is not None and len(advised):
+                buffer.advice[step, advised] = teacher.choose(games.arena.request(advised))
+                obeying = advised[self.rng.random(len(advised)) < obedience]
+                played[obeying] = buffer.advice[step, obeying]
             observations = self.games.step(played)[0]
             if (endings := self.games.endings) is not None:
                 end_turns[step, endings.rows], outcomes[step, endings.rows] = (
@@ -131,30 +131,18 @@ class SeatPPO(MaskablePPO):
         extra = {"entropy": -logged["entropy_loss"], "policy_loss": logged["policy_gradient_loss"]}
         return {name: logged[name] for name in kept} | extra
 
-    def imitate(self, learning_rate: float, minibatch: int) -> dict[str, float]:
-        """One supervised pass over the teacher's actions. The critic learns too, so that PPO starts with one."""
-        update_learning_rate(self.policy.optimizer, learning_rate)
+    def imitate(self, minibatch: int, value_weight: float) -> dict[str, float]:
+        """One supervised pass over the teacher's advice in the last rollout, at the optimiser's present rate."""
         losses = []
-        for batch in self.rollout_buffer.get(minibatch):
-            log_probs, values = self.policy.assess(batch.observations, batch.action_masks)
-            imitation_loss = torch.nn.functional.nll_loss(log_probs, batch.actions)
-            value_loss = torch.nn.functional.mse_loss(values, batch.returns)
-            self._descend(imitation_loss + self.vf_coef * value_loss)
+        for observations, masks, advice, returns in self.rollout_buffer.get_advice(minibatch):
+            log_probs, values = self.policy.assess(observations, masks)
+            # A softened policy is fitted, so the one that plays makes fewer of the slips that a long game punishes.
+            imitation_loss = torch.nn.functional.cross_entropy(log_probs / self.sharpness, advice)
+            value_loss = torch.nn.functional.mse_loss(values, returns)
+            self.policy.optimizer.zero_grad()
+            (imitation_loss + value_weight * value_loss).backward()
+            torch.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm)
+            self.policy.optimizer.step()
             losses.append((imitation_loss.item(), value_loss.item()))
-        mean_imitation, mean_value = np.mean(losses, axis=0).tolist()
-        return {"learning_rate": learning_rate, "imitation_loss": mean_imitation, "value_loss": mean_value}
-
-    def rehearse(self) -> dict[str, float]:
-        """One supervised pass over the teacher's advice in the last rollout, at PPO's rate and minibatch size."""
-        losses = []
-        for observations, masks, advice in self.rollout_buffer.get_advice(self.batch_size):
-            loss = torch.nn.functional.nll_loss(self.policy.assess(observations, masks)[0], advice)
-            self._descend(loss)
-            losses.append(loss.item())
-        return {"imitation_loss": float(np.mean(losses))} if losses else {}
-
-    def _descend(self, loss: torch.Tensor) -> None:
-        self.policy.optimizer.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm)
-        self.policy.optimizer.step()
+        means = np.mean(losses, axis=0).tolist() if losses else ()
+        return dict(zip(("imitation_loss", "value_loss"), means, strict=False))

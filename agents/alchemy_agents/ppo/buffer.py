@@ -1,6 +1,6 @@
 """A rollout buffer in which each seat is credited with its own outcome."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 
 import numpy as np
 import torch
@@ -57,19 +57,22 @@ class SeatBuffer(MaskableRolloutBuffer):
         if not hasattr(self, "observations"):
             self.observations = np.empty((*shape, *self.obs_shape), np.int8)
             self.action_masks = np.empty((*shape, self.action_space.n), np.bool_)  # type: ignore[attr-defined]
-        self.actions = np.zeros(shape, np.int64)
+        self.actions, self.advice = np.zeros(shape, np.int64), np.full(shape, NOBODY)
         self.values, self.log_probs, self.advantages, self.returns = np.zeros((4, *shape), np.float32)
 
     def get(self, batch_size: int | None = None) -> Generator[MaskableRolloutBufferSamples, None, None]:  # type: ignore[override]
-        size = self.buffer_size * self.n_envs
         fields = self.observations, self.actions, self.values, self.log_probs, self.advantages, self.returns
-        flat = [field.reshape(size, *field.shape[2:]) for field in (*fields, self.action_masks)]
-        for picks in np.array_split(self.rng.permutation(size), max(1, size // (batch_size or size))):
-            yield MaskableRolloutBufferSamples(*(torch.from_numpy(f.take(picks, axis=0)).to(self.device) for f in flat))
+        places = np.arange(self.actions.size)
+        for batch in self._shuffled([*fields, self.action_masks], places, batch_size or len(places)):
+            yield MaskableRolloutBufferSamples(*batch)
 
-    def get_advice(self, batch_size: int | None) -> Generator[list[torch.Tensor], None, None]:
-        """Minibatches of the observations, masks and teacher's actions where there is advice."""
-        places = self.rng.permutation(np.argwhere(self.advice != NOBODY))
-        for picks in np.array_split(places, -(-len(places) // (batch_size or len(places)))) if len(places) else ():
-            fields = self.observations, self.action_masks, self.advice
-            yield [torch.from_numpy(field[*picks.T]).to(self.device) for field in fields]
+    def get_advice(self, batch_size: int) -> Iterator[list[torch.Tensor]]:
+        """Minibatches of the observations, masks, teacher's actions and returns where there is advice."""
+        if len(places := np.flatnonzero(self.advice != NOBODY)):
+            fields = [self.observations, self.action_masks, self.advice, self.returns]
+            yield from self._shuffled(fields, places, batch_size)
+
+    def _shuffled(self, fields: list[Array], places: Array, batch_size: int) -> Iterator[list[torch.Tensor]]:
+        flat = [field.reshape(-1, *field.shape[2:]) for field in fields]
+        for picks in np.array_split(self.rng.permutation(places), max(1, len(places) // batch_size)):
+            yield [torch.from_numpy(field.take(picks, axis=0)).to(self.device) for field in flat]

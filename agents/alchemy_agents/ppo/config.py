@@ -8,13 +8,13 @@ from typing import Annotated, Any, TypeAlias
 
 from pydantic import BeforeValidator, Field, StrictInt
 
+from alchemy_agents.learner_games import SELF
 from alchemy_env import InputError
 from alchemy_env.catalog import game_class
 from alchemy_env.errors import shown
 from alchemy_env.files import FilePath, Format1, Table, known_name, parse, plain_keys, plain_name, read_toml, user_path
 
 DEFAULTS = Path(__file__).with_name("defaults")
-SELF = "self"
 LEAGUE = "league"
 _LEAST_EVALUATION_GAMES = 20
 
@@ -23,12 +23,14 @@ Share: TypeAlias = Annotated[float, Field(ge=0, le=1, strict=True)]
 Amount: TypeAlias = Annotated[float, Field(ge=0, strict=True)]
 
 
+def _as_opponent(name: object) -> object:
+    # Other names may be paths, whose case matters.
+    return word if (word := str(name).strip().lower()) in (SELF, LEAGUE) else name
+
+
 def _as_mix(opponents: object) -> object:
     mix = {opponents: 1.0} if isinstance(opponents, str) else opponents
-    if not isinstance(mix, dict):
-        return mix
-    # Other names may be paths, whose case matters.
-    return {word if (word := str(name).strip().lower()) in (SELF, LEAGUE) else name: mix[name] for name in mix}
+    return {_as_opponent(name): mix[name] for name in mix} if isinstance(mix, dict) else mix
 
 
 class Section(Table):
@@ -56,7 +58,8 @@ class Ppo(Section):
 class Imitation(Section):
     share: Share
     teacher: str
-    keep_against: tuple[str, ...]
+    keep_against: tuple[Annotated[str, BeforeValidator(_as_opponent)], ...]
+    sharpness: Annotated[float, Field(ge=1, le=100, strict=True)]
     learning_rate: Amount
     minibatch: Count
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from alchemy_agents.learner_games import Endings, LearnerGames
-from alchemy_agents.ppo.config import Ppo
+from alchemy_agents.ppo.config import LEAGUE, Ppo
 from alchemy_agents.ppo.policy import LeanPolicy
 from alchemy_agents.ppo.weights import NetworkAgent
 
@@ -28,7 +28,7 @@ class League:
         if len(self.members) < self._size:
             game, place = self._games.game, len(self.members)
             policy = LeanPolicy.blank(game, self._settings.hidden, self._settings.slot_width)
-            member = NetworkAgent(f"league member {place}", game, place, policy)
+            member = NetworkAgent(LEAGUE, game, place, policy)
             member.samples = True
             self.members.append(member)
             self.loss_rates.append(loss_rate)

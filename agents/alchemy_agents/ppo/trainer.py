@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import torch
 from llvmlite.binding import get_host_cpu_features
+from stable_baselines3.common.utils import update_learning_rate
 
 from alchemy_agents.agent import Agent
 from alchemy_agents.evaluation import Result, evaluate, resolve_games
 from alchemy_agents.heuristics import KNOWLEDGE
-from alchemy_agents.learner_games import Endings
+from alchemy_agents.learner_games import SELF, Endings
 from alchemy_agents.ppo.algorithm import SeatPPO
-from alchemy_agents.ppo.config import LEAGUE, SELF, Config
+from alchemy_agents.ppo.config import LEAGUE, Config
 from alchemy_agents.ppo.league import League
 from alchemy_agents.ppo.weights import NetworkAgent
 from alchemy_agents.registry import AgentSpec, make_agent
@@ -60,6 +61,9 @@ class Trainer:
         for name in (*config.evaluation.opponents, *config.evaluation.curve_opponents):
             make_agent(name, game)
         self.teacher = make_agent(config.imitation.teacher, game) if config.imitation.share else None
+        self._kept_against = {
+            name if name in (SELF, LEAGUE) else make_agent(name, game).name for name in config.imitation.keep_against
+        }
 
         ladder = KNOWLEDGE[game.name].ladder(game) if config.curriculum.share else []
         rungs = [[each.replace(**options) for each in self.games] for options in ladder]
@@ -114,10 +118,13 @@ class Trainer:
             # The learner takes over as it improves, so the teacher also corrects the states that it drifts into.
             endings = model.gather(self.teacher, obedience=1 - progress)
             rate = config.imitation.learning_rate * (1 - (1 - _FINAL_IMITATION_RATE) * progress)
-            losses = model.imitate(rate, config.imitation.minibatch)
+            update_learning_rate(model.policy.optimizer, rate)
+            # The critic learns too, so that PPO starts with one.
+            losses = {"learning_rate": rate} | model.imitate(config.imitation.minibatch, config.ppo.value_weight)
         else:
-            endings = model.gather(self.teacher, only_against=config.imitation.keep_against)
-            losses = model.improve(progress) | model.rehearse()
+            endings = model.gather(self.teacher, only_against=self._kept_against)
+            improved = model.improve(progress)
+            losses = model.imitate(config.imitation.minibatch, value_weight=0.0) | improved
         if self.league is not None:
             for each in endings:
                 self.league.note(each)

@@ -11,7 +11,8 @@ from typing import Any
 import pandas as pd
 
 from alchemy_agents.evaluation import resolve_games
-from alchemy_agents.ppo.config import LEAGUE, SELF, Config, flatten, load_config
+from alchemy_agents.learner_games import SELF
+from alchemy_agents.ppo.config import LEAGUE, Config, flatten, load_config
 from alchemy_agents.ppo.run_folder import RESULTS_FILE, RUN_FORMAT
 from alchemy_agents.ppo.train import train
 from alchemy_agents.registry import make_agent, providing
@@ -98,6 +99,7 @@ def _as_task(config: Config) -> tuple[Callable[[], dict[str, bytes]], dict[str, 
         *evaluation.opponents,
         *evaluation.curve_opponents,
         config.imitation.teacher,
+        *config.imitation.keep_against,
         config.start_from,
     }
     agents = {name: make_agent(name, games[0]) for name in sorted(names - {SELF, LEAGUE, ""})}
