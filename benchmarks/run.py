@@ -96,7 +96,7 @@ def peak_megabytes(module, size):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=9)
     parser.add_argument("--seconds", type=float, default=0.25, help="for each subject in each repeat")
     parser.add_argument("--seeds", type=int, default=3, help="training runs for the time to 95%% against greedy")
     args = parser.parse_args()
