@@ -9,8 +9,9 @@ from alchemy_env.errors import InputError, shown, whole_number
 from alchemy_env.fields import NOBODY, Array
 from alchemy_env.threads import MAX_THREADS, run_slices
 
-_BLOCK = 8  # actions that are skipped at once
-_MAX_ACTIONS = 2**16 - 1  # counting in 16 bits is faster
+_WORD = 8  # actions that are counted at once
+_EVERY_BYTE = 0x0101010101010101
+_GUARD_BIT = 6
 
 
 def sample_legal(action_mask: Array, rng: np.random.Generator, threads: int = 1) -> Any:
@@ -22,40 +23,52 @@ def sample_legal(action_mask: Array, rng: np.random.Generator, threads: int = 1)
     mask = np.asarray(action_mask)
     if mask.ndim not in (1, 2) or mask.dtype.kind not in "biu":
         raise InputError(f"action_mask must be a 1-D or 2-D bool or integer array, not {shown(mask)}")
-    if mask.shape[-1] > _MAX_ACTIONS:
-        raise InputError(f"action_mask can have at most {_MAX_ACTIONS} actions, not {mask.shape[-1]}")
     if not isinstance(rng, np.random.Generator):
         raise InputError(f"rng must be a numpy.random.Generator, not {shown(rng)}")
-    rows = np.ascontiguousarray(np.atleast_2d(mask), np.bool_)
+    rows = np.ascontiguousarray(np.atleast_2d(mask), np.bool_).view(np.uint8)
     actions = np.empty(len(rows), np.int64)
-    run_slices(_pick, len(rows), whole_number("threads", threads, 1, MAX_THREADS), rows, rng.random(len(rows)), actions)
+    threads = whole_number("threads", threads, 1, MAX_THREADS)
+    run_slices(_pick_slice, len(rows), threads, rows, rng.random(len(rows)), actions)
     return actions if mask.ndim == 2 else int(actions[0])
 
 
 @inlined
-def _count(mask: Array, size: int) -> int:
-    total = np.uint16(0)
-    for action in range(size):
-        total = np.uint16(total + mask[action])
-    return int(total)
+def _word_at(mask: Array, start: int) -> int:
+    """Up to eight entries as the bytes of one number, the first lowest."""
+    word = 0
+    if start + _WORD <= len(mask):
+        for place in range(_WORD):  # compiles to a single load
+            word |= int(mask[np.uint64(start + place)]) << (8 * place)
+    else:
+        for place in range(len(mask) - start):
+            word |= int(mask[np.uint64(start + place)]) << (8 * place)
+    return word
+
+
+@inlined
+def _byte_sum(word: int) -> int:
+    return ((word * _EVERY_BYTE) >> 56) & 0xFF
+
+
+def _pick_slice(start: int, stop: int, masks: Array, draws: Array, out: Array) -> None:
+    _pick(start, stop, masks, draws, out, np.empty(-(-masks.shape[1] // _WORD), np.int64))
 
 
 @kernel
-def _pick(start: int, stop: int, masks: Array, draws: Array, out: Array) -> None:
-    size = masks.shape[1]
+def _pick(start: int, stop: int, masks: Array, draws: Array, out: Array, legal_before: Array) -> None:
+    # It counts instead of searching, since a branch on a mask's entries would be mispredicted.
     for row in range(start, stop):
-        mask = masks[row]
-        count = _count(mask, size)
-        to_skip, action = int(draws[row] * count), 0
-        while action + _BLOCK < size:
-            in_block = _count(mask[action:], _BLOCK)
-            if in_block > to_skip:
-                break
-            to_skip -= in_block
-            action += _BLOCK
-        block = mask[action:]
-        for place in range(min(_BLOCK, len(block))):
-            # No early exit: that branch would be mispredicted.
-            to_skip -= block[place]
-            action += to_skip >= 0
-        out[row] = action if count else NOBODY
+        mask, count = masks[row], 0
+        for word in range(len(legal_before)):
+            legal_before[word] = count
+            count += _byte_sum(_word_at(mask, word * _WORD))
+        if count == 0:
+            out[row] = NOBODY
+            continue
+        rank, chosen = int(draws[row] * count), -1
+        for word in range(len(legal_before)):
+            chosen += legal_before[word] <= rank
+        # Each byte of the product is a running count. One that exceeds the rank borrows its guard bit.
+        running = _word_at(mask, chosen * _WORD) * _EVERY_BYTE
+        guarded = ((rank - legal_before[chosen]) | (1 << _GUARD_BIT)) * _EVERY_BYTE
+        out[row] = chosen * _WORD + _byte_sum((guarded - running) >> _GUARD_BIT & _EVERY_BYTE)
