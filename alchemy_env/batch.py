@@ -1,7 +1,7 @@
 """Many games stepped by one call."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from alchemy_env.game import Game
 from alchemy_env.positions import Positions, integers
 from alchemy_env.rng import checked_seed
 from alchemy_env.threads import MAX_THREADS, run_slices
+
+_Decisions: TypeAlias = tuple[Array, Array, Array, Array]  # the first four fields of a Step
+_Outcomes: TypeAlias = tuple[Array, Array, Array]  # the next three
 
 
 class Step(NamedTuple):
@@ -132,21 +135,25 @@ class Batch:
         self.game.kernels.restart_rows(*held, rows, np.zeros(1, self.game.state_dtype), self._seed or 0, self._episodes)
 
     def _advance(self, actions: Array) -> Step:
-        positions, count, size = self.positions, self.num_games, self.game.observation.size
-        kernels, held = positions.game.kernels, (positions.states, positions.setups, positions.legal)
-        views, masks = np.empty((count, size), np.int8), np.empty(positions.legal.shape, np.bool_)
+        count, legal = self.num_games, self.positions.legal
+        views, masks = np.empty((count, self.game.observation.size), np.int8), np.empty(legal.shape, np.bool_)
         decisions = views, masks, np.empty(count, np.int64), np.empty(count, np.int64)
-        ended = np.empty(count, np.bool_)
-        run_slices(kernels.step_slice, count, self.threads, *held, actions, *decisions, ended)
+        outcomes = np.zeros((count, self.num_players), np.float32), np.zeros(count, np.bool_), np.zeros(count, np.bool_)
+        last_views = run_slices(self._advance_slice, count, self.threads, actions, decisions, outcomes)
+        return Step(*decisions, *outcomes, last_views[0] if len(last_views) == 1 else np.concatenate(last_views))
 
-        finished = ended.nonzero()[0]
-        rewards, last_views = (
-            np.zeros((count, self.num_players), np.float32),
-            np.empty((len(finished), self.num_players, size), np.int8),
-        )
-        outcomes = rewards, np.zeros(count, np.bool_), np.zeros(count, np.bool_), last_views
-        kernels.finish_rows(positions.states, positions.setups, finished, *outcomes)
-        if self.autoreset:
-            self._restart(finished)
-            kernels.describe_rows(*held, finished, *decisions)
-        return Step(*decisions, *outcomes)
+    def _advance_slice(
+        self, start: int, stop: int, actions: Array, decisions: _Decisions, outcomes: _Outcomes
+    ) -> Array:
+        """Step a range of games, and return the last views of those that finish."""
+        positions, kernels = self._positions, self.game.kernels
+        held = positions.states, positions.setups, positions.legal
+        ended = np.empty(stop - start, np.int64)
+        finished = ended[: kernels.step_slice(start, stop, *held, actions, *decisions, ended)]
+        last_views = np.empty((len(finished), self.num_players, self.game.observation.size), np.int8)
+        if len(finished):
+            kernels.finish_rows(positions.states, positions.setups, finished, *outcomes, last_views)
+            if self.autoreset:
+                self._restart(finished)
+                kernels.describe_rows(*held, finished, *decisions)
+        return last_views

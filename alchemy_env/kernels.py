@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from alchemy_env.compiled import copy_bytes, inlined, kernel
+from alchemy_env.compiled import copy_bytes, inlined, kernel, prefetch
 from alchemy_env.fields import NOBODY, Array
 from alchemy_env.rng import episode_seed
 
 # What `play_one` returns in place of the next seat.
 ILLEGAL, OVER = -1, -2
+_ROWS_AHEAD = 4
 
 
 class Rules(NamedTuple):
@@ -123,9 +124,12 @@ class Kernels:
             players: Array,
             turns: Array,
             ended: Array,
-        ) -> None:
-            """Move the games whose action is not NOBODY, and describe all of them."""
+        ) -> int:
+            """Move the games whose action is not NOBODY, and describe all. Lists those that end, and says how many."""
+            count = 0
             for row in range(start, stop):
+                # A large batch outgrows the cache, and would otherwise wait for memory at each observation.
+                prefetch(views, (row + _ROWS_AHEAD) * views.shape[1], views.shape[1])
                 state = states[row]
                 setup = setups[state.setup]
                 moves = actions[row] != NOBODY
@@ -136,7 +140,10 @@ class Kernels:
                 copy_bytes(masks[row], 0, legal[row], legal.shape[1])
                 players[row] = state.player
                 turns[row] = state.turn
-                ended[row] = moves and state.over
+                if moves and state.over:
+                    ended[count] = row
+                    count += 1
+            return count
 
         @kernel
         def finish_rows(

@@ -222,10 +222,14 @@ def test_threads_give_identical_games(variant):
         games, rng = Batch(small_game(variant), 2100, threads=threads), np.random.default_rng(0)
         step = games.reset(seed=0)
         for _ in range(300):
-            step = games.step(sample_legal(step.action_mask, rng, threads))
-        return step
+            yield (step := games.step(sample_legal(step.action_mask, rng, threads)))
 
-    assert all(map(np.array_equal, run(1), run(2)))
+    finished = np.zeros(2100, bool)
+    for one, three in zip(run(1), run(3), strict=True):
+        assert all(map(np.array_equal, one, three))
+        finished |= one.terminated | one.truncated
+    assert finished[:700].any()
+    assert finished[-700:].any()
 
 
 def test_a_batch_can_hold_different_card_sets():
@@ -246,6 +250,16 @@ def test_snapshots_of_other_options_or_cards_are_refused(variant):
     for key, value in (("cards_hash", "0" * 16), ("options", {"max_turns": 7}), ("format", 2), ("game", "chess")):
         with pytest.raises(InputError, match=key.removesuffix("s")):
             env.reset(options={"snapshot": env.snapshot() | {key: value}})
+
+
+@pytest.mark.parametrize("width", [0, 1, 7, 8, 9, 44, 64, 700])
+def test_sample_legal_takes_the_legal_action_at_its_draw(width):
+    rng = np.random.default_rng(1)
+    masks = rng.random((500, width)) < np.linspace(0, 1, 500)[:, None]
+    draws = np.random.default_rng(0).random(500)
+    legal = [mask.nonzero()[0] for mask in masks]
+    expected = [ids[int(draw * len(ids))] if len(ids) else -1 for ids, draw in zip(legal, draws, strict=True)]
+    assert sample_legal(masks, np.random.default_rng(0)).tolist() == expected
 
 
 @pytest.mark.parametrize("width", [1, 7, 8, 44, 231])

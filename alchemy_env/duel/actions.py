@@ -8,6 +8,10 @@ from alchemy_env.layout import number_actions
 # The two slots of each swap: one in a home row, one in the center.
 SWAPS = np.array([(home, center) for home in (0, 1, 5, 6) for center in (2, 3, 4)], np.uint8)
 SWAP_COUNT = len(SWAPS)
+# For each set of locked slots, one bit a slot: the swaps that move none of them.
+ALL_LOCKED = 2 ** len(SLOTS) - 1
+OPEN_SWAPS = np.array([~(locked >> SWAPS & 1).any(axis=1) for locked in range(ALL_LOCKED + 1)])
+ANY_OPEN_SWAP = np.array([swaps.any() for swaps in OPEN_SWAPS])
 
 _reachable = SLOTS[:REACHABLE_SLOTS]
 _pairs = [f"{SLOTS[home]} {SLOTS[center]}" for home, center in SWAPS]

@@ -1,6 +1,8 @@
 """The rules of Duel. What each card action needs, and the Trader's and Thief's changes, are in `effects`."""
 
-from alchemy_env.compiled import inlined, jitable
+import numpy as np
+
+from alchemy_env.compiled import copy_bytes, inlined, jitable
 from alchemy_env.duel import actions as a
 from alchemy_env.duel import state as s
 from alchemy_env.duel.state import Setup, State
@@ -21,13 +23,14 @@ def has(cards: int, card: int) -> int:
 
 @inlined
 def card_in(state: State, seat: int, slot: int) -> int:
-    return int(state.table[s.PLACES[seat, slot]])
+    # Unsigned, so that the tables it indexes need no test for a negative index.
+    return int(np.uint8(state.table[s.PLACES[seat, slot]]))
 
 
 @inlined
 def end_facing(state: State, seat: int, card: int) -> int:
     """0 if the card's top faces `seat`, 1 if its bottom does."""
-    return has(state.top_faces_seat_1, card) ^ seat
+    return has(state.top_faces_seat_1, card) ^ (seat & 1)
 
 
 @inlined
@@ -130,16 +133,13 @@ def list_legal(state: State, setup: Setup, mask: Array) -> None:
     may_rotate, may_swap_free = not state.rotated, has_free_swap(state)
     may_act = state.rotated & (state.actions_left > 0)
     inventories, token, played = packed_inventories(state), state.token, state.played
-    can_act = False
 
     locked_slots = 0
     for slot in range(s.SLOT_COUNT):
         locked_slots |= has(state.locked, card_in(state, seat, slot)) << slot
-    for pair in range(a.SWAP_COUNT):
-        unlocked = (has(locked_slots, a.SWAPS[pair, 0]) | has(locked_slots, a.SWAPS[pair, 1])) == 0
-        mask[a.SWAP + pair] = may_act & unlocked
-        mask[a.FREE_SWAP + pair] = may_swap_free & unlocked
-        can_act |= may_act & unlocked
+    copy_bytes(mask, a.SWAP, a.OPEN_SWAPS[locked_slots if may_act else a.ALL_LOCKED], a.SWAP_COUNT)
+    copy_bytes(mask, a.FREE_SWAP, a.OPEN_SWAPS[locked_slots if may_swap_free else a.ALL_LOCKED], a.SWAP_COUNT)
+    can_act = may_act & a.ANY_OPEN_SWAP[locked_slots]
 
     for slot in range(s.REACHABLE_SLOTS):
         card = card_in(state, seat, slot)
