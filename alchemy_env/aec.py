@@ -1,18 +1,19 @@
 """The PettingZoo AEC environment, for any game. It checks its own input, so it needs no wrappers."""
 
 import warnings
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
+from alchemy_env.compiled import without_dispatch
 from alchemy_env.errors import IllegalActionError, InputError, shown, unknown
 from alchemy_env.fields import NOBODY, Array, copy_records, fields_of
 from alchemy_env.game import Game
-from alchemy_env.kernels import ILLEGAL, OVER
+from alchemy_env.kernels import ILLEGAL, OVER, Kernels
 from alchemy_env.positions import Positions
 from alchemy_env.rng import checked_seed, derive_seed
 from alchemy_env.window import RENDER_FPS, Window
@@ -54,7 +55,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         self.decided: set[str] = set()  # the agents that have made one
 
         self._positions = Positions([game], 1)
-        self._play = game.kernels.play_one
+        self._play: Callable[..., int] | None = None  # found at the first move, since it may have to be compiled
         self._view_size, self._action_count = game.observation.size, len(game.action_names)
         self._start: Array | None = None
         self._next_seed: int | None = None
@@ -139,6 +140,8 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         if not 0 <= action < self._action_count:
             raise self.game.illegal(action, positions.legal[0], self.agent_selection)
         view, mask = np.empty(self._view_size, _INT8), np.empty(self._action_count, _INT8)
+        if self._play is None:
+            self._play = _direct_play(self.game.kernels, positions.states.dtype, positions.setups.dtype)
         seat = self._play(positions.states, positions.setups, positions.legal, action, view, mask)
         if seat == ILLEGAL:
             self._refuse(action)
@@ -268,9 +271,11 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_play": None, "_unread": None}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        self._play = self.game.kernels.play_one
+
+@cache
+def _direct_play(kernels: Kernels, state: np.dtype[Any], setup: np.dtype[Any]) -> Callable[..., int]:
+    held = np.empty(1, state), np.empty(1, setup), np.empty((1, 1), np.bool_)
+    return without_dispatch(kernels.play_one, *held, 0, np.empty(1, _INT8), np.empty(1, _INT8))
 
 
 def _action_id(action: object) -> int:

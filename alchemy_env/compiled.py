@@ -52,6 +52,16 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
+def without_dispatch(function: Function, *examples: object) -> Function:
+    """A kernel's code for arguments of exactly the examples' types, which it no longer checks.
+
+    Numba takes longer to recognise a record array than a game takes to move.
+    """
+    if numba.config.DISABLE_JIT:
+        return function
+    return cast(Function, cast(Any, function).compile(tuple(map(numba.typeof, examples))))
+
+
 @cache
 def _source(module: str) -> str:
     return Path(str(sys.modules[module].__file__)).read_text(encoding="utf-8")
