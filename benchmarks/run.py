@@ -73,7 +73,8 @@ def gather():
     yield TUTORIAL, None, subjects.tutorial_training(connect_four.env()), 84
 
 
-def pin(cores):
+def pin_for(name):
+    cores = CORES[:2] if name.endswith("2 threads") else CORES[:1]
     for thread in os.listdir("/proc/self/task"):
         os.sched_setaffinity(int(thread), cores)
 
@@ -83,6 +84,20 @@ def rate(work, seconds):
     while (elapsed := time.perf_counter() - start) < seconds:
         units += work()
     return units / elapsed
+
+
+def paired_rates(works, pairs, seconds):
+    """Two subjects back to back, again and again, so that a shared host's changes of speed hit both alike."""
+    found = {name: [] for name in works}
+    for pair in range(pairs):
+        for name in reversed(works) if pair % 2 else works:
+            pin_for(name)
+            found[name].append(rate(works[name], seconds))
+    return found.values()
+
+
+def rounded(speed):
+    return f"{float(f'{speed:.3g}'):,.0f}"
 
 
 def peak_megabytes(module, size):
@@ -97,6 +112,7 @@ def peak_megabytes(module, size):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=9)
+    parser.add_argument("--pairs", type=int, default=30, help="of back-to-back timings behind each ratio; 2 or more")
     parser.add_argument("--seconds", type=float, default=0.25, help="for each subject in each repeat")
     parser.add_argument("--seeds", type=int, default=3, help="training runs for the time to 95%% against greedy")
     args = parser.parse_args()
@@ -104,20 +120,24 @@ def main():
     rates = [[] for _ in rows]
     for repeat in range(args.repeats + 1):
         for (name, _, work, _), found in zip(rows, rates, strict=True):
-            pin(CORES[:2] if name.endswith("2 threads") else CORES[:1])
+            pin_for(name)
             work()
             if repeat:  # the first pass only warms up
                 found.append(rate(work, args.seconds))
 
-    best = {}
-    for (name, size, _, width), found in zip(rows, rates, strict=True):
-        best[name] = max(best.get(name, (0,)), (statistics.median(found), size, width))
+    best, works = {}, {}
+    for (name, size, work, width), found in zip(rows, rates, strict=True):
+        if (speed := statistics.median(found)) > best.get(name, (-1,))[0]:
+            best[name], works[name] = (speed, size, width), work
     print("| subject | batch | observation size | a second | µs each |\n| --- | --: | --: | --: | --: |")
     for name, (speed, size, width) in best.items():
-        print(f"| {name} | {size or ''} | {width or ''} | {float(f'{speed:.3g}'):,.0f} | {1e6 / speed:.3g} |")
-    print("\n| ours | beside | ratio | target |\n| --- | --- | --: | --: |")
+        print(f"| {name} | {size or ''} | {width or ''} | {rounded(speed)} | {1e6 / speed:.3g} |")
+    print("\n| ours | a second | beside | a second | ratio | quartiles | target |\n|" + " --- |" * 7)
     for ours, peer, target in TARGETS:
-        print(f"| {ours} | {peer} | {best[ours][0] / best[peer][0]:.2f}× | {target}× |")
+        mine, theirs = paired_rates({ours: works[ours], peer: works[peer]}, max(2, args.pairs), args.seconds)
+        low, middle, high = statistics.quantiles(one / other for one, other in zip(mine, theirs, strict=True))
+        speeds = f"{ours} | {rounded(statistics.median(mine))} | {peer} | {rounded(statistics.median(theirs))}"
+        print(f"| {speeds} | {middle:.2f}× | {low:.2f}–{high:.2f} | {target}× |", flush=True)
     print("\n| games | Duel, peak MB | Opus, peak MB |\n| --: | --: | --: |")
     for size in (1000, 10_000, 100_000):
         print(f"| {size:,} | {peak_megabytes(duel_v0, size):.1f} | {peak_megabytes(opus_v0, size):.1f} |")
