@@ -9,16 +9,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from llvmlite import ir
-from numba.core import cgutils, event
-from numba.extending import intrinsic, register_jitable
+from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Compiled code never allocates, so it needs no reference counts; their atomic updates would cost more
 # than the rules do, and make threads contend.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
-_CACHE_LINE = 64
 _IMPORT = re.compile(r"^from (alchemy_[\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -78,51 +76,6 @@ def _imports(module: str) -> frozenset[str]:
 def _with_imports(modules: set[str]) -> set[str]:
     more = modules.union(*map(_imports, modules))
     return modules if more == modules else _with_imports(more)
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _memcpy(_typing: Any, target: Any, start: Any, source: Any, count: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        to, origin = (context.make_array(signature.args[i])(context, builder, arguments[i]) for i in (0, 2))
-        cgutils.raw_memcpy(builder, builder.gep(to.data, [arguments[1]]), origin.data, arguments[3], 1)
-
-    if all(array.layout == "C" and array.dtype in (numba.int8, numba.boolean) for array in (target, source)):
-        return numba.void(target, numba.intp, source, numba.intp), generate
-    return None
-
-
-_CHECKED = bool(numba.config.BOUNDSCHECK or numba.config.DISABLE_JIT)
-
-
-@inlined
-def copy_bytes(target: Any, start: int, source: Any, count: int) -> int:
-    """Copy `count` bytes to `target[start:]` and return where they end. Several times faster than a loop."""
-    if _CHECKED:
-        for index in range(count):
-            target[start + index] = source[index]
-    else:
-        _memcpy(target, start, source, count)
-    return start + count
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(_typing: Any, array: Any, offset: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.gep(builder.bitcast(data, cgutils.voidptr_t), [arguments[1]])
-        hints = [cgutils.int32_t(hint) for hint in (1, 3, 1)]  # for writing, into the nearest cache, as data
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *(hint.type for hint in hints)])
-        builder.call(builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind), [address, *hints])
-
-    return numba.void(array, numba.intp), generate
-
-
-@inlined
-def prefetch(array: Any, start: int, count: int) -> None:
-    """Start loading `count` bytes of the array's memory into the cache. A hint, so any range is safe."""
-    if not _CHECKED:
-        for offset in range(start, start + count, _CACHE_LINE):
-            _prefetch(array, offset)
 
 
 class _Notice(event.Listener):  # type: ignore[misc]

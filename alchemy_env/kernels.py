@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from alchemy_env.compiled import copy_bytes, inlined, kernel, prefetch
+from alchemy_env.compiled import inlined, kernel
 from alchemy_env.fields import NOBODY, Array
+from alchemy_env.memory import copy_bytes, prefetch
 from alchemy_env.rng import episode_seed
 
 # What `play_one` returns in place of the next seat.

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from alchemy_env.compiled import inlined, kernel
+from alchemy_env.bits import WORD_BITS, member_at, size_of
+from alchemy_env.compiled import kernel
 from alchemy_env.errors import InputError, shown, whole_number
 from alchemy_env.fields import NOBODY, Array
+from alchemy_env.memory import read_flags
 from alchemy_env.threads import MAX_THREADS, run_slices
 
-_WORD = 8  # actions that are counted at once
-_EVERY_BYTE = 0x0101010101010101
-_GUARD_BIT = 6
+# Actions that are read at once. One short of a word, so that their set is never a negative number.
+_GROUP = WORD_BITS - 1
 
 
 def sample_legal(action_mask: Array, rng: np.random.Generator, threads: int = 1) -> Any:
@@ -25,50 +26,26 @@ def sample_legal(action_mask: Array, rng: np.random.Generator, threads: int = 1)
         raise InputError(f"action_mask must be a 1-D or 2-D bool or integer array, not {shown(mask)}")
     if not isinstance(rng, np.random.Generator):
         raise InputError(f"rng must be a numpy.random.Generator, not {shown(rng)}")
-    rows = np.ascontiguousarray(np.atleast_2d(mask), np.bool_).view(np.uint8)
+    rows = np.ascontiguousarray(np.atleast_2d(mask), np.bool_)
     actions = np.empty(len(rows), np.int64)
     threads = whole_number("threads", threads, 1, MAX_THREADS)
-    run_slices(_pick_slice, len(rows), threads, rows, rng.random(len(rows)), actions)
+    run_slices(_pick, len(rows), threads, rows.ravel(), rows.shape[1], rng.random(len(rows)), actions)
     return actions if mask.ndim == 2 else int(actions[0])
 
 
-@inlined
-def _word_at(mask: Array, start: int) -> int:
-    """Up to eight entries as the bytes of one number, the first lowest."""
-    word = 0
-    if start + _WORD <= len(mask):
-        for place in range(_WORD):  # compiles to a single load
-            word |= int(mask[np.uint64(start + place)]) << (8 * place)
-    else:
-        for place in range(len(mask) - start):
-            word |= int(mask[np.uint64(start + place)]) << (8 * place)
-    return word
-
-
-@inlined
-def _byte_sum(word: int) -> int:
-    return ((word * _EVERY_BYTE) >> 56) & 0xFF
-
-
-def _pick_slice(start: int, stop: int, masks: Array, draws: Array, out: Array) -> None:
-    _pick(start, stop, masks, draws, out, np.empty(-(-masks.shape[1] // _WORD), np.int64))
-
-
 @kernel
-def _pick(start: int, stop: int, masks: Array, draws: Array, out: Array, legal_before: Array) -> None:
+def _pick(start: int, stop: int, masks: Array, width: int, draws: Array, out: Array) -> None:
     # It counts instead of searching, since a branch on a mask's entries would be mispredicted.
-    for row in range(start, stop):
-        mask, count = masks[row], 0
-        for word in range(len(legal_before)):
-            legal_before[word] = count
-            count += _byte_sum(_word_at(mask, word * _WORD))
-        if count == 0:
-            out[row] = NOBODY
-            continue
-        rank, chosen = int(draws[row] * count), -1
-        for word in range(len(legal_before)):
-            chosen += legal_before[word] <= rank
-        # Each byte of the product is a running count. One that exceeds the rank borrows its guard bit.
-        running = _word_at(mask, chosen * _WORD) * _EVERY_BYTE
-        guarded = ((rank - legal_before[chosen]) | (1 << _GUARD_BIT)) * _EVERY_BYTE
-        out[row] = chosen * _WORD + _byte_sum((guarded - running) >> _GUARD_BIT & _EVERY_BYTE)
+    for row in range(max(start, 0), stop):
+        count = legal = 0
+        for first in range(0, width, _GROUP):
+            legal = read_flags(masks, row * width + first, min(_GROUP, width - first))
+            count += size_of(legal)
+        rank, first = int(draws[row] * count), 0
+        if width > _GROUP:
+            before = skipped = 0
+            for group in range(0, width - _GROUP, _GROUP):
+                before += size_of(read_flags(masks, row * width + group, _GROUP))
+                first, skipped = (group + _GROUP, before) if before <= rank else (first, skipped)
+            legal, rank = read_flags(masks, row * width + first, min(_GROUP, width - first)), rank - skipped
+        out[row] = first + member_at(legal, rank) if count else NOBODY

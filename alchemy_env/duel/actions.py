@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from alchemy_env.duel.state import MAX_TRANSMUTES, REACHABLE_SLOTS, SLOTS
+from alchemy_env.duel.state import EVERY_SLOT, MAX_TRANSMUTES, REACHABLE_SLOTS, SLOTS
 from alchemy_env.layout import number_actions
 
 # The two slots of each swap: one in a home row, one in the center.
 SWAPS = np.array([(home, center) for home in (0, 1, 5, 6) for center in (2, 3, 4)], np.uint8)
 SWAP_COUNT = len(SWAPS)
-# For each set of locked slots, one bit a slot: the swaps that move none of them.
-ALL_LOCKED = 2 ** len(SLOTS) - 1
-OPEN_SWAPS = np.array([~(locked >> SWAPS & 1).any(axis=1) for locked in range(ALL_LOCKED + 1)])
-ANY_OPEN_SWAP = np.array([swaps.any() for swaps in OPEN_SWAPS])
+# For each set of slots: the set of swaps that move none of them, and of plays that use none of them.
+_slot_sets = np.arange(EVERY_SLOT + 1)[:, None]
+SWAPS_WITHOUT = ~(_slot_sets[..., None] >> SWAPS & 1).any(axis=-1) @ 2 ** np.arange(SWAP_COUNT)
+PLAYS_WITHOUT = (~_slot_sets >> np.arange(REACHABLE_SLOTS).repeat(2) & 1) @ 2 ** np.arange(2 * REACHABLE_SLOTS)
 
 _reachable = SLOTS[:REACHABLE_SLOTS]
 _pairs = [f"{SLOTS[home]} {SLOTS[center]}" for home, center in SWAPS]

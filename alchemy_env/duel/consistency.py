@@ -1,8 +1,9 @@
 """What must hold in any Duel position. Snapshots, `set_state` and the tests all use this one check."""
 
+from alchemy_env.bits import size_of
 from alchemy_env.compiled import jitable
 from alchemy_env.duel import state as s
-from alchemy_env.duel.rules import has, turn_is_spent
+from alchemy_env.duel.rules import turn_is_spent
 from alchemy_env.duel.state import Setup, State
 from alchemy_env.fields import NOBODY
 
@@ -11,7 +12,7 @@ FAULTS = (
     "player and winner must be seats 0 or 1",
     "each of the nine cards must appear exactly once among characters, homes and center",
     "inventories hold 0 to 6 of each item, and actions_left is 0 to 3",
-    "token, locked, swapped and played may name only cards on the table",
+    "token, locked, swapped and played may mark only places on the table, and token one at most",
     "turn must be from 0 to max_turns, and the game is over exactly when it is won or at that limit",
     "no action is legal: with the rotation and all actions spent, the turn would have ended",
 )
@@ -22,26 +23,24 @@ SOUND, SEATS, CARDS, COUNTS, MARKERS, CLOCK, STUCK = range(len(FAULTS))
 def find_fault(state: State, setup: Setup) -> int:
     if not (0 <= state.player <= 1 and NOBODY <= state.winner <= 1):
         return SEATS
-    on_table = 0
+    seen = 0
     for card in state.table:
         if not 0 <= card < s.CARD_COUNT:
             return CARDS
-        on_table |= 1 << card
-    everywhere = on_table
+        seen |= 1 << card
     for seat in range(2):
         if not 0 <= state.characters[seat] < s.CARD_COUNT:
             return CARDS
-        everywhere |= 1 << state.characters[seat]
+        seen |= 1 << state.characters[seat]
         for item in range(s.ITEM_COUNT):
             if not 0 <= state.inventories[seat, item] <= s.CAPACITY:
                 return COUNTS
-    if everywhere != (1 << s.CARD_COUNT) - 1:
+    if seen != (1 << s.CARD_COUNT) - 1:
         return CARDS
     if not 0 <= state.actions_left <= s.ACTIONS_PER_TURN:
         return COUNTS
-    if (state.locked | state.swapped | state.played | state.top_faces_seat_1) & ~on_table:
-        return MARKERS
-    if state.token != s.NO_CARD and not (0 <= state.token < s.CARD_COUNT and has(on_table, state.token)):
+    marked = state.token | state.top_faces_seat_1 | state.locked | state.swapped | state.played
+    if marked & ~s.EVERY_SLOT or size_of(state.token) > 1:
         return MARKERS
     ended = state.winner != NOBODY or state.turn == setup.max_turns
     if not 0 <= state.turn <= setup.max_turns or state.over != ended:

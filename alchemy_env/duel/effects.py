@@ -30,7 +30,7 @@ def build_setup(cards: CardSet, max_turns: int) -> Array:
     effects[s.TRADER, trades, s.PAY + s.ENERGY] = 0
     rival_energy = effects[s.TRADER, :, s.RIVAL_CHANGE + s.ENERGY]
     rival_energy[trades & (rival_energy > 0)] = 0
-    setup.at_least[:], setup.at_most[:] = _inventory_bounds(effects)
+    setup.allowed[:] = _allowed_effects(effects)
     # The Thief's extra Energy is a bonus, so it is added after the requirements are set.
     effects[s.THIEF, effects[s.THIEF, :, s.TYPE] == s.STEAL, s.RIVAL_CHANGE + s.ENERGY] -= 1
     return array
@@ -60,14 +60,16 @@ def _as_row(action: Action) -> Array:
     return row
 
 
-def _inventory_bounds(effects: Array) -> tuple[Array, Array]:
-    """The least and the most that both players may hold for each effect, packed as `rules.can_play` reads them."""
+def _allowed_effects(effects: Array) -> Array:
+    """`Setup.allowed`, from the least and the most that both players may hold for each effect."""
     pay, gain = effects[..., s.PAY : s.GAIN], effects[..., s.GAIN : s.GOLD]
     rival_change, rival_required = effects[..., s.RIVAL_CHANGE : s.TYPE], effects[..., s.RIVAL_REQUIRED, None]
     own_room = np.maximum(gain - pay, 0) * effects[..., s.GAIN_REQUIRED, None]
     rival_room = np.maximum(rival_change, 0) * (rival_required & 1)
     rival_stock = np.maximum(-rival_change, 0) * (rival_required >> 1)
-    at_least = np.concatenate([pay, rival_stock], axis=-1)
-    at_most = s.CAPACITY - np.concatenate([own_room, rival_room], axis=-1)
-    at_least[effects[..., s.TYPE] == 0] = s.CAPACITY + 1  # nothing is printed there
-    return at_least.view("<i8")[..., 0], at_most.view("<i8")[..., 0]
+    at_least = np.stack([pay, rival_stock], axis=-2)
+    at_most = s.CAPACITY - np.stack([own_room, rival_room], axis=-2)
+    counts = np.arange(s.CAPACITY + 1)
+    fits = (at_least[..., None] <= counts) & (counts <= at_most[..., None])
+    fits[effects[..., s.TYPE] == 0] = False  # nothing is printed there
+    return np.asarray(np.moveaxis(fits, 1, -1) @ 2 ** np.arange(s.EFFECT_COUNT))

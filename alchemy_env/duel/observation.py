@@ -1,11 +1,13 @@
 """A Duel position as numbers, from one seat. Pairs list that seat first; slots are named from its side."""
 
-from alchemy_env.compiled import copy_bytes, jitable
+from alchemy_env.bits import has, unsigned
+from alchemy_env.compiled import inlined, jitable
 from alchemy_env.duel import state as s
-from alchemy_env.duel.rules import card_in, end_facing, has
+from alchemy_env.duel.rules import as_slots, bottoms_facing, card_in, character_of
 from alchemy_env.duel.state import Setup, State
 from alchemy_env.fields import Array
 from alchemy_env.layout import CLOCK, Layout, Part, write_clock
+from alchemy_env.memory import copy_bytes, write_flags
 
 _PER_SLOT = (s.SLOT_COUNT,)
 LAYOUT = Layout(
@@ -64,28 +66,31 @@ LAYOUT = Layout(
 _TRANSMUTES_SIZE = s.MAX_TRANSMUTES * s.TRANSMUTE_SIZE
 
 
-@jitable
+@inlined
 def observe(state: State, setup: Setup, seat: int, out: Array) -> None:
+    seat = unsigned(seat)
+    bottoms = bottoms_facing(state, seat)
+    marks = (
+        (bottoms ^ s.EVERY_SLOT)
+        | as_slots(state.token, seat) << (_TOKEN - _TOP_FACES_ME)
+        | as_slots(state.locked, seat) << (_LOCKED - _TOP_FACES_ME)
+        | as_slots(state.swapped, seat) << (_SWAPPED - _TOP_FACES_ME)
+        | as_slots(state.played, seat) << (_PLAYED - _TOP_FACES_ME)
+    )
+    write_flags(out, _TOP_FACES_ME, marks, _INVENTORIES - _TOP_FACES_ME)
     for index in range(_CHARACTERS, _TOP_FACES_ME):
         out[index] = 0
     for side in range(2):
         owner = seat ^ side
-        character = state.characters[owner]
+        character = character_of(state, owner)
         out[_CHARACTERS + side * s.CARD_COUNT + character] = 1
         out[_WINNER + side] = state.winner == owner
         copy_bytes(out, _INVENTORIES + side * s.ITEM_COUNT, state.inventories[owner], s.ITEM_COUNT)
         copy_bytes(out, _TRANSMUTES + side * _TRANSMUTES_SIZE, setup.transmutes[character], _TRANSMUTES_SIZE)
-    token, locked, swapped, played = state.token, state.locked, state.swapped, state.played
     for slot in range(s.SLOT_COUNT):
         card = card_in(state, seat, slot)
-        end = end_facing(state, seat, card)
         out[_CARDS + slot * s.CARD_COUNT + card] = 1
-        out[_TOP_FACES_ME + slot] = 1 - end
-        out[_TOKEN + slot] = card == token
-        out[_LOCKED + slot] = has(locked, card)
-        out[_SWAPPED + slot] = has(swapped, card)
-        out[_PLAYED + slot] = has(played, card)
-        copy_bytes(out, _CARD_ACTIONS + slot * s.FACE_SIZE, setup.faces[card, end], s.FACE_SIZE)
+        copy_bytes(out, _CARD_ACTIONS + slot * s.FACE_SIZE, setup.faces[card, has(bottoms, slot)], s.FACE_SIZE)
     out[_MY_TURN] = state.player == seat
     out[_ROTATED] = state.rotated
     out[_ACTIONS_LEFT] = state.actions_left

@@ -1,42 +1,57 @@
 """The rules of Duel. What each card action needs, and the Trader's and Thief's changes, are in `effects`."""
 
-import numpy as np
-
-from alchemy_env.compiled import copy_bytes, inlined, jitable
+from alchemy_env.bits import exchange, has, unsigned
+from alchemy_env.compiled import inlined, jitable
 from alchemy_env.duel import actions as a
 from alchemy_env.duel import state as s
 from alchemy_env.duel.state import Setup, State
 from alchemy_env.fields import NOBODY, Array
+from alchemy_env.memory import write_flags
 from alchemy_env.rng import below, shuffle, start_stream
 
 MINER_LEAD = 3
 SMELTER_COPPER = 4
 SILVERSMITH_ENERGY = 5
 
-_GUARD_BITS = 0x4040404040404040
+_REACHABLE = 2**s.REACHABLE_SLOTS - 1
 
 
 @inlined
-def has(cards: int, card: int) -> int:
-    return (cards >> card) & 1
+def mover(state: State) -> int:
+    return unsigned(state.player)
+
+
+@inlined
+def character_of(state: State, seat: int) -> int:
+    return unsigned(state.characters[seat])
+
+
+@inlined
+def place_of(seat: int, slot: int) -> int:
+    return unsigned(s.PLACES[seat, slot])
 
 
 @inlined
 def card_in(state: State, seat: int, slot: int) -> int:
-    # Unsigned, so that the tables it indexes need no test for a negative index.
-    return int(np.uint8(state.table[s.PLACES[seat, slot]]))
+    return unsigned(state.table[place_of(seat, slot)])
 
 
 @inlined
-def end_facing(state: State, seat: int, card: int) -> int:
-    """0 if the card's top faces `seat`, 1 if its bottom does."""
-    return has(state.top_faces_seat_1, card) ^ (seat & 1)
+def as_slots(places: int, seat: int) -> int:
+    return unsigned(s.AS_SLOTS[seat, unsigned(places)])
 
 
 @inlined
-def first_effect(state: State, card: int) -> int:
-    """The first of the card's two effects that face the mover."""
-    return card * s.EFFECTS_PER_CARD + 2 * end_facing(state, state.player, card)
+def bottoms_facing(state: State, seat: int) -> int:
+    """The set of `seat`'s slots whose card has its bottom end toward it."""
+    return as_slots(state.top_faces_seat_1, seat) ^ (s.EVERY_SLOT if seat == 1 else 0)
+
+
+@inlined
+def first_effect(state: State, slot: int) -> int:
+    """The first of the two effects that face the mover in a slot."""
+    seat = mover(state)
+    return card_in(state, seat, slot) * s.EFFECTS_PER_CARD + 2 * has(bottoms_facing(state, seat), slot)
 
 
 @inlined
@@ -52,15 +67,16 @@ def deal(state: State, setup: Setup, seed: int) -> None:
     first = below(state.rng, s.CARD_COUNT)
     second = (first + 1 + below(state.rng, s.CARD_COUNT - 1)) % s.CARD_COUNT
     state.characters[0], state.characters[1] = first, second
-    place = 0
+    place = toward_seat_1 = 0
     for card in range(s.CARD_COUNT):
         if card != first and card != second:
             state.table[place] = card
-            state.top_faces_seat_1 |= below(state.rng, 2) << card
+            toward_seat_1 |= below(state.rng, 2) << card
             place += 1
     shuffle(state.rng, state.table, s.SLOT_COUNT)
+    for place in range(s.SLOT_COUNT):
+        state.top_faces_seat_1 |= has(toward_seat_1, card_in(state, 0, place)) << place
     state.inventories[1, s.LEAD] = 1
-    state.token = s.NO_CARD
     state.winner = NOBODY
     start_turn(state)
 
@@ -69,8 +85,8 @@ def deal(state: State, setup: Setup, seed: int) -> None:
 def start_turn(state: State) -> None:
     state.rotated = state.ability_used = False
     state.actions_left = s.ACTIONS_PER_TURN
-    if state.characters[state.player] == s.MAGE:
-        add(state, state.player, s.ENERGY, 1)
+    if character_of(state, mover(state)) == s.MAGE:
+        add(state, mover(state), s.ENERGY, 1)
 
 
 @inlined
@@ -85,7 +101,7 @@ def end_turn(state: State, setup: Setup) -> None:
 
 @inlined
 def has_free_swap(state: State) -> bool:
-    return bool(state.characters[state.player] == s.GUILD_MASTER) & (not state.ability_used)
+    return (character_of(state, mover(state)) == s.GUILD_MASTER) & (not state.ability_used)
 
 
 @inlined
@@ -94,26 +110,19 @@ def turn_is_spent(state: State) -> bool:
 
 
 @inlined
-def packed_inventories(state: State) -> int:
-    """The mover's four items and then the rival's, one byte each."""
-    packed = 0
-    for item in range(s.ITEM_COUNT):
-        packed |= state.inventories[state.player, item] << (8 * item)
-        packed |= state.inventories[1 - state.player, item] << (8 * (s.ITEM_COUNT + item))
-    return packed
-
-
-@inlined
-def can_play(setup: Setup, character: int, effect: int, inventories: int) -> bool:
-    """Whether all eight counts are within the effect's bounds. A byte that falls short borrows its guard bit."""
-    enough = (inventories | _GUARD_BITS) - setup.at_least[character, effect]
-    room = (setup.at_most[character, effect] | _GUARD_BITS) - inventories
-    return bool(enough & room & _GUARD_BITS == _GUARD_BITS)
+def playable_effects(state: State, setup: Setup) -> int:
+    """The set of effects that every count in both inventories allows."""
+    seat, effects = mover(state), -1
+    for side in range(2):
+        for item in range(s.ITEM_COUNT):
+            count = unsigned(state.inventories[seat ^ side, item])
+            effects &= setup.allowed[character_of(state, seat), side, item, count]
+    return effects
 
 
 @inlined
 def can_use_ability(state: State, may_act: bool) -> bool:
-    seat = state.player
+    seat = mover(state)
     character, inventory = state.characters[seat], state.inventories[seat]
     chemist = (character == s.CHEMIST) & (not state.rotated) & (inventory[s.ENERGY] >= 1)
     miner = (character == s.MINER) & may_act
@@ -122,63 +131,50 @@ def can_use_ability(state: State, may_act: bool) -> bool:
     return bool(chemist | miner | smelter) & (not state.ability_used)
 
 
-@jitable
+@inlined
 def list_legal(state: State, setup: Setup, mask: Array) -> None:
-    # Conditions are joined with & and |, since random play makes every branch unpredictable.
-    if state.over:
-        for action in range(a.ACTION_COUNT):
-            mask[action] = False
-        return
-    seat, character = state.player, state.characters[state.player]
-    may_rotate, may_swap_free = not state.rotated, has_free_swap(state)
+    # It works on whole sets of actions, since random play makes a branch on any one unpredictable.
+    seat, effects = mover(state), playable_effects(state, setup)
     may_act = state.rotated & (state.actions_left > 0)
-    inventories, token, played = packed_inventories(state), state.token, state.played
 
-    locked_slots = 0
-    for slot in range(s.SLOT_COUNT):
-        locked_slots |= has(state.locked, card_in(state, seat, slot)) << slot
-    copy_bytes(mask, a.SWAP, a.OPEN_SWAPS[locked_slots if may_act else a.ALL_LOCKED], a.SWAP_COUNT)
-    copy_bytes(mask, a.FREE_SWAP, a.OPEN_SWAPS[locked_slots if may_swap_free else a.ALL_LOCKED], a.SWAP_COUNT)
-    can_act = may_act & a.ANY_OPEN_SWAP[locked_slots]
-
+    rotations = _REACHABLE & ~as_slots(state.token, seat)
+    swaps = a.SWAPS_WITHOUT[as_slots(state.locked, seat)]
+    plays = 0
     for slot in range(s.REACHABLE_SLOTS):
-        card = card_in(state, seat, slot)
-        mask[a.ROTATE + slot] = may_rotate & (card != token)
-        fresh, effect = may_act & (has(played, card) == 0), first_effect(state, card)
-        for number in range(2):
-            playable = fresh & can_play(setup, character, effect + number, inventories)
-            mask[a.PLAY + 2 * slot + number] = playable
-            can_act |= playable
+        plays |= (effects >> first_effect(state, slot) & 0b11) << 2 * slot
+    plays &= a.PLAYS_WITHOUT[as_slots(state.played, seat)]
+    transmutes = effects >> s.FIRST_TRANSMUTE
 
-    for number in range(s.MAX_TRANSMUTES):
-        playable = may_act & can_play(setup, character, s.FIRST_TRANSMUTE + number, inventories)
-        mask[a.OWN_TRANSMUTE + number] = playable
-        can_act |= playable
-
-    ability = can_use_ability(state, may_act)
-    mask[a.ABILITY] = ability
+    legal = may_act * (swaps << a.SWAP | plays << a.PLAY | transmutes << a.OWN_TRANSMUTE)
+    legal |= can_use_ability(state, may_act) << a.ABILITY
     # The three actions are compulsory.
-    mask[a.END_TURN] = state.rotated & (not (can_act | ability))
+    legal |= (state.rotated & (legal == 0)) << a.END_TURN
+    legal |= (not state.rotated) * (rotations << a.ROTATE)
+    legal |= has_free_swap(state) * (swaps << a.FREE_SWAP)
+    write_flags(mask, 0, 0 if state.over else legal, a.ACTION_COUNT)
 
 
 @inlined
-def rotate(state: State, card: int) -> None:
-    state.top_faces_seat_1 ^= 1 << card
-    state.token = card
+def rotate(state: State, slot: int) -> None:
+    state.token = 1 << place_of(mover(state), slot)
+    state.top_faces_seat_1 ^= state.token
     state.rotated = True
 
 
 @inlined
 def swap(state: State, pair: int) -> None:
-    home, center = s.PLACES[state.player, a.SWAPS[pair, 0]], s.PLACES[state.player, a.SWAPS[pair, 1]]
+    home, center = place_of(mover(state), a.SWAPS[pair, 0]), place_of(mover(state), a.SWAPS[pair, 1])
     state.table[home], state.table[center] = state.table[center], state.table[home]
-    state.swapped |= (1 << state.table[home]) | (1 << state.table[center])
+    state.top_faces_seat_1 = exchange(state.top_faces_seat_1, home, center)
+    state.token = exchange(state.token, home, center)
+    state.played = exchange(state.played, home, center)
+    state.swapped |= 1 << home | 1 << center
 
 
 @inlined
 def resolve(state: State, setup: Setup, effect_id: int) -> None:
-    seat, rival = state.player, 1 - state.player
-    effect = setup.effects[state.characters[seat], effect_id]
+    seat, rival = mover(state), mover(state) ^ 1
+    effect = setup.effects[character_of(state, seat), unsigned(effect_id)]
     kind = effect[s.TYPE]
     for item in range(s.ITEM_COUNT):
         rival_had = state.inventories[rival, item]
@@ -200,7 +196,7 @@ def resolve(state: State, setup: Setup, effect_id: int) -> None:
 
 @inlined
 def use_ability(state: State) -> None:
-    seat = state.player
+    seat = mover(state)
     state.ability_used = True
     if state.characters[seat] == s.CHEMIST:
         add(state, seat, s.ENERGY, -1)
@@ -214,10 +210,10 @@ def use_ability(state: State) -> None:
         add(state, seat, s.COPPER, SMELTER_COPPER)
 
 
-@jitable
+@inlined
 def apply(state: State, setup: Setup, action: int) -> None:
     if action < a.SWAP:
-        rotate(state, card_in(state, state.player, action - a.ROTATE))
+        rotate(state, action - a.ROTATE)
     elif action < a.FREE_SWAP:
         swap(state, action - a.SWAP)
         state.actions_left -= 1
@@ -226,9 +222,8 @@ def apply(state: State, setup: Setup, action: int) -> None:
         state.ability_used = True
     elif action < a.OWN_TRANSMUTE:
         slot, number = (action - a.PLAY) >> 1, (action - a.PLAY) & 1
-        card = card_in(state, state.player, slot)
-        resolve(state, setup, first_effect(state, card) + number)
-        state.played |= 1 << card
+        resolve(state, setup, first_effect(state, slot) + number)
+        state.played |= 1 << place_of(mover(state), slot)
         state.actions_left -= 1
     elif action < a.ABILITY:
         resolve(state, setup, s.FIRST_TRANSMUTE + action - a.OWN_TRANSMUTE)

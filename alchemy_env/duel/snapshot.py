@@ -1,11 +1,12 @@
 """A Duel position as plain data, and back."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import BeforeValidator, Field, StrictBool, StrictInt
 
+from alchemy_env.bits import has
 from alchemy_env.duel import state as s
 from alchemy_env.duel.cards import Character
 from alchemy_env.duel.state import CHARACTERS, ITEMS, State
@@ -40,18 +41,20 @@ class Snapshot(SnapshotHeader):
     winner: Seat | None
 
 
-def _names(cards: int) -> list[str]:
-    return [name for card, name in enumerate(CHARACTERS) if cards >> card & 1]
+def _names(table: Sequence[str], places: int) -> list[str]:
+    return sorted((name for place, name in enumerate(table) if has(places, place)), key=CHARACTERS.index)
 
 
-def _bits(names: Iterable[str]) -> int:
-    return sum(1 << CHARACTERS.index(name) for name in set(names))
+def _places(table: Sequence[str], names: Collection[str]) -> int:
+    if strays := sorted(set(names) - set(table)):
+        raise InputError(f"token, locked, swapped and played may name only cards on the table, not {strays[0]!r}")
+    return sum(1 << table.index(name) for name in set(names))
 
 
 def describe(state: State) -> dict[str, Any]:
     table = [CHARACTERS[card] for card in state.table]
     homes, center = [table[: s.CENTER], table[s.REACHABLE_SLOTS :]], table[s.CENTER : s.REACHABLE_SLOTS]
-    toward_seat_1 = _names(int(state.top_faces_seat_1))
+    toward_seat_1 = _names(table, int(state.top_faces_seat_1))
     return {
         "characters": [CHARACTERS[card] for card in state.characters],
         "inventories": [dict(zip(ITEMS, counts, strict=True)) for counts in state.inventories.tolist()],
@@ -63,10 +66,10 @@ def describe(state: State) -> dict[str, Any]:
         "rotated": bool(state.rotated),
         "actions_left": int(state.actions_left),
         "ability_used": bool(state.ability_used),
-        "token": None if state.token == s.NO_CARD else CHARACTERS[state.token],
-        "locked": _names(int(state.locked)),
-        "swapped": _names(int(state.swapped)),
-        "played": _names(int(state.played)),
+        "token": next(iter(_names(table, int(state.token))), None),
+        "locked": _names(table, int(state.locked)),
+        "swapped": _names(table, int(state.swapped)),
+        "played": _names(table, int(state.played)),
         "winner": None if state.winner == NOBODY else int(state.winner),
     }
 
@@ -80,15 +83,15 @@ def fill(state: State, snapshot: Snapshot, max_turns: int) -> None:
     state.characters[:] = [CHARACTERS.index(name) for name in snapshot.characters]
     state.inventories[:] = [[inventory.get(item, 0) for item in ITEMS] for inventory in snapshot.inventories]
     state.table[:] = [CHARACTERS.index(name) for name in table]
-    state.top_faces_seat_1 = _bits(name for name, seat in snapshot.top_faces.items() if seat)
+    state.top_faces_seat_1 = _places(table, [name for name, seat in snapshot.top_faces.items() if seat])
     state.turn = snapshot.turn
     state.player = snapshot.player
     state.rotated = snapshot.rotated
     state.actions_left = snapshot.actions_left
     state.ability_used = snapshot.ability_used
-    state.token = s.NO_CARD if snapshot.token is None else CHARACTERS.index(snapshot.token)
-    state.locked = _bits(snapshot.locked)
-    state.swapped = _bits(snapshot.swapped)
-    state.played = _bits(snapshot.played)
+    state.token = _places(table, [snapshot.token] if snapshot.token else [])
+    state.locked = _places(table, snapshot.locked)
+    state.swapped = _places(table, snapshot.swapped)
+    state.played = _places(table, snapshot.played)
     state.winner = NOBODY if snapshot.winner is None else snapshot.winner
     state.over = snapshot.winner is not None or snapshot.turn >= max_turns

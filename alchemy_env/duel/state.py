@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from alchemy_env.fields import Array, CommonState, Flag, Int8, Int16, Int32, record_dtype
+from alchemy_env.fields import Array, CommonState, Flag, Int8, Int32, record_dtype
 
 ITEMS = ("energy", "lead", "copper", "silver")
 ENERGY, LEAD, COPPER, SILVER = range(4)
@@ -39,6 +39,11 @@ REACHABLE_SLOTS = 5
 CENTER = 2
 # Where each seat's slots lie in `State.table`, which is laid out from seat 0's side.
 PLACES = np.array([[0, 1, 2, 3, 4, 5, 6], [5, 6, 2, 3, 4, 0, 1]], np.uint8)
+# A set of slots or places has one bit for each. By seat and set of places: the same set as that seat's slots.
+EVERY_SLOT = 2**SLOT_COUNT - 1
+AS_SLOTS = np.array(
+    [(np.arange(EVERY_SLOT + 1)[:, None] >> places & 1) @ 2 ** np.arange(SLOT_COUNT) for places in PLACES], np.uint8
+)
 
 # An effect is a card action or a transmute as a row of numbers. These are its columns.
 PAY, GAIN, GOLD, RIVAL_CHANGE, TYPE, GAIN_REQUIRED, RIVAL_REQUIRED = 0, 4, 8, 9, 13, 14, 15
@@ -55,12 +60,12 @@ class State(CommonState):
     rotated: Flag
     ability_used: Flag
     actions_left: Int8
-    token: Int8  # a card, or NO_CARD
-    # Sets of cards, one bit a card, so that they follow the card through a swap.
-    top_faces_seat_1: Int16
-    locked: Int16
-    swapped: Int16
-    played: Int16
+    # Sets of places on the table. A swap takes their marks along with the cards.
+    token: Int8  # one place at most
+    top_faces_seat_1: Int8
+    locked: Int8
+    swapped: Int8
+    played: Int8
     inventories: Annotated[Array, np.int8, 2, ITEM_COUNT]
     characters: Annotated[Array, np.int8, 2]
     table: Annotated[Array, np.int8, SLOT_COUNT]
@@ -69,10 +74,10 @@ class State(CommonState):
 
 class Setup:
     max_turns: Int32
-    # By character and effect: what it does, and the bounds on both inventories, one byte an item.
+    # By character and effect: what it does.
     effects: Annotated[Array, np.int8, CARD_COUNT, EFFECT_COUNT, EFFECT_SIZE]
-    at_least: Annotated[Array, np.int64, CARD_COUNT, EFFECT_COUNT]
-    at_most: Annotated[Array, np.int64, CARD_COUNT, EFFECT_COUNT]
+    # By the mover's character, inventory (the mover's, the rival's), item and count: the set of effects it allows.
+    allowed: Annotated[Array, np.int64, CARD_COUNT, 2, ITEM_COUNT, CAPACITY + 1]
     # For observations: each card as printed, top end first and bottom end first; each character's transmutes.
     faces: Annotated[Array, np.int8, CARD_COUNT, 2, FACE_SIZE]
     transmutes: Annotated[Array, np.int8, CARD_COUNT, MAX_TRANSMUTES * TRANSMUTE_SIZE]

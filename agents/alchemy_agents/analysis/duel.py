@@ -23,8 +23,9 @@ def columns(positions: Positions, rows: Array, actions: Array) -> dict[str, Any]
     """Both characters, their items before the move, and the cards that it names: a swap's home card is `card`."""
     states, each = positions.get(rows), np.arange(len(rows))
     seats, slots = states["player"], _SLOTS_OF_ACTION[actions]
-    cards = np.where(slots == _NO_SLOT, s.NO_CARD, states["table"][each[:, None], s.PLACES[seats[:, None], slots]])
-    shows_bottom = (states["top_faces_seat_1"] >> np.maximum(cards[:, 0], 0) & 1) ^ seats
+    places = s.PLACES[seats[:, None], slots]
+    cards = np.where(slots == _NO_SLOT, s.NO_CARD, states["table"][each[:, None], places])
+    shows_bottom = (states["top_faces_seat_1"] >> places[:, 0] & 1) ^ seats
     inventories = states["inventories"].astype(np.int64)
     return {
         "character": _CARD_NAMES[states["characters"][each, seats]],

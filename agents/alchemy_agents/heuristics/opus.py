@@ -7,8 +7,9 @@ from alchemy_agents.heuristics import opus_trades as trades
 from alchemy_agents.heuristics.knowledge import Knowledge
 from alchemy_agents.heuristics.opus_trades import NO_ACTION
 from alchemy_agents.heuristics.opus_values import WORKSPACE_DTYPE, Workspace, study
-from alchemy_env.compiled import copy_bytes, jitable
+from alchemy_env.compiled import jitable
 from alchemy_env.fields import NOBODY, Array
+from alchemy_env.memory import copy_bytes
 from alchemy_env.opus import state as s
 from alchemy_env.opus.game import Opus
 from alchemy_env.opus.planning import look_at, make_plan

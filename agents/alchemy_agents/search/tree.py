@@ -8,9 +8,10 @@ import math
 from collections.abc import Callable
 from functools import cache
 
-from alchemy_env.compiled import copy_bytes, jitable, kernel
+from alchemy_env.compiled import jitable, kernel
 from alchemy_env.fields import Array
 from alchemy_env.kernels import Rules
+from alchemy_env.memory import copy_bytes
 from alchemy_env.rng import below
 
 ROOT = 0
