@@ -209,7 +209,9 @@ kernels_for = cache(Kernels)
 @kernel
 def first_illegal(legal: Array, rows: Array, actions: Array) -> int:
     """The index of the first action that its row's mask does not allow, or NOBODY."""
-    for index, row in enumerate(rows):
-        if not (0 <= actions[index] < legal.shape[1] and legal[row, actions[index]]):
+    for index in range(len(rows)):
+        # Seen as unsigned, a negative action is too large.
+        row, action = np.uint64(rows[index]), np.uint64(actions[index])
+        if not (action < np.uint64(legal.shape[1]) and legal[row, action]):
             return index
     return NOBODY

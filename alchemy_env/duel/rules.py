@@ -1,5 +1,7 @@
 """The rules of Duel. What each card action needs, and the Trader's and Thief's changes, are in `effects`."""
 
+import numpy as np
+
 from alchemy_env.bits import exchange, has, unsigned
 from alchemy_env.compiled import inlined, jitable
 from alchemy_env.duel import actions as a
@@ -14,6 +16,8 @@ SMELTER_COPPER = 4
 SILVERSMITH_ENERGY = 5
 
 _REACHABLE = 2**s.REACHABLE_SLOTS - 1
+# By the byte that holds a count. The compiler would turn min and max into branches, which are mispredicted.
+_WITHIN_CAPACITY = np.arange(256).astype(np.int8).clip(0, s.CAPACITY)
 
 
 @inlined
@@ -57,7 +61,7 @@ def first_effect(state: State, slot: int) -> int:
 @inlined
 def add(state: State, seat: int, item: int, amount: int) -> None:
     """Gains stop at 6 and losses at 0."""
-    state.inventories[seat, item] = max(0, min(s.CAPACITY, state.inventories[seat, item] + amount))
+    state.inventories[seat, item] = _WITHIN_CAPACITY[unsigned(state.inventories[seat, item] + amount)]
 
 
 @jitable
@@ -85,8 +89,7 @@ def deal(state: State, setup: Setup, seed: int) -> None:
 def start_turn(state: State) -> None:
     state.rotated = state.ability_used = False
     state.actions_left = s.ACTIONS_PER_TURN
-    if character_of(state, mover(state)) == s.MAGE:
-        add(state, mover(state), s.ENERGY, 1)
+    add(state, mover(state), s.ENERGY, character_of(state, mover(state)) == s.MAGE)
 
 
 @inlined
@@ -106,7 +109,7 @@ def has_free_swap(state: State) -> bool:
 
 @inlined
 def turn_is_spent(state: State) -> bool:
-    return state.rotated and state.actions_left == 0 and not has_free_swap(state)
+    return state.actions_left == 0 and state.rotated and not has_free_swap(state)
 
 
 @inlined
