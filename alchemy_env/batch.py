@@ -1,19 +1,18 @@
 """Many games stepped by one call."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from alchemy_env.errors import IllegalActionError, InputError, whole_number
 from alchemy_env.fields import NOBODY, Array
 from alchemy_env.game import Game
+from alchemy_env.kernels import next_episodes
 from alchemy_env.positions import Positions, integers
+from alchemy_env.recycling import Recycler
 from alchemy_env.rng import checked_seed
-from alchemy_env.threads import MAX_THREADS, run_slices
-
-_Decisions: TypeAlias = tuple[Array, Array, Array, Array]  # the first four fields of a Step
-_Outcomes: TypeAlias = tuple[Array, Array, Array]  # the next three
+from alchemy_env.threads import MAX_THREADS, share_rows
 
 
 class Step(NamedTuple):
@@ -50,6 +49,8 @@ class Batch:
         self._all = np.arange(self.num_games)
         self._episodes = np.zeros(self.num_games, np.int64)
         self._seed: int | None = None
+        self._views = Recycler((self.num_games, self.game.observation.size), np.int8)
+        self._masks = Recycler(self._positions.legal.shape, np.bool_)
 
     def __len__(self) -> int:
         return self.num_games
@@ -87,7 +88,10 @@ class Batch:
     def restart(self, indices: object) -> None:
         """Deal the next episode of some games."""
         positions = self.positions
-        self._restart(positions.rows(indices))
+        rows = positions.rows(indices)
+        seeds, setups = np.empty_like(rows), np.empty_like(rows)
+        next_episodes(self._seed or 0, self._episodes, rows, len(positions.setups), seeds, setups)
+        positions.deal(rows, seeds, setups)
 
     def step(self, actions: object, where: object = None) -> Step:
         """Play `actions[i]` in game i, skipping finished games and those where the bool `where` is false."""
@@ -130,30 +134,18 @@ class Batch:
         rows = self._all if indices is None else indices
         self.positions.put(rows, states, allow_finished=not self.autoreset)
 
-    def _restart(self, rows: Array) -> None:
-        held = self._positions.states, self._positions.setups, self._positions.legal
-        self.game.kernels.restart_rows(*held, rows, np.zeros(1, self.game.state_dtype), self._seed or 0, self._episodes)
-
     def _advance(self, actions: Array) -> Step:
-        count, legal = self.num_games, self.positions.legal
-        views, masks = np.empty((count, self.game.observation.size), np.int8), np.empty(legal.shape, np.bool_)
-        decisions = views, masks, np.empty(count, np.int64), np.empty(count, np.int64)
-        outcomes = np.zeros((count, self.num_players), np.float32), np.zeros(count, np.bool_), np.zeros(count, np.bool_)
-        last_views = run_slices(self._advance_slice, count, self.threads, actions, decisions, outcomes)
-        return Step(*decisions, *outcomes, last_views[0] if len(last_views) == 1 else np.concatenate(last_views))
-
-    def _advance_slice(
-        self, start: int, stop: int, actions: Array, decisions: _Decisions, outcomes: _Outcomes
-    ) -> Array:
-        """Step a range of games, and return the last views of those that finish."""
-        positions, kernels = self._positions, self.game.kernels
+        positions, kernels, count, size = self.positions, self.game.kernels, self.num_games, self.game.observation.size
         held = positions.states, positions.setups, positions.legal
-        ended = np.empty(stop - start, np.int64)
-        finished = ended[: kernels.step_slice(start, stop, *held, actions, *decisions, ended)]
-        last_views = np.empty((len(finished), self.num_players, self.game.observation.size), np.int8)
+        decisions = self._views.empty(), self._masks.empty(), np.empty(count, np.int64), np.empty(count, np.int64)
+        won, cut = np.empty(count, np.bool_), np.empty(count, np.bool_)
+        outcomes = np.empty((count, self.num_players), np.float32), won, cut
+        load = positions.states.nbytes + count * size
+        share_rows(kernels.step_all, load, self.threads, *held, actions, *decisions, *outcomes)
+
+        (finished,) = (won | cut).nonzero()
+        last_views = np.empty((len(finished), self.num_players, size), np.int8)
         if len(finished):
-            kernels.finish_rows(positions.states, positions.setups, finished, *outcomes, last_views)
-            if self.autoreset:
-                self._restart(finished)
-                kernels.describe_rows(*held, finished, *decisions)
-        return last_views
+            blank, seed = np.zeros(1, self.game.state_dtype), self._seed or 0
+            kernels.finish_rows(*held, finished, last_views, self.autoreset, blank, seed, self._episodes, *decisions)
+        return Step(*decisions, *outcomes, last_views)

@@ -55,8 +55,6 @@ def without_dispatch(function: Function, *examples: object) -> Function:
 
     Numba takes longer to recognise a record array than a game takes to move.
     """
-    if numba.config.DISABLE_JIT:
-        return function
     return cast(Function, cast(Any, function).compile(tuple(map(numba.typeof, examples))))
 
 

@@ -7,12 +7,14 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 
 from alchemy_env.compiled import inlined, kernel
 from alchemy_env.fields import NOBODY, Array
-from alchemy_env.memory import copy_bytes, prefetch
+from alchemy_env.memory import copy_bytes, copy_rows, prefetch
 from alchemy_env.rng import episode_seed
+from alchemy_env.threads import next_rows
 
 # What `play_one` returns in place of the next seat.
 ILLEGAL, OVER = -1, -2
@@ -44,8 +46,23 @@ def returns_of(winners: Array, out: Array) -> None:
         write_returns(winner, out[index])
 
 
+@inlined
+def next_episode(seed: int, episodes: Array, row: int, setups: int) -> tuple[np.int64, int]:
+    """Count a batch row's next episode, and give its seed and its setup. The episodes take the setups in turn."""
+    episodes[row] += 1
+    return episode_seed(seed, row, episodes[row]), (row + episodes[row] * len(episodes)) % setups
+
+
+@kernel
+def next_episodes(seed: int, episodes: Array, rows: Array, setups: int, seeds: Array, chosen: Array) -> None:
+    for index, row in enumerate(rows):
+        seeds[index], chosen[index] = next_episode(seed, episodes, row, setups)
+
+
 class Kernels:
     def __init__(self, rules: Rules) -> None:
+        if numba.config.DISABLE_JIT:
+            raise RuntimeError("the games run only as compiled code: unset NUMBA_DISABLE_JIT")
         deal, list_legal, apply, observe, reveal, determinize, find_fault = rules
 
         @kernel
@@ -113,9 +130,9 @@ class Kernels:
             return OVER if state.over else int(state.player)
 
         @kernel
-        def step_slice(
-            start: int,
-            stop: int,
+        def step_all(
+            board: Array,
+            worker: int,
             states: Array,
             setups: Array,
             legal: Array,
@@ -124,73 +141,62 @@ class Kernels:
             masks: Array,
             players: Array,
             turns: Array,
-            ended: Array,
-        ) -> int:
-            """Move the games whose action is not NOBODY, and describe all. Lists those that end, and says how many."""
-            count = 0
-            for row in range(start, stop):
-                # A large batch outgrows the cache, and would otherwise wait for memory at each observation.
-                prefetch(views, (row + _ROWS_AHEAD) * views.shape[1], views.shape[1])
-                state = states[row]
-                setup = setups[state.setup]
-                moves = actions[row] != NOBODY
-                if moves:
-                    apply(state, setup, actions[row])
-                    list_legal(state, setup, legal[row])
-                observe(state, setup, np.int64(state.player), views[row])
-                copy_bytes(masks[row], 0, legal[row], legal.shape[1])
-                players[row] = state.player
-                turns[row] = state.turn
-                if moves and state.over:
-                    ended[count] = row
-                    count += 1
-            return count
+            rewards: Array,
+            won: Array,
+            cut: Array,
+        ) -> None:
+            """Move the games whose action is not NOBODY, and describe all. For `share_rows`."""
+            start, stop = next_rows(board, worker, len(states), 0)
+            while start < stop:
+                rewards[start:stop], won[start:stop], cut[start:stop] = 0, False, False
+                for row in range(max(start, 0), stop):
+                    # A large batch outgrows the cache, and would otherwise wait for memory at each observation.
+                    prefetch(views, (row + _ROWS_AHEAD) * views.shape[1], views.shape[1])
+                    state = states[row]
+                    setup = setups[np.uint32(state.setup)]
+                    if actions[row] != NOBODY:
+                        apply(state, setup, actions[row])
+                        list_legal(state, setup, legal[row])
+                        if state.over:
+                            won[row], cut[row] = state.winner != NOBODY, state.winner == NOBODY
+                            write_returns(state.winner, rewards[row])
+                    observe(state, setup, np.int64(state.player), views[row])
+                    players[row], turns[row] = state.player, state.turn
+                copy_rows(masks, legal, start, stop)
+                start, stop = next_rows(board, worker, len(states), stop - start)
 
         @kernel
         def finish_rows(
-            states: Array, setups: Array, rows: Array, rewards: Array, won: Array, cut: Array, last_views: Array
-        ) -> None:
-            for index, row in enumerate(rows):
-                state = states[row]
-                won[row], cut[row] = state.winner != NOBODY, state.winner == NOBODY
-                write_returns(state.winner, rewards[row])
-                for seat in range(rewards.shape[1]):
-                    observe(state, setups[state.setup], seat, last_views[index, seat])
-
-        @kernel
-        def restart_rows(
-            states: Array, setups: Array, legal: Array, rows: Array, blank: Array, seed: int, episodes: Array
-        ) -> None:
-            """Deal each row's next episode. The episodes take the setups in turn."""
-            for row in rows:
-                episodes[row] += 1
-                states[row] = blank[0]
-                state = states[row]
-                state.setup = (row + episodes[row] * len(states)) % len(setups)
-                state.seed = episode_seed(seed, row, episodes[row])
-                deal(state, setups[state.setup], state.seed)
-                list_legal(state, setups[state.setup], legal[row])
-
-        @kernel
-        def describe_rows(
             states: Array,
             setups: Array,
             legal: Array,
             rows: Array,
+            last_views: Array,
+            autoreset: bool,
+            blank: Array,
+            seed: int,
+            episodes: Array,
             views: Array,
             masks: Array,
             players: Array,
             turns: Array,
         ) -> None:
-            for row in rows:
+            """Show every seat how each row ended. With `autoreset`, deal its next episode and describe that."""
+            for index, row in enumerate(rows):
                 state = states[row]
-                observe(state, setups[state.setup], np.int64(state.player), views[row])
-                copy_bytes(masks[row], 0, legal[row], legal.shape[1])
-                players[row], turns[row] = state.player, state.turn
+                for seat in range(last_views.shape[1]):
+                    observe(state, setups[state.setup], seat, last_views[index, seat])
+                if autoreset:
+                    states[row] = blank[0]
+                    state.seed, state.setup = next_episode(seed, episodes, row, len(setups))
+                    setup = setups[state.setup]
+                    deal(state, setup, state.seed)
+                    list_legal(state, setup, legal[row])
+                    observe(state, setup, np.int64(state.player), views[row])
+                    copy_bytes(masks[row], 0, legal[row], legal.shape[1])
+                    players[row], turns[row] = state.player, state.turn
 
         self.finish_rows = finish_rows
-        self.restart_rows = restart_rows
-        self.describe_rows = describe_rows
         self.deal_rows = deal_rows
         self.refresh_rows = refresh_rows
         self.move_rows = move_rows
@@ -200,7 +206,7 @@ class Kernels:
         self.determinize_one = determinize_one
         self.find_faults = find_faults
         self.play_one = play_one
-        self.step_slice = step_slice
+        self.step_all = step_all
 
 
 kernels_for = cache(Kernels)

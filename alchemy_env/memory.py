@@ -1,6 +1,6 @@
-"""Moving many bytes at once in compiled code, where Numba's loops would take them one by one.
+"""What compiled code needs and Numba lacks: moving many bytes at once, prefetching and an atomic counter.
 
-Under Numba's debugging settings each function is a plain loop instead, so that its indices are checked.
+With `NUMBA_BOUNDSCHECK=1` the bytes move in plain loops instead, so that their indices are checked.
 """
 
 import sys
@@ -18,7 +18,7 @@ from alchemy_env.fields import Array
 _CACHE_LINE = 64
 _FLAGS_A_STORE = 16
 # The vector code takes the first entry for the lowest bit, which only a little-endian machine does.
-_PLAIN_LOOPS = bool(numba.config.BOUNDSCHECK or numba.config.DISABLE_JIT or sys.byteorder == "big")
+_PLAIN_LOOPS = bool(numba.config.BOUNDSCHECK or sys.byteorder == "big")
 
 
 def _holds_bytes(array: Any) -> bool:
@@ -51,6 +51,16 @@ def copy_bytes(target: Array, start: int, source: Array, count: int) -> int:
     else:
         _memcpy(target, start, source, count)
     return start + count
+
+
+@inlined
+def copy_rows(target: Array, source: Array, start: int, stop: int) -> None:
+    """Copy a range of rows between two tables of bytes that have one shape."""
+    if _PLAIN_LOOPS:
+        for row in range(start, stop):
+            copy_bytes(target[row], 0, source[row], source.shape[1])
+    else:
+        _memcpy(target[start:stop], 0, source[start:stop], (stop - start) * source.shape[1])
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -91,7 +101,7 @@ def _load_flags(_typing: Any, source: Any, _start: Any) -> Any:
 
 @inlined
 def read_flags(source: Array, start: int, count: int) -> int:
-    """The set of the non-zero entries among 1 to 63 of a flat array, with `source[start]` as bit 0."""
+    """The set of the non-zero entries among at most 63 of a flat array, with `source[start]` as bit 0."""
     if _PLAIN_LOOPS or start + WORD_BITS > len(source):
         bits = 0
         for index in range(count):
@@ -117,3 +127,18 @@ def prefetch(array: Array, start: int, count: int) -> None:
     if not _PLAIN_LOOPS:
         for offset in range(start, start + count, _CACHE_LINE):
             _prefetch(array, offset)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _atomic_add(_typing: Any, counters: Any, _index: Any, _amount: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        data = context.make_array(counters)(context, builder, arguments[0]).data
+        return builder.atomic_rmw("add", builder.gep(data, [arguments[1]]), arguments[2], "acq_rel")
+
+    return (numba.int64(counters, numba.intp, numba.int64), generate) if counters == numba.int64[::1] else None
+
+
+@inlined
+def add_atomically(counters: Array, index: int, amount: int) -> int:
+    """Add to an int64 that other threads add to as well, and return what it was before."""
+    return int(_atomic_add(counters, index, amount))

@@ -9,7 +9,7 @@ from alchemy_env.compiled import kernel
 from alchemy_env.errors import InputError, shown, whole_number
 from alchemy_env.fields import NOBODY, Array
 from alchemy_env.memory import read_flags
-from alchemy_env.threads import MAX_THREADS, run_slices
+from alchemy_env.threads import MAX_THREADS, next_rows, share_rows
 
 # Actions that are read at once. One short of a word, so that their set is never a negative number.
 _GROUP = WORD_BITS - 1
@@ -26,26 +26,40 @@ def sample_legal(action_mask: Array, rng: np.random.Generator, threads: int = 1)
         raise InputError(f"action_mask must be a 1-D or 2-D bool or integer array, not {shown(mask)}")
     if not isinstance(rng, np.random.Generator):
         raise InputError(f"rng must be a numpy.random.Generator, not {shown(rng)}")
-    rows = np.ascontiguousarray(np.atleast_2d(mask), np.bool_)
-    actions = np.empty(len(rows), np.int64)
     threads = whole_number("threads", threads, 1, MAX_THREADS)
-    run_slices(_pick, len(rows), threads, rows.ravel(), rows.shape[1], rng.random(len(rows)), actions)
+    rows = np.ascontiguousarray(np.atleast_2d(mask), np.bool_)
+    count, width = rows.shape
+    sets, draws = np.empty((-(-width // _GROUP), count), np.int64), np.empty(count)
+    share_rows(_read_sets, rows.nbytes, threads, rows.ravel(), width, sets, meanwhile=lambda: rng.random(out=draws))
+    actions = np.empty(count, np.int64)
+    _pick(sets, draws, np.zeros(count, np.int64), actions)
     return actions if mask.ndim == 2 else int(actions[0])
 
 
 @kernel
-def _pick(start: int, stop: int, masks: Array, width: int, draws: Array, out: Array) -> None:
-    # It counts instead of searching, since a branch on a mask's entries would be mispredicted.
-    for row in range(max(start, 0), stop):
-        count = legal = 0
-        for first in range(0, width, _GROUP):
-            legal = read_flags(masks, row * width + first, min(_GROUP, width - first))
-            count += size_of(legal)
-        rank, first = int(draws[row] * count), 0
-        if width > _GROUP:
-            before = skipped = 0
-            for group in range(0, width - _GROUP, _GROUP):
-                before += size_of(read_flags(masks, row * width + group, _GROUP))
-                first, skipped = (group + _GROUP, before) if before <= rank else (first, skipped)
-            legal, rank = read_flags(masks, row * width + first, min(_GROUP, width - first)), rank - skipped
-        out[row] = first + member_at(legal, rank) if count else NOBODY
+def _read_sets(board: Array, worker: int, masks: Array, width: int, sets: Array) -> None:
+    start, stop = next_rows(board, worker, sets.shape[1], 0)
+    while start < stop:
+        for group in range(len(sets)):
+            first = group * _GROUP
+            for row in range(max(start, 0), stop):
+                sets[group, row] = read_flags(masks, row * width + first, min(_GROUP, width - first))
+        start, stop = next_rows(board, worker, sets.shape[1], stop - start)
+
+
+@kernel
+def _pick(sets: Array, draws: Array, ranks: Array, out: Array) -> None:
+    """Take the legal action that lies the share `draws[row]` of the way through each row's. `ranks` starts as zeros."""
+    # It counts instead of searching, with the rows innermost, so that the compiler can take several rows at once.
+    for group in range(len(sets)):
+        for row in range(len(out)):
+            ranks[row] += size_of(sets[group, row])
+    for row in range(len(out)):
+        ranks[row] = draws[row] * ranks[row]
+        out[row] = NOBODY
+    for group in range(len(sets)):
+        for row in range(len(out)):
+            legal, rank = sets[group, row], ranks[row]
+            if (rank >= 0) & (rank < size_of(legal)):
+                out[row] = group * _GROUP + member_at(legal, rank)
+            ranks[row] = rank - size_of(legal)

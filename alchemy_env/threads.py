@@ -1,16 +1,31 @@
-"""Running slices of a `nogil` kernel on threads. Numba's own `prange` would kill forked children."""
+"""Sharing the rows of a `nogil` kernel among threads. Numba's own `prange` would kill forked children.
+
+Each worker starts on its own slice of the rows and then helps with the others', so nobody waits for a thread
+that wakes late. They keep count on a board, which has one line for each worker.
+"""
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
-Result = TypeVar("Result")
+import numpy as np
+
+from alchemy_env.compiled import inlined
+from alchemy_env.fields import Array
+from alchemy_env.memory import add_atomically
 
 MAX_THREADS = 256
 # Below this, waking a thread costs more than its slice saves.
-MIN_GAMES_PER_THREAD = 512
+MIN_BYTES_PER_THREAD = 1_300_000
+_ROWS_AT_ONCE = 256
+# The caller looks this often for the last rows before it sleeps, since waking would take longer than they do.
+_LOOKS = 50_000
+# A worker's line of the board counts the rows handed out from its slice, the slices that it has found empty and the
+# rows that it has done. The caller's line also has the rows of all workers that have stopped, and whether that is all.
+_HANDED_OUT, _SLICES_SPENT, _DONE, _REPORTED, _ALL_DONE = range(5)
+_LINE_LENGTH = 16  # so that no two workers count in one cache line
 
 
 @cache
@@ -23,16 +38,42 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def run_slices(function: Callable[..., Result], count: int, threads: int, *arguments: Any) -> list[Result]:
-    """Call `function(start, stop, *arguments)` on slices that cover `range(count)`; the results are in order."""
-    slices = min(threads, count // MIN_GAMES_PER_THREAD)
-    if slices <= 1:
-        return [function(0, count, *arguments)]
-    edges = [count * index // slices for index in range(slices + 1)]
-    pool = _pool(threads - 1)
-    others = [pool.submit(function, edges[index], edges[index + 1], *arguments) for index in range(1, slices)]
+def share_rows(
+    kernel: Callable[..., None], load: int, threads: int, *arguments: Any, meanwhile: Callable[[], object] = tuple
+) -> None:
+    """Call `kernel(board, worker, *arguments)` on each thread. It must call `next_rows` until that gives none.
+
+    `load` is the size in bytes of all its rows. The calling thread runs `meanwhile` before it joins the others.
+    """
+    workers = max(1, min(threads, load // MIN_BYTES_PER_THREAD))
+    board = np.zeros((workers, _LINE_LENGTH), np.int64)
+    helpers = [_pool(threads - 1).submit(kernel, board, worker, *arguments) for worker in range(1, workers)]
     try:
-        first = function(0, edges[1], *arguments)
+        meanwhile()
+        kernel(board, 0, *arguments)
     finally:
-        wait(others)
-    return [first, *(other.result() for other in others)]
+        if not board[0, _ALL_DONE]:
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
+
+
+@inlined
+def next_rows(board: Array, worker: int, count: int, finished: int) -> tuple[int, int]:
+    """Report how many rows the worker has just finished, and get the start and stop of its next ones."""
+    workers, mine = len(board), board[worker]
+    mine[_DONE] += finished
+    while mine[_SLICES_SPENT] < workers:
+        owner = (worker + mine[_SLICES_SPENT]) % workers
+        start = count * owner // workers + add_atomically(board[owner], _HANDED_OUT, _ROWS_AT_ONCE)
+        stop = min(start + _ROWS_AT_ONCE, count * (owner + 1) // workers)
+        if start < stop:
+            return start, stop
+        mine[_SLICES_SPENT] += 1
+    add_atomically(board[0], _REPORTED, mine[_DONE])
+    if worker == 0:
+        for _ in range(_LOOKS):
+            if add_atomically(mine, _REPORTED, 0) == count:
+                mine[_ALL_DONE] = True
+                break
+    return 0, 0

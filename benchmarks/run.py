@@ -22,7 +22,7 @@ from alchemy_env import duel_v0, opus_v0
 
 PACKAGES = ("numpy", "numba", "torch", "sb3-contrib", "pettingzoo", "pgx", "jax", "open-spiel")
 SIZES = (256, 1024, 4096, 16384, 65536)
-LARGE = 32768
+LARGE = (32_768, 100_000)
 OURS = {"Duel": (duel_v0, {}), "Opus, trading": (opus_v0, {}), "Opus, no trading": (opus_v0, {"max_offers": 0})}
 PZ, TUTORIAL = "PettingZoo connect_four, env()", "MaskablePPO on connect_four"
 TARGETS = [
@@ -32,7 +32,7 @@ TARGETS = [
     ("Duel, batch", "Pgx connect_four", 2),
     ("Opus, trading, batch", "Pgx leduc_holdem", 1),
     ("Opus, no trading, batch", "Pgx leduc_holdem", 1),
-    *((f"{name}, {LARGE} games, 2 threads", f"{name}, {LARGE} games, 1 thread", 1.5) for name in list(OURS)[:2]),
+    *((f"{name}, {size} games, 2 threads", f"{name}, {size} games", 1.5) for name in list(OURS)[:2] for size in LARGE),
     ("default Duel training", TUTORIAL, 40),
 ]
 
@@ -55,10 +55,10 @@ def gather():
         if options:
             continue
         yield f"{name}, only writing arrays", 512, subjects.bare_arrays(env.game, 512), width
-        for threads, words in ((1, "1 thread"), (2, "2 threads")):
-            yield f"{name}, {LARGE} games, {words}", None, subjects.batch(module.batch(LARGE, threads=threads)), width
-        for size in (1000, 10_000, 100_000):
+        for size in (1000, 10_000, *LARGE):
             yield f"{name}, {size} games", None, subjects.batch(module.batch(size)), width
+        for size in LARGE:
+            yield f"{name}, {size} games, 2 threads", None, subjects.batch(module.batch(size, threads=2)), width
         yield f"{name}, search simulations", 64, subjects.search(module.batch(64), 100), None
         for what, work in subjects.copies(module.env(), module.batch(1024)).items():
             yield f"{name}, {what}", None, work, None
@@ -116,6 +116,8 @@ def main():
     parser.add_argument("--seconds", type=float, default=0.25, help="for each subject in each repeat")
     parser.add_argument("--seeds", type=int, default=3, help="training runs for the time to 95%% against greedy")
     args = parser.parse_args()
+    if args.pairs < 2 or args.repeats < 1:
+        parser.error("it takes at least 2 pairs and 1 repeat")
     rows = list(gather())
     rates = [[] for _ in rows]
     for repeat in range(args.repeats + 1):
@@ -134,7 +136,7 @@ def main():
         print(f"| {name} | {size or ''} | {width or ''} | {rounded(speed)} | {1e6 / speed:.3g} |")
     print("\n| ours | a second | beside | a second | ratio | quartiles | target |\n|" + " --- |" * 7)
     for ours, peer, target in TARGETS:
-        mine, theirs = paired_rates({ours: works[ours], peer: works[peer]}, max(2, args.pairs), args.seconds)
+        mine, theirs = paired_rates({ours: works[ours], peer: works[peer]}, args.pairs, args.seconds)
         low, middle, high = statistics.quantiles(one / other for one, other in zip(mine, theirs, strict=True))
         speeds = f"{ours} | {rounded(statistics.median(mine))} | {peer} | {rounded(statistics.median(theirs))}"
         print(f"| {speeds} | {middle:.2f}× | {low:.2f}–{high:.2f} | {target}× |", flush=True)

@@ -49,7 +49,7 @@ def batch(games, count_turns=False):
         return np.count_nonzero(step.turn != before) if count_turns else len(games)
 
     # Past the opening, so that Duels are restarting while the clock runs. Random Opus games hardly ever end.
-    for _ in range(min(400 if games.game.name == "duel" else 30, 7_000_000 // len(games))):
+    for _ in range(400 if games.game.name == "duel" else 30):
         work()
     return work
 

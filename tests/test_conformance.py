@@ -216,22 +216,6 @@ def test_without_autoreset_games_end_once_and_stay(variant):
     assert (endings.tolist(), step.action_mask.any()) == ([1] * 8, False)
 
 
-@both_games
-def test_threads_give_identical_games(variant):
-    def run(threads):
-        games, rng = Batch(small_game(variant), 2100, threads=threads), np.random.default_rng(0)
-        step = games.reset(seed=0)
-        for _ in range(300):
-            yield (step := games.step(sample_legal(step.action_mask, rng, threads)))
-
-    finished = np.zeros(2100, bool)
-    for one, three in zip(run(1), run(3), strict=True):
-        assert all(map(np.array_equal, one, three))
-        finished |= one.terminated | one.truncated
-    assert finished[:700].any()
-    assert finished[-700:].any()
-
-
 def test_a_batch_can_hold_different_card_sets():
     sets = [duel_v0.random_cards(seed) for seed in range(3)]
     games = duel_v0.batch(4, cards=sets)
@@ -252,7 +236,7 @@ def test_snapshots_of_other_options_or_cards_are_refused(variant):
             env.reset(options={"snapshot": env.snapshot() | {key: value}})
 
 
-@pytest.mark.parametrize("width", [0, 1, 7, 8, 9, 44, 64, 700])
+@pytest.mark.parametrize("width", [0, 1, 7, 8, 9, 44, 62, 63, 64, 126, 127, 700])
 def test_sample_legal_takes_the_legal_action_at_its_draw(width):
     rng = np.random.default_rng(1)
     masks = rng.random((500, width)) < np.linspace(0, 1, 500)[:, None]

@@ -1,6 +1,6 @@
 import pytest
 
-from alchemy_env import duel_v0
+from alchemy_env import InputError, duel_v0
 from support import ITEMS, PLAIN, advance, counts_of, duel_at, legal, play
 
 COLLECT = {"type": "collect", "pay": {"energy": 1}, "gain": {"lead": 3}, "rival_gains": {"energy": 1}}
@@ -110,6 +110,12 @@ def test_token_lock_facing_and_played_follow_the_card():
     play(env, "rotate own1")
     assert legal(env, "swap") == {f"swap {h} {c}" for h in ("own1", "own2", "rival2") for c in ("center2", "center3")}
     assert play(env, "play own1 1", "play own2 1", "play center2 1")["locked"] == []
+
+
+@pytest.mark.parametrize("mark", ["token", "locked", "swapped", "played"])
+def test_a_character_cannot_be_marked(mark):
+    with pytest.raises(InputError, match=r"snapshot.*only cards on the table, not 'miner'"):
+        duel_at(**{mark: "miner" if mark == "token" else ["mage", "miner"]})
 
 
 def test_actions_are_compulsory_unless_none_is_legal():

@@ -39,8 +39,19 @@ def test_games_cached_by_separate_processes_do_not_mix(tmp_path):
 
 def test_random_play_with_bounds_checks():
     files = [str(TESTS / "test_conformance.py"), str(TESTS / "test_bad_input.py")]
-    done = python("-m", "pytest", "-q", *files, "-k", "random_play or corrupted", NUMBA_BOUNDSCHECK="1")
-    assert "7 passed" in done.stdout
+    done = python("-m", "pytest", "-q", *files, "-k", "random_play or corrupted or at_its_draw", NUMBA_BOUNDSCHECK="1")
+    assert "19 passed" in done.stdout
+
+
+def test_switching_the_compiler_off_is_refused():
+    script = """
+import pytest
+from alchemy_env import duel_v0
+with pytest.raises(RuntimeError) as refusal:
+    duel_v0.env().reset()
+print(refusal.value)
+"""
+    assert "unset NUMBA_DISABLE_JIT" in python("-c", script, NUMBA_DISABLE_JIT="1").stdout
 
 
 def test_threads_survive_a_fork():
@@ -48,7 +59,7 @@ def test_threads_survive_a_fork():
 import multiprocessing
 from alchemy_env import duel_v0
 def run():
-    return int(duel_v0.batch(4096, threads=2).reset(seed=0).observation.sum())
+    return int(duel_v0.batch(8192, threads=2).reset(seed=0).observation.sum())
 first = run()
 with multiprocessing.get_context("fork").Pool(1) as pool:
     print(pool.apply_async(run).get(60) == first)
