@@ -16,7 +16,7 @@ from alchemy_env.threads import MAX_THREADS, share_rows
 
 
 class Step(NamedTuple):
-    """What a batch returns. The arrays are yours: the batch never writes to them again."""
+    """What a batch returns. The arrays are yours: the batch never writes to one that you still hold."""
 
     observation: Array  # games × size, for `player`
     action_mask: Array  # games × actions, bool

@@ -56,9 +56,10 @@ def size_of(members: int) -> int:
 @inlined
 def member_at(members: int, rank: int) -> int:
     """The member that has `rank` smaller ones. Members and `rank` are below 63."""
+    # Find its byte by the running count of members.
     sizes = _running_sums(_sizes_by_byte(members))
     first = 8 * _bytes_up_to(sizes, rank)
-    # The same search again, with the chosen byte's bits spread over a byte each.
+    # The same search again, with that byte's bits spread over a byte each. If seven are too few, it is the eighth.
     spread = _running_sums(members >> first & 0x7F) & _ONE_BIT_A_BYTE
     present = (spread + 0x7F * _EVERY_BYTE) >> 7 & _EVERY_BYTE
     return first + _bytes_up_to(_running_sums(present), (rank - (sizes << 8 >> first)) & 7)

@@ -149,7 +149,7 @@ class Kernels:
             start, stop = next_rows(board, worker, len(states), 0)
             while start < stop:
                 rewards[start:stop], won[start:stop], cut[start:stop] = 0, False, False
-                for row in range(max(start, 0), stop):
+                for row in range(max(start, 0), stop):  # the max shows the compiler that no index is negative
                     # A large batch outgrows the cache, and would otherwise wait for memory at each observation.
                     prefetch(views, (row + _ROWS_AHEAD) * views.shape[1], views.shape[1])
                     state = states[row]

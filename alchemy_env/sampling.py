@@ -42,7 +42,7 @@ def _read_sets(board: Array, worker: int, masks: Array, width: int, sets: Array)
     while start < stop:
         for group in range(len(sets)):
             first = group * _GROUP
-            for row in range(max(start, 0), stop):
+            for row in range(max(start, 0), stop):  # the max shows the compiler that no index is negative
                 sets[group, row] = read_flags(masks, row * width + first, min(_GROUP, width - first))
         start, stop = next_rows(board, worker, sets.shape[1], stop - start)
 

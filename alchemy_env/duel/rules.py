@@ -89,7 +89,7 @@ def deal(state: State, setup: Setup, seed: int) -> None:
 def start_turn(state: State) -> None:
     state.rotated = state.ability_used = False
     state.actions_left = s.ACTIONS_PER_TURN
-    add(state, mover(state), s.ENERGY, character_of(state, mover(state)) == s.MAGE)
+    add(state, mover(state), s.ENERGY, 1 if character_of(state, mover(state)) == s.MAGE else 0)
 
 
 @inlined
