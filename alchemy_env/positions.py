@@ -22,7 +22,8 @@ def integers(name: str, values: object, count: int | None = None, error: type[In
         raise error(f"{name} must have shape ({'n' if count is None else count},), not {array.shape}")
     if array.dtype.kind not in "iu" and len(array):
         raise error(f"{name} must be integers, not {array.dtype}")
-    return np.require(array, np.int64, ["C", "A", "W"])
+    # Kernels are compiled for contiguous, aligned and writable arrays.
+    return array if array.dtype == np.int64 and array.flags.carray else np.array(array, np.int64, order="C")
 
 
 def _below(name: str, values: object, bound: int, count: int | None = None) -> Array:

@@ -4,10 +4,12 @@ Each worker starts on its own slice of the rows and then helps with the others',
 that wakes late. They keep count on a board, which has one line for each worker.
 """
 
+import atexit
 import os
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -27,15 +29,47 @@ _LOOKS = 50_000
 _HANDED_OUT, _SLICES_SPENT, _DONE, _REPORTED, _ALL_DONE = range(5)
 _LINE_LENGTH = 16  # so that no two workers count in one cache line
 
+_Outcomes = SimpleQueue[Exception | None]
+
+
+class _Helper:
+    """A thread that takes jobs. `ThreadPoolExecutor` would finish its futures under the GIL, as the caller needs it."""
+
+    def __init__(self) -> None:
+        self.jobs: SimpleQueue[tuple[Callable[[], object], _Outcomes]] = SimpleQueue()
+        self._thread = threading.Thread(target=self._serve, name="alchemy", daemon=True)
+        self._thread.start()
+        # A thread that woke late may still be in a kernel, whose code Python frees as it exits.
+        atexit.register(self._wait_until_idle)
+
+    def _serve(self) -> None:
+        while True:
+            self._run(*self.jobs.get())  # in a call, so that an idle thread holds on to no arrays
+
+    @staticmethod
+    def _run(work: Callable[[], object], outcomes: _Outcomes) -> None:
+        try:
+            work()
+        except Exception as error:
+            outcomes.put(error)
+        else:
+            outcomes.put(None)
+
+    def _wait_until_idle(self) -> None:
+        if self._thread.is_alive():
+            outcomes: _Outcomes = SimpleQueue()
+            self.jobs.put((tuple, outcomes))
+            outcomes.get()
+
 
 @cache
-def _pool(workers: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(workers, thread_name_prefix="alchemy")
+def _helper(worker: int) -> _Helper:
+    return _Helper()
 
 
 if hasattr(os, "register_at_fork"):
-    # A forked child inherits the pools but not their threads.
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    # A forked child inherits the helpers but not their threads.
+    os.register_at_fork(after_in_child=_helper.cache_clear)
 
 
 def share_rows(
@@ -47,15 +81,17 @@ def share_rows(
     """
     workers = max(1, min(threads, load // MIN_BYTES_PER_THREAD))
     board = np.zeros((workers, _LINE_LENGTH), np.int64)
-    helpers = [_pool(threads - 1).submit(kernel, board, worker, *arguments) for worker in range(1, workers)]
+    outcomes: _Outcomes = SimpleQueue()
+    for worker in range(1, workers):
+        _helper(worker).jobs.put((partial(kernel, board, worker, *arguments), outcomes))
     try:
         meanwhile()
         kernel(board, 0, *arguments)
     finally:
         if not board[0, _ALL_DONE]:
-            for helper in helpers:
-                if not helper.cancel():
-                    helper.result()
+            for error in [outcomes.get() for _ in range(1, workers)]:
+                if error:
+                    raise error
 
 
 @inlined
