@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from alchemy_env.errors import IllegalActionError, InputError, whole_number
-from alchemy_env.fields import NOBODY, Array
+from alchemy_env.fields import Array
 from alchemy_env.game import Game
 from alchemy_env.kernels import next_episodes
 from alchemy_env.positions import Positions, integers
@@ -47,6 +47,7 @@ class Batch:
         self.action_layout = dict(self.game.action_layout)
         self.observation_layout = dict(self.game.observation.slices)
         self._all = np.arange(self.num_games)
+        self._every_game = np.ones(self.num_games, np.bool_)
         self._episodes = np.zeros(self.num_games, np.int64)
         self._seed: int | None = None
         self._views = Recycler((self.num_games, self.game.observation.size), np.int8)
@@ -98,20 +99,18 @@ class Batch:
         positions = self.positions
         chosen = integers("actions", actions, self.num_games, IllegalActionError)
         if where is None and self.autoreset:
-            positions.require_legal(self._all, chosen)
-            return self._advance(chosen)
+            return self._advance(chosen, self._every_game)
         moving = ~positions.states["over"]
         if where is not None:
             wanted = np.asarray(where)
             if wanted.dtype != np.bool_ or wanted.shape != moving.shape:
                 raise InputError(f"where must be a bool array of shape {moving.shape}, one entry a game")
             moving &= wanted
-        positions.require_legal(np.flatnonzero(moving), chosen[moving])
-        return self._advance(np.where(moving, chosen, NOBODY))
+        return self._advance(chosen, moving)
 
     def peek(self) -> Step:
         """The current decisions without a move, as after `set_state`."""
-        return self._advance(np.full(self.num_games, NOBODY, np.int64))
+        return self._advance(np.zeros(self.num_games, np.int64), ~self._every_game)
 
     def observe(self, seat: object) -> Array:
         """Every game from one seat, or from `seat[i]` in game i."""
@@ -134,14 +133,16 @@ class Batch:
         rows = self._all if indices is None else indices
         self.positions.put(rows, states, allow_finished=not self.autoreset)
 
-    def _advance(self, actions: Array) -> Step:
+    def _advance(self, actions: Array, moving: Array) -> Step:
         positions, kernels, count, size = self.positions, self.game.kernels, self.num_games, self.game.observation.size
         held = positions.states, positions.setups, positions.legal
         decisions = self._views.empty(), self._masks.empty(), np.empty(count, np.int64), np.empty(count, np.int64)
         won, cut = np.empty(count, np.bool_), np.empty(count, np.bool_)
         outcomes = np.empty((count, self.num_players), np.float32), won, cut
-        load = positions.states.nbytes + count * size
-        share_rows(kernels.step_all, load, self.threads, *held, actions, *decisions, *outcomes)
+        load, refused = positions.states.nbytes + count * size, np.zeros(1, np.bool_)
+        share_rows(kernels.step_all, load, self.threads, *held, actions, moving, refused, *decisions, *outcomes)
+        if refused[0]:
+            positions.require_legal(np.flatnonzero(moving), actions[moving])
 
         (finished,) = (won | cut).nonzero()
         last_views = np.empty((len(finished), self.num_players, size), np.int8)

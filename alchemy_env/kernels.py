@@ -14,7 +14,7 @@ from alchemy_env.compiled import inlined, kernel
 from alchemy_env.fields import NOBODY, Array
 from alchemy_env.memory import copy_bytes, copy_rows, prefetch
 from alchemy_env.rng import episode_seed
-from alchemy_env.threads import next_rows
+from alchemy_env.threads import FIRST_PASS, SECOND_PASS, next_rows
 
 # What `play_one` returns in place of the next seat.
 ILLEGAL, OVER = -1, -2
@@ -31,6 +31,12 @@ class Rules(NamedTuple):
     reveal: Callable[[Any, Any, Array], None]  # (out) the full-information array
     determinize: Callable[[Any, Any, int, int], None]  # (seat, seed), in place
     find_fault: Callable[[Any, Any], int]  # 0, or an index into the game's `faults`
+
+
+@inlined
+def is_allowed(legal: Array, row: int, action: int) -> bool:
+    # Seen as unsigned, a negative action is too large.
+    return bool(np.uint64(action) < np.uint64(legal.shape[1]) and legal[np.uint64(row), np.uint64(action)])
 
 
 @inlined
@@ -92,7 +98,7 @@ class Kernels:
         def follow(states: Array, setups: Array, legal: Array, row: int, actions: Array) -> int:
             state = states[row]
             for played, action in enumerate(actions):
-                if not (0 <= action < legal.shape[1] and legal[row, action]):
+                if not is_allowed(legal, row, action):
                     return played
                 apply(state, setups[state.setup], action)
                 list_legal(state, setups[state.setup], legal[row])
@@ -137,6 +143,8 @@ class Kernels:
             setups: Array,
             legal: Array,
             actions: Array,
+            moving: Array,
+            refused: Array,
             views: Array,
             masks: Array,
             players: Array,
@@ -145,16 +153,23 @@ class Kernels:
             won: Array,
             cut: Array,
         ) -> None:
-            """Move the games whose action is not NOBODY, and describe all. For `share_rows`."""
-            start, stop = next_rows(board, worker, len(states), 0)
-            while start < stop:
-                rewards[start:stop], won[start:stop], cut[start:stop] = 0, False, False
+            """Move the games that are `moving`, and describe all. An illegal action only sets `refused[0]`."""
+            current, start, stop = next_rows(board, worker, len(states))
+            while current == FIRST_PASS:
                 for row in range(max(start, 0), stop):  # the max shows the compiler that no index is negative
+                    if moving[row] and not is_allowed(legal, row, actions[row]):
+                        refused[0] = True
+                current, start, stop = next_rows(board, worker, len(states))
+            while current == SECOND_PASS:
+                if refused[0]:
+                    stop = start  # no game moves, but the pass must still run to its end
+                rewards[start:stop], won[start:stop], cut[start:stop] = 0, False, False
+                for row in range(max(start, 0), stop):
                     # A large batch outgrows the cache, and would otherwise wait for memory at each observation.
                     prefetch(views, (row + _ROWS_AHEAD) * views.shape[1], views.shape[1])
                     state = states[row]
                     setup = setups[np.uint32(state.setup)]
-                    if actions[row] != NOBODY:
+                    if moving[row]:
                         apply(state, setup, actions[row])
                         list_legal(state, setup, legal[row])
                         if state.over:
@@ -163,7 +178,7 @@ class Kernels:
                     observe(state, setup, np.int64(state.player), views[row])
                     players[row], turns[row] = state.player, state.turn
                 copy_rows(masks, legal, start, stop)
-                start, stop = next_rows(board, worker, len(states), stop - start)
+                current, start, stop = next_rows(board, worker, len(states))
 
         @kernel
         def finish_rows(
@@ -216,8 +231,6 @@ kernels_for = cache(Kernels)
 def first_illegal(legal: Array, rows: Array, actions: Array) -> int:
     """The index of the first action that its row's mask does not allow, or NOBODY."""
     for index in range(len(rows)):
-        # Seen as unsigned, a negative action is too large.
-        row, action = np.uint64(rows[index]), np.uint64(actions[index])
-        if not (action < np.uint64(legal.shape[1]) and legal[row, action]):
+        if not is_allowed(legal, rows[index], actions[index]):
             return index
     return NOBODY

@@ -5,14 +5,16 @@ from typing import Any
 import numpy as np
 
 from alchemy_env.bits import WORD_BITS, member_at, size_of
-from alchemy_env.compiled import kernel
+from alchemy_env.compiled import inlined, kernel
 from alchemy_env.errors import InputError, shown, whole_number
 from alchemy_env.fields import NOBODY, Array
 from alchemy_env.memory import read_flags
-from alchemy_env.threads import MAX_THREADS, next_rows, share_rows
+from alchemy_env.threads import FIRST_PASS, MAX_THREADS, SECOND_PASS, next_rows, share_rows
 
 # Actions that are read at once. One short of a word, so that their set is never a negative number.
 _GROUP = WORD_BITS - 1
+# Drawing and picking one action takes as long as a batch's step takes over this many bytes.
+_LOAD_OF_A_PICK = 50
 
 
 def sample_legal(action_mask: Array, rng: np.random.Generator, threads: int = 1) -> Any:
@@ -30,36 +32,51 @@ def sample_legal(action_mask: Array, rng: np.random.Generator, threads: int = 1)
     rows = np.ascontiguousarray(np.atleast_2d(mask), np.bool_)
     count, width = rows.shape
     sets, draws = np.empty((-(-width // _GROUP), count), np.int64), np.empty(count)
-    share_rows(_read_sets, rows.nbytes, threads, rows.ravel(), width, sets, meanwhile=lambda: rng.random(out=draws))
-    actions = np.empty(count, np.int64)
-    _pick(sets, draws, np.zeros(count, np.int64), actions)
+    ranks, actions = np.empty(count, np.int64), np.empty(count, np.int64)
+    arrays = rows.ravel(), width, sets, draws, ranks, actions
+    share_rows(
+        _sample, rows.nbytes + count * _LOAD_OF_A_PICK, threads, *arrays, meanwhile=lambda: rng.random(out=draws)
+    )
     return actions if mask.ndim == 2 else int(actions[0])
 
 
 @kernel
-def _read_sets(board: Array, worker: int, masks: Array, width: int, sets: Array) -> None:
-    start, stop = next_rows(board, worker, sets.shape[1], 0)
-    while start < stop:
-        for group in range(len(sets)):
-            first = group * _GROUP
-            for row in range(max(start, 0), stop):  # the max shows the compiler that no index is negative
-                sets[group, row] = read_flags(masks, row * width + first, min(_GROUP, width - first))
-        start, stop = next_rows(board, worker, sets.shape[1], stop - start)
+def _sample(
+    board: Array, worker: int, masks: Array, width: int, sets: Array, draws: Array, ranks: Array, out: Array
+) -> None:
+    current, start, stop = next_rows(board, worker, len(out))
+    while current == FIRST_PASS:
+        _read_sets(masks, width, sets, start, stop)
+        current, start, stop = next_rows(board, worker, len(out))
+    while current == SECOND_PASS:
+        _pick(sets, start, draws[start:stop], ranks[start:stop], out[start:stop])
+        current, start, stop = next_rows(board, worker, len(out))
 
 
-@kernel
-def _pick(sets: Array, draws: Array, ranks: Array, out: Array) -> None:
-    """Take the legal action that lies the share `draws[row]` of the way through each row's. `ranks` starts as zeros."""
-    # It counts instead of searching, with the rows innermost, so that the compiler can take several rows at once.
+@inlined
+def _read_sets(masks: Array, width: int, sets: Array, start: int, stop: int) -> None:
     for group in range(len(sets)):
+        first = group * _GROUP
+        for row in range(max(start, 0), stop):
+            sets[group, row] = read_flags(masks, row * width + first, min(_GROUP, width - first))
+
+
+@inlined
+def _pick(sets: Array, start: int, draws: Array, ranks: Array, out: Array) -> None:
+    """For the rows from `start` on, take the legal action that lies the share `draws[row]` of the way through them."""
+    # It counts instead of searching, with the rows innermost, so that the compiler can take several rows at once.
+    for row in range(len(out)):
+        ranks[row], out[row] = 0, NOBODY
+    for group in range(len(sets)):
+        legal = sets[group, start:]
         for row in range(len(out)):
-            ranks[row] += size_of(sets[group, row])
+            ranks[row] += size_of(legal[row])
     for row in range(len(out)):
         ranks[row] = draws[row] * ranks[row]
-        out[row] = NOBODY
     for group in range(len(sets)):
+        legal = sets[group, start:]
         for row in range(len(out)):
-            legal, rank = sets[group, row], ranks[row]
-            if (rank >= 0) & (rank < size_of(legal)):
-                out[row] = group * _GROUP + member_at(legal, rank)
-            ranks[row] = rank - size_of(legal)
+            rank, size = ranks[row], size_of(legal[row])
+            if (rank >= 0) & (rank < size):
+                out[row] = group * _GROUP + member_at(legal[row], rank)
+            ranks[row] = rank - size

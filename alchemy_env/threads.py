@@ -1,7 +1,8 @@
 """Sharing the rows of a `nogil` kernel among threads. Numba's own `prange` would kill forked children.
 
-Each worker starts on its own slice of the rows and then helps with the others', so nobody waits for a thread
-that wakes late. They keep count on a board, which has one line for each worker.
+A kernel passes over its rows twice, since waking the threads for a second kernel would cost as much as a light pass.
+In each pass, a worker starts on its own slice of the rows and then helps with the others', so nobody waits for a
+thread that wakes late. They keep count on a board, which has one line for each worker.
 """
 
 import atexit
@@ -22,11 +23,13 @@ MAX_THREADS = 256
 # Below this, waking a thread costs more than its slice saves.
 MIN_BYTES_PER_THREAD = 1_300_000
 _ROWS_AT_ONCE = 256
-# The caller looks this often for the last rows before it sleeps, since waking would take longer than they do.
+FIRST_PASS, SECOND_PASS, STOP = range(3)
+# A worker looks this often for the end of a pass before it gives up, since waking would take longer than the last rows.
 _LOOKS = 50_000
-# A worker's line of the board counts the rows handed out from its slice, the slices that it has found empty and the
-# rows that it has done. The caller's line also has the rows of all workers that have stopped, and whether that is all.
-_HANDED_OUT, _SLICES_SPENT, _DONE, _REPORTED, _ALL_DONE = range(5)
+# A worker's line of the board has its pass, the slices that it has found empty in that pass, and the rows it has taken.
+_PASS, _SLICES_SPENT, _TAKEN = range(3)
+# One entry a pass: the rows handed out from the worker's slice and, on the caller's line, the rows reported as done.
+_HANDED_OUT, _REPORTED = 3, 5
 _LINE_LENGTH = 16  # so that no two workers count in one cache line
 
 _Outcomes = SimpleQueue[Exception | None]
@@ -75,41 +78,53 @@ if hasattr(os, "register_at_fork"):
 def share_rows(
     kernel: Callable[..., None], load: int, threads: int, *arguments: Any, meanwhile: Callable[[], object] = tuple
 ) -> None:
-    """Call `kernel(board, worker, *arguments)` on each thread. It must call `next_rows` until that gives none.
+    """Call `kernel(board, worker, *arguments)` on each thread. It must call `next_rows` until that says STOP.
 
     `load` is the size in bytes of all its rows. The calling thread runs `meanwhile` before it joins the others.
+    The second pass starts when that and the whole first pass are done.
     """
     workers = max(1, min(threads, load // MIN_BYTES_PER_THREAD))
     board = np.zeros((workers, _LINE_LENGTH), np.int64)
     outcomes: _Outcomes = SimpleQueue()
     for worker in range(1, workers):
         _helper(worker).jobs.put((partial(kernel, board, worker, *arguments), outcomes))
-    try:
-        meanwhile()
+    meanwhile()
+    kernel(board, 0, *arguments)
+    while board[0, _PASS] != STOP:
+        # A helper is slow with the rows in its hands. Sleep until one leaves, and look again.
+        if error := outcomes.get():
+            raise error
         kernel(board, 0, *arguments)
-    finally:
-        if not board[0, _ALL_DONE]:
-            for error in [outcomes.get() for _ in range(1, workers)]:
-                if error:
-                    raise error
 
 
 @inlined
-def next_rows(board: Array, worker: int, count: int, finished: int) -> tuple[int, int]:
-    """Report how many rows the worker has just finished, and get the start and stop of its next ones."""
+def _pass_ends_soon(board: Array, current: int, count: int) -> bool:
+    looks = 0
+    # The caller reports one row too many, so that no pass ends without it.
+    while add_atomically(board[0], _REPORTED + current, 0) <= count:
+        looks += 1
+        if looks == _LOOKS:
+            return False
+    return True
+
+
+@inlined
+def next_rows(board: Array, worker: int, count: int) -> tuple[int, int, int]:
+    """The pass, start and stop of a worker's next rows. Asking says that it has done its last ones."""
     workers, mine = len(board), board[worker]
-    mine[_DONE] += finished
-    while mine[_SLICES_SPENT] < workers:
-        owner = (worker + mine[_SLICES_SPENT]) % workers
-        start = count * owner // workers + add_atomically(board[owner], _HANDED_OUT, _ROWS_AT_ONCE)
-        stop = min(start + _ROWS_AT_ONCE, count * (owner + 1) // workers)
-        if start < stop:
-            return start, stop
-        mine[_SLICES_SPENT] += 1
-    add_atomically(board[0], _REPORTED, mine[_DONE])
-    if worker == 0:
-        for _ in range(_LOOKS):
-            if add_atomically(mine, _REPORTED, 0) == count:
-                mine[_ALL_DONE] = True
-                break
-    return 0, 0
+    while mine[_PASS] != STOP:
+        current = mine[_PASS]
+        while mine[_SLICES_SPENT] < workers:
+            owner = (worker + mine[_SLICES_SPENT]) % workers
+            start = count * owner // workers + add_atomically(board[owner], _HANDED_OUT + current, _ROWS_AT_ONCE)
+            stop = min(start + _ROWS_AT_ONCE, count * (owner + 1) // workers)
+            if start < stop:
+                mine[_TAKEN] += stop - start
+                return current, start, stop
+            mine[_SLICES_SPENT] += 1
+            if mine[_SLICES_SPENT] == workers:
+                add_atomically(board[0], _REPORTED + current, mine[_TAKEN] + (worker == 0))
+        if (worker != 0 and current == SECOND_PASS) or not _pass_ends_soon(board, current, count):
+            break
+        mine[_PASS], mine[_SLICES_SPENT], mine[_TAKEN] = current + 1, 0, 0
+    return STOP, 0, 0
