@@ -57,7 +57,7 @@ def _sample(
 def _read_sets(masks: Array, width: int, sets: Array, start: int, stop: int) -> None:
     for group in range(len(sets)):
         first = group * _GROUP
-        for row in range(max(start, 0), stop):
+        for row in range(max(start, 0), stop):  # the max shows the compiler that no index is negative
             sets[group, row] = read_flags(masks, row * width + first, min(_GROUP, width - first))
 
 
