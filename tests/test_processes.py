@@ -23,8 +23,9 @@ assert not {"torch", "pygame", "alchemy_agents"} & set(sys.modules)
 """
 
 
-def python(*arguments, **variables):
-    done = subprocess.run([sys.executable, *arguments], env=os.environ | variables, capture_output=True, text=True)
+def python(*arguments, timeout=None, **variables):
+    command = [sys.executable, *arguments]
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=timeout)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done
 
@@ -65,6 +66,14 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     print(pool.apply_async(run).get(60) == first)
 """
     assert python("-c", script).stdout == "True\n"
+
+
+def test_threads_give_the_same_games_in_subproc_vec_env_and_sweep_workers():
+    checksums = json.loads(python(str(TESTS / "threaded_workers.py"), timeout=600).stdout)
+    (expected,) = checksums.pop("one thread")
+    assert checksums.pop("parent") == [expected]
+    assert {"spawn", "sweep"} <= checksums.keys()
+    assert checksums == dict.fromkeys(checksums, [expected] * 2)
 
 
 def test_a_seed_gives_the_same_game_in_another_process():
