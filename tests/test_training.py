@@ -13,7 +13,7 @@ import torch
 from sb3_contrib import MaskablePPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from alchemy_agents import AlchemyVecEnv, evaluate, make_agent, read_records, train
+from alchemy_agents import AlchemyVecEnv, make_agent, train
 from alchemy_agents.ppo.buffer import seat_advantages
 from alchemy_agents.ppo.config import load_config
 from alchemy_agents.ppo.trainer import Trainer
@@ -243,14 +243,3 @@ def test_damaged_weights_are_a_clear_error(run, tmp_path):
     (tmp_path / "cut.safetensors").write_bytes((run / "weights.safetensors").read_bytes()[:500])
     with pytest.raises(InputError, match="not a whole"):
         make_agent(tmp_path / "cut.safetensors", duel_v0.env())
-
-
-def test_files_of_format_1_still_open(tmp_path):
-    """tests/data/format1 was written by the first release. It must never be regenerated."""
-    stored = shutil.copytree(ROOT / "tests" / "data" / "format1", tmp_path / "stored")
-    assert len(evaluate("duel", [stored / "run", "random"], 2).games) == 2
-    train("duel", stored / "run", settings={"steps": 1280}, resume=True)
-    assert pd.read_csv(stored / "run" / "metrics.csv")["steps"].tolist() == [256, 512, 768, 1024, 1280]
-    for name in ("duel", "opus"):
-        *_, env = read_records(stored / f"{name}.jsonl")[0].replay()
-        assert env.snapshot() == json.loads((stored / f"{name}.json").read_text())

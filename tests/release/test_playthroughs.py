@@ -1,6 +1,6 @@
 """Any change to rules, cards, encodings or baselines fails here, and calls for a new version beside the old.
 
-`python tests/test_playthroughs.py` adds the recordings that are missing. It never rewrites one.
+`python tests/release/test_playthroughs.py` adds the recordings that are missing. It never rewrites one.
 """
 
 import hashlib
@@ -12,7 +12,7 @@ import pytest
 from alchemy_agents import make_agent
 from alchemy_env import AlchemyEnv, duel_v0, make_game
 
-FILE = Path(__file__).parent / "data" / "playthroughs.json"
+FILE = Path(__file__).parents[1] / "data" / "playthroughs.json"
 CASES = {
     **{f"duel {seed}": ("duel_v0", {}, ["random-v0", "greedy-v0"], seed) for seed in range(12)},
     "duel search": ("duel_v0", {}, ["mcts-v0:30", "greedy-v0"], 0),
@@ -20,6 +20,11 @@ CASES = {
     "opus": ("opus_v0", {}, ["greedy-v0", "greedy-v0"], 0),
     "opus hoarder": ("opus_v0", {"num_players": 3, "max_rounds": 250}, ["hoarder-v0", "greedy-v0", "greedy-v0"], 1),
     "opus random": ("opus_v0", {"num_players": 8, "max_rounds": 5}, ["random-v0"] * 8, 2),
+    **{f"duel ppo {seed}": ("duel_v0", {}, ["ppo-v0", "ppo-v0"], seed) for seed in range(3)},
+    "duel guided search": ("duel_v0", {}, ["mcts-v0:20+ppo-v0", "mcts-v0:100"], 3),
+    "opus ppo": ("opus_v0", {"max_rounds": 150}, ["ppo-v0", "greedy-v0"], 3),
+    "opus search": ("opus_v0", {"max_rounds": 60, "num_players": 3}, ["mcts-v0:12", "greedy-v0", "mcts-v0:5"], 4),
+    "opus guided search": ("opus_v0", {"max_rounds": 20}, ["mcts-v0:6+ppo-v0", "ppo-v0"], 5),
 }
 
 
