@@ -1,23 +1,22 @@
 """How this project uses Numba: rule functions, cached kernels and the compile notice."""
 
-import hashlib
-import re
 import sys
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 from numba.extending import register_jitable
 
+from alchemy_env.digest import code_digest
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Compiled code never allocates, so it needs no reference counts; their atomic updates would cost more
 # than the rules do, and make threads contend.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
-_IMPORT = re.compile(r"^from (alchemy_[\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def jitable(function: Function) -> Function:
@@ -40,13 +39,8 @@ def kernel(function: Function) -> Function:
     Numba's cache notices neither an edit to a callee in another file, nor the bounds-check setting, nor
     which game a closure was made for. So all three go into the name under which it is stored.
     """
-    callees = [cell.cell_contents for cell in function.__closure__ or ()]
-    modules = {function.__module__} | {callee.__module__ for callee in callees if callable(callee)}
-    digest = hashlib.sha256(repr(numba.config.BOUNDSCHECK).encode())
-    for module in sorted(_with_imports(modules)):
-        digest.update(_source(module).encode())
-    digest.update(repr([getattr(callee, "__qualname__", callee) for callee in callees]).encode())
-    function.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:16]}"
+    checked = "_checked" * bool(numba.config.BOUNDSCHECK)
+    function.__qualname__ = f"{function.__name__}_{code_digest(cast(FunctionType, function))}{checked}"
     return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
@@ -56,24 +50,6 @@ def without_dispatch(function: Function, *examples: object) -> Function:
     Numba takes longer to recognise a record array than a game takes to move.
     """
     return cast(Function, cast(Any, function).compile(tuple(map(numba.typeof, examples))))
-
-
-@cache
-def _source(module: str) -> str:
-    return Path(str(sys.modules[module].__file__)).read_text(encoding="utf-8")
-
-
-@cache
-def _imports(module: str) -> frozenset[str]:
-    names = set()
-    for parent, members in _IMPORT.findall(_source(module)):
-        names |= {parent, *(f"{parent}.{member}" for member in re.findall(r"\w+", members))}
-    return frozenset(name for name in names if name in sys.modules and not hasattr(sys.modules[name], "__path__"))
-
-
-def _with_imports(modules: set[str]) -> set[str]:
-    more = modules.union(*map(_imports, modules))
-    return modules if more == modules else _with_imports(more)
 
 
 class _Notice(event.Listener):  # type: ignore[misc]

@@ -40,19 +40,6 @@ def sample_legal(action_mask: Array, rng: np.random.Generator, threads: int = 1)
     return actions if mask.ndim == 2 else int(actions[0])
 
 
-@kernel
-def _sample(
-    board: Array, worker: int, masks: Array, width: int, sets: Array, draws: Array, ranks: Array, out: Array
-) -> None:
-    current, start, stop = next_rows(board, worker, len(out))
-    while current == FIRST_PASS:
-        _read_sets(masks, width, sets, start, stop)
-        current, start, stop = next_rows(board, worker, len(out))
-    while current == SECOND_PASS:
-        _pick(sets, start, draws[start:stop], ranks[start:stop], out[start:stop])
-        current, start, stop = next_rows(board, worker, len(out))
-
-
 @inlined
 def _read_sets(masks: Array, width: int, sets: Array, start: int, stop: int) -> None:
     for group in range(len(sets)):
@@ -80,3 +67,16 @@ def _pick(sets: Array, start: int, draws: Array, ranks: Array, out: Array) -> No
             if (rank >= 0) & (rank < size):
                 out[row] = group * _GROUP + member_at(legal[row], rank)
             ranks[row] = rank - size
+
+
+@kernel
+def _sample(
+    board: Array, worker: int, masks: Array, width: int, sets: Array, draws: Array, ranks: Array, out: Array
+) -> None:
+    current, start, stop = next_rows(board, worker, len(out))
+    while current == FIRST_PASS:
+        _read_sets(masks, width, sets, start, stop)
+        current, start, stop = next_rows(board, worker, len(out))
+    while current == SECOND_PASS:
+        _pick(sets, start, draws[start:stop], ranks[start:stop], out[start:stop])
+        current, start, stop = next_rows(board, worker, len(out))
