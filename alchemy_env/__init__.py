@@ -3,12 +3,15 @@
 import pettingzoo
 
 from alchemy_env import duel_v0, opus_v0
-from alchemy_env.aec import AlchemyEnv
-from alchemy_env.batch import Batch, Step
-from alchemy_env.catalog import GAMES, make_game
+from alchemy_env._aliases import keep_importable, old_names
+from alchemy_env._moved import MOVED
+from alchemy_env.catalog import GAMES, make_game, register_game
+from alchemy_env.core.aec import AlchemyEnv
+from alchemy_env.core.batch import Batch, Step
+from alchemy_env.core.game import Game
+from alchemy_env.core.moves import Move
+from alchemy_env.core.sampling import sample_legal
 from alchemy_env.errors import IllegalActionError, InputError
-from alchemy_env.game import Game
-from alchemy_env.sampling import sample_legal
 
 __all__ = [
     "GAMES",
@@ -17,12 +20,17 @@ __all__ = [
     "Game",
     "IllegalActionError",
     "InputError",
+    "Move",
     "Step",
     "duel_v0",
     "make_game",
     "opus_v0",
+    "register_game",
     "sample_legal",
 ]
+
+keep_importable(__name__, MOVED)
+__getattr__ = old_names(__name__)
 
 pettingzoo.register("aec", "alchemy/duel-v0", entry_point="alchemy_env.duel_v0:env")
 pettingzoo.register("aec", "alchemy/opus-v0", entry_point="alchemy_env.opus_v0:env")

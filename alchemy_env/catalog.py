@@ -3,18 +3,36 @@
 import inspect
 from typing import Any
 
+from alchemy_env.core.game import Game
 from alchemy_env.duel.game import Duel
 from alchemy_env.errors import InputError, unknown
-from alchemy_env.files import known_name
-from alchemy_env.game import Game
+from alchemy_env.formats.files import known_name
 from alchemy_env.opus.game import Opus
 
-# A bare name keeps meaning version 0, so that programs and stored configs keep their results.
-GAMES: dict[str, type[Game]] = {"duel": Duel, "duel_v0": Duel, "opus": Opus, "opus_v0": Opus}
+GAMES: dict[str, type[Game]] = {}
+
+
+def register_game(rules: type[Game]) -> None:
+    """Make a game known by its id, such as `duel_v1`, to `make_game`, records and every command."""
+    versioned = f"{rules.name}_v{rules.version}"
+    if GAMES.setdefault(versioned, rules) is not rules:
+        raise InputError(f"{versioned} is registered already; give other rules the next version")
+    # A bare name keeps meaning version 0, so that programs and stored configs keep their results.
+    if rules.version == 0:
+        GAMES[rules.name] = rules
+
+
+register_game(Duel)
+register_game(Opus)
 
 
 def game_class(name: str) -> type[Game]:
     return GAMES[known_name("game", name, GAMES)]
+
+
+def game_id(name: str) -> str:
+    rules = game_class(name)
+    return f"{rules.name}_v{rules.version}"
 
 
 def option_names(name: str) -> list[str]:

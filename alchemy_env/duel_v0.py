@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from alchemy_env.aec import AlchemyEnv
-from alchemy_env.batch import Batch, games_for
+from alchemy_env.core.aec import AlchemyEnv
+from alchemy_env.core.batch import Batch, games_for
 from alchemy_env.duel.cards import CardSet, load_cards
 from alchemy_env.duel.game import MAX_TURNS, Duel
 from alchemy_env.duel.random_cards import random_cards
 from alchemy_env.errors import whole_number
-from alchemy_env.files import FilePath
+from alchemy_env.formats.files import FilePath
 
 __all__ = ["CardSet", "batch", "env", "load_cards", "random_cards", "raw_env"]
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from alchemy_env.aec import AlchemyEnv
-from alchemy_env.batch import Batch, games_for
-from alchemy_env.files import FilePath
+from alchemy_env.core.aec import AlchemyEnv
+from alchemy_env.core.batch import Batch, games_for
+from alchemy_env.formats.files import FilePath
 from alchemy_env.opus.cards import CardSet, load_cards
 from alchemy_env.opus.game import GOAL, MAX_OFFERS, MAX_ROUNDS, Opus
 

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from alchemy_agents import Decisions, evaluate
-from alchemy_agents.adapters import ScaledObservation, Scaler, ShapedReward
+from alchemy_agents.interop.adapters import ScaledObservation, Scaler, ShapedReward
 from alchemy_env import make_game
 
 GAMMA, GAE_LAMBDA, LEARNING_RATE, MASKED = 0.97, 0.7, 1e-3, -1e8

@@ -17,8 +17,8 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
-from alchemy_agents.adapters import Scaler
-from alchemy_agents.heuristics import Advisor
+from alchemy_agents.core.advisor import Advisor
+from alchemy_agents.interop.adapters import Scaler
 from alchemy_env import AlchemyEnv, make_game
 from common import GAE_LAMBDA, GAMMA, LEARNING_RATE, MASKED, OPTIONS, flags, mlp, report
 

@@ -8,7 +8,9 @@ import pytest
 from alchemy_agents.cli import main
 from alchemy_env import AlchemyEnv, duel_v0, make_game, opus_v0, sample_legal
 
-TEA = Path(__file__).parent / "data" / "tea.toml"
+TESTS = Path(__file__).parent
+ROOT = TESTS.parent
+TEA = TESTS / "data" / "tea.toml"
 # Short games. Random play both wins and truncates the two-player ones.
 SMALL = {
     "duel": ("duel", {"max_turns": 90}),

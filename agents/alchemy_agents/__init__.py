@@ -5,47 +5,55 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
-from alchemy_agents.agent import Agent, Decisions
-from alchemy_agents.arena import AgentError
-from alchemy_agents.evaluation import Result, evaluate
-from alchemy_agents.records import Record, read_records
+from alchemy_agents import games, interop  # noqa: F401  (they register kits and agents)
+from alchemy_agents._moved import MOVED
+from alchemy_agents.core.agent import Agent, Decisions
+from alchemy_agents.core.arena import AgentError
+from alchemy_agents.core.kit import Kit, register_kit
+from alchemy_agents.core.records import Record, read_records
+from alchemy_agents.evaluation.matches import Result, evaluate
 from alchemy_agents.registry import make_agent
-from alchemy_agents.search import SearchResult, run_search
+from alchemy_agents.search.puct import SearchResult, run_search
+from alchemy_env._aliases import keep_importable, old_names
 
 if TYPE_CHECKING:
-    from alchemy_agents.ppo.train import train
-    from alchemy_agents.vec_env import AlchemyVecEnv
+    from alchemy_agents.interop.vec_env import AlchemyVecEnv
+    from alchemy_agents.training.train import train
 
 __all__ = [
     "Agent",
     "AgentError",
     "AlchemyVecEnv",
     "Decisions",
+    "Kit",
     "Record",
     "Result",
     "SearchResult",
     "evaluate",
     "make_agent",
     "read_records",
+    "register_kit",
     "run_search",
     "train",
 ]
 
 # These import torch, which takes seconds, so they are loaded on first use.
-_LAZY = {"train": "ppo.train", "AlchemyVecEnv": "vec_env"}
+_LAZY = {"train": "training.train", "AlchemyVecEnv": "interop.vec_env"}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return old_names(__name__)(name)
     return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
 
+
+keep_importable(__name__, MOVED)
 
 for _game in ("duel", "opus"):
     # Gymnasium's default wrappers would hide `action_masks()`.
     gymnasium.register(
         f"alchemy/{_game.title()}-v0",
-        "alchemy_agents.gym_env:SeatEnv",
+        "alchemy_agents.interop.gym_env:SeatEnv",
         kwargs={"game": f"{_game}_v0"},
         order_enforce=False,
         disable_env_checker=True,

@@ -7,22 +7,23 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from alchemy_agents.agent import Agent, Policy, PolicyAgent
-from alchemy_agents.baselines import RandomAgent, ScriptedAgent
-from alchemy_agents.heuristics import KNOWLEDGE
-from alchemy_agents.search import MAX_SIMULATIONS, SearchAgent
+from alchemy_agents.core.agent import Agent, Policy, PolicyAgent
+from alchemy_agents.core.baselines import RandomAgent, ScriptedAgent
+from alchemy_agents.core.kit import AgentMaker, kit_for
 from alchemy_agents.search.leaves import HeuristicJudge
+from alchemy_agents.search.puct import MAX_SIMULATIONS, SearchAgent
 from alchemy_env import AlchemyEnv, Batch, Game, InputError
 from alchemy_env.errors import shown, unknown, whole_number
-from alchemy_env.files import FilePath, user_path
-from alchemy_env.rng import checked_seed
+from alchemy_env.formats.files import FilePath, user_path
+from alchemy_env.jit.rng import checked_seed
 
 if TYPE_CHECKING:
-    from alchemy_agents.ppo.weights import NetworkAgent
+    from alchemy_agents.networks.weights import NetworkAgent
 
 AgentSpec: TypeAlias = FilePath | Policy | Agent
 
@@ -31,6 +32,9 @@ DEFAULT_SIMULATIONS = 400
 _VERSION = "-v0"
 _SEARCH = re.compile(rf"mcts(?:{_VERSION})?(?::([^+]*))?(?:\+(.+))?", re.IGNORECASE)
 _IMPORT_PATH = re.compile(r"([A-Za-z_][\w.]+):([A-Za-z_][\w.]*)")
+_FAMILY = re.compile(r"([a-z]+)(?:-v\d+)?(?:[:+].*)?", re.IGNORECASE)
+_POLICY = re.compile(r"ppo(?:-v\d+)?", re.IGNORECASE)
+_makers: dict[str, AgentMaker] = {}
 _provided: dict[str, bytes] = {}
 
 
@@ -61,6 +65,11 @@ def make_agent(agent: AgentSpec, env: AlchemyEnv | Batch | Game, seed: int | Non
     return _named(agent.strip(), game, seed)
 
 
+def register_agent(family: str, maker: AgentMaker) -> None:
+    """Let `maker` make the agents whose names start with the word `family`, in every game."""
+    _makers[family] = maker
+
+
 @contextmanager
 def providing(agents: Mapping[str, bytes]) -> Iterator[None]:
     """Let these names mean agents that a driver pickled, on a worker that cannot see the driver's files."""
@@ -72,7 +81,10 @@ def providing(agents: Mapping[str, bytes]) -> Iterator[None]:
 
 
 def _named(name: str, game: Game, seed: int) -> Agent:
-    family, styles = name.lower().removesuffix(_VERSION), KNOWLEDGE[game.name].styles
+    kit = kit_for(game)
+    family, styles, makers = name.lower().removesuffix(_VERSION), kit.knowledge.styles, {**_makers, **kit.agents}
+    if (match := _FAMILY.fullmatch(name)) and match[1].lower() in makers:
+        return makers[match[1].lower()](name, game, seed)
     if family == "random":
         return RandomAgent(family + _VERSION, game, seed)
     if family in styles:
@@ -86,19 +98,31 @@ def _named(name: str, game: Game, seed: int) -> Agent:
             return SearchAgent(label, game, seed, simulations, HeuristicJudge(game))
         network = _trained(guide, game, seed)
         return SearchAgent(f"{label}+{network.name}", game, seed, simulations, network.judge, network)
-    if family == "ppo" or (name and os.path.exists(os.path.expanduser(name))):
+    if _POLICY.fullmatch(name) or (name and os.path.exists(os.path.expanduser(name))):
         return _trained(name, game, seed)
     if match := _IMPORT_PATH.fullmatch(name):
         return PolicyAgent(name, game, seed, _imported(*match.groups()))
-    problem = unknown(f"{game.name} agent", name, ["random", *styles, "mcts", "ppo"])
+    problem = unknown(f"{game.name} agent", name, dict.fromkeys(["random", *styles, "mcts", "ppo", *makers]))
     raise InputError(f"{problem} (a run folder that exists or module:callable works too)")
 
 
-def _trained(source: FilePath, game: Game, seed: int) -> "NetworkAgent":
-    from alchemy_agents.ppo.weights import SHIPPED, load_agent  # torch takes seconds to import
+def shipped_policy(name: str, game: Game) -> tuple[str, Path]:
+    """The versioned name and the weights file that "ppo" or "ppo-v0" means in this game."""
+    policies = kit_for(game).policies(game)
+    if not policies:
+        raise InputError(f"no policy is shipped for {game.id}; train one with: alchemy train {game.id}")
+    versioned = next(iter(policies)) if name.lower() == "ppo" else name.lower()
+    if versioned not in policies:
+        raise InputError(unknown(f"{game.name} policy", name, policies))
+    return versioned, policies[versioned]
 
-    if isinstance(source, str) and source.lower().removesuffix(_VERSION) == "ppo":
-        return load_agent(SHIPPED / f"{game.id}.safetensors", "ppo" + _VERSION, game, seed)
+
+def _trained(source: FilePath, game: Game, seed: int) -> "NetworkAgent":
+    from alchemy_agents.networks.weights import load_agent  # torch takes seconds to import
+
+    if isinstance(source, str) and _POLICY.fullmatch(source):
+        name, path = shipped_policy(source, game)
+        return load_agent(path, name, game, seed)
     return load_agent(user_path(source), str(source), game, seed)
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from alchemy_env.core.moves import Move, number_moves
 from alchemy_env.duel.state import EVERY_SLOT, MAX_TRANSMUTES, REACHABLE_SLOTS, SLOTS
-from alchemy_env.layout import number_actions
 
 # The two slots of each swap: one in a home row, one in the center.
 SWAPS = np.array([(home, center) for home in (0, 1, 5, 6) for center in (2, 3, 4)], np.uint8)
@@ -14,17 +14,23 @@ SWAPS_WITHOUT = ~(_slot_sets[..., None] >> SWAPS & 1).any(axis=-1) @ 2 ** np.ara
 PLAYS_WITHOUT = (~_slot_sets >> np.arange(REACHABLE_SLOTS).repeat(2) & 1) @ 2 ** np.arange(2 * REACHABLE_SLOTS)
 
 _reachable = SLOTS[:REACHABLE_SLOTS]
-_pairs = [f"{SLOTS[home]} {SLOTS[center]}" for home, center in SWAPS]
-ACTION_NAMES, ACTION_LAYOUT = number_actions(
+_pairs = [(SLOTS[home], SLOTS[center]) for home, center in SWAPS]
+
+
+def _move(kind: str, *slots: str, number: int | None = None) -> Move:
+    return Move(" ".join([kind, *slots, *([str(number)] if number else [])]), kind, slots=slots, number=number)
+
+
+MOVES, ACTION_LAYOUT = number_moves(
     {
-        "rotate": [f"rotate {slot}" for slot in _reachable],
-        "swap": [f"swap {pair}" for pair in _pairs],
-        "free_swap": [f"free_swap {pair}" for pair in _pairs],
-        "play": [f"play {slot} {number}" for slot in _reachable for number in (1, 2)],
-        "transmute": [f"transmute {number + 1}" for number in range(MAX_TRANSMUTES)],
-        "ability": ["ability"],
-        "end_turn": ["end_turn"],
+        "rotate": [_move("rotate", slot) for slot in _reachable],
+        "swap": [_move("swap", *pair) for pair in _pairs],
+        "free_swap": [_move("free_swap", *pair) for pair in _pairs],
+        "play": [_move("play", slot, number=number) for slot in _reachable for number in (1, 2)],
+        "transmute": [_move("transmute", number=number + 1) for number in range(MAX_TRANSMUTES)],
+        "ability": [_move("ability")],
+        "end_turn": [_move("end_turn")],
     }
 )
 ROTATE, SWAP, FREE_SWAP, PLAY, OWN_TRANSMUTE, ABILITY, END_TURN = (ids.start for ids in ACTION_LAYOUT.values())
-ACTION_COUNT = len(ACTION_NAMES)
+ACTION_COUNT = len(MOVES)

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, StrictBool, StrictInt, mod
 
 from alchemy_env.duel.state import ACTION_TYPES, CAPACITY, CHARACTERS, ITEMS, MAX_TRANSMUTES
 from alchemy_env.errors import whole_number
-from alchemy_env.files import (
+from alchemy_env.formats.files import (
     FilePath,
     Format1,
     Table,

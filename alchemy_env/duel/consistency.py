@@ -1,11 +1,11 @@
 """What must hold in any Duel position. Snapshots, `set_state` and the tests all use this one check."""
 
-from alchemy_env.bits import size_of
-from alchemy_env.compiled import jitable
 from alchemy_env.duel import state as s
 from alchemy_env.duel.rules import turn_is_spent
 from alchemy_env.duel.state import Setup, State
-from alchemy_env.fields import NOBODY
+from alchemy_env.jit.bits import size_of
+from alchemy_env.jit.compiled import jitable
+from alchemy_env.jit.fields import NOBODY
 
 FAULTS = (
     "",

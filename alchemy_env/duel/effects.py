@@ -4,7 +4,7 @@ import numpy as np
 
 from alchemy_env.duel import state as s
 from alchemy_env.duel.cards import Action, CardSet
-from alchemy_env.fields import Array, new_record
+from alchemy_env.jit.fields import Array, new_record
 
 
 def build_setup(cards: CardSet, max_turns: int) -> Array:

@@ -2,14 +2,15 @@
 
 from typing import Any
 
+from alchemy_env.core.game import MAX_TURN_LIMIT, Game, View
+from alchemy_env.core.kernels import Rules
+from alchemy_env.core.moves import Move
 from alchemy_env.duel import actions, consistency, observation, rules, snapshot
 from alchemy_env.duel.cards import DEFAULT_FILE, CardSet, load_cards
 from alchemy_env.duel.effects import build_setup
 from alchemy_env.duel.state import CHARACTERS, SLOTS, STATE_DTYPE, State
 from alchemy_env.errors import whole_number
-from alchemy_env.files import FilePath
-from alchemy_env.game import MAX_TURN_LIMIT, Game
-from alchemy_env.kernels import Rules
+from alchemy_env.formats.files import FilePath
 
 MAX_TURNS = 200
 
@@ -40,7 +41,7 @@ class Duel(Game):
         self.cards_hash = self.cards.hash
         self.num_players = 2
         self.setup = build_setup(self.cards, max_turns)
-        self.action_names, self.action_layout = actions.ACTION_NAMES, actions.ACTION_LAYOUT
+        self.moves, self.action_layout = actions.MOVES, actions.ACTION_LAYOUT
         self.observation = self.full_state = observation.LAYOUT
 
     def describe(self, state: State) -> dict[str, Any]:
@@ -49,7 +50,11 @@ class Duel(Game):
     def fill(self, state: State, parsed: snapshot.Snapshot, seed: int) -> None:
         snapshot.fill(state, parsed, self.options["max_turns"])
 
+    def move(self, view: View, action: int) -> Move:
+        cards = snapshot.slots(view, view["player"])
+        return self.moves[action]._replace(cards=tuple(cards[slot] for slot in self.moves[action].slots))
+
     def events(self, before: State, action: int, after: State) -> list[dict[str, Any]]:
         (move,) = super().events(before, action, after)
-        slots = [SLOTS.index(word) for word in move["action"].split() if word in SLOTS]
+        slots = map(SLOTS.index, self.moves[action].slots)
         return [move | {"cards": [CHARACTERS[rules.card_in(before, before.player, slot)] for slot in slots]}]

@@ -1,13 +1,13 @@
 """A Duel position as numbers, from one seat. Pairs list that seat first; slots are named from its side."""
 
-from alchemy_env.bits import has, unsigned
-from alchemy_env.compiled import inlined, jitable
+from alchemy_env.core.layout import CLOCK, Layout, Part, write_clock
 from alchemy_env.duel import state as s
 from alchemy_env.duel.rules import as_slots, bottoms_facing, card_in, character_of
 from alchemy_env.duel.state import Setup, State
-from alchemy_env.fields import Array
-from alchemy_env.layout import CLOCK, Layout, Part, write_clock
-from alchemy_env.memory import copy_bytes, write_flags
+from alchemy_env.jit.bits import has, unsigned
+from alchemy_env.jit.compiled import inlined, jitable
+from alchemy_env.jit.fields import Array
+from alchemy_env.jit.memory import copy_bytes, write_flags
 
 _PER_SLOT = (s.SLOT_COUNT,)
 LAYOUT = Layout(

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from alchemy_env.duel.cards import CardSet
 from alchemy_env.duel.state import CHARACTERS
 from alchemy_env.errors import whole_number
-from alchemy_env.rng import derive_seed
+from alchemy_env.jit.rng import derive_seed
 
 Choice = TypeVar("Choice")
 _LADDER = (("lead", "copper"), ("copper", "silver"), ("silver", "gold"))

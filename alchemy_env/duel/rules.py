@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from alchemy_env.bits import exchange, has, unsigned
-from alchemy_env.compiled import inlined, jitable
 from alchemy_env.duel import actions as a
 from alchemy_env.duel import state as s
 from alchemy_env.duel.state import Setup, State
-from alchemy_env.fields import NOBODY, Array
-from alchemy_env.memory import write_flags
-from alchemy_env.rng import below, shuffle, start_stream
+from alchemy_env.jit.bits import exchange, has, unsigned
+from alchemy_env.jit.compiled import inlined, jitable
+from alchemy_env.jit.fields import NOBODY, Array
+from alchemy_env.jit.memory import write_flags
+from alchemy_env.jit.rng import below, shuffle, start_stream
 
 MINER_LEAD = 3
 SMELTER_COPPER = 4

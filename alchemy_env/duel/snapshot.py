@@ -6,14 +6,14 @@ from typing import Annotated, Any, TypeAlias
 
 from pydantic import BeforeValidator, Field, StrictBool, StrictInt
 
-from alchemy_env.bits import has
+from alchemy_env.core.game import MAX_TURN_LIMIT, SnapshotHeader
 from alchemy_env.duel import state as s
 from alchemy_env.duel.cards import Character
 from alchemy_env.duel.state import CHARACTERS, ITEMS, State
 from alchemy_env.errors import InputError
-from alchemy_env.fields import NOBODY
-from alchemy_env.files import plain_keys
-from alchemy_env.game import MAX_TURN_LIMIT, SnapshotHeader
+from alchemy_env.formats.files import plain_keys
+from alchemy_env.jit.bits import has
+from alchemy_env.jit.fields import NOBODY
 
 Seat: TypeAlias = Annotated[StrictInt, Field(ge=0, le=1)]
 Pair: TypeAlias = tuple[Character, Character]
@@ -39,6 +39,12 @@ class Snapshot(SnapshotHeader):
     swapped: list[Character]
     played: list[Character]
     winner: Seat | None
+
+
+def slots(snapshot: dict[str, Any], seat: int) -> dict[str, str]:
+    """The card in each slot, named from that seat's side."""
+    cards = [*snapshot["homes"][seat], *snapshot["center"], *snapshot["homes"][1 - seat]]
+    return dict(zip(s.SLOTS, cards, strict=True))
 
 
 def _names(table: Sequence[str], places: int) -> list[str]:

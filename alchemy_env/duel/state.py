@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from alchemy_env.fields import Array, CommonState, Flag, Int8, Int32, record_dtype
+from alchemy_env.jit.fields import Array, CommonState, Flag, Int8, Int32, record_dtype
 
 ITEMS = ("energy", "lead", "copper", "silver")
 ENERGY, LEAD, COPPER, SILVER = range(4)

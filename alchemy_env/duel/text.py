@@ -1,11 +1,11 @@
 """Duel in words: cards, positions and moves."""
 
-from typing import Any
-
+from alchemy_env.core.game import View
 from alchemy_env.duel.cards import Action, CardSet
 from alchemy_env.duel.game import Duel
-from alchemy_env.duel.state import CHARACTERS, ITEMS, SLOTS
-from alchemy_env.words import amounts, ending, seat_name, title
+from alchemy_env.duel.snapshot import slots
+from alchemy_env.duel.state import CENTER, CHARACTERS, ITEMS, SLOTS
+from alchemy_env.render.words import amounts, ending, seat_name, title
 
 ABILITIES = {
     "chemist": "may turn 1 Energy into 1 Lead before rotating, for free",
@@ -43,69 +43,58 @@ def effect(action: Action) -> str:
     )
 
 
-def slots(snapshot: dict[str, Any], seat: int) -> dict[str, str]:
-    """The card in each slot, named from that seat's side."""
-    cards = [*snapshot["homes"][seat], *snapshot["center"], *snapshot["homes"][1 - seat]]
-    return dict(zip(SLOTS, cards, strict=True))
-
-
-def facing(game: Duel, snapshot: dict[str, Any], card: str, seat: int) -> tuple[Action, ...]:
+def facing(game: Duel, view: View, card: str, seat: int) -> tuple[Action, ...]:
     printed = game.cards.card(card)
-    return printed.top if snapshot["top_faces"][card] == seat else printed.bottom
+    return printed.top if view["top_faces"][card] == seat else printed.bottom
 
 
-def marks(snapshot: dict[str, Any], card: str) -> list[str]:
-    return ["token"] * (snapshot["token"] == card) + [
-        key for key in ("locked", "swapped", "played") if card in snapshot[key]
-    ]
+def marks(view: View, card: str) -> list[str]:
+    return ["token"] * (view["token"] == card) + [key for key in ("locked", "swapped", "played") if card in view[key]]
 
 
-def status(game: Duel, snapshot: dict[str, Any], viewer: int | None) -> str:
-    if ended := ending(snapshot, game.options["max_turns"], viewer):
+def status(game: Duel, view: View) -> str:
+    if ended := ending(view, game.options["max_turns"]):
         return f"Game over: {ended}"
-    left = snapshot["actions_left"]
-    task = f"has {left} action{'s' * (left != 1)} left" if snapshot["rotated"] else "is to rotate a card"
-    return f"Turn {snapshot['turn'] + 1}: {seat_name(snapshot['player'], viewer)} {task}"
+    left = view["actions_left"]
+    task = f"has {left} action{'s' * (left != 1)} left" if view["rotated"] else "is to rotate a card"
+    return f"Turn {view['turn'] + 1}: {seat_name(view['player'], view['viewer'])} {task}"
 
 
-def position(game: Duel, snapshot: dict[str, Any], viewer: int | None) -> str:
-    near = snapshot["player"] if viewer is None else viewer
+def position(game: Duel, view: View) -> str:
+    near = view["player"] if view["viewer"] is None else view["viewer"]
 
     def player(seat: int) -> list[str]:
-        character = snapshot["characters"][seat]
+        character = view["characters"][seat]
         transmutes = " | ".join(effect(t).removeprefix("transmute ") for t in game.cards.transmutes_of(character))
         return [
-            f"{seat_name(seat, viewer)}, the {title(character)}: {ABILITIES[character]}",
-            "  " + "   ".join(f"{title(item)} {snapshot['inventories'][seat][item]}" for item in ITEMS),
+            f"{seat_name(seat, view['viewer'])}, the {title(character)}: {ABILITIES[character]}",
+            "  " + "   ".join(f"{title(item)} {view['inventories'][seat][item]}" for item in ITEMS),
             f"  {transmutes}",
         ]
 
-    lines, cards = [*player(1 - near), ""], slots(snapshot, near)
+    lines, cards = [*player(1 - near), ""], slots(view, near)
     for slot in (*SLOTS[5:], *SLOTS[2:5], *SLOTS[:2]):
         card = cards[slot]
-        lines.append(f"{slot:8}{title(card)}" + "".join(f" [{mark}]" for mark in marks(snapshot, card)))
+        lines.append(f"{slot:8}{title(card)}" + "".join(f" [{mark}]" for mark in marks(view, card)))
         for seat, arrow in ((1 - near, "^"), (near, "v")):
-            who = "you" if seat == viewer else f"player_{seat}"
-            lines.append(f"{'':8}{arrow} {who + ':':10}" + " | ".join(map(effect, facing(game, snapshot, card, seat))))
-    return "\n".join([*lines, "", *player(near), "", status(game, snapshot, viewer)])
+            who = "you" if seat == view["viewer"] else f"player_{seat}"
+            lines.append(f"{'':8}{arrow} {who + ':':10}" + " | ".join(map(effect, facing(game, view, card, seat))))
+    return "\n".join([*lines, "", *player(near), "", status(game, view)])
 
 
-def move(game: Duel, snapshot: dict[str, Any], action: int) -> str:
-    kind, *words = game.action_names[action].split()
-    seat = snapshot["player"]
-    character, cards = snapshot["characters"][seat], slots(snapshot, seat)
-    if kind == "rotate":
-        turned = " | ".join(map(effect, facing(game, snapshot, cards[words[0]], 1 - seat)))
-        return f"rotate {title(cards[words[0]])} to face: {turned}"
-    if kind in ("swap", "free_swap"):
-        row = "own" if words[0].startswith("own") else "rival's"
-        return f"{kind.replace('_', ' ')} {title(cards[words[0]])} ({row} row) with {title(cards[words[1]])}"
-    if kind == "play":
-        played = facing(game, snapshot, cards[words[0]], seat)[int(words[1]) - 1]
-        return f"play {title(cards[words[0]])}: {effect(played)}"
-    if kind == "transmute":
-        return effect(game.cards.transmutes_of(character)[int(words[0]) - 1])
-    return _ABILITY_MOVES[character] if kind == "ability" else "end the turn"
+def move(game: Duel, view: View, action: int) -> str:
+    chosen, seat = game.move(view, action), view["player"]
+    character, names = view["characters"][seat], [title(card) for card in chosen.cards]
+    if chosen.kind == "rotate":
+        return f"rotate {names[0]} to face: " + " | ".join(map(effect, facing(game, view, chosen.cards[0], 1 - seat)))
+    if chosen.kind in ("swap", "free_swap"):
+        row = "own" if chosen.slots[0] in SLOTS[:CENTER] else "rival's"
+        return f"{chosen.kind.replace('_', ' ')} {names[0]} ({row} row) with {names[1]}"
+    if chosen.number is None:
+        return _ABILITY_MOVES[character] if chosen.kind == "ability" else "end the turn"
+    if chosen.kind == "play":
+        return f"play {names[0]}: {effect(facing(game, view, chosen.cards[0], seat)[chosen.number - 1])}"
+    return effect(game.cards.transmutes_of(character)[chosen.number - 1])
 
 
 def card_set(cards: CardSet) -> str:

@@ -9,7 +9,7 @@ from typing import Annotated, Self, TypeAlias
 from pydantic import AfterValidator, BeforeValidator, StrictInt, model_validator
 
 from alchemy_env.errors import shown, unknown, whole_number
-from alchemy_env.files import FilePath, Format1, Table, content_hash, load_card_set, plain_keys, plain_name
+from alchemy_env.formats.files import FilePath, Format1, Table, content_hash, load_card_set, plain_keys, plain_name
 from alchemy_env.opus import state as s
 
 DEFAULT_FILE = Path(__file__).with_name("cards.toml")

@@ -1,7 +1,7 @@
 """What must hold in any Opus position. Snapshots, `set_state` and the tests all use this one check."""
 
-from alchemy_env.compiled import jitable
-from alchemy_env.fields import NOBODY, Array
+from alchemy_env.jit.compiled import jitable
+from alchemy_env.jit.fields import NOBODY, Array
 from alchemy_env.opus import state as s
 from alchemy_env.opus.state import Setup, State
 from alchemy_env.opus.trading import holds

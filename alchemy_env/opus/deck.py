@@ -1,8 +1,8 @@
 """How Opus cards move between the piles and the hands."""
 
-from alchemy_env.compiled import inlined, jitable
+from alchemy_env.jit.compiled import inlined, jitable
+from alchemy_env.jit.rng import shuffle, start_stream
 from alchemy_env.opus.state import Setup, State
-from alchemy_env.rng import shuffle, start_stream
 
 
 @inlined

@@ -1,14 +1,14 @@
 """The Opus table as a picture: the piles and the open offer, then a strip for each player."""
 
 import math
-from typing import Any
 
 from PIL.Image import Image
 
-from alchemy_env.canvas import ACCENT, FAINT, INK, PAPER, SHADE, Box, Canvas
+from alchemy_env.core.game import View
 from alchemy_env.opus import text
 from alchemy_env.opus.game import Opus
-from alchemy_env.words import seat_name, title
+from alchemy_env.render.canvas import ACCENT, FAINT, INK, PAPER, SHADE, Box, Canvas
+from alchemy_env.render.words import seat_name, title
 
 _WIDTH, _MARGIN, _GAP = 1060, 14, 8
 _HEADER, _PILES_HEIGHT, _STRIP_HEIGHT = 40, 76, 112
@@ -18,47 +18,45 @@ _KINDS = {"element": ("●", "#dcebf7"), "procedure": ("▲", "#fbe0c3"), "subst
 _BACK = "#55607a"
 
 
-def draw(game: Opus, snapshot: dict[str, Any], viewer: int | None) -> Image:
+def draw(game: Opus, view: View) -> Image:
     top = _HEADER + _PILES_HEIGHT + _GAP
     canvas = Canvas(_WIDTH, top + game.num_players * (_STRIP_HEIGHT + _GAP) + 24)
-    canvas.label(_MARGIN, _HEADER / 2, text.status(game, snapshot, viewer), 17, width=600, colour=PAPER, bold=True)
+    canvas.label(_MARGIN, _HEADER / 2, text.status(game, view), 17, width=600, colour=PAPER, bold=True)
     goal = f"Goal: {title(game.options['goal'])}"
     canvas.label(_WIDTH - _MARGIN, _HEADER / 2, goal, 17, width=410, colour=ACCENT, bold=True, anchor="rm")
     piles = (
-        ("draw pile", len(snapshot["draw_pile"])),
-        ("discard pile", sum(snapshot["discard_pile"].values())),
+        ("draw pile", view["draw_pile_size"]),
+        ("discard pile", sum(view["discard_pile"].values())),
     )
     for place, (name, size) in enumerate(piles):
         left, (fill, ink) = _MARGIN + place * 104, ((_BACK, PAPER), (SHADE, INK))[place]
         canvas.panel((left, _HEADER, 96, _PILES_HEIGHT), fill, PAPER, 1)
         canvas.label(left + 48, _HEADER + 30, str(size), 24, colour=ink, bold=True, anchor="mm")
         canvas.label(left + 48, _HEADER + 58, name, 12, colour=ink, anchor="mm")
-    offer, left = text.open_offer(snapshot, viewer), _MARGIN + 208
+    offer, left = text.open_offer(view), _MARGIN + 208
     canvas.panel((left, _HEADER, _WIDTH - _MARGIN - left, _PILES_HEIGHT), PAPER if offer else None, FAINT, 1)
     inside = left + 12, _HEADER + 3, _WIDTH - _MARGIN - left - 24, _PILES_HEIGHT - 6
     canvas.paragraphs(inside, [offer or "No offer is open"], 15, INK if offer else SHADE)
     for seat in range(game.num_players):
-        _draw_player(canvas, game, snapshot, seat, viewer, top)
+        _draw_player(canvas, game, view, seat, top)
         top += _STRIP_HEIGHT + _GAP
     legend = "      ".join(f"{sign} {kind}" for kind, (sign, _) in _KINDS.items())
     canvas.label(_WIDTH - _MARGIN, top + 8, legend, 12, colour=SHADE, anchor="rm")
     return canvas.image
 
 
-def _draw_player(
-    canvas: Canvas, game: Opus, snapshot: dict[str, Any], seat: int, viewer: int | None, top: float
-) -> None:
-    deciding, left = snapshot["player"] == seat, _MARGIN + 12
+def _draw_player(canvas: Canvas, game: Opus, view: View, seat: int, top: float) -> None:
+    deciding, left = view["player"] == seat, _MARGIN + 12
     canvas.panel((_MARGIN, top, _WIDTH - 2 * _MARGIN, _STRIP_HEIGHT), PAPER, ACCENT if deciding else None, 4)
-    canvas.label(left, top + 24, "▶ " * deciding + seat_name(seat, viewer), 15, width=130, bold=True)
-    to_go, whole = text.progress(game, snapshot, seat)
+    canvas.label(left, top + 24, "▶ " * deciding + seat_name(seat, view["viewer"]), 15, width=130, bold=True)
+    to_go, whole = text.progress(game, view, seat)
     canvas.panel((left, top + 48, 124, 14), SHADE, radius=3)
     if to_go < whole:
         canvas.panel((left, top + 48, 124 * (whole - to_go) / whole, 14), "#3c7d4a", radius=3)
     canvas.label(left, top + 78, f"{to_go} of {whole} to go", 13)
-    seen, hidden = text.visible_hand(snapshot, seat, viewer)
+    seen, hidden = view["hands"][seat], view["hidden"][seat]
     for name, cards, unseen, y in (
-        ("table", snapshot["tables"][seat], 0, top + 7),
+        ("table", view["tables"][seat], 0, top + 7),
         ("hand", seen, hidden, top + 59),
     ):
         canvas.label(196, y + _CARD_HEIGHT / 2, name, 12, colour=FAINT, anchor="rm")

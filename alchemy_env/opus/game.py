@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from alchemy_env.core.game import MAX_TURN_LIMIT, Game
+from alchemy_env.core.kernels import Rules
 from alchemy_env.errors import InputError, whole_number
-from alchemy_env.fields import fields_of
-from alchemy_env.files import FilePath, known_name
-from alchemy_env.game import MAX_TURN_LIMIT, Game
-from alchemy_env.kernels import Rules
+from alchemy_env.formats.files import FilePath, known_name
+from alchemy_env.jit.fields import fields_of
 from alchemy_env.opus import consistency, deck, observation, rules, snapshot
 from alchemy_env.opus.cards import DEFAULT_FILE, CardSet, load_cards
 from alchemy_env.opus.planning import plan_from
 from alchemy_env.opus.state import MAX_OFFERS_LIMIT, MAX_PLAYERS, STARTING_HAND, STATE_DTYPE, State
-from alchemy_env.opus.tables import Production, build_setup, list_actions, list_productions
+from alchemy_env.opus.tables import Production, build_setup, list_moves, list_productions
 
 MAX_OFFERS = 2
 MAX_ROUNDS = 3000
@@ -59,7 +59,7 @@ class Opus(Game):
         }
         if (size := sum(self.cards.copies.values())) <= STARTING_HAND * self.num_players:
             raise InputError(f"a deck of {size} cards is too small to deal to {self.num_players} players")
-        self.action_names, self.action_layout = list_actions(self.cards)
+        self.moves, self.action_layout = list_moves(self.cards)
         self.productions = list_productions(self.cards)  # by action id
         self.setup = build_setup(self.cards, self.action_layout, **self.options)
         self.observation, self.full_state = observation.layouts(self.cards, self.num_players)
@@ -78,6 +78,15 @@ class Opus(Game):
 
     def fill(self, state: State, parsed: snapshot.Snapshot, seed: int) -> None:
         snapshot.fill(state, fields_of(self.setup), parsed, self.cards, seed)
+
+    def conceal(self, snapshot: dict[str, Any], viewer: int | None) -> dict[str, Any]:
+        """`hands` holds the cards that the viewer knows of, and `hidden` counts each hand's others."""
+        hands = [
+            hand if viewer in (None, seat) else snapshot["known"][seat] for seat, hand in enumerate(snapshot["hands"])
+        ]
+        hidden = [sum(hand.values()) - sum(seen.values()) for hand, seen in zip(snapshot["hands"], hands, strict=True)]
+        public = {key: value for key, value in snapshot.items() if key not in ("draw_pile", "rng")}
+        return public | {"hands": hands, "hidden": hidden, "draw_pile_size": len(snapshot["draw_pile"])}
 
     def events(self, before: State, action: int, after: State) -> list[dict[str, Any]]:
         events = super().events(before, action, after)

@@ -1,9 +1,9 @@
 """An Opus position as numbers, from one seat. Rows of seats start with that seat and follow the turn order."""
 
-from alchemy_env.compiled import inlined, jitable
-from alchemy_env.fields import Array
-from alchemy_env.layout import CLOCK, Layout, Part, write_clock
-from alchemy_env.memory import copy_bytes
+from alchemy_env.core.layout import CLOCK, Layout, Part, write_clock
+from alchemy_env.jit.compiled import inlined, jitable
+from alchemy_env.jit.fields import Array
+from alchemy_env.jit.memory import copy_bytes
 from alchemy_env.opus import state as s
 from alchemy_env.opus.cards import CardSet
 from alchemy_env.opus.state import Setup, State

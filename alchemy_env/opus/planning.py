@@ -4,9 +4,9 @@ from typing import Annotated
 
 import numpy as np
 
-from alchemy_env.compiled import inlined, jitable, kernel
-from alchemy_env.fields import Array, record_dtype
-from alchemy_env.memory import copy_bytes
+from alchemy_env.jit.compiled import inlined, jitable, kernel
+from alchemy_env.jit.fields import Array, record_dtype
+from alchemy_env.jit.memory import copy_bytes
 from alchemy_env.opus import state as s
 from alchemy_env.opus.state import Setup, State
 

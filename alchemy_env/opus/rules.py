@@ -1,12 +1,12 @@
 """The rules of an Opus turn. Trades are in `trading`, and the piles in `deck`."""
 
-from alchemy_env.compiled import inlined, jitable
-from alchemy_env.fields import NOBODY, Array
+from alchemy_env.jit.compiled import inlined, jitable
+from alchemy_env.jit.fields import NOBODY, Array
+from alchemy_env.jit.rng import shuffle, start_stream
 from alchemy_env.opus import state as s
 from alchemy_env.opus import trading
 from alchemy_env.opus.deck import draw, leave_hand, stack
 from alchemy_env.opus.state import Setup, State
-from alchemy_env.rng import shuffle, start_stream
 
 
 @jitable

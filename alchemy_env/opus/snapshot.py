@@ -8,15 +8,15 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 from pydantic import BeforeValidator, Field, StrictInt, StrictStr
 
+from alchemy_env.core.game import MAX_TURN_LIMIT, SnapshotHeader
 from alchemy_env.errors import InputError
-from alchemy_env.fields import NOBODY, Array
-from alchemy_env.files import Table, known_name, plain_keys, plain_name
-from alchemy_env.game import MAX_TURN_LIMIT, SnapshotHeader
+from alchemy_env.formats.files import Table, known_name, plain_keys, plain_name
+from alchemy_env.jit.fields import NOBODY, Array
+from alchemy_env.jit.rng import derive_seed
 from alchemy_env.opus import state as s
 from alchemy_env.opus.cards import CardSet
 from alchemy_env.opus.state import Setup, State
 from alchemy_env.opus.tables import offer_names
-from alchemy_env.rng import derive_seed
 
 Seat: TypeAlias = Annotated[StrictInt, Field(ge=0, lt=s.MAX_PLAYERS)]
 Cards: TypeAlias = Annotated[

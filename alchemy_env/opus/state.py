@@ -7,7 +7,7 @@ from typing import Annotated
 
 import numpy as np
 
-from alchemy_env.fields import Array, CommonState, Int8, Int16, Int32, record_dtype
+from alchemy_env.jit.fields import Array, CommonState, Int8, Int16, Int32, record_dtype
 
 MAX_PLAYERS = 8
 MAX_KINDS = 64
@@ -68,7 +68,6 @@ class Setup:
     goal: Int32
     kinds: Int32
     substances: Int32
-    first_procedure: Int32
     deck_size: Int32
     # Where each part of an offer starts; give_hand starts at 0.
     give_table: Int32

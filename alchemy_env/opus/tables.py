@@ -3,8 +3,8 @@
 from itertools import accumulate
 from typing import NamedTuple
 
-from alchemy_env.fields import Array, new_record
-from alchemy_env.layout import number_actions
+from alchemy_env.core.moves import Move, number_moves, plain_move
+from alchemy_env.jit.fields import Array, new_record
 from alchemy_env.opus import state as s
 from alchemy_env.opus.cards import CardSet
 
@@ -18,6 +18,7 @@ class Production(NamedTuple):
     byproduct: str | None
     from_hand: dict[str, int]
     from_table: dict[str, int]
+    number: int  # of the recipe, from 1
 
 
 def list_productions(cards: CardSet) -> list[Production]:
@@ -28,27 +29,37 @@ def list_productions(cards: CardSet) -> list[Production]:
             elements = {name: count for name, count in recipe.inputs.items() if name in cards.elements}
             table = {name: count for name, count in recipe.inputs.items() if name not in elements}
             name, hand = f"produce {output} {number}", {recipe.procedure: 1, output: 1, **elements}
-            productions.append(Production(name, output, recipe.procedure, None, hand, table))
+            productions.append(Production(name, output, recipe.procedure, None, hand, table, number))
             if extra := recipe.byproduct:
                 both = hand | {extra: 1}
-                productions.append(Production(f"{name} with_byproduct", output, recipe.procedure, extra, both, table))
+                productions.append(
+                    Production(f"{name} with_byproduct", output, recipe.procedure, extra, both, table, number)
+                )
     return productions
 
 
-def list_actions(cards: CardSet) -> tuple[tuple[str, ...], dict[str, slice]]:
+def list_moves(cards: CardSet) -> tuple[tuple[Move, ...], dict[str, slice]]:
     offer_groups = {
-        part: [f"{part.replace('_', ' ')} {name}" for name in offer_names(cards, part)] for part in s.OFFER_PARTS
+        f"{side}_{place}": [
+            Move(f"{side} {place} {name}", side, (name,), (place,)) for name in offer_names(cards, f"{side}_{place}")
+        ]
+        for side in ("give", "ask")
+        for place in ("hand", "table")
     }
-    return number_actions(
+    return number_moves(
         {
-            "produce": [production.name for production in list_productions(cards)],
-            "discard": [f"discard {name}" for name in cards.names],
-            "end_turn": ["end_turn"],
+            "produce": [
+                Move(each.name, "produce", tuple(filter(None, (each.output, each.byproduct))), number=each.number)
+                for each in list_productions(cards)
+            ],
+            "discard": [Move(f"discard {name}", "discard", (name,), ("hand",)) for name in cards.names],
+            "end_turn": [plain_move("end_turn")],
             **offer_groups,
-            "propose": ["propose all", *(f"propose +{seats}" for seats in range(1, s.MAX_PLAYERS))],
-            "withdraw": ["withdraw"],
-            "accept": ["accept"],
-            "decline": ["decline"],
+            "propose": [
+                Move(f"propose +{seats}" if seats else "propose all", "propose", target=seats)
+                for seats in range(s.MAX_PLAYERS)
+            ],
+            **{kind: [plain_move(kind)] for kind in ("withdraw", "accept", "decline")},
         }
     )
 
@@ -66,7 +77,6 @@ def build_setup(
     setup.players, setup.max_offers, setup.max_turns = num_players, max_offers, max_rounds * num_players
     setup.goal = card_id(goal)
     setup.kinds, setup.substances = len(cards.names), len(cards.substances)
-    setup.first_procedure = len(cards.names) - len(cards.procedures)
     setup.deck_size = sum(cards.copies.values())
     setup.copies[: setup.kinds] = list(cards.copies.values())
     setup.order[: setup.substances] = [card_id(name) for name in cards.build_order()]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from alchemy_env.compiled import inlined, jitable
-from alchemy_env.fields import Array
-from alchemy_env.memory import copy_bytes
+from alchemy_env.jit.compiled import inlined, jitable
+from alchemy_env.jit.fields import Array
+from alchemy_env.jit.memory import copy_bytes
 from alchemy_env.opus import state as s
 from alchemy_env.opus.deck import leave_hand
 from alchemy_env.opus.state import Setup, State

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from alchemy_env.opus.game import Opus
-from alchemy_env.words import title
+from alchemy_env.render.words import title
 
 _MARKERS = "os^Dv"
 

@@ -2,40 +2,15 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from alchemy_agents.analysis.tables import means, shares
-from alchemy_env.duel import actions as a
+from alchemy_env._aliases import old_names
 from alchemy_env.duel import state as s
 from alchemy_env.duel.cards import CardSet
 from alchemy_env.duel.text import effect
-from alchemy_env.fields import Array
-from alchemy_env.positions import Positions
 
-_NO_SLOT = -1
-_CARD_NAMES = np.array([*s.CHARACTERS, None], object)
-_named_slots = [[s.SLOTS.index(word) for word in name.split() if word in s.SLOTS] for name in a.ACTION_NAMES]
-_SLOTS_OF_ACTION = np.array([[*slots, _NO_SLOT, _NO_SLOT][:2] for slots in _named_slots])
-
-
-def columns(positions: Positions, rows: Array, actions: Array) -> dict[str, Any]:
-    """Both characters, their items before the move, and the cards that it names: a swap's home card is `card`."""
-    states, each = positions.get(rows), np.arange(len(rows))
-    seats, slots = states["player"], _SLOTS_OF_ACTION[actions]
-    places = s.PLACES[seats[:, None], slots]
-    cards = np.where(slots == _NO_SLOT, s.NO_CARD, states["table"][each[:, None], places])
-    shows_bottom = (states["top_faces_seat_1"] >> places[:, 0] & 1) ^ seats
-    inventories = states["inventories"].astype(np.int64)
-    return {
-        "character": _CARD_NAMES[states["characters"][each, seats]],
-        "rival_character": _CARD_NAMES[states["characters"][each, 1 - seats]],
-        "card": _CARD_NAMES[cards[:, 0]],
-        "end": np.array(["top", "bottom", None], object)[np.where(cards[:, 0] == s.NO_CARD, 2, shows_bottom)],
-        "center_card": _CARD_NAMES[cards[:, 1]],
-        **{item: inventories[each, seats, index] for index, item in enumerate(s.ITEMS)},
-        **{f"rival_{item}": inventories[each, 1 - seats, index] for index, item in enumerate(s.ITEMS)},
-    }
+__getattr__ = old_names(__name__)
 
 
 def seats(decisions: pd.DataFrame) -> pd.DataFrame:

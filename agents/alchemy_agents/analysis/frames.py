@@ -6,21 +6,15 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from alchemy_agents.analysis import duel, opus
-from alchemy_agents.records import Record, read_records
+from alchemy_agents.core.kit import kit_for
+from alchemy_agents.core.records import Record, read_records
 from alchemy_env import InputError
-from alchemy_env.fields import NOBODY, Array
-from alchemy_env.files import FilePath
-from alchemy_env.positions import Positions
+from alchemy_env.core.positions import Positions
+from alchemy_env.formats.files import FilePath
+from alchemy_env.jit.fields import NOBODY, Array
 
 Records: TypeAlias = FilePath | Sequence[FilePath] | Sequence[Record]
 Columns: TypeAlias = dict[str, Any]
-
-# Each game's own columns, read from the positions before the moves.
-_COLUMNS: dict[str, Callable[[Positions, Array, Array], Columns]] = {
-    "duel": duel.columns,
-    "opus": opus.columns,
-}
 
 
 def _as_records(source: Any, cards: Any) -> list[Record]:
@@ -70,13 +64,13 @@ def decisions_frame(records: Records, cards: Any = None) -> pd.DataFrame:
     for layout in dict.fromkeys(layouts):
         numbers = np.flatnonzero(layouts == layout)
         group = [loaded[number] for number in numbers]
-        frame = pd.DataFrame(_collect(group, _COLUMNS[group[0].game.name]))
+        frame = pd.DataFrame(_collect(group, kit_for(group[0].game).columns))
         names, game = np.array(group[0].game.action_names, object), frame["game"].to_numpy()
         extra = {
             "seed": np.array([record.seed for record in group])[game],
             "agent": np.array([record.agents for record in group], object)[game, frame["player"]],
             "action_name": names[frame["action"]],
-            "kind": np.array([name.split()[0] for name in names], object)[frame["action"]],
+            "kind": np.array([move.kind for move in group[0].game.moves], object)[frame["action"]],
         }
         frames.append(frame.assign(game=numbers[game], won=frame["final_return"] > 0, **extra))
     return pd.concat(frames).sort_values(["game", "step"], ignore_index=True)

@@ -1,36 +1,18 @@
 """Questions about Opus games, answered from a `decisions_frame` or from records."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from alchemy_agents.analysis.tables import means, shares
-from alchemy_agents.records import Record
-from alchemy_env import Game
-from alchemy_env.fields import Array
+from alchemy_agents.core.records import Record
+from alchemy_env._aliases import old_names
+from alchemy_env.jit.fields import Array
 from alchemy_env.opus.game import Opus
-from alchemy_env.positions import Positions
 
-
-@lru_cache(maxsize=8)
-def _cards_of_actions(game: Game) -> Array:
-    words = [name.split() for name in game.action_names]
-    place = {"produce": 1, "discard": 1, "give": 2, "ask": 2}
-    return np.array([each[place[each[0]]] if each[0] in place else None for each in words], object)
-
-
-def columns(positions: Positions, rows: Array, actions: Array) -> dict[str, Any]:
-    """The card that the move names, whose turn it is, and the size of the mover's hand."""
-    states = positions.states
-    return {
-        "card": _cards_of_actions(positions.game)[actions],
-        "active": states["active"][rows].astype(np.int64),
-        "round": states["turn"][rows] // positions.game.num_players + 1,
-        "hand_size": states["hand_sizes"][rows, states["player"][rows]].astype(np.int64),
-    }
+__getattr__ = old_names(__name__)
 
 
 def winners_productions(decisions: pd.DataFrame) -> pd.DataFrame:

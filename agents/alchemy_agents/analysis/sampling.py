@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from alchemy_agents.evaluation import evaluate
-from alchemy_agents.records import Record, read_records
+from alchemy_agents.core.records import Record, read_records
+from alchemy_agents.evaluation.matches import evaluate
 from alchemy_agents.registry import AgentSpec
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from alchemy_agents.statistics import bootstrap_interval, share_interval
+from alchemy_agents.core.statistics import bootstrap_interval, share_interval
 
 
 def _table(frame: pd.DataFrame, by: str, figure: Callable[[pd.DataFrame], tuple[float, float, float]]) -> pd.DataFrame:

@@ -1,17 +1,19 @@
 """The `alchemy` command."""
 
+import importlib
 import io
+import pkgutil
 import sys
 import warnings
 from collections.abc import Sequence
 
 import typer
 
-from alchemy_agents.arena import AgentError
-from alchemy_agents.cli import cards, matches, training, watching
+from alchemy_agents.cli import cards
+from alchemy_agents.core.arena import AgentError
 from alchemy_agents.studies.workers import WorkerError
 from alchemy_env import InputError
-from alchemy_env.compiled import announce_compiling
+from alchemy_env.jit.compiled import announce_compiling
 
 app = typer.Typer(
     help="Train, evaluate and play Duel and Opus.",
@@ -19,18 +21,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    training.train,
-    matches.evaluate,
-    matches.tournament,
-    watching.play,
-    watching.replay,
-    matches.balance,
-    training.sweep,
-    training.exploitability,
-    training.generalize,
-):
-    app.command()(command)
+# Each module of this package lists its commands in COMMANDS.
+for _module in pkgutil.iter_modules(__path__):
+    for _command in getattr(importlib.import_module(f"{__name__}.{_module.name}"), "COMMANDS", ()):
+        app.command()(_command)
 app.add_typer(cards.app, name="cards")
 
 

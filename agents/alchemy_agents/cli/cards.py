@@ -6,10 +6,11 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from alchemy_agents.cli import options as o
-from alchemy_agents.storage import write_text
-from alchemy_env import InputError, duel_v0
+from alchemy_agents.core.kit import kit_for
+from alchemy_agents.core.storage import write_text
+from alchemy_env import InputError
 from alchemy_env.catalog import game_class
-from alchemy_env.files import as_toml, plain_name, read_toml, user_path
+from alchemy_env.formats.files import as_toml, plain_name, read_toml, user_path
 
 app = Typer(help="Export and check card files.", rich_markup_mode=None)
 
@@ -22,9 +23,12 @@ def export(
 ) -> None:
     """Write a game's default cards, to edit."""
     rules = game_class(game)
-    if random is not None and rules.name != "duel":
-        raise InputError("only Duel has random card sets")
-    text = rules.default_cards_file.read_text("utf-8") if random is None else as_toml(duel_v0.random_cards(random))
+    if random is None:
+        text = rules.default_cards_file.read_text("utf-8")
+    elif (random_cards := kit_for(game).random_cards) is not None:
+        text = as_toml(random_cards(random))
+    else:
+        raise InputError(f"{rules.name} has no random card sets")
     if file is None:
         print(text, end="")
     elif user_path(file).exists():

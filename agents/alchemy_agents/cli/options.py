@@ -6,10 +6,12 @@ from typing import Annotated, Any, TypeAlias
 
 from typer import Argument, Option
 
-from alchemy_agents.ppo.config import parse_assignments
+from alchemy_agents.core.storage import holds_files
+from alchemy_agents.training.config import parse_assignments
 from alchemy_env import InputError
 from alchemy_env.catalog import option_names
 from alchemy_env.errors import unknown
+from alchemy_env.formats.files import user_path
 
 AGENTS_HELP = "random, greedy, hoarder, mcts:N, ppo, mcts:N+ppo, a run folder or module:callable."
 
@@ -22,6 +24,7 @@ GameOptions: TypeAlias = Annotated[
 ]
 Seed: TypeAlias = Annotated[int, Option("--seed", help="Decides the deals and the agents' random choices.")]
 Out: TypeAlias = Annotated[Path | None, Option("--out", help="The folder for the results; by default one under runs/.")]
+NewFolder: TypeAlias = Annotated[Path | None, Option("--out", help="A new folder for the results as CSV and JSON.")]
 Workers: TypeAlias = Annotated[int | None, Option("--workers", help="Local processes; by default one a core.")]
 Ray: TypeAlias = Annotated[str | None, Option("--ray", metavar="ADDRESS", help="Run on this Ray cluster instead.")]
 
@@ -57,3 +60,8 @@ def run_folder(out: Path | None, name: str, resume: bool = False) -> Path:
     if not (runs := sorted(Path("runs").glob(f"{name}-[0-9]*/config.toml"))):
         raise InputError(f"there is no {name} run under runs/ to resume; name its folder with --out")
     return runs[-1].parent
+
+
+def require_new(out: Path | None) -> None:
+    if out is not None and holds_files(user_path(out)):
+        raise InputError(f"{out} is not empty; name a new folder with --out")

@@ -6,16 +6,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from alchemy_agents.cli import options as o
 from alchemy_agents.cli.display import print_table, progress_bar
-from alchemy_agents.ppo.config import Config, parse_assignments
+from alchemy_agents.training.config import Config, parse_assignments
 from alchemy_env import InputError
 from alchemy_env.catalog import game_class
 
 
-def _settings(assignments: list[str] | None, options: dict[str, Any], **flags: Any) -> dict[str, Any]:
+def settings_from(assignments: list[str] | None, options: dict[str, Any], **flags: Any) -> dict[str, Any]:
     return (
         parse_assignments(assignments or [])
         | {f"options.{name}": value for name, value in options.items()}
@@ -24,7 +24,7 @@ def _settings(assignments: list[str] | None, options: dict[str, Any], **flags: A
 
 
 @contextmanager
-def _training_bar(folder: Path | None) -> Iterator[Callable[[Config, dict[str, Any]], None]]:
+def training_bar(folder: Path | None) -> Iterator[Callable[[Config, dict[str, Any]], None]]:
     with progress_bar("training") as report:
 
         def on_progress(config: Config, row: dict[str, Any]) -> None:
@@ -62,38 +62,15 @@ def train(
 ) -> None:
     """Train a PPO agent."""
     options = o.game_options(game, cards, players, goal, option)
-    chosen = _settings(settings, options, steps=steps, seed=seed, opponents=opponents, device=device, threads=threads)
+    chosen = settings_from(
+        settings, options, steps=steps, seed=seed, opponents=opponents, device=device, threads=threads
+    )
     folder = o.run_folder(out, game_class(game).name, resume)
-    from alchemy_agents.ppo.train import train
+    from alchemy_agents.training.train import train
 
-    with _training_bar(folder) as on_progress:
+    with training_bar(folder) as on_progress:
         results = train(game, folder, config, chosen, resume=resume, on_progress=on_progress)
     print_table(results, "The trained agent")
-    print(f"The run is in {folder}")
-
-
-def exploitability(
-    game: o.GameName,
-    target: Annotated[str, Argument(metavar="AGENT", help=f"The agent to freeze: {o.AGENTS_HELP}")],
-    out: o.Out = None,
-    steps: o.Steps = None,
-    seed: o.TrainingSeed = None,
-    config: o.ConfigFile = None,
-    resume: o.Resume = False,
-    cards: o.Cards = None,
-    players: o.Players = None,
-    goal: o.Goal = None,
-    option: o.GameOptions = None,
-    settings: o.Settings = None,
-) -> None:
-    """Train a best response to an agent, for a lower bound on its exploitability."""
-    chosen = _settings(settings, o.game_options(game, cards, players, goal, option), steps=steps, seed=seed)
-    folder = o.run_folder(out, f"exploit-{game_class(game).name}", resume)
-    from alchemy_agents.studies.exploitability import exploitability
-
-    with _training_bar(folder) as on_progress:
-        table = exploitability(game, target, folder, config, chosen, resume=resume, on_progress=on_progress)
-    print_table(table, "The best response found; a stronger one may exist")
     print(f"The run is in {folder}")
 
 
@@ -110,8 +87,8 @@ def generalize(
     """Measure Duel's gap between seen and unseen card sets. Run it again to resume."""
     from alchemy_agents.studies.generalize import generalize
 
-    with _training_bar(None) as on_progress:
-        chosen = _settings(settings, {}, steps=steps, seed=seed)
+    with training_bar(None) as on_progress:
+        chosen = settings_from(settings, {}, steps=steps, seed=seed)
         folder, table = generalize(seen, unseen, opponent, out, config, chosen, on_progress=on_progress)
     print_table(table, f"Against {opponent}")
     print(f"The results are in {folder}")
@@ -138,7 +115,7 @@ def sweep(
     """Train over seeds × settings. Run it again to resume."""
     if seeds < 1:
         raise InputError("--seeds must be at least 1")
-    chosen = _settings(settings, o.game_options(game, cards, players, goal, option), steps=steps)
+    chosen = settings_from(settings, o.game_options(game, cards, players, goal, option), steps=steps)
     from alchemy_agents.studies.sweep import sweep
 
     with progress_bar("runs") as report:
@@ -156,3 +133,6 @@ def sweep(
         )
     print_table(result.summary, "Interquartile means over the seeds")
     print(f"The results are in {result.folder}")
+
+
+COMMANDS = (train, sweep, generalize)

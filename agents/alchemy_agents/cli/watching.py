@@ -7,14 +7,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 from alchemy_agents.cli import options as o
+from alchemy_agents.core.records import read_records
 from alchemy_agents.play.replay import export_gif, step_through
 from alchemy_agents.play.session import HUMAN, Session
-from alchemy_agents.records import read_records
 from alchemy_env import InputError, make_game
 from alchemy_env.catalog import game_class
 from alchemy_env.errors import whole_number
-from alchemy_env.files import user_path
-from alchemy_env.rng import checked_seed
+from alchemy_env.formats.files import user_path
+from alchemy_env.jit.rng import checked_seed
 
 
 def play(
@@ -66,3 +66,6 @@ def replay(
         step_through(record, viewer, pause=sys.stdin.isatty())
     else:
         print(f"Wrote {export_gif(record, user_path(gif), viewer)} frames to {gif}")
+
+
+COMMANDS = (play, replay)

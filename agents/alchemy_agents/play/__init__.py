@@ -1,1 +1,5 @@
 """A person against agents, in the terminal."""
+
+from alchemy_env._aliases import old_names
+
+__getattr__ = old_names(__name__)

@@ -3,8 +3,8 @@
 from itertools import islice
 from pathlib import Path
 
-from alchemy_agents.records import Record
-from alchemy_agents.storage import replacing
+from alchemy_agents.core.records import Record
+from alchemy_agents.core.storage import replacing
 from alchemy_env import InputError
 
 MAX_FRAMES = 300

@@ -8,19 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from alchemy_agents.play.duel import DuelGuide
-from alchemy_agents.play.guide import Guide
-from alchemy_agents.play.opus import OpusGuide
-from alchemy_agents.records import record_line
+from alchemy_agents.core.kit import kit_for
+from alchemy_agents.core.records import record_line
+from alchemy_agents.core.storage import write_text
 from alchemy_agents.registry import make_agent
-from alchemy_agents.storage import write_text
 from alchemy_env import AlchemyEnv, Game, InputError
 from alchemy_env.errors import unknown
-from alchemy_env.files import plain_name, user_path
-from alchemy_env.rng import derive_seed
+from alchemy_env.formats.files import plain_name, user_path
+from alchemy_env.jit.rng import derive_seed
 
 HUMAN = "human"
-_GUIDES: dict[str, type[Guide]] = {"duel": DuelGuide, "opus": OpusGuide}
 _COMMANDS = {
     "hint": "what an agent would do",
     "undo": "take back your last move",
@@ -43,7 +40,7 @@ class Session:
         actions: Sequence[int] = (),
         file: Path | None = None,
     ) -> None:
-        self.seat, self.seed, self.guide = seats.index(HUMAN), seed, _GUIDES[game.name]()
+        self.seat, self.seed, self.guide = seats.index(HUMAN), seed, kit_for(game).guide()
         self.env = AlchemyEnv(game)
         self.rivals = {
             seat: make_agent(name, game, derive_seed(seed, seat)) for seat, name in enumerate(seats) if name != HUMAN
@@ -87,7 +84,7 @@ class Session:
         return [int(action) for action in np.flatnonzero(self.env.positions.legal[0])]
 
     def _is_quiet(self, action: int) -> bool:
-        return self.env.action_names[action].split()[0] in self.guide.quiet_kinds
+        return self.env.game.moves[action].kind in self.guide.quiet_kinds
 
     def _menu(self) -> list[int]:
         return [action for action in self._legal() if not self._is_quiet(action)]
@@ -109,7 +106,7 @@ class Session:
                 action = legal[0]
             elif not skipping or (action := self.guide.routine_move(env)) is None:
                 return True
-            self._step(action, not skipping or env.action_names[action].startswith(("produce", "accept")))
+            self._step(action, not skipping or env.game.moves[action].kind in ("produce", "accept"))
         return False
 
     def _show(self) -> None:

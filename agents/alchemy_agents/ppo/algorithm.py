@@ -9,16 +9,16 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import LinearSchedule
 
-from alchemy_agents.agent import Agent
-from alchemy_agents.heuristics import Advisor
-from alchemy_agents.learner_games import Endings
+from alchemy_agents.core.advisor import Advisor
+from alchemy_agents.core.agent import Agent
+from alchemy_agents.interop.vec_env import AlchemyVecEnv
+from alchemy_agents.networks.weights import NetworkAgent, sample_actions
 from alchemy_agents.ppo.buffer import SeatBuffer, seat_advantages
-from alchemy_agents.ppo.config import Config
 from alchemy_agents.ppo.policy import LeanPolicy, policy_options
-from alchemy_agents.ppo.weights import NetworkAgent, sample_actions
-from alchemy_agents.vec_env import AlchemyVecEnv
-from alchemy_env.fields import Array
-from alchemy_env.positions import Positions
+from alchemy_agents.training.config import Config
+from alchemy_agents.training.learner_games import Endings
+from alchemy_env.core.positions import Positions
+from alchemy_env.jit.fields import Array
 
 _OWN_ATTRIBUTES = ["games", "agent", "advisor", "shaping", "step_cost", "sharpness", "rng", "rollout_buffer_class"]
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer, MaskableRolloutBufferSamples
 
-from alchemy_env.fields import NOBODY, Array
+from alchemy_env.jit.fields import NOBODY, Array
 
 
 def seat_advantages(

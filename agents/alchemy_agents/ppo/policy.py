@@ -12,9 +12,9 @@ from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import ConstantSchedule
 from torch import Tensor, nn
 
-from alchemy_agents.heuristics import KNOWLEDGE
-from alchemy_agents.heuristics.knowledge import SlotMap
-from alchemy_agents.ppo.networks import Mlp, SlotNetwork
+from alchemy_agents.core.kit import kit_for
+from alchemy_agents.core.knowledge import SlotMap
+from alchemy_agents.networks.dense import Mlp, SlotNetwork
 from alchemy_env import Game, InputError
 
 _MASKED = -1e8
@@ -22,7 +22,7 @@ _MASKED = -1e8
 
 def policy_options(game: Game, hidden: Sequence[int], slot_width: int) -> dict[str, Any]:
     """`LeanPolicy`'s keywords, as plain data that a saved model can hold."""
-    slots = KNOWLEDGE[game.name].slots
+    slots = kit_for(game).knowledge.slots
     if slot_width and slots is None:
         raise InputError(f"ppo.slot_width must be 0 for {game.name}, which has no card slots")
     units = game.observation.per_entry("unit").tolist()

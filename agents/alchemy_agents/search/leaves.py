@@ -5,10 +5,10 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from alchemy_agents.heuristics import Advisor
+from alchemy_agents.core.advisor import Advisor
 from alchemy_env import Game, InputError
-from alchemy_env.fields import Array
-from alchemy_env.positions import Positions
+from alchemy_env.core.positions import Positions
+from alchemy_env.jit.fields import Array
 
 # From observations and masks to priors (rows × actions) and the deciding seat's values (rows).
 Network: TypeAlias = Callable[[Array, Array], tuple[Any, Any]]

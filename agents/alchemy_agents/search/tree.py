@@ -8,11 +8,11 @@ import math
 from collections.abc import Callable
 from functools import cache
 
-from alchemy_env.compiled import jitable, kernel
-from alchemy_env.fields import Array
-from alchemy_env.kernels import Rules
-from alchemy_env.memory import copy_bytes
-from alchemy_env.rng import below
+from alchemy_env.core.kernels import Rules
+from alchemy_env.jit.compiled import jitable, kernel
+from alchemy_env.jit.fields import Array
+from alchemy_env.jit.memory import copy_bytes
+from alchemy_env.jit.rng import below
 
 ROOT = 0
 # The root is nobody's child, so its number can mark a child that does not exist yet.

@@ -9,7 +9,7 @@ from alchemy_agents.analysis.frames import decisions_frame
 from alchemy_agents.analysis.sampling import play_games
 from alchemy_agents.registry import AgentSpec
 from alchemy_env.duel.cards import CardSet
-from alchemy_env.files import FilePath
+from alchemy_env.formats.files import FilePath
 
 
 def balance(

@@ -11,10 +11,10 @@ from typing import Any
 
 import pandas as pd
 
-from alchemy_agents.agent import Agent, PolicyAgent
-from alchemy_agents.storage import as_plain_rows, holds_files, read_json, working_in, write_csv, write_json
+from alchemy_agents.core.agent import Agent, PolicyAgent
+from alchemy_agents.core.storage import as_plain_rows, holds_files, read_json, working_in, write_csv, write_json
 from alchemy_env import InputError
-from alchemy_env.files import FilePath, content_hash, user_path
+from alchemy_env.formats.files import FilePath, content_hash, user_path
 
 STUDY_FORMAT = 1
 

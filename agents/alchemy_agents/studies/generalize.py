@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alchemy_agents.evaluation import evaluate
-from alchemy_agents.ppo.config import Config, given_settings, load_config
-from alchemy_agents.ppo.run_folder import RUN_FILE
-from alchemy_agents.ppo.train import train
+from alchemy_agents.core.statistics import share_interval
+from alchemy_agents.core.storage import write_text
+from alchemy_agents.evaluation.matches import evaluate
 from alchemy_agents.registry import make_agent
-from alchemy_agents.statistics import share_interval
-from alchemy_agents.storage import write_text
 from alchemy_agents.studies.folder import fingerprint, study_folder, write_tables
+from alchemy_agents.training.config import Config, given_settings, load_config
+from alchemy_agents.training.run_folder import RUN_FILE
+from alchemy_agents.training.train import train
 from alchemy_env import duel_v0, make_game
 from alchemy_env.errors import whole_number
-from alchemy_env.files import FilePath, as_toml
-from alchemy_env.rng import derive_seed
+from alchemy_env.formats.files import FilePath, as_toml
+from alchemy_env.jit.rng import derive_seed
 
 
 def generalize(

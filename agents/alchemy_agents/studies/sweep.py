@@ -10,18 +10,18 @@ from typing import Any
 
 import pandas as pd
 
-from alchemy_agents.evaluation import resolve_games
-from alchemy_agents.learner_games import SELF
-from alchemy_agents.ppo.config import LEAGUE, Config, flatten, load_config
-from alchemy_agents.ppo.run_folder import RESULTS_FILE, RUN_FORMAT
-from alchemy_agents.ppo.train import train
+from alchemy_agents.core.statistics import bootstrap_interval, interquartile_mean
+from alchemy_agents.core.storage import read_json, replacing
+from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.registry import make_agent, providing
-from alchemy_agents.statistics import bootstrap_interval, interquartile_mean
-from alchemy_agents.storage import read_json, replacing
 from alchemy_agents.studies.folder import fingerprint, study_folder, write_tables
 from alchemy_agents.studies.workers import pack_agent, run_tasks
+from alchemy_agents.training.config import LEAGUE, Config, flatten, load_config
+from alchemy_agents.training.learner_games import SELF
+from alchemy_agents.training.run_folder import RESULTS_FILE, RUN_FORMAT
+from alchemy_agents.training.train import train
 from alchemy_env import InputError
-from alchemy_env.files import FilePath, as_toml
+from alchemy_env.formats.files import FilePath, as_toml
 
 
 @dataclass(frozen=True)

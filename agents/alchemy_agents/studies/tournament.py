@@ -13,16 +13,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alchemy_agents.agent import PolicyAgent
-from alchemy_agents.evaluation import Result, evaluate, resolve_games
+from alchemy_agents.core.agent import PolicyAgent
+from alchemy_agents.core.storage import read_json, write_json
+from alchemy_agents.evaluation.matches import Result, evaluate, resolve_games
+from alchemy_agents.evaluation.ratings import rate
 from alchemy_agents.registry import AgentSpec, make_agent, providing
-from alchemy_agents.storage import read_json, write_json
 from alchemy_agents.studies.folder import STUDY_FORMAT, fingerprint, study_folder, write_tables
-from alchemy_agents.studies.ratings import rate
 from alchemy_agents.studies.workers import pack_agent, run_tasks
 from alchemy_env import Game, InputError
 from alchemy_env.errors import whole_number
-from alchemy_env.files import FilePath
+from alchemy_env.formats.files import FilePath
 
 
 @dataclass(frozen=True)

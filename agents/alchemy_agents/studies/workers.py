@@ -18,7 +18,7 @@ from typing import Any, TypeAlias
 
 import cloudpickle
 
-from alchemy_agents.agent import Agent, PolicyAgent
+from alchemy_agents.core.agent import Agent, PolicyAgent
 from alchemy_env import InputError
 from alchemy_env.errors import whole_number
 

@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from alchemy_env.compiled import kernel
+from alchemy_env.jit.compiled import kernel
 
 CALLEE = """
-from alchemy_env.compiled import jitable
+from alchemy_env.jit.compiled import jitable
 from game.limits import BONUS
 
 @jitable
@@ -15,7 +15,7 @@ def score(points):
     return points * {factor} + BONUS
 """
 CALLER = """
-from alchemy_env.compiled import kernel
+from alchemy_env.jit.compiled import kernel
 {statement}
 
 @kernel

@@ -1,0 +1,93 @@
+"""What an agent is, and how a user's own policy becomes one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from alchemy_env import AlchemyEnv, Game, IllegalActionError, InputError
+from alchemy_env.core.aec import ONLY_ROW
+from alchemy_env.core.positions import Positions, integers
+from alchemy_env.jit.fields import Array
+from alchemy_env.jit.rng import SEED_BITS, derive_seed
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """What a user's policy is given: a row for each game in which it has to decide."""
+
+    observation: Array
+    action_mask: Array  # bool
+    player: Array  # the seat
+    game: Array  # an id that stays the same for a whole game
+    first: Array  # this is that seat's first decision in that game
+
+    def __len__(self) -> int:
+        return len(self.player)
+
+
+Policy: TypeAlias = Callable[[Decisions], Any]
+
+
+@dataclass(frozen=True)
+class Request:
+    """Some rows of `positions` that await a move. Built-in agents read the states; policies never get them."""
+
+    positions: Positions
+    rows: Array
+    game_ids: Array
+    first: Array
+
+    def decisions(self) -> Decisions:
+        positions, rows = self.positions, self.rows
+        seats = positions.states["player"][rows].astype(np.int64)
+        return Decisions(positions.observe(rows), positions.legal[rows], seats, self.game_ids, self.first)
+
+
+class Agent(ABC):
+    def __init__(self, name: str, game: Game, seed: int) -> None:
+        self.name = name
+        self.game = game
+        self.rng = np.random.default_rng(seed)
+
+    @abstractmethod
+    def choose(self, request: Request) -> Array:
+        """One action for each row."""
+
+    def act(self, env: AlchemyEnv) -> int:
+        """The action for whoever decides now in `env`."""
+        return int(self.choose(self.request_for(env))[0])
+
+    def request_for(self, env: AlchemyEnv) -> Request:
+        env = env.unwrapped
+        if env.game.layout_hash != self.game.layout_hash:
+            raise InputError(f"{self.name} was made for {self.game}, and cannot play {env.game}")
+        positions = env.positions
+        if not env.in_progress:
+            raise InputError("the game is over, so there is nothing to decide; step with None or reset")
+        first = env.agent_selection not in env.decided
+        game_id = derive_seed("game id", env.deal_seed)  # the seed itself would give away every hand
+        return Request(positions, ONLY_ROW, np.array([game_id]), np.array([first]))
+
+    def weights(self) -> dict[str, Any] | None:
+        """The tensors of the network that it plays with, if it has one of this project's."""
+        return None
+
+    def draw_seeds(self, count: int) -> Array:
+        return self.rng.integers(2**SEED_BITS, size=count)
+
+    def __repr__(self) -> str:
+        return f"<agent {self.name} for {self.game.id}>"
+
+
+class PolicyAgent(Agent):
+    """A user's callable from `Decisions` to actions."""
+
+    def __init__(self, name: str, game: Game, seed: int, policy: Policy) -> None:
+        super().__init__(name, game, seed)
+        self.policy = policy
+
+    def choose(self, request: Request) -> Array:
+        return integers("actions", self.policy(request.decisions()), len(request.rows), IllegalActionError)

@@ -1,0 +1,54 @@
+"""All that the agents' package knows about one version of one game."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from alchemy_agents.core.agent import Agent
+from alchemy_agents.core.guide import Guide
+from alchemy_agents.core.knowledge import Knowledge
+from alchemy_env import Game, InputError
+from alchemy_env.catalog import game_id
+from alchemy_env.core.positions import Positions
+from alchemy_env.jit.fields import Array
+
+SHIPPED = Path(__file__).parents[1] / "weights"
+
+# From an agent's whole name as typed, the game and a seed.
+AgentMaker: TypeAlias = Callable[[str, Any, int], Agent]
+
+
+@dataclass(frozen=True)
+class Kit:
+    """Only `knowledge` is needed."""
+
+    knowledge: Knowledge
+    guide: type[Guide] = Guide
+    # Further agents, by the word that their names start with: "engine" also makes "engine-v0:1000".
+    agents: Mapping[str, AgentMaker] = field(default_factory=dict)
+    # Built-in networks by name, each as "module:Class" so that torch is imported only when one is used.
+    networks: Mapping[str, str] = field(default_factory=dict)
+    # Config files laid over the general defaults, in order. It is given the user's settings by dotted name.
+    defaults: Callable[[Mapping[str, Any]], Sequence[Path]] = lambda _settings: ()
+    # The shipped policies' files by versioned name. The first is what `ppo` means in the game given.
+    policies: Callable[[Any], Mapping[str, Path]] = lambda _game: {}
+    # The game's own columns of `decisions_frame`, from the positions before the moves, their rows and the actions.
+    columns: Callable[[Positions, Array, Array], dict[str, Any]] = lambda *_: {}
+    random_cards: Callable[[int], Any] | None = None
+
+
+_kits: dict[str, Kit] = {}
+
+
+def register_kit(game: str, kit: Kit) -> None:
+    """Let every agent, trainer and command work with a registered game, such as "duel_v1"."""
+    if _kits.setdefault(game_id(game), kit) is not kit:
+        raise InputError(f"{game_id(game)} has a kit already")
+
+
+def kit_for(game: Game | str) -> Kit:
+    key = game_id(game) if isinstance(game, str) else game.id
+    if key not in _kits:
+        raise InputError(f"{key} has no kit; pass one to alchemy_agents.register_kit")
+    return _kits[key]

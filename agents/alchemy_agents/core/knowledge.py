@@ -1,0 +1,34 @@
+"""What the agents know about one game beyond its rules."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from alchemy_env.jit.fields import Array
+
+
+class SlotMap(NamedTuple):
+    """A game's interchangeable card slots, for networks that share weights among them."""
+
+    spans: list[tuple[int, int]]  # the start and stop of each part of an observation that goes slot by slot
+    rows: list[int]  # how many consecutive slots make up each row
+    links: list[tuple[int, int, int]]  # an action, a slot that it names, and the slot's role in it
+
+
+class Knowledge(NamedTuple):
+    """The functions are jitable. They take a state, a setup, and a length-1 array of `workspace` records."""
+
+    workspace: np.dtype[Any]
+    styles: tuple[str, ...]  # the scripted players, greedy first
+    # (spare states, legal, stream, style): an action. It may depend only on what the mover sees.
+    advise: Callable[[Any, Any, Array, Array, Array, Array, int], int]
+    # (out): each seat's prospects from -1 to 1, judged from what that seat sees.
+    appraise: Callable[[Any, Any, Array, Array], None]
+    ladder: Callable[[Any], list[dict[str, Any]]] = lambda _game: []  # options for easier games, the easiest first
+    slots: SlotMap | None = None
+    # Then a trained policy draws its actions, since a fixed choice can be read and can deadlock.
+    hides_cards: bool = True
+    playout_steps: int = 0  # greedy decisions that search plays before it appraises a leaf
+    greedy_prior: float = 0.0  # the share of search's prior that goes to greedy's move
+    exploration: float = 1.0  # search's PUCT constant

@@ -1,0 +1,1 @@
+"""The agents and their games in other libraries' interfaces."""

@@ -1,0 +1,1 @@
+"""Pictures, the window and words, for any game."""

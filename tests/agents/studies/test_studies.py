@@ -1,0 +1,127 @@
+import json
+import os
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from alchemy_agents.evaluation.ratings import fit_ratings
+from alchemy_agents.studies.tournament import tournament
+from alchemy_agents.studies.workers import WorkerError, run_tasks
+from alchemy_agents.training.config import load_config
+from alchemy_env import InputError, duel_v0
+from alchemy_env.formats.files import as_toml
+from loopback import on_loopback_only
+from support import TESTS, TINY_RUN, alchemy, as_flags
+
+
+def test_three_wins_to_one_are_191_elo():
+    assert np.diff(fit_ratings(np.array([[0, 1], [3, 0]]))) == pytest.approx(400 * np.log10(3), abs=0.1)
+
+
+def test_a_tournament_resumes_and_workers_change_nothing(tmp_path):
+    agents = ["random", "greedy", "mcts:30"]
+    first = tournament("duel", agents, 20, out=tmp_path, workers=0)
+    ratings = first.ratings
+    assert ratings["agent"].tolist() == ["mcts-v0:30", "greedy-v0", "random-v0"]
+    assert ((ratings["low"] < ratings["elo"]) & (ratings["elo"] < ratings["high"]) & (ratings["high"] < 2000)).all()
+    (tmp_path / "matches" / "0-1.json").unlink()
+    progress = []
+    again = tournament("duel", agents, 20, out=tmp_path, workers=1, on_progress=lambda *done: progress.append(done))
+    assert (progress, again.ratings.equals(ratings)) == ([(3, 3)], True)
+    assert len(json.loads((tmp_path / "results.json").read_text())["matches"]) == 6
+    with pytest.raises(InputError, match="other games"):
+        tournament("duel", agents, 22, out=tmp_path)
+
+
+def test_truncated_games_are_draws_at_larger_tables(tmp_path):
+    agents = ["random", "greedy", "greedy", "hoarder"]
+    standings = tournament("opus", agents, 3, out=tmp_path, workers=0, num_players=3, max_rounds=1)
+    assert (set(standings.ratings["truncated"]), set(standings.ratings["games"])) == ({1}, {9})
+    assert standings.ratings["elo"].abs().max() < 0.01
+
+
+def test_a_users_module_plays_and_is_named_when_it_fails(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("my_policies.py").write_text("def good(d): return d.action_mask.argmax(1)\ndef bad(d): return 1 / 0\n")
+    assert alchemy("evaluate", "duel", "my_policies:good", "random", "--games", 4, "--out", "match") == 0
+    assert len(pd.read_csv("match/games.csv")) == 4
+    entrants = ["my_policies:bad", "my_policies:good", "random"]
+    assert alchemy("tournament", "duel", *entrants, "--games", 4, "--workers", 0, "--out", "all") == 1
+    assert "agent 'my_policies:bad'" in capsys.readouterr().err
+    assert [path.name for path in Path("all/matches").iterdir()] == ["1-2.json"]
+
+
+def test_an_edited_policy_gets_no_stale_results(tmp_path):
+    def policy(decisions):
+        return decisions.action_mask.argmax(1)
+
+    tournament("duel", [policy, "random"], 2, out=tmp_path, workers=0)
+    with pytest.warns(UserWarning, match="matches of policy .* are reused"):
+        tournament("duel", [policy, "random"], 2, out=tmp_path, workers=0)
+
+    def policy(decisions):
+        return decisions.action_mask.cumsum(1).argmax(1)
+
+    with pytest.raises(InputError, match="other weights or code"):
+        tournament("duel", [policy, "random"], 2, out=tmp_path, workers=0)
+
+
+def test_a_sweep_notices_an_edited_card_file(tmp_path, capsys):
+    cards = tmp_path / "cards.toml"
+    flags = ["--cards", cards, "--seeds", 1, "--workers", 0, "--out", tmp_path / "sweep", *as_flags(TINY_RUN)]
+    for seed, status in ((0, 0), (1, 2)):
+        cards.write_text(as_toml(duel_v0.random_cards(seed)))
+        assert alchemy("sweep", "duel", *flags) == status
+    assert "other cards" in capsys.readouterr().err
+
+
+def test_a_killed_worker_costs_only_its_task():
+    finished = {}
+    with pytest.raises(WorkerError, match="dies"):
+        finished.update(run_tasks({"dies": partial(os._exit, 1), "a": partial(abs, -1), "b": partial(abs, -2)}, 2))
+    assert finished == {"a": 1, "b": 2}
+
+
+def test_two_ray_nodes_give_the_local_results(tmp_path):
+    command = on_loopback_only([sys.executable, str(TESTS / "ray_scenario.py"), str(tmp_path)])
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert "{'lives': 3} the worker for dies died" in done.stdout
+
+
+def test_sweep(tmp_path):
+    flags = ["--vary", "ppo.entropy=[0.0,0.1]", "--seeds", 2, "--workers", 0, "--out", tmp_path, *as_flags(TINY_RUN)]
+    assert alchemy("sweep", "duel", *flags) == 0
+    summary = pd.read_csv(tmp_path / "summary.csv")
+    assert (set(summary["setting"]), set(summary["seeds"])) == ({"ppo.entropy=0.0", "ppo.entropy=0.1"}, {2})
+    made = (tmp_path / "setting0-seed0" / "results.json").stat().st_mtime_ns
+    assert alchemy("sweep", "duel", *flags) == 0
+    assert (tmp_path / "setting0-seed0" / "results.json").stat().st_mtime_ns == made
+
+
+def test_exploitability_starts_from_the_targets_weights(tmp_path):
+    settings = {"steps": 256, "ppo.games": 16, "ppo.rollout_steps": 16, "ppo.learning_rate": 0.0, "opponents": "random"}
+    assert alchemy("exploitability", "duel", "ppo", "--out", tmp_path, *as_flags(settings)) == 0
+    (row,) = pd.read_csv(tmp_path / "exploitability.csv").itertuples()
+    assert (row.target, row.lower_bound, row.win_rate) == ("ppo-v0", 0, 0.5)
+    assert load_config("duel", tmp_path / "config.toml").opponents == {"ppo": 1}
+
+
+def test_balance(tmp_path):
+    assert alchemy("balance", "--agent", "greedy", "--games", 200, "--out", tmp_path) == 0
+    characters = pd.read_csv(tmp_path / "characters.csv")
+    assert (len(characters), characters["count"].sum()) == (9, 400)
+    assert pd.read_csv(tmp_path / "first_player.csv")["value"].sum() == pytest.approx(1)
+    kinds = pd.read_csv(tmp_path / "action_kinds.csv", index_col="kind")["value"]
+    assert pd.read_csv(tmp_path / "actions.csv")["value"].sum() == pytest.approx(kinds["play"] + kinds["transmute"])
+
+
+def test_generalize(tmp_path):
+    assert alchemy("generalize", "--seen", 3, "--unseen", 2, "--out", tmp_path, *as_flags(TINY_RUN)) == 0
+    seen, unseen, gap = pd.read_csv(tmp_path / "generalization.csv")["win_rate"]
+    assert (gap, len(list((tmp_path / "run" / "cards").iterdir()))) == (pytest.approx(seen - unseen), 3)
