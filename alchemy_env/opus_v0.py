@@ -6,7 +6,7 @@ from alchemy_env.core.aec import AlchemyEnv
 from alchemy_env.core.batch import Batch, games_for
 from alchemy_env.formats.files import FilePath
 from alchemy_env.opus.cards import CardSet, load_cards
-from alchemy_env.opus.game import GOAL, MAX_OFFERS, MAX_ROUNDS, Opus
+from alchemy_env.opus.game import GOAL, MAX_OFFERS, MAX_ROUNDS, OFFERS, Opus
 
 __all__ = ["CardSet", "batch", "env", "load_cards", "raw_env"]
 
@@ -20,12 +20,16 @@ def env(
     max_rounds: int = MAX_ROUNDS,
     goal: str = GOAL,
     *,
+    offers: str = OFFERS,
     view: str | None = None,
     max_cycles: int | None = None,
 ) -> AlchemyEnv:
-    """One game. `max_cycles` is PettingZoo's name for `max_rounds`."""
+    """One game. A card set that names its goal is played for that, unless `goal` is given.
+
+    `max_cycles` is PettingZoo's name for `max_rounds`.
+    """
     rounds = max_rounds if max_cycles is None else max_cycles
-    return AlchemyEnv(Opus(cards, num_players, max_offers, rounds, goal), render_mode, illegal, view)
+    return AlchemyEnv(Opus(cards, num_players, max_offers, rounds, goal, offers), render_mode, illegal, view)
 
 
 raw_env = env
@@ -40,7 +44,9 @@ def batch(
     max_offers: int = MAX_OFFERS,
     max_rounds: int = MAX_ROUNDS,
     goal: str = GOAL,
+    *,
+    offers: str = OFFERS,
 ) -> Batch:
     """Many games. Given a list of card sets with the same names and recipe counts, episodes take them in turn."""
-    games = games_for(lambda card_set: Opus(card_set, num_players, max_offers, max_rounds, goal), cards)
+    games = games_for(lambda card_set: Opus(card_set, num_players, max_offers, max_rounds, goal, offers), cards)
     return Batch(games, num_games, autoreset, threads)

@@ -1,6 +1,6 @@
 """Opus card files: their shape, their checks and their loader."""
 
-import re
+import unicodedata
 from collections import Counter
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -13,15 +13,21 @@ from alchemy_env.formats.files import FilePath, Format1, Table, content_hash, lo
 from alchemy_env.opus import state as s
 
 DEFAULT_FILE = Path(__file__).with_name("cards.toml")
+BUILT_IN = ("market",)  # each is the file of that name beside this one
 MAX_NAME_LENGTH = 40
 # A turn starts with at most a full hand and the card drawn; only a trade could bring more.
 MAX_CARDS_FROM_HAND = s.HAND_LIMIT + 1
 
 
+def _belongs_in_a_word(character: str) -> bool:
+    # Many scripts write vowels as combining marks, and some spell with the two zero-width joiners.
+    return character.isalnum() or character in "_\u200c\u200d" or unicodedata.category(character) in ("Mn", "Mc")
+
+
 def _card_name(name: object) -> str:
     # With no other characters, a name cannot be markup, an escape sequence or a spreadsheet formula.
     plain = plain_name(name)
-    if not re.fullmatch(r"[^\W\d_]\w*", plain) or len(plain) > MAX_NAME_LENGTH:
+    if not plain[:1].isalpha() or not all(map(_belongs_in_a_word, plain)) or len(plain) > MAX_NAME_LENGTH:
         raise ValueError(
             f"the name {shown(name)} must start with a letter and have up to {MAX_NAME_LENGTH} letters, "
             "digits, spaces or underscores"
@@ -50,6 +56,7 @@ class CardSet(Table):
     """The deck and recipes of Opus."""
 
     format: Format1 = 1
+    goal: Name | None = None  # the winning substance, unless the game is given another
     elements: Counts
     procedures: Counts
     substances: tuple[Substance, ...]
@@ -69,7 +76,10 @@ class CardSet(Table):
 
     @property
     def hash(self) -> str:
-        """The same for all files that play the same. The order of cards counts, since it sets their ids."""
+        """The same for all files that play the same. The order of cards counts, since it sets their ids.
+
+        The goal does not: it is an option of the game, and is stored with the others.
+        """
         recipes = [[(r.procedure, r.inputs, r.byproduct) for r in each.recipes] for each in self.substances]
         return content_hash([list(self.copies.items()), len(self.elements), recipes])
 
@@ -101,6 +111,8 @@ class CardSet(Table):
                 raise ValueError(f"the file has {count} {what}; the limit is 1 to {limit}")
         if doubled := [name for name, count in names.items() if count > 1]:
             raise ValueError(f"the card {doubled[0]!r} is listed twice; keep one")
+        if self.goal not in (None, *self.substance_names):
+            raise ValueError(f"goal: {unknown('substance', self.goal, self.substance_names)}")
         for substance in self.substances:
             for number, recipe in enumerate(substance.recipes, 1):
                 if problem := self._recipe_problem(substance.name, recipe):
@@ -141,10 +153,12 @@ class CardSet(Table):
 
 
 @cache
-def _default_cards() -> CardSet:
-    return load_cards(DEFAULT_FILE)
+def _shipped(file: Path) -> CardSet:
+    return load_cards(file)
 
 
 def load_cards(cards: FilePath | CardSet | None = None) -> CardSet:
-    """Read and check a card file. None gives the default set."""
-    return load_card_set(cards, CardSet, _default_cards, "name")
+    """Read and check a card file. None gives the default set, and "market" that built-in one."""
+    if isinstance(cards, str) and (name := plain_name(cards)) in BUILT_IN:
+        return _shipped(DEFAULT_FILE.with_stem(name))
+    return load_card_set(cards, CardSet, partial(_shipped, DEFAULT_FILE), "name")

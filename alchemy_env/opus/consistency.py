@@ -12,7 +12,8 @@ FAULTS = (
     "every card of the deck must appear exactly once",
     "a hand holds fewer cards than are known to be in it",
     "turn must be from 0 to the limit, and the game is over exactly when it is won or at that limit",
-    "phase and offer disagree: an offer is open only in trade or respond, and offers_made counts it once proposed",
+    "phase and offer disagree: an offer is open only in respond or, with bundles, in trade, and offers_made counts "
+    "it once proposed",
     "the proposer does not have all that the offer gives, or it asks for more copies than exist",
     "in respond, waiting lists different rivals with player first; otherwise it is empty and player is active",
     "a last offer is out of range",
@@ -74,7 +75,7 @@ def _offer_fault(state: State, setup: Setup) -> int:
         return OFFER
     if not (s.TRADE <= state.phase <= s.DISCARD and 0 <= state.offers_made <= setup.max_offers):
         return PHASE
-    building = state.phase == s.TRADE and state.offers_made < setup.max_offers
+    building = state.phase == s.TRADE and state.offers_made < setup.max_offers and not setup.pairs
     if (responding and state.offer_cards == 0) or (state.offer_cards > 0 and not (responding or building)):
         return PHASE
     if not (0 <= state.offer_to < setup.players and 0 <= state.waiting_count < setup.players):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 from alchemy_env.core.game import MAX_TURN_LIMIT, Game
 from alchemy_env.core.kernels import Rules
@@ -10,14 +10,21 @@ from alchemy_env.errors import InputError, whole_number
 from alchemy_env.formats.files import FilePath, known_name
 from alchemy_env.jit.fields import fields_of
 from alchemy_env.opus import consistency, deck, observation, rules, snapshot
-from alchemy_env.opus.cards import DEFAULT_FILE, CardSet, load_cards
+from alchemy_env.opus.cards import BUILT_IN, DEFAULT_FILE, CardSet, load_cards
 from alchemy_env.opus.planning import plan_from
-from alchemy_env.opus.state import MAX_OFFERS_LIMIT, MAX_PLAYERS, STARTING_HAND, STATE_DTYPE, State
+from alchemy_env.opus.state import MAX_OFFERS_LIMIT, MAX_PLAYERS, OFFER_MODES, STARTING_HAND, STATE_DTYPE, State
 from alchemy_env.opus.tables import Production, build_setup, list_moves, list_productions
 
 MAX_OFFERS = 2
 MAX_ROUNDS = 3000
-GOAL = "resurrected_lapis"
+OFFERS = "bundles"
+
+
+class _DefaultGoal(str):
+    """Gives way to a card set's own goal, which the same name typed by a caller does not."""
+
+
+GOAL: str = _DefaultGoal("resurrected_lapis")
 
 
 class Opus(Game):
@@ -37,6 +44,7 @@ class Opus(Game):
     snapshot_model = snapshot.Snapshot
     views = "alchemy_env.opus"
     default_cards_file = DEFAULT_FILE
+    built_in_cards = BUILT_IN
     load_cards = staticmethod(load_cards)
     cards: CardSet
 
@@ -47,9 +55,13 @@ class Opus(Game):
         max_offers: int = MAX_OFFERS,
         max_rounds: int = MAX_ROUNDS,
         goal: str = GOAL,
+        offers: str = OFFERS,
     ) -> None:
         self.cards = load_cards(cards)
         self.cards_hash = self.cards.hash
+        self.offers = known_name("kind of offers", offers, OFFER_MODES)
+        if isinstance(goal, _DefaultGoal):
+            goal = self.cards.goal or str(goal)
         self.num_players = whole_number("num_players", num_players, 2, MAX_PLAYERS)
         self.options = {
             "num_players": self.num_players,
@@ -59,10 +71,20 @@ class Opus(Game):
         }
         if (size := sum(self.cards.copies.values())) <= STARTING_HAND * self.num_players:
             raise InputError(f"a deck of {size} cards is too small to deal to {self.num_players} players")
-        self.moves, self.action_layout = list_moves(self.cards)
+        self.moves, self.action_layout = list_moves(self.cards, self.offers)
         self.productions = list_productions(self.cards)  # by action id
         self.setup = build_setup(self.cards, self.action_layout, **self.options)
         self.observation, self.full_state = observation.layouts(self.cards, self.num_players)
+        if self.offers != OFFERS:
+            self.options["offers"] = self.offers
+
+    def replace(self, **changes: Any) -> Self:
+        """The same game with other `cards` or options. New cards bring their own goal, unless one was chosen."""
+        if "cards" in changes and self.options["goal"] == (self.cards.goal or GOAL):
+            cards = load_cards(changes["cards"])
+            goal = cards.goal or (self.options["goal"] if self.options["goal"] in cards.substance_names else GOAL)
+            changes = {"goal": goal} | changes | {"cards": cards}
+        return super().replace(**changes)
 
     def shortest_plan(self, table: Mapping[str, int] | None = None) -> list[Production]:
         """The fewest productions that lead to the goal from `table`, by default an empty one."""
@@ -90,10 +112,10 @@ class Opus(Game):
 
     def events(self, before: State, action: int, after: State) -> list[dict[str, Any]]:
         events = super().events(before, action, after)
-        if events[0]["type"] in ("propose", "withdraw", "accept", "decline"):
+        if events[0]["type"] in ("offer", "propose", "withdraw", "accept", "decline"):
             events[0] |= {
                 "proposer": int(before.active),
-                "offer": snapshot.describe_bundle(before.offer, self.cards),
+                "offer": snapshot.describe_bundle((before if before.offer_cards else after).offer, self.cards),
             }
         if after.reshuffles != before.reshuffles:
             events.append({"type": "reshuffle", "turn": int(after.turn), "player": int(after.active)})

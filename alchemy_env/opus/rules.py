@@ -90,7 +90,10 @@ def list_legal(state: State, setup: Setup, mask: Array) -> None:
         mask[setup.decline] = True
         return
     if state.phase == s.TRADE and state.offers_made < setup.max_offers:
-        trading.list_offer_actions(state, setup, mask)
+        if setup.pairs:
+            trading.list_pairs(state, setup, mask)
+        else:
+            trading.list_offer_actions(state, setup, mask)
     if state.offer_cards > 0:
         return
 
@@ -116,13 +119,15 @@ def apply(state: State, setup: Setup, action: int) -> None:
         discard(state, setup, action - setup.discard)
     elif action == setup.end_turn:
         end_turn(state, setup)
+    elif action == setup.accept:
+        trading.accept(state, setup)
+    elif action == setup.decline:
+        trading.decline(state, setup)
+    elif setup.pairs:
+        trading.offer_pair(state, setup, action - setup.add_to_offer)
     elif action < setup.propose:
         trading.add_to_offer(state, setup, action - setup.add_to_offer)
     elif action < setup.withdraw:
         trading.propose(state, setup, action - setup.propose)
-    elif action == setup.withdraw:
-        trading.withdraw(state, setup)
-    elif action == setup.accept:
-        trading.accept(state, setup)
     else:
-        trading.decline(state, setup)
+        trading.withdraw(state, setup)

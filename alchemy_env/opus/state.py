@@ -26,6 +26,7 @@ PHASES = ("trade", "respond", "procedure", "discard")
 TRADE, RESPOND, PROCEDURE, DISCARD = range(4)
 OUTCOMES = ("withdrawn", "declined", "accepted")
 NO_OFFER, WITHDRAWN, DECLINED, ACCEPTED = range(4)
+OFFER_MODES = ("bundles", "pairs")
 EVERYONE = 0  # in place of a number of seats on
 
 # An offer is these four lists of counts end to end, in the order of the actions that add to them.
@@ -64,6 +65,7 @@ class State(CommonState):
 class Setup:
     players: Int32
     max_offers: Int32
+    pairs: Int32  # 1 if an offer is one card for one card, made in one decision
     max_turns: Int32
     goal: Int32
     kinds: Int32
@@ -77,7 +79,7 @@ class Setup:
     # The first id of each kind of action; the productions start at 0.
     discard: Int32
     end_turn: Int32
-    add_to_offer: Int32
+    add_to_offer: Int32  # with pairs, the offers start here, and there is no propose or withdraw
     propose: Int32
     withdraw: Int32
     accept: Int32

@@ -1,6 +1,6 @@
 """Turns an Opus card set into action ids and the tables that the compiled rules read."""
 
-from itertools import accumulate
+from itertools import accumulate, product
 from typing import NamedTuple
 
 from alchemy_env.core.moves import Move, number_moves, plain_move
@@ -38,14 +38,7 @@ def list_productions(cards: CardSet) -> list[Production]:
     return productions
 
 
-def list_moves(cards: CardSet) -> tuple[tuple[Move, ...], dict[str, slice]]:
-    offer_groups = {
-        f"{side}_{place}": [
-            Move(f"{side} {place} {name}", side, (name,), (place,)) for name in offer_names(cards, f"{side}_{place}")
-        ]
-        for side in ("give", "ask")
-        for place in ("hand", "table")
-    }
+def list_moves(cards: CardSet, offers: str) -> tuple[tuple[Move, ...], dict[str, slice]]:
     return number_moves(
         {
             "produce": [
@@ -54,14 +47,29 @@ def list_moves(cards: CardSet) -> tuple[tuple[Move, ...], dict[str, slice]]:
             ],
             "discard": [Move(f"discard {name}", "discard", (name,), ("hand",)) for name in cards.names],
             "end_turn": [plain_move("end_turn")],
-            **offer_groups,
-            "propose": [
-                Move(f"propose +{seats}" if seats else "propose all", "propose", target=seats)
-                for seats in range(s.MAX_PLAYERS)
-            ],
-            **{kind: [plain_move(kind)] for kind in ("withdraw", "accept", "decline")},
+            **(_pair_moves(cards) if offers == "pairs" else _bundle_moves(cards)),
+            **{kind: [plain_move(kind)] for kind in ("accept", "decline")},
         }
     )
+
+
+def _bundle_moves(cards: CardSet) -> dict[str, list[Move]]:
+    additions = {
+        f"{side}_{place}": [
+            Move(f"{side} {place} {name}", side, (name,), (place,)) for name in offer_names(cards, f"{side}_{place}")
+        ]
+        for side in ("give", "ask")
+        for place in ("hand", "table")
+    }
+    proposals = [
+        Move(f"propose +{seats}" if seats else "propose all", "propose", target=seats) for seats in range(s.MAX_PLAYERS)
+    ]
+    return additions | {"propose": proposals, "withdraw": [plain_move("withdraw")]}
+
+
+def _pair_moves(cards: CardSet) -> dict[str, list[Move]]:
+    pairs = product(cards.names, repeat=2)
+    return {"offer": [Move(f"offer {give} for {ask}", "offer", (give, ask), target=s.EVERYONE) for give, ask in pairs]}
 
 
 def offer_names(cards: CardSet, part: str) -> tuple[str, ...]:
@@ -83,9 +91,9 @@ def build_setup(
 
     sizes = [len(offer_names(cards, part)) for part in s.OFFER_PARTS]
     setup.give_table, setup.ask_hand, setup.ask_table, setup.offer_size = accumulate(sizes)
-    setup.add_to_offer = ids["give_hand"].start
+    setup.pairs, setup.add_to_offer = "offer" in ids, ids["end_turn"].stop
     for kind in ("discard", "end_turn", "propose", "withdraw", "accept", "decline"):
-        setup[kind] = ids[kind].start
+        setup[kind] = ids.get(kind, ids["accept"]).start
 
     for index, production in enumerate(list_productions(cards)):
         setup.first_production[card_id(production.output) + 1] = index + 1

@@ -74,6 +74,8 @@ def move(game: Opus, view: View, action: int) -> str:
         return f"discard {title(chosen.cards[0])}"
     if chosen.kind in ("give", "ask"):
         return f"{'offer' if chosen.kind == 'give' else 'ask for'} {title(chosen.cards[0])} from the {chosen.slots[0]}"
+    if chosen.kind == "offer":
+        return f"offer everyone {title(chosen.cards[0])} for {title(chosen.cards[1])}"
     if chosen.kind == "propose":
         whom = f"player_{(view['active'] + chosen.target) % game.num_players}" if chosen.target else "everyone"
         return f"propose to {whom}: give {bundle(offer, 'give')} for {bundle(offer, 'ask')}"
@@ -89,6 +91,7 @@ def card_set(cards: CardSet) -> str:
         f"{sum(cards.copies.values())} cards, {recipes.total()} recipes",
         textwrap.fill(f"Elements: {listed(cards.elements)}", _LINE_WIDTH, subsequent_indent="  "),
         textwrap.fill(f"Procedures: {listed(cards.procedures)}", _LINE_WIDTH, subsequent_indent="  "),
+        *([f"Goal: {title(cards.goal)}"] if cards.goal else []),
         "Substances (copies):",
     ]
     return "\n".join(lines + [f"  ({cards.copies[each.output]}) {recipe(each)}" for each in productions])

@@ -62,6 +62,23 @@ def list_offer_actions(state: State, setup: Setup, mask: Array) -> None:
 
 
 @inlined
+def pair_action(setup: Setup, given: int, asked: int) -> int:
+    return setup.add_to_offer + given * setup.kinds + asked
+
+
+@jitable
+def list_pairs(state: State, setup: Setup, mask: Array) -> None:
+    rivals_hold_cards = False
+    for seats_on in range(1, setup.players):
+        rivals_hold_cards |= state.hand_sizes[seat_after(setup, state.active, seats_on)] > 0
+    for given in range(setup.kinds):
+        if rivals_hold_cards and state.hands[state.active, given] > 0:
+            asks = mask[pair_action(setup, given, 0) :]
+            for asked in range(setup.kinds):
+                asks[asked] = asked != given
+
+
+@inlined
 def add_to_offer(state: State, setup: Setup, entry: int) -> None:
     state.offer[entry] += 1
     state.offer_cards += 1
@@ -79,6 +96,13 @@ def propose(state: State, setup: Setup, to: int) -> None:
         state.waiting[place] = seat_after(setup, state.active, seats_on)
     state.phase = s.RESPOND
     state.player = state.waiting[state.waiting_count - 1]
+
+
+@inlined
+def offer_pair(state: State, setup: Setup, pair: int) -> None:
+    add_to_offer(state, setup, pair // setup.kinds)
+    add_to_offer(state, setup, setup.ask_hand + pair % setup.kinds)
+    propose(state, setup, s.EVERYONE)
 
 
 @jitable

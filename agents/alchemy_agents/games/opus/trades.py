@@ -8,7 +8,7 @@ from alchemy_env.opus import state as s
 from alchemy_env.opus.planning import make_plan
 from alchemy_env.opus.rules import covers
 from alchemy_env.opus.state import Setup, State
-from alchemy_env.opus.trading import seat_after
+from alchemy_env.opus.trading import pair_action, seat_after
 
 NO_ACTION = -1
 _LEAST_DEMAND = 0.006
@@ -110,13 +110,22 @@ def most_wanted(state: State, setup: Setup, work: Workspace, given: int) -> int:
 
 
 @jitable
+def terms_for(state: State, setup: Setup, work: Workspace, given: int) -> tuple[int, int]:
+    """The card to ask for `given`, or NO_CARD, and whom to ask."""
+    asked, target = best_price(state, setup, work, given)
+    if asked == s.NO_CARD and demand_for(state, setup, work, given) > 0:
+        asked = most_wanted(state, setup, work, given)
+    return asked, target
+
+
+@jitable
 def open_offer(state: State, setup: Setup, work: Workspace, legal: Array, stream: Array) -> int:
     """Start a one-for-one trade for a known card, or else show a spare card that a rival wants."""
-    seat, best, action = state.player, 0.0, NO_ACTION
+    seat, best, given = state.player, 0.0, s.NO_CARD
     # Only every other try after a refusal, or two offers could take turns at being refused for ever.
     may_retry = state.last_outcome[seat] != s.DECLINED or below(stream, 2) == 0
     for card in range(setup.kinds):
-        if not legal[setup.add_to_offer + card]:
+        if state.hands[seat, card] == 0:
             continue
         asked, _ = best_price(state, setup, work, card)
         gain = 0.0
@@ -125,8 +134,14 @@ def open_offer(state: State, setup: Setup, work: Workspace, legal: Array, stream
         elif state.known[seat, card] == 0 and most_wanted(state, setup, work, card) != s.NO_CARD:
             gain = min(1.0, demand_for(state, setup, work, card) - max(work.keep[seat, card], _LEAST_DEMAND))
         if gain > best:
-            best, action = gain, setup.add_to_offer + card
-    return action
+            best, given = gain, card
+    if given == s.NO_CARD:
+        return NO_ACTION
+    if not setup.pairs:
+        return setup.add_to_offer + given
+    asked, _ = terms_for(state, setup, work, given)
+    action = pair_action(setup, given, asked)
+    return action if asked != s.NO_CARD and legal[action] else NO_ACTION
 
 
 @jitable
@@ -138,9 +153,7 @@ def continue_offer(state: State, setup: Setup, work: Workspace, legal: Array) ->
             given = card
     if given == s.NO_CARD or state.offer_cards > 2:
         return setup.withdraw
-    asked, target = best_price(state, setup, work, given)
-    if asked == s.NO_CARD and demand_for(state, setup, work, given) > 0:
-        asked = most_wanted(state, setup, work, given)
+    asked, target = terms_for(state, setup, work, given)
     if asked == s.NO_CARD:
         return setup.withdraw
     if state.offer[setup.ask_hand + asked] > 0:
