@@ -48,6 +48,7 @@ class Game(ABC):
     snapshot_model: ClassVar[type[SnapshotHeader]]
     views: ClassVar[str]  # the package whose `text` and `drawing` modules show this game
     default_cards_file: ClassVar[Path]
+    built_in_cards: ClassVar[tuple[str, ...]] = ()  # further card sets, which `load_cards` knows by name
 
     cards: Any
     cards_hash: str

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import typer
 
 from alchemy_agents.cli import cards
-from alchemy_agents.core.arena import AgentError
-from alchemy_agents.studies.workers import WorkerError
+from alchemy_agents.core.user_code import AgentError, current_folder_importable
+from alchemy_agents.studies.failures import WorkerError
 from alchemy_env import InputError
 from alchemy_env.jit.compiled import announce_compiling
 
@@ -36,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper) and stream.errors != "replace":
             stream.reconfigure(errors="replace")
     arguments = sys.argv[1:] if arguments is None else arguments
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), current_folder_importable():
         warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
         try:
             return int(app(list(arguments) or ["--help"], "alchemy", standalone_mode=False) or 0)
@@ -45,6 +45,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return 2
         except (AgentError, WorkerError) as error:
             _say(f"error: {error}")
+            return 1
+        except MemoryError as error:
+            _say(f"error: out of memory{f' ({error})' if str(error) else ''}; ask for fewer games or a smaller size")
             return 1
         except (KeyboardInterrupt, typer.Abort):
             return 130

@@ -18,6 +18,8 @@ from rich.progress import (
 from rich.table import Table
 from rich.text import Text
 
+from alchemy_agents.studies.failures import StudyError
+
 _SHARES = ("win_rate", "win_rate_iqm", "truncated", "share")
 
 
@@ -46,6 +48,19 @@ def print_table(frame: pd.DataFrame, title: str, percent: bool = False) -> None:
         table.add_row(*(Text(cells[name]) for name in names))
     console = Console()
     Console(width=console.width if console.is_terminal else 200).print(table)
+
+
+@contextmanager
+def showing_failures(show: Callable[[Any], None]) -> Iterator[None]:
+    """If some of a study's tasks fail, `show` what the others found and list the failures, before the error."""
+    try:
+        yield
+    except StudyError as error:
+        if error.partial is not None:
+            show(error.partial)
+        errors = list(map(str, error.failures.values()))
+        print_table(pd.DataFrame({"task": list(error.failures), "error": errors}), "Failed")
+        raise
 
 
 @contextmanager

@@ -16,7 +16,9 @@ from alchemy_env.formats.files import user_path
 AGENTS_HELP = "random, greedy, hoarder, mcts:N, ppo, mcts:N+ppo, a run folder or module:callable."
 
 GameName: TypeAlias = Annotated[str, Argument(metavar="GAME", help="duel or opus.")]
-Cards: TypeAlias = Annotated[Path | None, Option("--cards", help="A card file in place of the default cards.")]
+Cards: TypeAlias = Annotated[
+    str | None, Option("--cards", metavar="FILE", help="A card file, or a built-in set's name.")
+]
 Players: TypeAlias = Annotated[int | None, Option("--players", help="Opus: the number of players.")]
 Goal: TypeAlias = Annotated[str | None, Option("--goal", help="Opus: the winning substance.")]
 GameOptions: TypeAlias = Annotated[
@@ -42,7 +44,7 @@ def given(**values: Any) -> dict[str, Any]:
 
 
 def game_options(
-    game: str, cards: Path | None, players: int | None, goal: str | None, more: list[str] | None
+    game: str, cards: str | Path | None, players: int | None, goal: str | None, more: list[str] | None
 ) -> dict[str, Any]:
     options = parse_assignments(more or []) | given(cards=cards, num_players=players, goal=goal)
     for name in options:

@@ -5,16 +5,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from alchemy_agents.core.agent import Agent, Request
+from alchemy_agents.core.user_code import FAILURES, failure
+from alchemy_agents.core.user_code import AgentError as AgentError
 from alchemy_env import IllegalActionError
-from alchemy_env.core.positions import Positions
+from alchemy_env.core.positions import Positions, integers
 from alchemy_env.jit.fields import Array
 
 # In place of an agent's index: a seat whose moves the caller makes.
 CALLER = -1
-
-
-class AgentError(RuntimeError):
-    """An agent raised or played illegally. The message names it and the seed of the game."""
 
 
 class Arena:
@@ -63,9 +61,9 @@ class Arena:
 
     def _ask(self, agent: Agent, rows: Array) -> Array:
         try:
-            actions = agent.choose(self.request(rows))
-        except Exception as error:
-            problem = f"failed with {type(error).__name__}: {error}"
+            actions = integers("actions", agent.choose(self.request(rows)), len(rows), IllegalActionError)
+        except FAILURES as error:
+            problem = f"failed with {failure(error)}"
             raise self._blame(agent, self._culprit(agent, rows), problem) from error
         try:
             self.positions.require_legal(rows, actions)
@@ -80,7 +78,7 @@ class Arena:
         for index, row in enumerate(rows):
             try:
                 agent.choose(self.request(rows[index : index + 1]))
-            except Exception:
+            except FAILURES:
                 return int(row)
         return int(rows[0])
 

@@ -135,7 +135,8 @@ class _Games:
         if key not in self._built:
             if "cards" in line.options:
                 raise InputError("options: a record names its cards by cards_hash alone")
-            loaded = map(game_class(line.game).load_cards, self._card_sets)
+            rules = game_class(line.game)
+            loaded = map(rules.load_cards, [*self._card_sets, None, *rules.built_in_cards])
             if (cards := next((each for each in loaded if each.hash == line.cards_hash), None)) is None:
                 raise InputError(
                     f"it was played with other cards (cards_hash {shown(line.cards_hash)}); give that card file"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,21 +10,32 @@ from typing import Any
 
 import pandas as pd
 from filelock import FileLock, Timeout
+from safetensors import SafetensorError
 
+from alchemy_agents.core.user_code import AgentError, failure
 from alchemy_env import InputError
+from alchemy_env.errors import shown
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path, which becomes `path` once the block has written all of it."""
+    """Yield a scratch path, which becomes `path` once the block has written all of it.
+
+    A write that fails, as on a full disk, is an `InputError` that names `path`, and the old file stays.
+    """
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
-    scratch = path.with_name(f".partial-{path.name}")
+    scratch = path.with_name(f".partial-{os.getpid()}-{threading.get_native_id()}-{path.name[-100:]}")
     try:
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
         scratch.replace(path)
+    except (OSError, RuntimeError, SafetensorError) as error:  # torch reports a failed write as a RuntimeError
+        if isinstance(error, AgentError):
+            raise
+        cause = error.__context__ if isinstance(error.__context__, OSError) else error
+        raise InputError(f"cannot write {path}: {getattr(cause, 'strerror', None) or failure(cause)}") from error
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -40,7 +52,7 @@ def write_json(path: Path, data: object) -> None:
 def read_json(path: Path, newest_format: int) -> dict[str, Any]:
     try:
         data = json.loads(path.read_text(encoding="utf-8"))
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: cannot read it ({error})") from None
     if not isinstance(data, dict):
         raise InputError(f"{path}: expected a JSON object")
@@ -49,7 +61,9 @@ def read_json(path: Path, newest_format: int) -> dict[str, Any]:
 
 
 def require_format(path: Path, version: object, newest: int) -> None:
-    if version not in range(1, newest + 1):
+    if type(version) is not int or version < 1:
+        raise InputError(f"{path}: it is damaged, or not one of Alchemy's files (its format is {shown(version)})")
+    if version > newest:
         raise InputError(f"{path}: its format is {version}, and this release reads up to {newest}; upgrade Alchemy")
 
 
@@ -83,6 +97,8 @@ def working_in(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"cannot write to the folder {folder} ({error.strerror})") from None
     try:
+        for leftover in folder.glob(".partial-*"):  # of a process that was killed
+            leftover.unlink(missing_ok=True)
         yield
     finally:
         lock.release()

@@ -7,16 +7,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from alchemy_agents.core.agent import Agent, PolicyAgent
 from alchemy_agents.core.storage import as_plain_rows, holds_files, read_json, working_in, write_csv, write_json
+from alchemy_agents.studies.failures import StudyError
 from alchemy_env import InputError
 from alchemy_env.formats.files import FilePath, content_hash, user_path
 
 STUDY_FORMAT = 1
+Outcome = TypeVar("Outcome")
 
 
 @contextmanager
@@ -48,6 +50,20 @@ def fingerprint(agent: Agent) -> str | None:
         with suppress(OSError, TypeError):  # built in, or typed at a prompt
             sources.append(inspect.getsource(part))  # type: ignore[arg-type]
     return content_hash(sources)
+
+
+def conclude(folder: Path, tables: dict[str, pd.DataFrame], failures: dict[str, Exception], result: Outcome) -> Outcome:
+    """Write a study's tables, with one of its failed tasks, and return `result`; or raise if there were any."""
+    if not failures:
+        write_tables(folder, tables)
+        (folder / "failures.csv").unlink(missing_ok=True)
+        return result
+    failures = dict(sorted(failures.items()))
+    listed = pd.DataFrame({"task": list(failures), "error": list(map(str, failures.values()))})
+    write_tables(folder, tables | {"failures": listed})
+    (task, error), *others = failures.items()
+    more = f" and {len(others)} more" if others else ""
+    raise StudyError(f"{task}{more} failed (see {folder / 'failures.csv'}): {error}", failures, result)
 
 
 def write_tables(folder: Path, tables: dict[str, pd.DataFrame]) -> None:

@@ -1,39 +1,45 @@
 """Running independent tasks on local processes or on a Ray cluster, with the same results.
 
 A task is a pickled function call that carries all it needs, and its result comes back to the driver. One
-whose worker dies is tried again; one that keeps failing is reported after the others have finished.
+whose worker dies is tried again; one that fails is reported after the others have finished.
 """
 
-import multiprocessing
+import importlib
 import os
 import pickle
 import signal
 import sys
 import threading
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing, suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
 from typing import Any, TypeAlias
 
 import cloudpickle
+import loky
 
 from alchemy_agents.core.agent import Agent, PolicyAgent
-from alchemy_env import InputError
+from alchemy_agents.core.user_code import FAILURES, AgentError, current_folder_importable, failure
+from alchemy_agents.studies.cluster import on_ray
+from alchemy_agents.studies.failures import ONE_THREAD, RETRIES, WorkerError, worker_died
+from alchemy_env import GAMES, InputError
 from alchemy_env.errors import whole_number
 
-RETRIES = 2
-Outcomes: TypeAlias = Iterator[tuple[str, Any]]
+__all__ = ["RETRIES", "Task", "WorkerError", "pack_agent", "run_tasks"]
 
-
-class WorkerError(RuntimeError):
-    """A task's worker died on every try."""
+MAX_WORKERS = 1024
+Task: TypeAlias = Callable[[], Any]
+Outcomes: TypeAlias = Generator[tuple[str, Any], None, None]
 
 
 def pack_agent(agent: Agent) -> bytes:
-    """An agent with its weights. A user's policy takes its module's code along, if that can be pickled."""
-    module = sys.modules.get(getattr(agent.policy, "__module__", "")) if isinstance(agent, PolicyAgent) else None
-    if module is not None:
+    """An agent with its weights. A user's policy or class takes its module's code along, if that can be pickled."""
+    name = getattr(agent.policy if isinstance(agent, PolicyAgent) else type(agent), "__module__", None) or ""
+    own = name.partition(".")[0] in ("alchemy_agents", type(agent.game).__module__.partition(".")[0])
+    if not own and (module := sys.modules.get(name)) is not None:
         cloudpickle.register_pickle_by_value(module)
         try:
             return bytes(cloudpickle.dumps(agent))
@@ -47,114 +53,103 @@ def pack_agent(agent: Agent) -> bytes:
         raise InputError(f"the agent {agent.name} cannot be sent to a worker: {error}") from None
 
 
-def run_tasks(tasks: Mapping[str, Callable[[], Any]], workers: int | None = None, ray: str | None = None) -> Outcomes:
-    """Yield each task's name and result as it finishes. With `workers=0` they run in this process."""
-    count = _usable_cores() if workers is None else whole_number("workers", workers, 0, 1024)
-    payloads = {name: pickle.dumps(task) for name, task in tasks.items()}
-    if not payloads:
-        return
+def run_tasks(
+    tasks: Mapping[str, Task] | Iterable[tuple[str, Task]],
+    workers: int | None = None,
+    ray: str | None = None,
+    *,
+    failures: dict[str, Exception] | None = None,
+) -> Outcomes:
+    """Yield each task's name and result as it finishes. With `workers=0` they run in this process.
+
+    A task is drawn from `tasks`, and packed, only when there is room for it. The errors of failed tasks go into
+    `failures` by name; without that, the first is raised once the other tasks have finished.
+    """
+    count = loky.cpu_count() if workers is None else whole_number("workers", workers, 0, MAX_WORKERS)
+    # A game of the user's own registers itself on import, which a fresh worker has yet to do.
+    modules = sorted({rules.__module__ for rules in GAMES.values()})
+    named = tasks.items() if isinstance(tasks, Mapping) else tasks
+    jobs = ((name, _Job(name, modules, cloudpickle.dumps(task))) for name, task in named)
     if ray is not None:
-        outcomes = _on_ray(payloads, ray)
-    elif count:
-        outcomes = _on_processes(payloads, count)
+        outcomes = on_ray(jobs, ray)
     else:
-        outcomes = ((name, _run(payload)) for name, payload in payloads.items())
-    failures = []
-    for name, result in outcomes:
-        if isinstance(result, Exception):
-            failures.append(result)
-        else:
-            yield name, result
-    if failures:
-        raise failures[0]
+        outcomes = _on_processes(jobs, count) if count else ((name, job()) for name, job in jobs)
+    failed = {} if failures is None else failures
+    with closing(outcomes):
+        for name, result in outcomes:
+            if isinstance(result, Exception):
+                failed[name] = result
+            else:
+                yield name, result
+    if failed and failures is None:
+        raise next(iter(failed.values()))
 
 
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+class _Job:
+    """A packed task. It returns its error, as one of a few types that the driver is sure to unpickle."""
+
+    def __init__(self, name: str, modules: list[str], payload: bytes) -> None:
+        self.name, self.modules, self.payload = name, modules, payload
+
+    def __call__(self) -> Any:
+        try:
+            with current_folder_importable():
+                for module in self.modules:
+                    with suppress(ImportError):  # a node may lack a game that this task does not need
+                        importlib.import_module(module)
+                return pickle.loads(self.payload)()
+        except InputError as error:
+            return InputError(str(error))
+        except AgentError as error:
+            return AgentError(str(error))
+        except FAILURES as error:
+            return WorkerError(f"{self.name} failed with {failure(error)}")
 
 
-def _run(payload: bytes) -> Any:
-    try:
-        return pickle.loads(payload)()
-    except Exception as error:
-        return error
-
-
-def _died(name: str) -> WorkerError:
-    return WorkerError(f"the worker for {name} died {RETRIES + 1} times; the other tasks are kept")
-
-
-def _start_worker() -> None:
-    os.environ["OMP_NUM_THREADS"] = "1"  # as on Ray: the tasks fill the cores, not torch's threads
+def _start_worker(lifeline: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver handles Ctrl-C
 
     def follow_driver() -> None:
-        if (driver := multiprocessing.parent_process()) is not None:
-            driver.join()
-            os._exit(1)
+        with suppress(EOFError):
+            lifeline.recv()
+        os._exit(1)
 
     threading.Thread(target=follow_driver, daemon=True).start()
 
 
-def _on_processes(payloads: dict[str, bytes], count: int) -> Outcomes:
-    # One pool for each worker: a shared pool would lose every running task when one worker dies.
-    waiting, deaths = deque(payloads), Counter[str]()
-    idle: list[ProcessPoolExecutor] = []
-    running: dict[Future[Any], tuple[str, ProcessPoolExecutor]] = {}
-    context = multiprocessing.get_context("spawn")
+def _on_processes(jobs: Iterator[tuple[str, Task]], count: int) -> Outcomes:
+    # One executor for each worker: a shared one would lose every running task when one worker dies.
+    lifeline, held = Pipe(duplex=False)
+    again, deaths = deque[tuple[str, Task]](), Counter[str]()
+    idle: list[loky.ProcessPoolExecutor] = []
+    running: dict[Future[Any], tuple[str, Task, loky.ProcessPoolExecutor]] = {}
     try:
-        while waiting or running:
-            while waiting and len(running) < count:
-                pool = idle.pop() if idle else ProcessPoolExecutor(1, context, _start_worker)
+        while True:
+            while len(running) < count and (entry := again.popleft() if again else next(jobs, None)):
+                if not idle:
+                    idle.append(
+                        loky.ProcessPoolExecutor(1, initializer=_start_worker, initargs=[lifeline], env=ONE_THREAD)
+                    )
+                executor = idle.pop()
                 try:
-                    running[pool.submit(_run, payloads[waiting[0]])] = waiting[0], pool
-                    waiting.popleft()
-                except BrokenProcessPool:
-                    pool.shutdown()
+                    running[executor.submit(entry[1])] = *entry, executor
+                except loky.BrokenProcessPool:  # it died while idle
+                    again.append(entry)
+            if not running:
+                return
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                name, pool = running.pop(future)
-                idle.append(pool)
-                if not isinstance(future.exception(), BrokenProcessPool):
-                    yield name, future.result()
+                name, job, executor = running.pop(future)
+                if not isinstance(error := future.exception(), loky.BrokenProcessPool):
+                    idle.append(executor)
+                    yield name, WorkerError(f"{name} failed with {failure(error)}") if error else future.result()
                     continue
                 deaths[name] += 1
                 if deaths[name] > RETRIES:
-                    yield name, _died(name)
+                    yield name, worker_died(name)
                 else:
-                    waiting.append(name)
+                    again.append((name, job))
     finally:
-        for pool in [*idle, *(pool for _, pool in running.values())]:
-            # Before Python 3.14 there is no public way to stop a running task.
-            for process in list((pool._processes or {}).values()):
-                process.kill()
-            pool.shutdown()
-
-
-def _on_ray(payloads: dict[str, bytes], address: str) -> Outcomes:
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    if address.startswith("127.0.0.1:"):
-        # For a cluster on this machine, spare Ray its search for an outward-facing address.
-        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
-    try:
-        import ray
-    except ImportError:
-        raise InputError('--ray needs Ray: pip install ".[ray]" in the repository') from None
-    joined = not ray.is_initialized()
-    if joined:
-        try:
-            ray.init(address, log_to_driver=False, logging_level="error")
-        except (ConnectionError, ValueError) as error:
-            raise InputError(f"cannot join the Ray cluster at {address}: {str(error).splitlines()[0]}") from None
-    try:
-        remote = ray.remote(num_cpus=1, max_retries=RETRIES)(_run)
-        running = {remote.remote(payload): name for name, payload in payloads.items()}
-        while running:
-            (done,), _ = ray.wait(list(running))
-            name = running.pop(done)
-            try:
-                yield name, ray.get(done)
-            except ray.exceptions.RayError:
-                yield name, _died(name)
-    finally:
-        if joined:
-            ray.shutdown()
+        for executor in [*idle, *(executor for *_, executor in running.values())]:
+            executor.shutdown(kill_workers=True)
+        held.close()
+        lifeline.close()
