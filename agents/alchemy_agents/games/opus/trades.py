@@ -125,7 +125,7 @@ def open_offer(state: State, setup: Setup, work: Workspace, legal: Array, stream
     # Only every other try after a refusal, or two offers could take turns at being refused for ever.
     may_retry = state.last_outcome[seat] != s.DECLINED or below(stream, 2) == 0
     for card in range(setup.kinds):
-        if state.hands[seat, card] == 0:
+        if not (state.hands[seat, card] > 0 if setup.pairs else legal[setup.add_to_offer + card]):
             continue
         asked, _ = best_price(state, setup, work, card)
         gain = 0.0
