@@ -1,5 +1,7 @@
 """Duel in words: cards, positions and moves."""
 
+import re
+
 from alchemy_env.core.game import View
 from alchemy_env.duel.cards import Action, CardSet
 from alchemy_env.duel.game import Duel
@@ -18,7 +20,7 @@ ABILITIES = {
     "thief": "takes 1 more Energy with every steal",
     "trader": "gives no Energy in trades",
 }
-_ABILITY_MOVES = {
+ABILITY_MOVES = {
     "chemist": "turn 1 Energy into 1 Lead (free)",
     "miner": "mine 3 Lead",
     "smelter": "smelt 1 Silver into 4 Copper",
@@ -82,18 +84,64 @@ def position(game: Duel, view: View) -> str:
     return "\n".join([*lines, "", *player(near), "", status(game, view)])
 
 
+def abbreviated(words: str) -> str:
+    """ "+2 Energy, +1 Lead" as "+2E +1L"."""
+    return re.sub(r"(\d) ([ELCSG])[a-z]+,?", r"\1\2", words)
+
+
+def _brief(action: Action) -> str:
+    if action.type in ("transmute", "trade"):
+        return abbreviated(effect(action)).removeprefix(f"{action.type} ").replace(" → ", "→")
+    forms = {"pay": "-{}", "gain": "+{}", "take": "steal {}", "rival_gains": "rival +{}", "rival_loses": "rival -{}"}
+    return " ".join(
+        forms[key].format(abbreviated(amounts(items))) + " in full" * (key != "pay" and key in action.required)
+        for key, items in action.amounts.items()
+    )
+
+
+def compact_position(game: Duel, view: View) -> str:
+    """`position` in 13 lines, with each item as its initial."""
+    near = view["player"] if view["viewer"] is None else view["viewer"]
+    who = [f"player_{seat}" if view["viewer"] is None else "you" if seat == near else "rival" for seat in range(2)]
+
+    def player(seat: int) -> list[str]:
+        character = view["characters"][seat]
+        items = "  ".join(f"{title(item)} {view['inventories'][seat][item]}" for item in ITEMS)
+        transmutes = " | ".join(map(_brief, game.cards.transmutes_of(character)))
+        return [f"{who[seat]}, {title(character)}: {ABILITIES[character]}", f"  {items}   {transmutes}"]
+
+    rows = [["row", "card", f"end for {who[near]}", f"end for {who[1 - near]}", ""]]
+    for row, cards in ((who[1 - near], view["homes"][1 - near]), ("center", view["center"]), (who[near], view["homes"][near])):
+        for card in cards:
+            ends = [" | ".join(map(_brief, facing(game, view, card, seat))) for seat in (near, 1 - near)]
+            rows.append([row, card, *ends, " ".join(mark for mark in marks(view, card) if mark != "swapped")])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return "\n".join([*player(1 - near), *table, *player(near), status(game, view)])
+
+
 def move(game: Duel, view: View, action: int) -> str:
-    chosen, seat = game.move(view, action), view["player"]
+    """An action in words, from the side of the view's seat."""
+    chosen, seat, reader = game.move(view, action), view["player"], view["viewer"]
     character, names = view["characters"][seat], [title(card) for card in chosen.cards]
+    other = "rival" if reader == seat else "you" if reader is not None else f"player_{1 - seat}"
+
+    def told(action: Action) -> str:
+        words = effect(action).replace("rival ", f"{other} ")
+        return words.replace("you gains", "you gain").replace("you loses", "you lose")
+
     if chosen.kind == "rotate":
-        return f"rotate {names[0]} to face: " + " | ".join(map(effect, facing(game, view, chosen.cards[0], 1 - seat)))
+        faced = seat if reader is None else reader
+        ends = " | ".join(map(effect, facing(game, view, chosen.cards[0], 1 - faced)))
+        return f"rotate {names[0]} to face{' you' * (faced != seat)}: {ends}"
     if chosen.kind in ("swap", "free_swap"):
-        row = "own" if chosen.slots[0] in SLOTS[:CENTER] else "rival's"
+        owner = seat if chosen.slots[0] in SLOTS[:CENTER] else 1 - seat
+        row = "your" if owner == reader else "their own" if owner == seat else f"{other}'s"
         return f"{chosen.kind.replace('_', ' ')} {names[0]} ({row} row) with {names[1]}"
     if chosen.number is None:
-        return _ABILITY_MOVES[character] if chosen.kind == "ability" else "end the turn"
+        return ABILITY_MOVES[character] if chosen.kind == "ability" else "end the turn"
     if chosen.kind == "play":
-        return f"play {names[0]}: {effect(facing(game, view, chosen.cards[0], seat)[chosen.number - 1])}"
+        return f"play {names[0]}: {told(facing(game, view, chosen.cards[0], seat)[chosen.number - 1])}"
     return effect(game.cards.transmutes_of(character)[chosen.number - 1])
 
 

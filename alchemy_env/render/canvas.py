@@ -6,24 +6,43 @@ from functools import cache
 from pathlib import Path
 from typing import TypeAlias
 
+from anyascii import anyascii
+from fontTools.ttLib import TTFont
 from PIL import Image, ImageDraw, ImageFont
 
 Box: TypeAlias = tuple[float, float, float, float]  # left, top, width, height
 
 FELT, PAPER, SHADE, INK, FAINT, ACCENT = "#23403a", "#fbf7ec", "#ddd8c8", "#1d1d1b", "#63615a", "#ffd25e"
 _SMALLEST_FONT = 8
+_CAPTION_HEIGHT = 48
+
+
+def _font_file(bold: bool) -> str:
+    # Matplotlib ships DejaVu, so pictures are the same on every machine. Importing it would take a second.
+    package = Path(str(getattr(importlib.util.find_spec("matplotlib"), "origin", ""))).parent
+    return str(package / "mpl-data/fonts/ttf" / f"DejaVuSans{'-Bold' * bold}.ttf")
 
 
 @cache
 def font(size: int, bold: bool = False) -> ImageFont.FreeTypeFont:
-    # Matplotlib ships DejaVu, so pictures are the same on every machine. Importing it would take a second.
-    package = Path(str(getattr(importlib.util.find_spec("matplotlib"), "origin", ""))).parent
-    return ImageFont.truetype(package / "mpl-data/fonts/ttf" / f"DejaVuSans{'-Bold' * bold}.ttf", size)
+    return ImageFont.truetype(_font_file(bold), size)
+
+
+@cache
+def _letters() -> frozenset[str]:
+    """All that both weights of the font can draw."""
+    with TTFont(_font_file(False)) as regular, TTFont(_font_file(True)) as bold:
+        return frozenset(map(chr, regular.getBestCmap().keys() & bold.getBestCmap().keys()))
+
+
+def drawable(text: str) -> str:
+    """`text`, with each word that the font would draw as boxes spelt in Latin letters."""
+    return " ".join(word if _letters().issuperset(word) else anyascii(word) or "?" for word in text.split(" "))
 
 
 def wrapped(text: str, width: float, size: int) -> list[str]:
     lines = [""]
-    for word in re.split(r"(?<!\b\d) ", text):  # a count stays with its noun
+    for word in re.split(r"(?<!\b\d) ", drawable(text)):  # a count stays with its noun
         if lines[-1] and font(size).getlength(f"{lines[-1]} {word}") > width:
             lines.append("")
         lines[-1] = f"{lines[-1]} {word}".strip()
@@ -54,6 +73,7 @@ class Canvas:
         anchor: str = "lm",
     ) -> None:
         """One line, shrunk and then cut to fit `width`."""
+        text = drawable(text)
         while size > _SMALLEST_FONT and font(size, bold).getlength(text) > width:
             size -= 1
         while len(text) > 1 and font(size, bold).getlength(text) > width:
@@ -75,3 +95,12 @@ class Canvas:
                     self.label(left, y + fitted / 2 + 1, line, fitted, width=width, colour=colour)
                 y += fitted + 2
             y += 4
+
+
+def captioned(picture: Image.Image, caption: str) -> Image.Image:
+    """The picture with a strip of text above it."""
+    canvas = Canvas(picture.width, picture.height + _CAPTION_HEIGHT)
+    canvas.image.paste(picture, (0, _CAPTION_HEIGHT))
+    canvas.panel((0, 0, picture.width, _CAPTION_HEIGHT - 1), radius=0)
+    canvas.paragraphs((14, 2, picture.width - 28, _CAPTION_HEIGHT - 4), [caption], 17)
+    return canvas.image

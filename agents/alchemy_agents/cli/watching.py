@@ -1,5 +1,6 @@
 """The commands for playing and watching games."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -7,14 +8,17 @@ from typing import Annotated
 from typer import Argument, Option
 
 from alchemy_agents.cli import options as o
+from alchemy_agents.cli.terminal import Terminal, step_through
 from alchemy_agents.core.records import read_records
-from alchemy_agents.play.replay import export_gif, step_through
+from alchemy_agents.play.replay import export_gif
 from alchemy_agents.play.session import HUMAN, Session
 from alchemy_env import InputError, make_game
-from alchemy_env.catalog import game_class
+from alchemy_env.catalog import game_id
 from alchemy_env.errors import whole_number
 from alchemy_env.formats.files import user_path
 from alchemy_env.jit.rng import checked_seed
+
+_BUDGETED = re.compile(r"[a-z]+-v\d+:\d")  # such as mcts-v0:400, which cannot be a module:callable
 
 
 def play(
@@ -35,20 +39,20 @@ def play(
         seats[whole_number("--seat", seat or 0, 0, rules.num_players - 1)] = HUMAN
         if opponent == HUMAN:
             raise InputError("--opponent must be an agent")
-        Session(rules, seats, checked_seed(seed)).run()
+        Terminal(Session(rules, seats, checked_seed(seed))).run()
         return
     if fixed := o.given(seat=seat, seed=seed, players=players, goal=goal, option=option or None):
         raise InputError(f"--{next(iter(fixed))} is fixed by the saved game; leave it out")
     record, *others = read_records(resume, cards)
     if others or record.agents.count(HUMAN) != 1:
         raise InputError(f"{resume} is not a saved game of one person; watch it with alchemy replay")
-    if not isinstance(record.game, game_class(game)):
-        raise InputError(f"{resume} is a game of {record.game.name}")
+    if record.game.id != game_id(game):
+        raise InputError(f"{resume} is a game of {record.game.id}")
     seats = [name if name == HUMAN else opponent or name for name in record.agents]
     # Loading a policy runs its code, which a file from someone else must not be able to ask for.
-    if opponent is None and (foreign := [name for name in seats if ":" in name and not name.startswith("mcts-v")]):
+    if opponent is None and (foreign := [name for name in seats if ":" in name and not _BUDGETED.match(name)]):
         raise InputError(f"{resume} was played against {foreign[0]!r}; name it with --opponent to load it")
-    Session(record.game, seats, record.seed, record.actions, user_path(resume)).run()
+    Terminal(Session(record.game, seats, record.seed, record.actions), user_path(resume)).run()
 
 
 def replay(

@@ -1,7 +1,20 @@
-"""What the terminal game needs to know about one game."""
+"""What a person's game needs to know about one game, in the terminal and in the browser."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from alchemy_agents.core.agent import Agent
-from alchemy_env import AlchemyEnv
+from alchemy_env import AlchemyEnv, Game
+
+
+class Setting(NamedTuple):
+    """A game option that the browser offers."""
+
+    name: str
+    label: str
+    values: Sequence[int | str]
+    default: int | str
 
 
 class Guide:
@@ -10,22 +23,73 @@ class Guide:
     hint_agent = "mcts:2000"
     help: tuple[str, ...] = ()
     quiet_kinds: tuple[str, ...] = ()  # moves that are only steps toward another, and are not listed or narrated
+    typed_kinds: tuple[str, ...] = ()  # moves that are too many to list
+    landmark_kinds: tuple[str, ...] = ()  # moves that a skip still narrates, and that a review jumps between
 
-    def notes(self, env: AlchemyEnv) -> list[str]:
-        """Lines to show under the position."""
-        return []
+    title = ""
+    blurb = ""
+    rules: tuple[tuple[str, str], ...] = ()  # headings and paragraphs
+    board = "plain"  # the module in web/static/boards that draws `scene`
+
+    def narrate(self, game: Game, snapshot: dict[str, Any], action: int, reader: int | None) -> str:
+        """A move in words for the seat `reader`, or for a spectator."""
+        return game.explain(snapshot, action)
 
     def outcome(self, env: AlchemyEnv, action: int) -> str:
         """What a listed move would lead to, if that is public."""
         return ""
 
-    def parse(self, env: AlchemyEnv, line: str) -> list[int] | None:
-        """The actions that a typed command stands for; None if it is no command of this game."""
-        return None
+    def refusal(self, env: AlchemyEnv, action: int) -> str:
+        """Why the mover may not take an action. The rules have decided that already; this only finds the words."""
+        return "the rules do not allow that move now"
 
-    def hint(self, env: AlchemyEnv, adviser: Agent) -> str:
-        return env.game.explain(env.snapshot(), adviser.act(env))
+    def advice(self, env: AlchemyEnv, adviser: Agent) -> list[int]:
+        """The adviser's next whole move: any quiet steps, and the move that they lead to."""
+        trial, actions = copy.deepcopy(env), [adviser.act(env)]
+        while env.game.moves[actions[-1]].kind in self.quiet_kinds:
+            trial.step(actions[-1])
+            actions.append(adviser.act(trial))
+        return actions
 
     def routine_move(self, env: AlchemyEnv) -> int | None:
         """The move that `skip` makes for the person; None where there is a real choice."""
         return None
+
+    # The terminal.
+
+    def position(self, game: Game, snapshot: dict[str, Any], reader: int | None) -> str:
+        return game.text(snapshot, reader)
+
+    def notes(self, env: AlchemyEnv) -> list[str]:
+        """Lines to show under the position."""
+        return []
+
+    def order(self, game: Game, actions: list[int]) -> list[int]:
+        """Listed moves in the order in which they are numbered."""
+        return actions
+
+    def menu(self, env: AlchemyEnv, actions: list[int]) -> list[str]:
+        """The lines that list `actions`, numbered from 1."""
+        snapshot, outcomes = env.snapshot(), [self.outcome(env, action) for action in actions]
+        return [
+            f"{number:3}. {env.game.explain(snapshot, action)}" + f"  [{outcome}]" * bool(outcome)
+            for number, (action, outcome) in enumerate(zip(actions, outcomes, strict=True), 1)
+        ]
+
+    def parse(self, env: AlchemyEnv, line: str) -> list[int] | None:
+        """The actions that a typed command stands for; None if it is no command of this game."""
+        return None
+
+    # The browser.
+
+    def settings(self, game: Game) -> list[Setting]:
+        """The options to offer for a new game with `game`'s cards."""
+        return []
+
+    def legend(self, game: Game) -> dict[str, Any]:
+        """What the board needs that never changes in a game, as JSON data."""
+        return {}
+
+    def scene(self, game: Game, snapshot: dict[str, Any], viewer: int | None) -> dict[str, Any]:
+        """What the board draws, as JSON data. It is sent to `viewer`, so it must come from that seat's view."""
+        return {"text": game.text(snapshot, viewer)}

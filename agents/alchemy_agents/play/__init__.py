@@ -1,4 +1,4 @@
-"""A person against agents, in the terminal."""
+"""A game in progress with a person in it. The terminal and the browser both drive it."""
 
 from alchemy_env._aliases import old_names
 

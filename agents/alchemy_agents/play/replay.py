@@ -1,52 +1,37 @@
-"""Watching a recorded game."""
+"""A recorded game as a GIF."""
 
-from itertools import islice
 from pathlib import Path
 
+from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.records import Record
 from alchemy_agents.core.storage import replacing
 from alchemy_env import InputError
+from alchemy_env._aliases import old_names
+from alchemy_env.render.words import seat_name
 
 MAX_FRAMES = 300
-_FRAME_MILLISECONDS, _LAST_FRAME_MILLISECONDS = 700, 4000
+_FRAME_MILLISECONDS, _LAST_FRAME_MILLISECONDS = 1200, 4000
 
-
-def step_through(record: Record, viewer: int | None, pause: bool) -> None:
-    """Print each move. With `pause`, show the table too, and wait for Enter, a number of moves, b or q."""
-    replay, total = record.replay(), len(record.actions)
-    env, target = next(replay), 0 if pause else total
-    print(", ".join(f"player_{seat} is {agent!r}" for seat, agent in enumerate(record.agents)))
-    while True:
-        if target < len(env.actions):
-            replay = record.replay()
-            env = next(islice(replay, target, None))
-        while (done := len(env.actions)) < target:
-            print(f"{done + 1}. {env.agent_selection}: {record.game.explain(env.snapshot(), record.actions[done])}")
-            next(replay)
-        print(f"\n{record.game.text(env.snapshot(), viewer)}\n")
-        if target == total:
-            return
-        try:
-            answer = input(f"[{target}/{total}] Enter: next, 20: twenty on, b: back, q: quit > ").strip().lower()
-        except EOFError:
-            return
-        if answer in ("q", "quit"):
-            return
-        moves = int(answer) if answer.isdecimal() else {"": 1, "b": -1}.get(answer, 0)
-        target = max(0, min(total, target + moves))
+__getattr__ = old_names(__name__)
 
 
 def export_gif(record: Record, path: Path, viewer: int | None) -> int:
     """Write the game as a GIF and return its number of frames. A long game is thinned to `MAX_FRAMES`."""
+    from alchemy_env.render.canvas import captioned  # playing never waits for Pillow
+
     if path.exists():
         raise InputError(f"{path} exists; name a new file")
-    total = len(record.actions)
+    game, guide, total = record.game, kit_for(record.game).guide(), len(record.actions)
     stride = max(1, -(-total // (MAX_FRAMES - 1)))
-    frames = [
-        record.game.picture(env.snapshot(), viewer).quantize(64, method=2)
-        for moves, env in enumerate(record.replay())
-        if moves % stride == 0 or moves == total
-    ]
+    shown = {*range(0, total, stride), total}
+    caption = "The deal. " + ", ".join(f"{seat_name(seat, viewer)}: {name}" for seat, name in enumerate(record.agents))
+    frames = []
+    for done, env in enumerate(record.replay()):
+        if done in shown:
+            frames.append(captioned(game.picture(env.snapshot(), viewer), caption).quantize(64, method=2))
+        if done + 1 in shown:
+            words = guide.narrate(game, env.snapshot(), record.actions[done], viewer)
+            caption = f"{done + 1}/{total}  {seat_name(env.seat(env.agent_selection), viewer)}: {words}"
     durations = [_FRAME_MILLISECONDS] * (len(frames) - 1) + [_LAST_FRAME_MILLISECONDS]
     with replacing(path) as scratch:
         frames[0].save(scratch, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)

@@ -1,187 +1,197 @@
-"""One game between a person and agents: the prompt, its commands, undo and saving."""
+"""One game between a person and agents, or among agents alone. It reads no input and writes no output."""
 
-import os
-import time
-from collections.abc import Sequence
-from itertools import count
+import copy
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from alchemy_agents.core.agent import Agent
+from alchemy_agents.core.journal import ForfeitError, journal_of, transcript_path
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.records import record_line
 from alchemy_agents.core.storage import write_text
 from alchemy_agents.registry import make_agent
-from alchemy_env import AlchemyEnv, Game, InputError
-from alchemy_env.errors import unknown
-from alchemy_env.formats.files import plain_name, user_path
+from alchemy_env import AlchemyEnv, Game, IllegalActionError, InputError
+from alchemy_env.errors import whole_number
 from alchemy_env.jit.rng import derive_seed
 
 HUMAN = "human"
-_COMMANDS = {
-    "hint": "what an agent would do",
-    "undo": "take back your last move",
-    "show": "the table and your moves again",
-    "cards": "all the cards in words",
-    "save": "save the game; 'save FILE' names the file",
-    "quit": "save and leave",
-    "help": "this list",
-}
+_STORY_MOVES = 400  # how far back a resumed game is narrated
+
+
+class Told(NamedTuple):
+    """A move that was made, in words for the person."""
+
+    ply: int  # its place in the game's actions
+    seat: int
+    kind: str
+    cards: tuple[str, ...]
+    text: str
 
 
 class Session:
-    """`seats` names an agent for each seat, and `HUMAN` for one. `actions` are the moves of a saved game."""
+    """`seats` names an agent for each seat, and `HUMAN` for at most one. `actions` are the moves of a saved game.
 
-    def __init__(
-        self,
-        game: Game,
-        seats: Sequence[str],
-        seed: int,
-        actions: Sequence[int] = (),
-        file: Path | None = None,
-    ) -> None:
-        self.seat, self.seed, self.guide = seats.index(HUMAN), seed, kit_for(game).guide()
-        self.env = AlchemyEnv(game)
+    It is for one thread at a time.
+    """
+
+    def __init__(self, game: Game, seats: Sequence[str], seed: int, actions: Sequence[int] = ()) -> None:
+        if len(seats) != game.num_players or seats.count(HUMAN) > 1:
+            raise InputError(f"name {game.num_players} players, of whom at most one is a person")
+        self.game, self.seats, self.seed, self.guide = game, tuple(seats), seed, kit_for(game).guide()
+        self.seat = seats.index(HUMAN) if HUMAN in seats else None
         self.rivals = {
             seat: make_agent(name, game, derive_seed(seed, seat)) for seat, name in enumerate(seats) if name != HUMAN
         }
-        self.adviser = make_agent(self.guide.hint_agent, game, derive_seed(seed, "hints"))
-        self.file = file  # only the `save` command ever replaces it
-        self._saved_actions = list(actions)
+        self.names = [self.rivals[seat].name if seat in self.rivals else HUMAN for seat in range(len(seats))]
+        self.env = self.env_after(())
+        self.story: list[Told] = []
+        self.forfeit: int | None = None  # the seat that gave the game up
         self._choices: list[int] = []  # how many moves had been made at each of the person's choices
-        self.env.reset(seed=seed)
+        is_midway = False
+        for index, action in enumerate(actions):
+            if self.awaits_person and not is_midway:
+                self._choices.append(index)
+            is_midway = self._is_quiet(action)
+            if index < len(actions) - _STORY_MOVES:
+                self.env.step(action)
+            else:
+                self._step(action)
+
+    @cached_property
+    def adviser(self) -> Agent:
+        return make_agent(self.guide.hint_agent, self.game)
+
+    @property
+    def in_progress(self) -> bool:
+        return self.env.in_progress and self.forfeit is None
+
+    @property
+    def mover(self) -> int:
+        return self.env.seat(self.env.agent_selection)
+
+    @property
+    def awaits_person(self) -> bool:
+        """The person has a choice to make. A forced move is made by `advance`."""
+        return self.in_progress and self.mover == self.seat and len(self._legal()) > 1
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._choices) and self.in_progress
+
+    @property
+    def can_skip(self) -> bool:
+        return self.awaits_person and self.guide.routine_move(self.env) is not None
+
+    def moves(self) -> list[int]:
+        """The person's legal moves, without the steps that only lead to one."""
+        legal = self._legal() if self.awaits_person else []
+        return self.guide.order(self.game, [action for action in legal if not self._is_quiet(action)])
+
+    def play(self, actions: Sequence[int]) -> list[Told]:
+        """Make one whole move for the person: any quiet steps and the move that they lead to. All or nothing."""
+        self._require_person()
+        actions = [whole_number("an action", action, 0, len(self.game.moves) - 1) for action in actions]
+        if not actions or self._is_quiet(actions[-1]) or not all(map(self._is_quiet, actions[:-1])):
+            raise InputError("make one whole move at a time")
+        trial = copy.deepcopy(self.env)
         for action in actions:
-            if self._is_my_move() and len(self._menu()) > 1 and not self.env.snapshot().get("offer"):
-                self._choices.append(len(self.env.actions))
+            if not trial.positions.legal[0, action]:
+                raise IllegalActionError(self.guide.refusal(trial, action))
+            trial.step(action)
+        self._choices.append(len(self.env.actions))
+        return [told for action in actions if (told := self._step(action))]
+
+    def advance(self) -> Iterator[Told]:
+        """Make the agents' moves and the person's forced ones, one as each is asked for, up to a choice or the end."""
+        while self.in_progress and not self.awaits_person:
+            try:
+                action = self._legal()[0] if self.mover == self.seat else self.rivals[self.mover].act(self.env)
+            except ForfeitError:
+                self.forfeit = self.mover
+                self.story.append(Told(len(self.env.actions), self.mover, "forfeit", (), "forfeit the game"))
+                yield self.story[-1]
+                return
+            if told := self._step(action):
+                yield told
+
+    def skip(self) -> Iterator[Told]:
+        """Like `advance`, but make the person's routine moves too. One `undo` takes all of it back."""
+        self._require_person()
+        if not self.can_skip:
+            raise InputError("this is a real choice, so there is nothing to skip")
+        self._choices.append(len(self.env.actions))
+        while self.awaits_person and (action := self.guide.routine_move(self.env)) is not None:
+            if told := self._step(action):
+                yield told
+            yield from self.advance()
+
+    def undo(self) -> None:
+        """Go back to the person's last choice."""
+        if not self.can_undo:
+            raise InputError("there is nothing to undo")
+        self.rewind(self._choices.pop())
+
+    def rewind(self, moves: int) -> None:
+        kept = self.env.actions[:moves]
+        self.env.reset(seed=self.seed)
+        for action in kept:
             self.env.step(action)
+        journal_of(self.env)  # forgets what was said with the moves that were taken back
+        self.story = [told for told in self.story if told.ply < moves]
 
-    def run(self) -> None:
-        print(f"You are player_{self.seat}. Type a move's number, or 'help'.", *self.guide.help, sep="\n")
-        try:
-            while self._play_to_my_choice():
-                self._show()
-                while not self._obey(input("> ")):
-                    pass
-        except (EOFError, KeyboardInterrupt):
-            print()
-            # Ctrl-C can land inside a step, so the position is rebuilt from the moves that were completed.
-            self._rewind(len(self.env.actions))
-        finally:
-            if not self.env.in_progress:
-                print("\n" + self.env.game.text(self.env.snapshot(), self.seat))
-            if self.env.actions and self.env.actions != self._saved_actions:
-                self._save(self._new_file())
+    def hint(self) -> tuple[list[int], str]:
+        """The adviser's move for the person, and the same in words."""
+        self._require_person()
+        trial = self.as_seen()
+        *steps, last = actions = self.guide.advice(trial, self.adviser)
+        for action in steps:
+            trial.step(action)
+        return actions, self.guide.narrate(self.game, trial.snapshot(), last, self.seat)
 
-    def _new_file(self) -> Path:
-        stem = f"{self.env.game.name}-{time.strftime('%Y%m%d-%H%M%S')}"
-        files = (Path("runs", "games", f"{stem}{f'-{number}' if number else ''}.jsonl") for number in count())
-        return next(file for file in files if not os.path.exists(file))
+    def as_seen(self) -> AlchemyEnv:
+        """The position with all that the mover cannot know dealt afresh, so that no advice can depend on it."""
+        trial = AlchemyEnv(self.game)
+        trial.reset(seed=0, options={"snapshot": self.env.determinize(self.env.agent_selection, 0)})
+        return trial
 
-    def _is_my_move(self) -> bool:
-        return self.env.seat(self.env.agent_selection) == self.seat
+    def env_after(self, actions: Sequence[int]) -> AlchemyEnv:
+        """A new environment with this game's deal."""
+        env = AlchemyEnv(self.game)
+        env.reset(seed=self.seed)
+        for action in actions:
+            env.step(action)
+        return env
+
+    def save(self, file: Path) -> None:
+        """Write the game so far as a record, with a transcript beside it if a language model has played."""
+        env, journal = self.env, journal_of(self.env)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_text(file, record_line(self.game, self.seed, self.names, env.actions, env.positions.states[0]))
+        if journal.exchanges:
+            write_text(transcript_path(file), journal.transcript_line(self.seed, self.names))
+
+    def _require_person(self) -> None:
+        if not self.awaits_person:
+            raise InputError("it is not your move" if self.in_progress else "the game is over")
 
     def _legal(self) -> list[int]:
         return [int(action) for action in np.flatnonzero(self.env.positions.legal[0])]
 
     def _is_quiet(self, action: int) -> bool:
-        return self.env.game.moves[action].kind in self.guide.quiet_kinds
+        return self.game.moves[action].kind in self.guide.quiet_kinds
 
-    def _menu(self) -> list[int]:
-        return [action for action in self._legal() if not self._is_quiet(action)]
-
-    def _step(self, action: int, narrate: bool = True) -> None:
-        if narrate and not self._is_quiet(action):
-            who = "you" if self._is_my_move() else self.env.agent_selection
-            print(f"{who}: {self.env.game.explain(self.env.snapshot(), action)}")
+    def _step(self, action: int) -> Told | None:
+        index, seat, before = len(self.env.actions), self.mover, self.env.snapshot()
         self.env.step(action)
-
-    def _play_to_my_choice(self, skipping: bool = False) -> bool:
-        """Let the rivals move, and make the person's forced moves. False once the game is over."""
-        env = self.env
-        while env.in_progress:
-            action: int | None
-            if not self._is_my_move():
-                action = self.rivals[env.seat(env.agent_selection)].act(env)
-            elif len(legal := self._legal()) == 1:
-                action = legal[0]
-            elif not skipping or (action := self.guide.routine_move(env)) is None:
-                return True
-            self._step(action, not skipping or env.game.moves[action].kind in ("produce", "accept"))
-        return False
-
-    def _show(self) -> None:
-        env, snapshot = self.env, self.env.snapshot()
-        print("", env.game.text(snapshot, self.seat), *self.guide.notes(env), sep="\n")
-        for number, action in enumerate(self._menu(), 1):
-            outcome = self.guide.outcome(env, action)
-            print(f"{number:3}. {env.game.explain(snapshot, action)}" + f"  [{outcome}]" * bool(outcome))
-
-    def _obey(self, typed: str) -> bool:
-        """Carry out one line. True if the table should be shown again."""
-        word, _, rest = typed.strip().partition(" ")
-        try:
-            match word.lower():
-                case "":
-                    return False
-                case "quit" | "exit" | "q":
-                    raise EOFError
-                case "help" | "?":
-                    print(*self.guide.help, *(f"{name}: {text}" for name, text in _COMMANDS.items()), sep="\n")
-                case "hint":
-                    print(f"{self.adviser.name} would {self.guide.hint(self.env, self.adviser)}")
-                case "cards":
-                    print(self.env.game.explain_card_set(self.env.game.cards))
-                case "save":
-                    self._save(user_path(rest.strip()) if rest.strip() else self.file or self._new_file())
-                case "show":
-                    return True
-                case "undo":
-                    if not self._choices:
-                        raise InputError("there is nothing to undo")
-                    self._rewind(self._choices.pop())
-                    return True
-                case _:
-                    self._move(" ".join(typed.lower().split()))
-                    return True
-        except InputError as error:
-            print(f"Sorry: {error}")
-        return False
-
-    def _move(self, line: str) -> None:
-        env, menu = self.env, self._menu()
-        if line == "skip":
-            if self.guide.routine_move(env) is None:
-                raise InputError("this is a real choice, so there is nothing to skip")
-            self._choices.append(len(env.actions))
-            self._play_to_my_choice(skipping=True)
-            return
-        by_text = {str(number): action for number, action in enumerate(menu, 1)}
-        by_text |= {plain_name(env.action_names[action]): action for action in menu}
-        actions = [by_text[plain_name(line)]] if plain_name(line) in by_text else self.guide.parse(env, line)
-        if actions is None:
-            problem = "no such move" if line.isdigit() else unknown("command", line, _COMMANDS)
-            raise InputError(f"{problem} (moves are numbered 1 to {len(menu)})")
-        self._choices.append(len(env.actions))
-        for action in actions:
-            self._step(action)
-
-    def _rewind(self, moves: int) -> None:
-        kept = self.env.actions[:moves]
-        self.env.reset(seed=self.seed)
-        for action in kept:
-            self.env.step(action)
-
-    def _save(self, file: Path) -> None:
-        if file != self.file and os.path.exists(file):
-            raise InputError(f"{file} exists; name a new file")
-        env = self.env
-        names = [self.rivals[seat].name if seat in self.rivals else HUMAN for seat in range(env.max_num_agents)]
-        try:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            write_text(file, record_line(env.game, self.seed, names, env.actions, env.positions.states[0]))
-        except (OSError, ValueError) as error:
-            raise InputError(f"cannot save to {file} ({getattr(error, 'strerror', error)})") from None
-        self.file, self._saved_actions = file, list(env.actions)
-        command = f"play {env.game.name} --resume" if env.in_progress else "replay"
-        other_cards = env.game.cards_hash != env.game.load_cards(None).hash
-        print(f"Saved. To open it: alchemy {command} {file}" + " --cards YOUR_CARD_FILE" * other_cards)
+        if self._is_quiet(action):
+            return None
+        move = self.game.move(self.game.view(before, self.seat), action)
+        text = self.guide.narrate(self.game, before, action, self.seat)
+        if seat != self.seat and self.rivals[seat].talks and (said := journal_of(self.env).messages.get(index)):
+            text += f', saying "{said}"'
+        self.story.append(Told(index, seat, move.kind, move.cards, text))
+        return self.story[-1]

@@ -13,6 +13,7 @@ from alchemy_agents import evaluate, read_records
 from alchemy_agents.analysis.duel import pace
 from alchemy_agents.analysis.frames import decisions_frame, offline_arrays
 from alchemy_agents.games.opus.guide import OpusGuide
+from alchemy_agents.play.session import HUMAN, Session
 from alchemy_env import InputError, duel_v0, opus_v0
 from support import TEA, advance, alchemy, opus_at, restored, small_env
 
@@ -142,7 +143,9 @@ def test_a_trade_in_one_line():
     actions = guide.parse(env, "trade 2 fire and table azoth for sal tartari with player_2")
     expected = ["give hand fire", "give hand fire", "give table azoth", "ask hand sal_tartari", "propose +2"]
     assert [env.action_names[action] for action in actions] == expected
+    session = Session(env.game, [HUMAN, "greedy", "greedy"], 0)
+    session.env = env
     for line, message in (("trade 3 fire for gold", "you do not have"), ("trade fyre for gold", "'fire'")):
         with pytest.raises(InputError, match=message):
-            guide.parse(env, line)
+            session.play(guide.parse(env, line))
     assert env.actions == []

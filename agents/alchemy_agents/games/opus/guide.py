@@ -1,75 +1,78 @@
-"""Opus in the terminal: recipes within reach, trades in one line, and skipping routine turns."""
+"""Opus for a person: recipes within reach, trades in one line, reasons for refusals, and skipping routine turns."""
 
-import copy
 import re
 from collections import Counter
+from functools import lru_cache
 from typing import Any
 
-from alchemy_agents.core.agent import Agent
-from alchemy_agents.core.guide import Guide
-from alchemy_env import AlchemyEnv, InputError
+from alchemy_agents.core.guide import Guide, Setting
+from alchemy_env import AlchemyEnv, Game, InputError
+from alchemy_env.core.game import View
+from alchemy_env.core.moves import Move
 from alchemy_env.formats.files import known_name, plain_name
-from alchemy_env.opus.state import MAX_COPIES
+from alchemy_env.opus.state import HAND_LIMIT, MAX_COPIES, MAX_PLAYERS, OFFER_MODES
 from alchemy_env.opus.text import recipe
 from alchemy_env.render.words import listed, title
 
 _TRADE_EXAMPLE = "trade 2 fire, table azoth for mixing with player_1"
 _TRADE = re.compile(r"trade\s+(.+?)\s+for\s+(.+?)(?:\s+(?:with|to)\s+(?:all|everyone|(?:player[_ ]?)?(\d)))?")
 _CARDS = re.compile(r"(?:(\d{1,9})\s+)?(?:(table|hand)\s+)?(.+)")
+_OFFERING = ("give", "ask", "offer", "propose")
 
 
 class OpusGuide(Guide):
     hint_agent = "greedy"
     help = (
-        "Draw, trade, produce, then discard down to 7. The first to produce the goal wins.",
+        f"Draw, trade, produce, then discard down to {HAND_LIMIT}. The first to produce the goal wins.",
         f"{_TRADE_EXAMPLE}: offer a trade. Either side may be 'nothing'; without 'with', everyone is asked.",
         "skip: discard spare cards until you can produce or accept something useful, or every card is needed.",
     )
     quiet_kinds = ("give", "ask")
+    typed_kinds = ("offer",)
+    landmark_kinds = ("produce", "accept")
+    title = "Opus"
+    blurb = "Gather elements, trade with your rivals, and climb a tree of recipes. Hands are hidden."
+    rules = (
+        ("Goal", "Be the first to produce the goal substance. Its recipe needs others, which you produce first."),
+        ("A turn", "You draw a card. Then you may trade, then produce, and last you discard, in that order."),
+        ("Cards", "There are elements, procedures and substances. A substance in your hand is only a blueprint."),
+        (
+            "Produce",
+            "Play a substance's own card with the procedure and the elements of its recipe, all from your hand. "
+            "Substances in the recipe must lie on your table, and are used up. The new one is laid on your table.",
+        ),
+        ("Trade", "Offer cards for cards. Offers are public, and the first rival to accept makes the trade."),
+        ("Discard", f"With more than {HAND_LIMIT} cards in hand, you discard down to {HAND_LIMIT}, which ends your turn."),
+        ("What is known", "Tables and discards are open. A card in a hand is known once it is offered or traded."),
+    )
+    board = "opus"
 
-    def notes(self, env: AlchemyEnv) -> list[str]:
+    def narrate(self, game: Game, snapshot: dict[str, Any], action: int, reader: int | None) -> str:
+        return game.explain(snapshot, action).replace(f"propose to player_{reader}:", "propose to you:")
+
+    def refusal(self, env: AlchemyEnv, action: int) -> str:
         game: Any = env.game
-        hand, table = _own_cards(env)
-        planned, lines = {step.name for step in game.shortest_plan(table)}, []
-        for production in sorted(game.productions, key=lambda each: each.name not in planned):
-            lacking = Counter(production.from_hand) - hand
-            if not Counter(production.from_table) - table and (production.name in planned or lacking.total() <= 1):
-                need = f"you lack {listed(lacking)}" if lacking else "ready"
-                lines.append(f"  {'*' if production.name in planned else ' '} {recipe(production)}: {need}")
-        return ["Recipes within reach (* is on your shortest way to the goal):", *lines]
-
-    def parse(self, env: AlchemyEnv, line: str) -> list[int] | None:
-        if line.split()[0] != "trade":
-            return None
-        if not (match := _TRADE.fullmatch(line)):
-            raise InputError(f"write a trade like this: {_TRADE_EXAMPLE}")
-        snapshot, (given, asked, partner) = env.snapshot(), match.groups()
-        if snapshot["phase"] != "trade" or snapshot["offers_made"] >= env.game.options["max_offers"]:
-            limit = env.game.options["max_offers"]
-            raise InputError(f"you can make {limit} offers a turn, and only before you produce or discard")
-        rivals = [seat for seat in range(env.max_num_agents) if seat != snapshot["player"]]
-        if partner is not None and int(partner) not in rivals:
-            raise InputError(f"your rivals are {', '.join(f'player_{seat}' for seat in rivals)}")
-        names = _additions(env, "give", given) + _additions(env, "ask", asked)
-        if not names:
-            raise InputError("a trade needs at least one card")
-        names.append(
-            "propose all" if partner is None else f"propose +{(int(partner) - snapshot['player']) % env.max_num_agents}"
-        )
-        trial, actions = copy.deepcopy(env), [env.action_names.index(name) for name in names]
-        for action in actions:
-            if not trial.observe(trial.agent_selection)["action_mask"][action]:
-                _, side, (card,), (place,), *_ = env.game.moves[action]
-                who = "you do not have" if side == "give" else "no rival can have"
-                raise InputError(f"{who} that many {title(card)} {'in hand' if place == 'hand' else 'on the table'}")
-            trial.step(action)
-        return actions
-
-    def hint(self, env: AlchemyEnv, adviser: Agent) -> str:
-        trial = copy.deepcopy(env)
-        while env.game.moves[action := adviser.act(trial)].kind in self.quiet_kinds:
-            trial.step(action)
-        return env.game.explain(trial.snapshot(), action)
+        view, move, (hand, table) = env.seat_view(env.agent_selection), game.moves[action], _own_cards(env)
+        if view["phase"] == "respond":
+            return "you lack what the offer asks for" if move.kind == "accept" else "answer the offer first"
+        if move.kind in _OFFERING:
+            return _unofferable(game, view, move)
+        if move.kind in ("accept", "decline", "withdraw"):
+            return f"there is no offer to {move.kind}"
+        if view["offer"] is not None:
+            return "propose or withdraw your offer first"
+        if move.kind == "produce" and view["phase"] == "discard":
+            return "you have begun to discard, so you can produce again only next turn"
+        if move.kind == "produce":
+            production = game.productions[action]
+            lacks = {"in hand": Counter(production.from_hand) - hand}
+            lacks["on your table"] = Counter(production.from_table) - table
+            return "you lack " + ", and ".join(f"{listed(cards)} {place}" for place, cards in lacks.items() if cards)
+        if move.kind == "end_turn":
+            return f"discard down to {HAND_LIMIT} cards, which ends your turn"
+        if hand.total() <= HAND_LIMIT:
+            return f"you discard only when you hold more than {HAND_LIMIT} cards"
+        return f"you hold no {title(move.cards[0])}"
 
     def routine_move(self, env: AlchemyEnv) -> int | None:
         game: Any = env.game
@@ -88,19 +91,95 @@ class OpusGuide(Guide):
         spare = hand - needed
         return action_id(f"discard {max(spare, key=game.cards.copies.get)}") if spare else None
 
+    def notes(self, env: AlchemyEnv) -> list[str]:
+        game: Any = env.game
+        hand, table = _own_cards(env)
+        planned, lines = {step.name for step in game.shortest_plan(table)}, []
+        for production in sorted(game.productions, key=lambda each: each.name not in planned):
+            lacking = Counter(production.from_hand) - hand
+            if not Counter(production.from_table) - table and (production.name in planned or lacking.total() <= 1):
+                need = f"you lack {listed(lacking)}" if lacking else "ready"
+                lines.append(f"  {'*' if production.name in planned else ' '} {recipe(production)}: {need}")
+        return ["Recipes within reach (* is on your shortest way to the goal):", *lines]
+
+    def parse(self, env: AlchemyEnv, line: str) -> list[int] | None:
+        if line.split()[0] != "trade":
+            return None
+        if not (match := _TRADE.fullmatch(line)):
+            raise InputError(f"write a trade like this: {_TRADE_EXAMPLE}")
+        game: Any = env.game
+        seat, (given, asked, partner) = env.seat(env.agent_selection), match.groups()
+        rivals = [other for other in range(game.num_players) if other != seat]
+        if partner is not None and int(partner) not in rivals:
+            raise InputError(f"your rivals are {', '.join(f'player_{other}' for other in rivals)}")
+        gives, asks = _cards_in(game, given), _cards_in(game, asked)
+        if game.offers == "pairs":
+            if partner is not None or [[place for place, _ in side] for side in (gives, asks)] != [["hand"]] * 2:
+                raise InputError("in this game an offer is one hand card for another, to everyone: trade CARD for CARD")
+            return [env.action_names.index(f"offer {gives[0][1]} for {asks[0][1]}")]
+        if not gives and not asks:
+            raise InputError("a trade needs at least one card")
+        names = [f"{side} {place} {card}" for side, cards in (("give", gives), ("ask", asks)) for place, card in cards]
+        names.append("propose all" if partner is None else f"propose +{(int(partner) - seat) % game.num_players}")
+        return [env.action_names.index(name) for name in names]
+
+    def settings(self, game: Any) -> list[Setting]:
+        ladder = game.cards.build_order()
+        return [
+            Setting("num_players", "Players", range(2, MAX_PLAYERS + 1), 4 if game.cards.goal else 2),
+            Setting("goal", "Goal", ladder, game.options["goal"]),
+            Setting("offers", "Offers", OFFER_MODES, game.offers),
+        ]
+
+    def legend(self, game: Any) -> dict[str, Any]:
+        kinds = {"substance": game.cards.substance_names, "element": game.cards.elements}
+        kinds["procedure"] = game.cards.procedures
+        return {
+            "kinds": {name: kind for kind, names in kinds.items() for name in names},
+            "productions": [each._asdict() for each in game.productions],
+            "whole_plan": len(game.shortest_plan()),
+            "hand_limit": HAND_LIMIT,
+        }
+
+    def scene(self, game: Game, snapshot: dict[str, Any], viewer: int | None) -> dict[str, Any]:
+        view = game.view(snapshot, viewer)
+        plans = [
+            () if seat == view["winner"] else _plan(game, tuple(table.items()))
+            for seat, table in enumerate(view["tables"])
+        ]
+        return view | {"plans": plans, "clock": f"Round {view['turn'] // game.num_players + 1}"}
+
+
+@lru_cache(256)
+def _plan(game: Any, table: tuple[tuple[str, int], ...]) -> tuple[int, ...]:
+    """The shortest plan as action ids. Tables seldom change, and a review asks at every move."""
+    return tuple(game.productions.index(step) for step in game.shortest_plan(dict(table)))
+
 
 def _own_cards(env: AlchemyEnv) -> tuple[Counter[str], Counter[str]]:
-    snapshot = env.snapshot()
-    return Counter(snapshot["hands"][snapshot["player"]]), Counter(snapshot["tables"][snapshot["player"]])
+    view = env.seat_view(env.agent_selection)
+    return Counter(view["hands"][view["player"]]), Counter(view["tables"][view["player"]])
 
 
-def _additions(env: AlchemyEnv, side: str, words: str) -> list[str]:
-    """The names of the actions that add "2 fire, table azoth" to one side of an offer."""
-    names = []
+def _unofferable(game: Game, view: View, move: Move) -> str:
+    if view["phase"] != "trade" or view["offers_made"] >= game.options["max_offers"]:
+        return f"you can make {game.options['max_offers']} offers a turn, and only before you produce or discard"
+    if move.kind == "propose":
+        return "a trade needs at least one card, and a rival to put it to"
+    if move.kind == "offer":
+        same = move.cards[0] == move.cards[1]
+        return "ask for another card than you give" if same else f"you hold no {title(move.cards[0])}"
+    who = "you do not have" if move.kind == "give" else "no rival can have"
+    return f"{who} that many {title(move.cards[0])} {'in hand' if move.slots[0] == 'hand' else 'on the table'}"
+
+
+def _cards_in(game: Game, words: str) -> list[tuple[str, str]]:
+    """ "2 fire, table azoth" as each card's place and name."""
+    cards = []
     for part in re.split(r"\s*(?:,|\+|\band\b)\s*", words):
         if part != "nothing" and (match := _CARDS.fullmatch(part)):
             count, place, card = match.groups()
-            choices = env.game.cards.substance_names if place == "table" else env.game.cards.names
+            choices = game.cards.substance_names if place == "table" else game.cards.names
             card = known_name("substance" if place == "table" else "card", plain_name(card), choices)
-            names += [f"{side} {place or 'hand'} {card}"] * min(int(count or 1), MAX_COPIES + 1)
-    return names
+            cards += [(place or "hand", card)] * min(int(count or 1), MAX_COPIES + 1)
+    return cards
