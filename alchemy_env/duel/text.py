@@ -25,6 +25,7 @@ ABILITY_MOVES = {
     "miner": "mine 3 Lead",
     "smelter": "smelt 1 Silver into 4 Copper",
 }
+_SIGNS = {"pay": "-", "gain": "+", "take": "steal ", "rival_gains": "rival +", "rival_loses": "rival -"}
 
 
 def effect(action: Action) -> str:
@@ -92,9 +93,9 @@ def abbreviated(words: str) -> str:
 def _brief(action: Action) -> str:
     if action.type in ("transmute", "trade"):
         return abbreviated(effect(action)).removeprefix(f"{action.type} ").replace(" → ", "→")
-    forms = {"pay": "-{}", "gain": "+{}", "take": "steal {}", "rival_gains": "rival +{}", "rival_loses": "rival -{}"}
     return " ".join(
-        forms[key].format(abbreviated(amounts(items))) + " in full" * (key != "pay" and key in action.required)
+        " ".join(_SIGNS[key] + abbreviated(amounts({item: count})) for item, count in items.items())
+        + " in full" * (key != "pay" and key in action.required)
         for key, items in action.amounts.items()
     )
 
@@ -111,12 +112,16 @@ def compact_position(game: Duel, view: View) -> str:
         return [f"{who[seat]}, {title(character)}: {ABILITIES[character]}", f"  {items}   {transmutes}"]
 
     rows = [["row", "card", f"end for {who[near]}", f"end for {who[1 - near]}", ""]]
-    for row, cards in ((who[1 - near], view["homes"][1 - near]), ("center", view["center"]), (who[near], view["homes"][near])):
+    for row, cards in (
+        (who[1 - near], view["homes"][1 - near]),
+        ("center", view["center"]),
+        (who[near], view["homes"][near]),
+    ):
         for card in cards:
             ends = [" | ".join(map(_brief, facing(game, view, card, seat))) for seat in (near, 1 - near)]
             rows.append([row, card, *ends, " ".join(mark for mark in marks(view, card) if mark != "swapped")])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    table = ["{} {}  {}  {}  {}".format(*map(str.ljust, row, widths)).rstrip() for row in rows]
     return "\n".join([*player(1 - near), *table, *player(near), status(game, view)])
 
 

@@ -191,7 +191,7 @@ class Session:
             return None
         move = self.game.move(self.game.view(before, self.seat), action)
         text = self.guide.narrate(self.game, before, action, self.seat)
-        if seat != self.seat and self.rivals[seat].talks and (said := journal_of(self.env).messages.get(index)):
+        if getattr(self.rivals.get(seat), "talks", False) and (said := journal_of(self.env).messages.get(index)):
             text += f', saying "{said}"'
         self.story.append(Told(index, seat, move.kind, move.cards, text))
         return self.story[-1]

@@ -1,5 +1,6 @@
 """Duel for a person: moves by their cards' names, reasons for refusals, and a screen that fits 24 lines."""
 
+import difflib
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +12,6 @@ from alchemy_env.duel import text
 from alchemy_env.duel.cards import Action
 from alchemy_env.duel.snapshot import slots
 from alchemy_env.duel.state import CAPACITY, CHARACTERS
-from alchemy_env.errors import unknown
 from alchemy_env.formats.files import plain_name
 from alchemy_env.render.words import amounts, title
 
@@ -120,10 +120,14 @@ class DuelGuide(Guide):
                 names[f"play {move.cards[0]}"] = action
         if found := [action for name, action in names.items() if plain_name(name) == typed]:
             return found[:1]
-        if typed.startswith(("play", "rotate")) and (far := [c for c in view["homes"][1 - view["player"]] if c in typed]):
+        if typed.startswith(("play", "rotate")) and (
+            far := [c for c in view["homes"][1 - view["player"]] if c in typed]
+        ):
             raise InputError(f"{title(far[0])} is in your rival's row; swap it to the center first")
         if typed.startswith((*_SWAPS, "play", "rotate", "transmute")):
-            raise InputError(unknown("move", line, names))
+            close = difflib.get_close_matches(line[:100], names, n=1)
+            fix = f"did you mean {close[0]!r}?" if close else "a swap names a home card and a center card"
+            raise InputError(f"no such move; {fix if close or 'swap' in typed else 'type a listed name'}")
         return None
 
     def legend(self, game: Game) -> dict[str, Any]:

@@ -42,7 +42,10 @@ class OpusGuide(Guide):
             "Substances in the recipe must lie on your table, and are used up. The new one is laid on your table.",
         ),
         ("Trade", "Offer cards for cards. Offers are public, and the first rival to accept makes the trade."),
-        ("Discard", f"With more than {HAND_LIMIT} cards in hand, you discard down to {HAND_LIMIT}, which ends your turn."),
+        (
+            "Discard",
+            f"With more than {HAND_LIMIT} cards in hand, you discard down to {HAND_LIMIT}, which ends your turn.",
+        ),
         ("What is known", "Tables and discards are open. A card in a hand is known once it is offered or traded."),
     )
     board = "opus"

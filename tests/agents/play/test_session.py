@@ -1,0 +1,143 @@
+"""The session that the terminal and the browser share, and the words that it finds."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from alchemy_agents import evaluate, read_records
+from alchemy_agents.core.guide import Guide
+from alchemy_agents.games.duel.guide import DuelGuide
+from alchemy_agents.games.opus.guide import OpusGuide
+from alchemy_agents.play.replay import export_gif
+from alchemy_agents.play.roster import is_baseline
+from alchemy_agents.play.session import HUMAN, Session
+from alchemy_env import IllegalActionError, InputError, make_game
+from alchemy_env.render.canvas import Canvas
+from support import duel_at, mask_of, opus_at, random_steps, small_env
+
+
+def test_a_duel_screen_fits_a_small_terminal_with_plays_before_swaps():
+    guide, characters = DuelGuide(), set()
+    for seed in range(20):
+        env = small_env("duel", seed)
+        for _ in random_steps(env, 60, seed):
+            view = env.seat_view(env.agent_selection)
+            menu = "\n".join(guide.menu(env, guide.order(env.game, np.flatnonzero(mask_of(env)).tolist())))
+            lines = ["", *guide.position(env.game, env.snapshot(), view["player"]).split("\n"), *menu.split("\n"), ">"]
+            assert len(lines) <= 24
+            assert max(map(len, lines)) <= 80
+            assert "play " not in menu.partition("swap")[2]
+            characters.add(view["characters"][view["player"]])
+    assert len(characters) == 9
+
+
+def test_a_moves_name_follows_its_card():
+    env, guide = duel_at(), DuelGuide()
+    for line, name in (
+        ("play craftsman", "play own1 1"),
+        ("swap silversmith craftsman", "swap own1 center2"),
+        ("play Craftsman 1", "play center2 1"),
+        ("swap guild master mage", "swap own2 center1"),
+    ):
+        (action,) = guide.parse(env, line)
+        assert env.action_names[action] == name
+        if line.startswith("swap"):
+            env.step(action)
+    with pytest.raises(InputError, match="rival's row"):
+        guide.parse(env, "play thief")
+
+
+def test_narration_speaks_from_the_readers_side():
+    env = duel_at(action={"type": "collect", "gain": {"lead": 1}, "rival_loses": {"energy": 1}})
+
+    def told(name, reader):
+        return DuelGuide().narrate(env.game, env.snapshot(), env.action_names.index(name), reader)
+
+    rows = [told("swap rival1 center1", reader) for reader in (0, 1, None)]
+    assert [row.split("(")[1].split(")")[0] for row in rows] == ["rival's row", "your row", "player_1's row"]
+    assert told("play own1 1", 1).endswith("you lose 1 Energy")
+
+
+@pytest.mark.parametrize(
+    ("position", "move", "reason"),
+    [
+        (lambda: duel_at(rotated=False, token="mage"), "rotate center1", "Mage has the token"),
+        (lambda: duel_at(rotated=False), "play own1 1", "rotate a card first"),
+        (lambda: duel_at(locked=["mage"]), "swap own1 center1", "Mage is locked"),
+        (lambda: duel_at(played=["mage"]), "play center1 1", "played Mage already"),
+        (lambda: duel_at(own=(3, 3, 0, 0)), "transmute 1", "you need another 1 Energy"),
+        (lambda: duel_at(own=(4, 3, 6, 0)), "transmute 1", "would not fit"),
+        (lambda: opus_at(["mercury earth", ""]), "produce mercury 1", "you lack Burning, Fire in hand"),
+        (lambda: opus_at(["fire", ""]), "discard fire", "more than 7 cards"),
+        (lambda: opus_at(["fire " * 8, ""]), "end_turn", "discard down to 7"),
+    ],
+)
+def test_a_refusal_gives_its_reason_and_changes_nothing(position, move, reason):
+    env = position()
+    session = Session(env.game, [HUMAN, "random"], 0)
+    session.env = env
+    with pytest.raises(IllegalActionError, match=reason):
+        session.play([env.action_names.index(move)])
+    assert env.actions == []
+    assert not session.can_undo
+
+
+@pytest.mark.parametrize(("variant", "guide"), [("duel", DuelGuide()), ("opus3", OpusGuide())])
+def test_every_illegal_move_has_a_reason_of_its_own(variant, guide):
+    env = small_env(variant, 3)
+    for step in random_steps(env, 60):
+        for action in np.flatnonzero(mask_of(env) == 0)[step % 3 :: 3]:
+            assert guide.refusal(env, action) not in (Guide().refusal(env, action), "you lack ")
+
+
+def test_a_person_cannot_move_for_a_rival_or_twice_at_once():
+    session = Session(make_game("duel"), ["greedy", HUMAN], 1)
+    with pytest.raises(InputError, match="not your move"):
+        session.play([0])
+    list(session.advance())
+    with pytest.raises(InputError, match="one whole move"):
+        session.play(session.moves()[:2])
+
+
+def test_a_resumed_game_undoes_a_whole_offer():
+    game = make_game("opus", goal="latona")
+    session = Session(game, [HUMAN, "greedy"], 1)
+    session.play(session.guide.parse(session.env, "trade nothing for 2 fire"))
+    list(session.advance())
+    resumed = Session(game, session.seats, 1, session.env.actions)
+    assert resumed.story == session.story
+    resumed.undo()
+    assert (resumed.env.actions, resumed.story, resumed.can_undo) == ([], [], False)
+
+
+def test_a_pair_is_offered_in_one_line():
+    env = opus_at(["fire", "gold"], options={"offers": "pairs"})
+    assert [env.action_names[each] for each in OpusGuide().parse(env, "trade fire for gold")] == ["offer fire for gold"]
+    with pytest.raises(InputError, match="one hand card for another"):
+        OpusGuide().parse(env, "trade 2 fire for gold")
+
+
+def test_only_the_packages_own_agents_count_as_baselines():
+    game = make_game("duel")
+    assert all(is_baseline(name, game) for name in ("greedy-v0", "mcts-v0:400+ppo-v0", "ppo"))
+    assert not any(is_baseline(name, game) for name in ("random:seed", "os:getcwd", "mcts:4+/tmp/run", "llm:model"))
+
+
+def test_each_gif_frame_has_its_own_caption(tmp_path):
+    evaluate("duel", ["greedy", "random"], 2, record=tmp_path / "games.jsonl", max_turns=1)
+    record = read_records(tmp_path / "games.jsonl")[0]
+    frames = export_gif(record, tmp_path / "game.gif", None)
+    strip = Image.open(tmp_path / "game.gif").height - next(record.replay()).picture().height
+    with Image.open(tmp_path / "game.gif") as gif:
+        captions = {gif.seek(frame) or gif.convert("L").crop((0, 0, 900, strip)).tobytes() for frame in range(frames)}
+    assert len(captions) == frames
+
+
+def test_letters_that_the_font_lacks_are_spelt_in_latin():
+    def drawn(words):
+        canvas = Canvas(200, 30)
+        canvas.label(0, 15, words)
+        return canvas.image.tobytes()
+
+    assert drawn("2 黄金") == drawn("2 HuangJin")
+    assert drawn("Золото") != drawn("Zoloto")
