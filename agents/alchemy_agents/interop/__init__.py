@@ -1,1 +1,14 @@
-"""The agents and their games in other libraries' interfaces."""
+"""The agents and their games in other libraries' interfaces. Importing registers agents' names, and no library."""
+
+from alchemy_agents.core.agent import Agent
+from alchemy_agents.registry import register_agent
+from alchemy_env import Game
+
+
+def _language_model(name: str, game: Game, seed: int) -> Agent:
+    from alchemy_agents.interop.llm import LanguageModel
+
+    return LanguageModel(name.partition(":")[2]).enter(game, seed)
+
+
+register_agent("llm", _language_model)

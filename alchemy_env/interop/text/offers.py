@@ -1,0 +1,83 @@
+"""An Opus offer as one reply: "offer 2 fire, table azoth for mixing to player_1: a message"."""
+
+import re
+from typing import Any
+
+from alchemy_env.core.aec import ONLY_ROW
+from alchemy_env.core.game import View
+from alchemy_env.core.positions import Positions
+from alchemy_env.interop.text.replies import Choice, InvalidReplyError, harmless, squashed
+from alchemy_env.opus.game import Opus
+from alchemy_env.opus.state import MAX_COPIES
+from alchemy_env.render.words import title
+
+VERBS = ("offer", "trade")
+_MAX_TERMS = 2000  # characters before the message
+_TERMS = re.compile(
+    rf"\W*(?:{'|'.join(VERBS)}) ?(.+?) for (.+?)(?: (?:to|with) (?:all|everyone|(?:player[_ ]?)?(\d{{1,3}})))?\W*"
+)
+_MESSAGE = re.compile('[:"\u201c]')
+_ITEM = re.compile(r"(?:(\d{1,9}) ?(?:x |× ?)?)?(.*)")
+
+
+def write_offer(offer: dict[str, Any], partner: int | None) -> str:
+    def side(name: str) -> str:
+        counts = offer[f"{name}_hand"] | {f"table {card}": count for card, count in offer[f"{name}_table"].items()}
+        return ", ".join(card if count == 1 else f"{count} {card}" for card, count in counts.items()) or "nothing"
+
+    return f"offer {side('give')} for {side('ask')}" + ("" if partner is None else f" to player_{partner}")
+
+
+def read_offer(game: Opus, words: str, view: View, trial: Positions) -> Choice:
+    """The actions of an offer, checked by playing them on `trial`."""
+    if not any(game.moves[action].kind in ("give", "ask", "offer") for action in trial.legal[0].nonzero()[0]):
+        limit = game.options["max_offers"]
+        raise InvalidReplyError(f"you can make {limit} offers on your own turn, and only before you produce or discard")
+    mark = _MESSAGE.search(words)
+    terms, message = (words[: mark.start()], words[mark.start() :].removeprefix(":")) if mark else (words, "")
+    if len(terms) > _MAX_TERMS or not (match := _TERMS.fullmatch(" ".join(terms.lower().split()))):
+        raise InvalidReplyError("an offer reads: offer CARDS for CARDS")
+    given, asked, seat = _cards(game, match[1]), _cards(game, match[2]), view["player"]
+    if match[3] is not None and int(match[3]) not in set(range(game.num_players)) - {seat}:
+        raise InvalidReplyError(f"player_{match[3]} is not one of your rivals")
+    target = 0 if match[3] is None else (int(match[3]) - seat) % game.num_players
+    steps = _pair(game, given, asked, target) if game.offers == "pairs" else _bundle(game, given, asked, target)
+    for action, problem in steps:
+        if not trial.legal[0, action]:
+            raise InvalidReplyError(problem)
+        trial.move(ONLY_ROW, [action])
+    return Choice(tuple(action for action, _ in steps), harmless(message.strip().strip('"\u201c\u201d')))
+
+
+def _cards(game: Opus, words: str) -> list[tuple[str, str]]:
+    """The place and name of each card of "2 fire, table azoth"."""
+    known = {place + squashed(name): ("hand", name) for name in game.cards.names for place in ("hand", "")}
+    known |= {f"table{squashed(name)}": ("table", name) for name in game.cards.substance_names}
+    known |= {f"{squashed(name)}table": ("table", name) for name in game.cards.substance_names}
+    cards = []
+    for part in filter(None, map(str.strip, re.split(r",|\+| and ", words))):
+        if part != "nothing" and (match := _ITEM.fullmatch(part)):
+            if squashed(match[2]) not in known:
+                raise InvalidReplyError(f'there is no card "{harmless(match[2], 60)}"')
+            cards += [known[squashed(match[2])]] * min(int(match[1] or 1), MAX_COPIES + 1)
+    return cards
+
+
+def _pair(game: Opus, given: list[tuple[str, str]], asked: list[tuple[str, str]], target: int) -> list[tuple[int, str]]:
+    if target or [place for place, _ in given] != ["hand"] or [place for place, _ in asked] != ["hand"]:
+        raise InvalidReplyError("an offer is one hand card for one hand card, and goes to everyone")
+    cards = given[0][1], asked[0][1]
+    action = next(index for index, move in enumerate(game.moves) if move.kind == "offer" and move.cards == cards)
+    return [(action, "the two cards must differ" if cards[0] == cards[1] else f"you hold no {title(cards[0])}")]
+
+
+def _bundle(
+    game: Opus, given: list[tuple[str, str]], asked: list[tuple[str, str]], target: int
+) -> list[tuple[int, str]]:
+    ids = {(move.kind, *move.slots, *move.cards, move.target): index for index, move in enumerate(game.moves)}
+    steps = []
+    for side, cards, who in (("give", given, "you do not have"), ("ask", asked, "no rival can have")):
+        for place, card in cards:
+            where = "in hand" if place == "hand" else "on the table"
+            steps.append((ids[side, place, card, None], f"{who} that many {title(card)} {where}"))
+    return [*steps, (ids["propose", target], "an offer needs at least one card")]
