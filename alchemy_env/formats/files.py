@@ -1,17 +1,21 @@
 """Reading the TOML files that people write, and turning their mistakes into one-line errors."""
 
-import codecs
 import hashlib
 import json
 import os
 import re
 import tomllib
 import unicodedata
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from io import BufferedReader, TextIOWrapper
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
+from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar, cast
 
+import numpy as np
 import tomli_w
+from charset_normalizer import from_bytes
 from pydantic import AfterValidator, BaseModel, ConfigDict, StrictInt, ValidationError, model_validator
 
 from alchemy_env.errors import InputError, shown, unknown
@@ -20,6 +24,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 Model = TypeVar("Model", bound=BaseModel)
 
 MAX_FILE_BYTES = 256 * 1024
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 
 
 def user_path(path: FilePath) -> Path:
@@ -27,12 +32,22 @@ def user_path(path: FilePath) -> Path:
     return Path(os.path.expanduser(path))
 
 
-def read_toml(path: FilePath) -> dict[str, Any]:
+@contextmanager
+def _reading(path: FilePath) -> Iterator[BufferedReader]:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"expected the path of a file, not {shown(path)}")
     try:
-        with user_path(path).open("rb") as file:
-            raw = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it ({error.strerror})") from None
+        with user_path(path).open("rb", buffering=MAX_FILE_BYTES) as file:
+            yield cast(BufferedReader, file)
+    except InputError:
+        raise
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: cannot read it ({getattr(error, 'strerror', error)})") from None
+
+
+def read_toml(path: FilePath) -> dict[str, Any]:
+    with _reading(path) as file:
+        raw = file.read(MAX_FILE_BYTES + 1)
     if len(raw) > MAX_FILE_BYTES:
         raise InputError(f"{path}: the file is over the limit of {MAX_FILE_BYTES // 1024} KiB")
     text = ""
@@ -44,33 +59,49 @@ def read_toml(path: FilePath) -> dict[str, Any]:
         raise InputError(f"{path}: not valid TOML: {error}{hint}") from None
 
 
+def read_lines(path: FilePath, longest: int) -> Iterator[tuple[int, str]]:
+    """The lines of a text file that are not blank, with their numbers, one at a time."""
+    with _reading(path) as file:
+        start = file.peek()
+        lines = TextIOWrapper(file, _encoding(start[: len(start) // 2 * 2]), "replace")
+        for number, line in enumerate(iter(partial(lines.readline, longest + 1), ""), 1):
+            if len(line) > longest:
+                raise InputError(f"{path}, line {number}: it is over the limit of {longest:,} characters")
+            if text := _plain_text(line).strip():
+                yield number, text
+
+
 def decode(raw: bytes) -> str:
     """Text as editors save it: UTF-8, UTF-16 or Windows-1252, with any line ends."""
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = raw.decode("utf-16")
-    elif b"\0" in raw[:2]:
-        text = raw.decode("utf-16-be" if raw[0] == 0 else "utf-16-le")
-    else:
-        try:
-            text = raw.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = raw.decode("cp1252")
-    return re.sub("\r\n?", "\n", text).replace("\xa0", " ")
+    return _plain_text(raw.decode(_encoding(raw)))
+
+
+def _encoding(raw: bytes) -> str:
+    found = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    if found is None:
+        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252")
+    return found.encoding
+
+
+def _plain_text(text: str) -> str:
+    return re.sub("\r\n?", "\n", text).replace("\xa0", " ").replace("\ufeff", "")
 
 
 def plain_name(name: object) -> str:
     """ "Guild Master", "guild-master" and "guild_master" are one name."""
     if not isinstance(name, str):
         raise ValueError(f"expected a name in quotes, not {shown(name)}")
-    folded = unicodedata.normalize("NFC", name).strip().lower()
-    return re.sub(r"[\s_-]+", "_", re.sub("['\u2019]", "", folded))
+    folded = unicodedata.normalize("NFC", name).replace("\u200b", "").strip().lower()
+    return re.sub(r"[\s_\u2010-\u2014-]+", "_", re.sub("['\u2019]", "", folded))
 
 
 def known_name(what: str, name: object, choices: Collection[str]) -> str:
-    plain = plain_name(name) if isinstance(name, str) else None
-    if plain is None or plain not in choices:
-        raise InputError(unknown(what, plain or name, choices))
-    return plain
+    """The choice that `name` means, also as a card prints it: "The Thief", "Latona (Philosophical Sulfur)"."""
+    plain = plain_name(name) if isinstance(name, str) else ""
+    for spelling in (plain, re.sub(r"^the_|_?\(.*\)$", "", plain)):
+        if spelling in choices:
+            return spelling
+    raise InputError(unknown(what, plain or name, choices))
 
 
 def plain_keys(table: object, what: str = "key", choices: Collection[str] | None = None) -> Any:
@@ -84,6 +115,17 @@ def plain_keys(table: object, what: str = "key", choices: Collection[str] | None
             raise ValueError(f"{what} {shown(name)} is given twice; keep one")
         result[name] = value
     return result
+
+
+def plain_data(value: Any, depth: int = 16) -> Any:
+    """Nested data with Python's numbers, strings and lists in place of NumPy's."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if depth and isinstance(value, dict):
+        return {plain_data(key, 0): plain_data(entry, depth - 1) for key, entry in value.items()}
+    if depth and type(value) in (list, tuple):
+        return type(value)(plain_data(entry, depth - 1) for entry in value)
+    return value
 
 
 def format_version(newest: int) -> AfterValidator:
@@ -114,8 +156,10 @@ class Table(BaseModel):
 
 def parse(model: type[Model], data: object, source: object, labels: Iterable[str] = ()) -> Model:
     """Validate `data`. An error names `source` and the place; list entries go by their `labels` key."""
-    try:
+    with suppress(ValidationError):
         return model.model_validate(data)
+    try:  # only now, since converting takes longer than validating
+        return model.model_validate(data := plain_data(data))
     except ValidationError as failure:
         error = failure.errors()[0]
     if error["type"] == "value_error":

@@ -1,5 +1,7 @@
 """The commands that let agents play each other."""
 
+import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +10,7 @@ from typer import Argument, Option
 from alchemy_agents.cli import options as o
 from alchemy_agents.cli.display import print_table, progress_bar
 from alchemy_agents.core.storage import working_in
+from alchemy_agents.core.user_code import AgentError
 from alchemy_agents.evaluation import matches
 from alchemy_agents.studies.folder import write_tables
 from alchemy_env.formats.files import user_path
@@ -31,12 +34,26 @@ def evaluate(
     options = o.game_options(game, cards, players, goal, option)
     agents += agents[-1:] * (matches.resolve_games(game, max(2, len(agents)), **options)[0].num_players - len(agents))
     o.require_new(out)
-    with progress_bar("games") as report:
-        result = matches.evaluate(game, agents, games, seed, record=record, on_progress=report, **options)
-    print_table(result.summary(), f"Median length: {result.games['turns'].median() / len(agents):.0f} rounds")
+    with nullcontext() if out is None else working_in(user_path(out)):
+        try:
+            with progress_bar("games") as report:
+                result = matches.evaluate(game, agents, games, seed, record=record, on_progress=report, **options)
+        except AgentError as error:
+            if error.result is not None:
+                _report(error.result, out)
+            raise
+        except KeyboardInterrupt:
+            if record is not None and user_path(record).exists():
+                print(f"Stopped. The finished games are in {record}", file=sys.stderr)
+            raise
+        _report(result, out)
+
+
+def _report(result: matches.Result, out: Path | None) -> None:
+    rounds = result.games["turns"].median() / len(result.agents)
+    print_table(result.summary(), f"Median length: {rounds:.0f} rounds")
     if out is not None:
-        with working_in(user_path(out)):
-            write_tables(user_path(out), {"summary": result.summary(), "games": result.games})
+        write_tables(user_path(out), {"summary": result.summary(), "games": result.games})
 
 
 def tournament(

@@ -13,7 +13,10 @@ from alchemy_env.catalog import option_names
 from alchemy_env.errors import unknown
 from alchemy_env.formats.files import user_path
 
-AGENTS_HELP = "random, greedy, hoarder, mcts:N, ppo, mcts:N+ppo, a run folder or module:callable."
+AGENTS_HELP = (
+    "random, greedy, hoarder, hoarder:CARD, lopsided, mcts:N, ppo, mcts:N+ppo, engine:N, llm:MODEL, "
+    "openspiel:mcts:N, a run folder or module:callable."
+)
 
 GameName: TypeAlias = Annotated[str, Argument(metavar="GAME", help="duel or opus.")]
 Cards: TypeAlias = Annotated[

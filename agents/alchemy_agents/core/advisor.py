@@ -1,7 +1,9 @@
 """Each game's scripted players and position values, behind one interface."""
 
+import threading
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -64,22 +66,27 @@ class _Kernels:
 _kernels_for = cache(_Kernels)
 
 
+class _Scratch(threading.local):
+    """Working memory. Each thread that touches it gets its own."""
+
+    def __init__(self, workspace: np.dtype[Any], state: np.dtype[Any]) -> None:
+        self.arrays = np.zeros(1, workspace), np.zeros(1, state), np.zeros(1, np.uint64)
+
+
 class Advisor:
-    """Runs one game's heuristics on positions. It has scratch memory, so each thread needs its own."""
+    """Runs one game's heuristics on positions."""
 
     def __init__(self, game: Game) -> None:
         self.game = game
         self.knowledge = kit_for(game).knowledge
         self._kernels = _kernels_for(game.rules, self.knowledge.advise, self.knowledge.appraise)
-        self._work = np.zeros(1, self.knowledge.workspace)
-        self._spare = np.zeros(1, game.state_dtype)
-        self._stream = np.zeros(1, np.uint64)
+        self._scratch = _Scratch(self.knowledge.workspace, game.state_dtype)
 
     def __reduce__(self) -> tuple[type["Advisor"], tuple[Game]]:
         return Advisor, (self.game,)
 
-    def advise(self, positions: Positions, rows: Array, seeds: Array, style: str = "greedy") -> Array:
-        """The action that a scripted player takes in each row."""
+    def advise(self, positions: Positions, rows: Array, seeds: Array, style: str | int = "greedy") -> Array:
+        """The action that a scripted player takes in each row. A numeric `style` goes to the kernel as it is."""
         rows = positions.rows(rows)
         actions = np.empty(len(rows), np.int64)
         inputs = (
@@ -89,19 +96,19 @@ class Advisor:
             rows,
             integers("seeds", seeds, len(rows)),
         )
-        scratch = self._work, self._spare, self._stream
-        self._kernels.advise_rows(*inputs, self.knowledge.styles.index(style), *scratch, actions)
+        number = style if isinstance(style, int) else self.knowledge.styles.index(style)
+        self._kernels.advise_rows(*inputs, number, *self._scratch.arrays, actions)
         return actions
 
     def appraise(self, positions: Positions, rows: Array) -> Array:
         """Rows × seats: each seat's prospects from -1 to 1. Whether the game is over is not looked at."""
         rows = positions.rows(rows)
         values = np.empty((len(rows), positions.game.num_players), np.float32)
-        self._kernels.appraise_rows(positions.states, positions.setups, rows, self._work, values)
+        self._kernels.appraise_rows(positions.states, positions.setups, rows, self._scratch.arrays[0], values)
         return values
 
     def play_out(self, positions: Positions, streams: Array) -> None:
         """Let greedy play search's short playout in every row."""
         if steps := self.knowledge.playout_steps:
             inputs = positions.states, positions.setups, positions.legal
-            self._kernels.play_out(*inputs, steps, 0, self._work, self._spare, streams)
+            self._kernels.play_out(*inputs, steps, 0, *self._scratch.arrays[:2], streams)

@@ -1,12 +1,14 @@
 """What an agent is, and how a user's own policy becomes one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
+from alchemy_agents.core.journal import FORFEIT, ForfeitError, Journal, journal_of
+from alchemy_agents.core.user_code import AgentError, guarding
 from alchemy_env import AlchemyEnv, Game, IllegalActionError, InputError
 from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.positions import Positions, integers
@@ -39,6 +41,7 @@ class Request:
     rows: Array
     game_ids: Array
     first: Array
+    journals: Sequence[Journal] = ()  # one a row, for an agent that `reads_journal`
 
     def decisions(self) -> Decisions:
         positions, rows = self.positions, self.rows
@@ -47,6 +50,9 @@ class Request:
 
 
 class Agent(ABC):
+    reads_journal: ClassVar[bool] = False  # it is given each game's journal
+    talks: ClassVar[bool] = False  # it replies in text, and may forfeit
+
     def __init__(self, name: str, game: Game, seed: int) -> None:
         self.name = name
         self.game = game
@@ -58,7 +64,20 @@ class Agent(ABC):
 
     def act(self, env: AlchemyEnv) -> int:
         """The action for whoever decides now in `env`."""
-        return int(self.choose(self.request_for(env))[0])
+        request = self.request_for(env)
+        with guarding(f"agent {self.name!r}"):
+            action = int(integers(f"the actions of {self.name}", self.choose(request), 1, IllegalActionError)[0])
+        if action == FORFEIT and self.talks:
+            raise ForfeitError(f"{self.name} forfeits after two invalid replies")
+        return action
+
+    def act_legally(self, env: AlchemyEnv) -> int:
+        """Like `act`, but an illegal choice is an `AgentError`, and is not left for `env` to refuse."""
+        action, legal = self.act(env), env.unwrapped.positions.legal[0]
+        if not (0 <= action < len(legal) and legal[action]):
+            problem = self.game.illegal(action, legal, env.agent_selection)
+            raise AgentError(f"agent {self.name!r} played illegally: {problem}")
+        return action
 
     def request_for(self, env: AlchemyEnv) -> Request:
         env = env.unwrapped
@@ -69,7 +88,8 @@ class Agent(ABC):
             raise InputError("the game is over, so there is nothing to decide; step with None or reset")
         first = env.agent_selection not in env.decided
         game_id = derive_seed("game id", env.deal_seed)  # the seed itself would give away every hand
-        return Request(positions, ONLY_ROW, np.array([game_id]), np.array([first]))
+        journals = [journal_of(env)] if self.reads_journal else []
+        return Request(positions, ONLY_ROW, np.array([game_id]), np.array([first]), journals)
 
     def weights(self) -> dict[str, Any] | None:
         """The tensors of the network that it plays with, if it has one of this project's."""
@@ -90,4 +110,5 @@ class PolicyAgent(Agent):
         self.policy = policy
 
     def choose(self, request: Request) -> Array:
-        return integers("actions", self.policy(request.decisions()), len(request.rows), IllegalActionError)
+        actions = self.policy(request.decisions())
+        return integers(f"the actions of {self.name}", actions, len(request.rows), IllegalActionError)

@@ -15,7 +15,7 @@ class RandomAgent(Agent):
 class ScriptedAgent(Agent):
     """One of a game's rule-of-thumb players."""
 
-    def __init__(self, name: str, game: Game, seed: int, style: str) -> None:
+    def __init__(self, name: str, game: Game, seed: int, style: str | int) -> None:
         super().__init__(name, game, seed)
         self.advisor = Advisor(game)
         self.style = style

@@ -1,9 +1,11 @@
 """Game records: JSON Lines, one whole game a line."""
 
 import json
+import pkgutil
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field, StrictBool, StrictInt, StrictStr
@@ -13,10 +15,11 @@ from alchemy_env.catalog import game_class
 from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.positions import Positions
 from alchemy_env.errors import shown
-from alchemy_env.formats.files import FilePath, Format1, Table, decode, parse, user_path
-from alchemy_env.jit.fields import NOBODY, Array
+from alchemy_env.formats.files import FilePath, Format1, Table, parse, read_lines
+from alchemy_env.jit.fields import NOBODY
 
 RECORD_FORMAT = 1
+MAX_RECORD_LENGTH = 2**26  # characters, which is over ten million moves
 
 
 class _Line(Table):
@@ -28,6 +31,7 @@ class _Line(Table):
     agents: list[StrictStr]
     winner: StrictInt | None
     finished: StrictBool
+    forfeit: StrictInt | None = None
     actions: list[Annotated[StrictInt, Field(ge=0, lt=2**15)]]
 
 
@@ -41,6 +45,11 @@ class Record:
     actions: tuple[int, ...]
     winner: int | None  # a seat
     finished: bool
+    forfeit: int | None = None  # the seat that gave up after the last action
+    viewer: ClassVar[str] = "alchemy_agents.web.page:inline"  # the function that shows a record in a notebook
+
+    def _repr_html_(self) -> str:
+        return str(pkgutil.resolve_name(self.viewer)(self))
 
     def replay(self, **settings: Any) -> Iterator[AlchemyEnv]:
         """Yield one environment after the deal and again after each action. Keywords go to it."""
@@ -52,21 +61,9 @@ class Record:
             yield env
 
 
-class MoveLog:
-    """Collects the moves of many games that advance side by side."""
-
-    def __init__(self) -> None:
-        self._moves: list[Array] = []
-
-    def add(self, rows: Array, actions: Array) -> None:
-        self._moves.append(np.array([rows, actions], np.int32))
-
-    def by_row(self, count: int) -> list[Array]:
-        rows, actions = np.concatenate(self._moves, axis=1)
-        return np.split(actions[rows.argsort(kind="stable")], np.bincount(rows, minlength=count).cumsum()[:-1])
-
-
-def record_line(game: Game, seed: int, agents: Sequence[str], actions: Any, final_state: Any) -> str:
+def record_line(
+    game: Game, seed: int, agents: Sequence[str], actions: Any, final_state: Any, forfeit: int | None = None
+) -> str:
     line = {
         "format": RECORD_FORMAT,
         "game": game.id,
@@ -76,51 +73,43 @@ def record_line(game: Game, seed: int, agents: Sequence[str], actions: Any, fina
         "agents": list(agents),
         "winner": None if final_state["winner"] == NOBODY else int(final_state["winner"]),
         "finished": bool(final_state["over"]),
+        **({} if forfeit is None else {"forfeit": int(forfeit)}),
         "actions": np.asarray(actions, int).tolist(),
     }
     return json.dumps(line, separators=(",", ":")) + "\n"
 
 
-class RecordWriter:
-    """Writes records to a new file."""
-
-    def __init__(self, path: FilePath) -> None:
-        self._path = user_path(path)
-        try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = self._path.open("x", encoding="utf-8")
-        except OSError as error:
-            raise InputError(f"{path}: cannot write records there ({error.strerror}); name a new file") from None
-
-    def write(self, game: Game, seed: int, agents: Sequence[str], actions: Any, final_state: Any) -> None:
-        self._file.write(record_line(game, seed, agents, actions, final_state))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_exception: object) -> None:
-        self._file.close()
-        if not self._path.stat().st_size:
-            self._path.unlink()
-
-
 def read_records(paths: FilePath | Sequence[FilePath], cards: Any = None) -> list[Record]:
-    """Every game in one or more files. Pass `cards`, a set or a list of sets, if they had other cards."""
-    records, games = [], _Games(cards)
+    """Every game in one or more files. Pass `cards`, a set or a list of sets, if they had other cards.
+
+    A last line that is cut off, as by a crash, is left out with a warning.
+    """
+    return list(iter_records(paths, cards))
+
+
+def iter_records(paths: FilePath | Sequence[FilePath], cards: Any = None) -> Iterator[Record]:
+    """Like `read_records`, with only one game in memory at a time."""
+    games = _Games(cards)
     for path in paths if isinstance(paths, list | tuple) else [paths]:
-        try:
-            text = decode(user_path(path).read_bytes())  # type: ignore[arg-type]
-        except (OSError, TypeError, ValueError) as error:
-            raise InputError(f"{path}: cannot read it ({getattr(error, 'strerror', error)})") from None
-        lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-        if not lines:
-            raise InputError(f"{path}: it holds no records")
-        for number, line in lines:
+        whole, broken = 0, None
+        for number, text in read_lines(path, MAX_RECORD_LENGTH):  # type: ignore[arg-type]
+            if broken is not None:
+                raise InputError(broken)
             try:
-                records.append(_read_line(line, games))
+                data = json.loads(text)
+            except (ValueError, RecursionError) as error:
+                broken = f"{path}, line {number}: the record is cut off or is not JSON ({error})"
+                continue
+            try:
+                record = _replayed(data, games)
             except InputError as error:
                 raise InputError(f"{path}, line {number}: {error}") from None
-    return records
+            whole += 1
+            yield record
+        if not whole:
+            raise InputError(broken or f"{path}: it holds no records")
+        if broken is not None:
+            warnings.warn(f"{broken}; the {whole} before it are read", stacklevel=3)
 
 
 class _Games:
@@ -145,11 +134,7 @@ class _Games:
         return self._built[key]
 
 
-def _read_line(text: str, games: _Games) -> Record:
-    try:
-        data = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"the record is cut off or is not JSON ({error})") from None
+def _replayed(data: object, games: _Games) -> Record:
     line = parse(_Line, data, "")
     game = games.find(line)
     if len(line.agents) != game.num_players:
@@ -160,4 +145,6 @@ def _read_line(text: str, games: _Games) -> Record:
     state = positions.states[0]
     if (NOBODY if line.winner is None else line.winner, line.finished) != (state["winner"], state["over"]):
         raise InputError("its actions do not lead to the recorded result; some are missing or changed")
-    return Record(game, line.seed, tuple(line.agents), tuple(line.actions), line.winner, line.finished)
+    if line.forfeit is not None and (line.finished or line.forfeit != state["player"]):
+        raise InputError(f"player_{line.forfeit} cannot have forfeited, since it is not to move after its actions")
+    return Record(game, line.seed, tuple(line.agents), tuple(line.actions), line.winner, line.finished, line.forfeit)

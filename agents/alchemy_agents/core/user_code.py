@@ -29,6 +29,8 @@ _NOT_THE_USERS = (
 class AgentError(RuntimeError):
     """An agent, network or learner raised, exited or played illegally. The message names it."""
 
+    result: Any = None  # from `evaluate`: the `Result` of the whole deals that were finished before, if any
+
 
 def failure(error: BaseException) -> str:
     """What went wrong and where, on one line: "ZeroDivisionError: division by zero (mine.py, line 3)"."""

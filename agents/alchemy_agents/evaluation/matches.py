@@ -10,7 +10,9 @@ import pandas as pd
 
 from alchemy_agents.core.agent import Agent
 from alchemy_agents.core.arena import AgentError, Arena
-from alchemy_agents.core.records import MoveLog, RecordWriter
+from alchemy_agents.core.journal import OutageError, transcript_path
+from alchemy_agents.core.recording import LineWriter, MoveLog
+from alchemy_agents.core.records import record_line
 from alchemy_agents.core.statistics import share_interval
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_env import Game, InputError, make_game
@@ -22,7 +24,10 @@ from alchemy_env.formats.files import FilePath
 from alchemy_env.jit.fields import NOBODY, Array
 from alchemy_env.jit.rng import checked_seed, derive_seed, episode_seeds
 
+MAX_GAMES = 100_000_000
 _DEALS_AT_ONCE = 1024
+# Agents that read journals are slow or paid for, so few games are left unfinished when they are stopped.
+_SLOW_GAMES_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Result:
 
     agents: tuple[str, ...]  # versioned names
     # A row a game: deal, seed, card_set, turns, truncated, winner (an agent's index, -1 for none),
-    # and seat_i and return_i for agent i.
+    # and seat_i and return_i for agent i. With an agent that replies in text: forfeit (like winner) and invalid_i.
     games: pd.DataFrame
 
     @property
@@ -57,7 +62,11 @@ class Result:
         low, high = zip(*self.intervals, strict=True)
         rates = {"agent": self.agents, "win_rate": self.win_rates, "low": low, "high": high}
         rest = {"mean_return": self.mean_returns, "truncated": self.truncated, "games": len(self.games)}
-        return pd.DataFrame(rates | rest)
+        table = pd.DataFrame(rates | rest)
+        if "forfeit" in self.games:
+            table["forfeits"] = [(self.games["forfeit"] == index).sum() for index in table.index]
+            table["invalid_replies"] = [self.games[f"invalid_{index}"].sum() for index in table.index]
+        return table
 
     def __repr__(self) -> str:
         return self.summary().round(3).to_string(index=False)
@@ -68,7 +77,7 @@ def resolve_games(game: str | Game | Sequence[Game], seats: int | None = None, /
     if not isinstance(game, str):
         games = [game] if isinstance(game, Game) else game
         if not isinstance(games, list | tuple) or not games or not all(isinstance(each, Game) for each in games):
-            raise InputError(f'game must be "duel" or "opus", not {shown(game)}')
+            raise InputError(f'game must be a name such as "duel" or "opus", or a Game, not {shown(game)}')
         return [each.replace(**options) if options else each for each in games]
     if seats is not None and "num_players" in option_names(game):
         options.setdefault("num_players", seats)
@@ -88,7 +97,8 @@ def evaluate(
 ) -> Result:
     """Play `games` games, rounded up to whole deals, with one agent a seat. Other keywords go to the game.
 
-    `record` names a new file for the games' records. `on_progress` is told the games done and their total.
+    `record` names a new file, which gets each game as it finishes. `on_progress` is told the games done and
+    their total.
     """
     if not isinstance(agents, list | tuple):
         raise InputError(f"agents must be a list with one agent for each seat, not {shown(agents)}")
@@ -96,55 +106,95 @@ def evaluate(
     players = variants[0].num_players
     if len(agents) != players:
         raise InputError(f"{variants[0].id} has {players} seats here, but {len(agents)} agents were given")
-    deals, seed = -(-whole_number("games", games, 1) // players), checked_seed(seed)
+    deals, seed = -(-whole_number("games", games, 1, MAX_GAMES) // players), checked_seed(seed)
     seated = [make_agent(spec, variants[0], derive_seed("agent", seed, i)) for i, spec in enumerate(agents)]
 
-    frames = []
+    slow = any(agent.reads_journal for agent in seated)
+    at_once = max(1, _SLOW_GAMES_AT_ONCE // players) if slow else _DEALS_AT_ONCE
+    names, frames, done = tuple(agent.name for agent in seated), [], 0
     with ExitStack() as stack:
-        writer = None if record is None else stack.enter_context(RecordWriter(record))
-        for start in range(0, deals, _DEALS_AT_ONCE):
-            stop = min(start + _DEALS_AT_ONCE, deals)
-            try:
-                frames.append(_play_deals(variants, seated, np.arange(start, stop), seed, writer))
-            except AgentError as error:
-                again = f"evaluate(..., games={games}, seed={seed}) repeats it"
-                raise AgentError(f"{error}; {again}") from error.__cause__
+        records = transcripts = None
+        if record is not None:
+            records = stack.enter_context(LineWriter(record))
+            if any(agent.talks for agent in seated):
+                transcripts = stack.enter_context(LineWriter(transcript_path(records.path)))
+
+        def keep(rows: Array) -> None:
+            nonlocal done
+            if records is not None:
+                block.write(rows, records, transcripts)
+            done += len(rows)
             if on_progress is not None:
-                on_progress(stop * players, deals * players)
-    return Result(tuple(agent.name for agent in seated), pd.concat(frames, ignore_index=True))
+                on_progress(done, deals * players)
+
+        for start in range(0, deals, at_once):
+            block = _Deals(variants, seated, np.arange(start, min(start + at_once, deals)), seed)
+            try:
+                block.play(keep, logged=records is not None)
+            except AgentError as error:
+                notes = [] if isinstance(error, OutageError) else [f"evaluate(..., {games=}, {seed=}) repeats it"]
+                notes += [f"{len(records)} finished games are in {record}"] if records else []
+                stop = type(error)("; ".join([str(error), *notes]))
+                if len(finished := pd.concat([*frames, block.frame()], ignore_index=True)):
+                    stop.result = Result(names, finished)
+                raise stop from error.__cause__
+            frames.append(block.frame())
+    return Result(names, pd.concat(frames, ignore_index=True))
 
 
-def _play_deals(
-    variants: list[Game], agents: list[Agent], deals: Array, seed: int, writer: RecordWriter | None
-) -> pd.DataFrame:
-    players = len(agents)
-    rows = np.arange(len(deals) * players)
-    deal, rotation = deals.repeat(players), rows % players
-    seeds = episode_seeds(derive_seed("evaluation", seed), deal, np.zeros_like(deal))
-    positions = Positions(variants, len(rows))
-    positions.deal(rows, seeds, deal % len(variants))
-    arena = Arena(positions, agents)
-    arena.seat(rows, (np.arange(players) - rotation[:, None]) % players)
-    arena.game_ids[:] = deal * players + rotation
-    log = MoveLog()
-    arena.on_move = None if writer is None else log.add
-    arena.play(rows)
+class _Deals:
+    """Some of a match's deals, each from every seat, played side by side."""
 
-    states, returns = positions.states, positions.returns(rows)
-    if writer is not None:
-        for row, actions in enumerate(log.by_row(len(rows))):
-            names = [agents[index].name for index in arena.seating[row]]
-            writer.write(variants[states["setup"][row]], int(seeds[row]), names, actions, states[row])
-    truncated = states["winner"] == NOBODY
-    columns = {
-        "deal": deal,
-        "seed": seeds,
-        "card_set": states["setup"].astype(int),
-        "turns": states["turn"].astype(int),
-        "truncated": truncated,
-        "winner": np.where(truncated, NOBODY, arena.seating[rows, states["winner"]]),
-    }
-    for index in range(players):
-        seats = (index + rotation) % players
-        columns |= {f"seat_{index}": seats, f"return_{index}": returns[rows, seats]}
-    return pd.DataFrame(columns)
+    def __init__(self, variants: list[Game], agents: list[Agent], deals: Array, seed: int) -> None:
+        self.players = players = len(agents)
+        self.rows = rows = np.arange(len(deals) * players)
+        self.deal, self.rotation = deals.repeat(players), rows % players
+        self.seeds = episode_seeds(derive_seed("evaluation", seed), self.deal, np.zeros_like(self.deal))
+        self.positions = Positions(variants, len(rows))
+        self.positions.deal(rows, self.seeds, self.deal % len(variants))
+        self.arena = Arena(self.positions, agents)
+        self.arena.seat(rows, (np.arange(players) - self.rotation[:, None]) % players)
+        self.arena.game_ids[:] = self.deal * players + self.rotation
+        self.log = MoveLog(len(rows))
+
+    def play(self, on_end: Callable[[Array], None], logged: bool) -> None:
+        self.arena.on_move, self.arena.on_end = self.log.add if logged else None, on_end
+        self.arena.play(self.rows)
+
+    def write(self, rows: Array, records: LineWriter, transcripts: LineWriter | None) -> None:
+        arena = self.arena
+        for row in rows.tolist():
+            state, seed, place = self.positions.states[row], int(self.seeds[row]), int(arena.game_ids[row])
+            names = [arena.agents[index].name for index in arena.seating[row]]
+            forfeit = None if arena.forfeited[row] == NOBODY else arena.forfeited[row]
+            game = self.positions.games[state["setup"]]
+            records.add(record_line(game, seed, names, self.log.of(row), state, forfeit), place)
+            if transcripts is not None:
+                transcripts.add(arena.journals[row].transcript_line(seed, names), place)
+
+    def frame(self) -> pd.DataFrame:
+        """The rows of `Result.games`, for the deals that have been played to the end from every seat."""
+        arena, rows, players, states = self.arena, self.rows, self.players, self.positions.states
+        returns, winners, given_up = self.positions.returns(rows), states["winner"], arena.forfeited != NOBODY
+        returns[given_up] = 1 / (players - 1)
+        returns[given_up, arena.forfeited[given_up]] = -1
+        if players == 2:
+            winners = np.where(given_up, 1 - arena.forfeited, winners)
+        columns = {
+            "deal": self.deal,
+            "seed": self.seeds,
+            "card_set": states["setup"].astype(int),
+            "turns": states["turn"].astype(int),
+            "truncated": (winners == NOBODY) & ~given_up,
+            "winner": np.where(winners == NOBODY, NOBODY, arena.seating[rows, winners]),
+        }
+        seats = [(index + self.rotation) % players for index in range(players)]
+        for index in range(players):
+            columns |= {f"seat_{index}": seats[index], f"return_{index}": returns[rows, seats[index]]}
+        if any(agent.talks for agent in arena.agents):
+            columns["forfeit"] = np.where(given_up, arena.seating[rows, arena.forfeited], NOBODY)
+            for index in range(players):
+                counts = [arena.journals[row].invalid_replies(seat) for row, seat in enumerate(seats[index])]
+                columns[f"invalid_{index}"] = np.array(counts)
+        whole = (states["over"] | given_up).reshape(-1, players).all(axis=1)
+        return pd.DataFrame(columns)[whole.repeat(players)]

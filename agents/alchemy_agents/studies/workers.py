@@ -22,6 +22,7 @@ import cloudpickle
 import loky
 
 from alchemy_agents.core.agent import Agent, PolicyAgent
+from alchemy_agents.core.journal import OutageError
 from alchemy_agents.core.user_code import FAILURES, AgentError, current_folder_importable, failure
 from alchemy_agents.studies.cluster import on_ray
 from alchemy_agents.studies.failures import ONE_THREAD, RETRIES, WorkerError, worker_died
@@ -100,6 +101,8 @@ class _Job:
                 return pickle.loads(self.payload)()
         except InputError as error:
             return InputError(str(error))
+        except OutageError as error:
+            return OutageError(str(error))
         except AgentError as error:
             return AgentError(str(error))
         except FAILURES as error:
