@@ -7,8 +7,9 @@ from alchemy_env.core.batch import Batch, games_for
 from alchemy_env.formats.files import FilePath
 from alchemy_env.opus.cards import CardSet, load_cards
 from alchemy_env.opus.game import GOAL, MAX_OFFERS, MAX_ROUNDS, OFFERS, Opus
+from alchemy_env.opus.random_cards import random_cards
 
-__all__ = ["CardSet", "batch", "env", "load_cards", "raw_env"]
+__all__ = ["CardSet", "batch", "env", "load_cards", "random_cards", "raw_env"]
 
 
 def env(

@@ -8,8 +8,17 @@ from typing import Annotated, Self, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, StrictInt, model_validator
 
-from alchemy_env.errors import shown, unknown, whole_number
-from alchemy_env.formats.files import FilePath, Format1, Table, content_hash, load_card_set, plain_keys, plain_name
+from alchemy_env.errors import InputError, shown, unknown, whole_number
+from alchemy_env.formats.files import (
+    FilePath,
+    Format1,
+    Table,
+    content_hash,
+    known_name,
+    load_card_set,
+    plain_keys,
+    plain_name,
+)
 from alchemy_env.opus import state as s
 
 DEFAULT_FILE = Path(__file__).with_name("cards.toml")
@@ -98,6 +107,16 @@ class CardSet(Table):
                 return made
             made += batch
 
+    @cached_property
+    def plan_lengths(self) -> dict[str, int]:
+        """The fewest productions that make each substance from nothing, without byproducts."""
+        lengths = dict.fromkeys(self.elements, 0)
+        recipes = {substance.name: substance.recipes for substance in self.substances}
+        for name in self.build_order():
+            ready = [recipe.inputs for recipe in recipes[name] if recipe.inputs.keys() <= lengths.keys()]
+            lengths[name] = 1 + min(sum(count * lengths[card] for card, count in each.items()) for each in ready)
+        return {name: lengths[name] for name in self.substance_names}
+
     @model_validator(mode="after")
     def _is_playable(self) -> Self:
         names = Counter([*self.substance_names, *self.elements, *self.procedures])
@@ -111,8 +130,6 @@ class CardSet(Table):
                 raise ValueError(f"the file has {count} {what}; the limit is 1 to {limit}")
         if doubled := [name for name, count in names.items() if count > 1]:
             raise ValueError(f"the card {doubled[0]!r} is listed twice; keep one")
-        if self.goal not in (None, *self.substance_names):
-            raise ValueError(f"goal: {unknown('substance', self.goal, self.substance_names)}")
         for substance in self.substances:
             for number, recipe in enumerate(substance.recipes, 1):
                 if problem := self._recipe_problem(substance.name, recipe):
@@ -127,7 +144,18 @@ class CardSet(Table):
                     f"substances {substance.name!r}, recipes: it can never be made, since {cause}; "
                     "add a recipe that starts from elements or from substances that can be made"
                 )
+        if self.goal is not None:
+            self.checked_goal(self.goal)
         return self
+
+    def checked_goal(self, goal: object) -> str:
+        name = known_name("goal", goal, self.substance_names)
+        if (length := self.plan_lengths[name]) > s.MAX_PLAN_LENGTH:
+            raise InputError(
+                f"the goal {name!r} takes {length:,} productions, and the limit is {s.MAX_PLAN_LENGTH:,}; "
+                "choose a nearer goal"
+            )
+        return name
 
     def _recipe_problem(self, output: str, recipe: Recipe) -> str | None:
         if recipe.procedure not in self.procedures:

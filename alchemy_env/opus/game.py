@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from alchemy_env.core.game import MAX_TURN_LIMIT, Game
 from alchemy_env.core.kernels import Rules
-from alchemy_env.errors import InputError, whole_number
+from alchemy_env.errors import InputError, unknown, whole_number
 from alchemy_env.formats.files import FilePath, known_name
 from alchemy_env.jit.fields import fields_of
 from alchemy_env.opus import consistency, deck, observation, rules, snapshot
@@ -62,12 +62,15 @@ class Opus(Game):
         self.offers = known_name("kind of offers", offers, OFFER_MODES)
         if isinstance(goal, _DefaultGoal):
             goal = self.cards.goal or str(goal)
+            if goal not in self.cards.substance_names:
+                problem = unknown("goal", goal, self.cards.substance_names)
+                raise InputError(f"{problem} (these cards name no goal: give one as an option, or in their file)")
         self.num_players = whole_number("num_players", num_players, 2, MAX_PLAYERS)
         self.options = {
             "num_players": self.num_players,
             "max_offers": whole_number("max_offers", max_offers, 0, MAX_OFFERS_LIMIT),
             "max_rounds": whole_number("max_rounds", max_rounds, 1, MAX_TURN_LIMIT),
-            "goal": known_name("goal", goal, self.cards.substance_names),
+            "goal": self.cards.checked_goal(goal),
         }
         if (size := sum(self.cards.copies.values())) <= STARTING_HAND * self.num_players:
             raise InputError(f"a deck of {size} cards is too small to deal to {self.num_players} players")

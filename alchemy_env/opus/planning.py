@@ -10,7 +10,7 @@ from alchemy_env.jit.memory import copy_bytes
 from alchemy_env.opus import state as s
 from alchemy_env.opus.state import Setup, State
 
-MAX_STEPS = 1024
+MAX_STEPS = s.MAX_PLAN_LENGTH
 # With this many choices tried, the best plan so far stands. The default recipes need a few hundred at most.
 MAX_TRIES = 8192
 

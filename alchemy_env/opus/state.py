@@ -17,6 +17,7 @@ MAX_CARDS = 512
 MAX_RECIPES = 64
 MAX_INPUTS = 8  # different cards among one recipe's inputs
 MAX_OFFERS_LIMIT = 100
+MAX_PLAN_LENGTH = 1024  # productions from an empty table to the goal
 
 STARTING_HAND = 5
 HAND_LIMIT = 7

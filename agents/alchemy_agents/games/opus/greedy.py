@@ -1,10 +1,10 @@
-"""Opus's scripted players, greedy and hoarder, and its position value."""
+"""Opus's scripted players, greedy, hoarder and lopsided, and its position value."""
 
 import math
 from typing import Any
 
 from alchemy_agents.core.knowledge import Knowledge
-from alchemy_agents.games.opus import trades
+from alchemy_agents.games.opus import lopsided, trades
 from alchemy_agents.games.opus.trades import NO_ACTION
 from alchemy_agents.games.opus.values import WORKSPACE_DTYPE, Workspace, study
 from alchemy_env.jit.compiled import jitable
@@ -16,8 +16,9 @@ from alchemy_env.opus.game import Opus
 from alchemy_env.opus.planning import look_at, make_plan
 from alchemy_env.opus.state import Setup, State
 
-STYLES = ("greedy", "hoarder")
-HOARDER = STYLES.index("hoarder")
+STYLES = ("greedy", "hoarder", "lopsided")
+GREEDY, HOARDER, LOPSIDED = range(len(STYLES))
+HOARDER_OF = len(STYLES)  # plus a card's id: the style that hoards that card
 _HOARD_VALUE = 1000.0
 # A card that a rival wants is worth this share of that to keep for a trade.
 _CHIP_SHARE = 0.17
@@ -96,7 +97,9 @@ def advise(state: State, setup: Setup, works: Array, spare: Array, legal: Array,
     work, seat = works[0], state.player
     if state.phase == s.RESPOND and not legal[setup.accept]:
         return setup.decline
-    hoarded = procedure_to_hoard(state, setup, work) if style == HOARDER else s.NO_CARD
+    hoarded = style - HOARDER_OF if style >= HOARDER_OF else s.NO_CARD
+    if style == HOARDER:
+        hoarded = procedure_to_hoard(state, setup, work)
     worth = 0.0
     for other in range(setup.players):
         if other == seat or setup.max_offers > 0:
@@ -107,11 +110,16 @@ def advise(state: State, setup: Setup, works: Array, spare: Array, legal: Array,
 
     if state.phase == s.RESPOND:
         return setup.accept if trades.judge_offer(state, setup, work, worth, hoarded) else setup.decline
+    if state.offer_cards > 0 and style == LOPSIDED:
+        return lopsided.continue_offer(state, setup, work, stream)
     if state.offer_cards > 0:
         return trades.continue_offer(state, setup, work, legal)
     action = next_production(setup, work, seat, legal)
     if action == NO_ACTION and state.phase == s.TRADE and state.offers_made < setup.max_offers:
-        action = trades.open_offer(state, setup, work, legal, stream)
+        if style == LOPSIDED:
+            action = lopsided.open_offer(state, setup, work, legal, stream)
+        else:
+            action = trades.open_offer(state, setup, work, legal, stream)
     if action != NO_ACTION:
         return action
     if legal[setup.end_turn]:
