@@ -61,7 +61,7 @@ def test_a_goal_beyond_the_planners_limit_is_refused(tmp_path):
         make_game("opus", cards=path, goal="s10")
 
 
-@pytest.mark.parametrize("name", ["தங்கம்", "सोना", "ทองคำ", "金", "زر\u200cناب", "e\u0301tain"])
+@pytest.mark.parametrize("name", ["தங்கம்", "सोना", "ทองคำ", "金", "می\u200cخک", "e\u0301tain"])
 def test_names_in_any_script(name, tmp_path):
     env = opus_v0.env("ansi", cards=card_file(tmp_path, chain([name])), goal=name)
     env.reset(seed=0)
