@@ -21,11 +21,15 @@ def env(
     *,
     view: str | None = None,
     max_cycles: int | None = None,
+    optional_energy: str = "take",
 ) -> AlchemyEnv:
-    """One game. `max_cycles` is PettingZoo's name for the limit, in turns for each player."""
+    """One game. `max_cycles` is PettingZoo's name for the limit, in turns for each player.
+
+    With `optional_energy="ask"`, the Thief and the Silversmith decide about their Energy.
+    """
     if max_cycles is not None:
         max_turns = 2 * whole_number("max_cycles", max_cycles, 1)
-    return AlchemyEnv(Duel(cards, max_turns), render_mode, illegal, view)
+    return AlchemyEnv(Duel(cards, max_turns, optional_energy), render_mode, illegal, view)
 
 
 raw_env = env
@@ -37,6 +41,9 @@ def batch(
     threads: int = 1,
     cards: FilePath | CardSet | Sequence[FilePath | CardSet] | None = None,
     max_turns: int = MAX_TURNS,
+    *,
+    optional_energy: str = "take",
 ) -> Batch:
     """Many games. Given a list of card sets, the episodes take them in turn."""
-    return Batch(games_for(lambda card_set: Duel(card_set, max_turns), cards), num_games, autoreset, threads)
+    games = games_for(lambda card_set: Duel(card_set, max_turns, optional_energy), cards)
+    return Batch(games, num_games, autoreset, threads)

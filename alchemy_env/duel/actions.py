@@ -1,9 +1,9 @@
-"""Duel's 44 action ids."""
+"""Duel's 44 action ids, and the 6 that follow them with optional_energy="ask"."""
 
 import numpy as np
 
 from alchemy_env.core.moves import Move, number_moves
-from alchemy_env.duel.state import EVERY_SLOT, MAX_TRANSMUTES, REACHABLE_SLOTS, SLOTS
+from alchemy_env.duel.state import EVERY_SLOT, MAX_TRANSMUTES, REACHABLE_SLOTS, SILVERSMITH_ENERGY, SLOTS
 
 # The two slots of each swap: one in a home row, one in the center.
 SWAPS = np.array([(home, center) for home in (0, 1, 5, 6) for center in (2, 3, 4)], np.uint8)
@@ -21,16 +21,22 @@ def _move(kind: str, *slots: str, number: int | None = None) -> Move:
     return Move(" ".join([kind, *slots, *([str(number)] if number else [])]), kind, slots=slots, number=number)
 
 
-MOVES, ACTION_LAYOUT = number_moves(
-    {
-        "rotate": [_move("rotate", slot) for slot in _reachable],
-        "swap": [_move("swap", *pair) for pair in _pairs],
-        "free_swap": [_move("free_swap", *pair) for pair in _pairs],
-        "play": [_move("play", slot, number=number) for slot in _reachable for number in (1, 2)],
-        "transmute": [_move("transmute", number=number + 1) for number in range(MAX_TRANSMUTES)],
-        "ability": [_move("ability")],
-        "end_turn": [_move("end_turn")],
-    }
-)
+_GROUPS = {
+    "rotate": [_move("rotate", slot) for slot in _reachable],
+    "swap": [_move("swap", *pair) for pair in _pairs],
+    "free_swap": [_move("free_swap", *pair) for pair in _pairs],
+    "play": [_move("play", slot, number=number) for slot in _reachable for number in (1, 2)],
+    "transmute": [_move("transmute", number=number + 1) for number in range(MAX_TRANSMUTES)],
+    "ability": [_move("ability")],
+    "end_turn": [_move("end_turn")],
+}
+_ANSWERS = {
+    "decline_energy": [_move("decline_energy")],
+    "take_energy": [_move("take_energy", number=number + 1) for number in range(SILVERSMITH_ENERGY)],
+}
+MOVES, ACTION_LAYOUT = number_moves(_GROUPS)
+ASKING_MOVES, ASKING_LAYOUT = number_moves(_GROUPS | _ANSWERS)
 ROTATE, SWAP, FREE_SWAP, PLAY, OWN_TRANSMUTE, ABILITY, END_TURN = (ids.start for ids in ACTION_LAYOUT.values())
 ACTION_COUNT = len(MOVES)
+# The action ANSWER + n takes n Energy.
+ANSWER, ANSWER_COUNT = ACTION_COUNT, len(ASKING_MOVES) - ACTION_COUNT

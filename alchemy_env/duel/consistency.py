@@ -1,7 +1,7 @@
 """What must hold in any Duel position. Snapshots, `set_state` and the tests all use this one check."""
 
 from alchemy_env.duel import state as s
-from alchemy_env.duel.rules import turn_is_spent
+from alchemy_env.duel.rules import energy_on_offer, turn_is_spent
 from alchemy_env.duel.state import Setup, State
 from alchemy_env.jit.bits import size_of
 from alchemy_env.jit.compiled import jitable
@@ -15,8 +15,10 @@ FAULTS = (
     "token, locked, swapped and played may mark only places on the table, and token one at most",
     "turn must be from 0 to max_turns, and the game is over exactly when it is won or at that limit",
     "no action is legal: with the rotation and all actions spent, the turn would have ended",
+    "asked needs optional_energy='ask', and as player a Thief or Silversmith with Energy to take after an action",
+    "active differs from player only while a Silversmith is asked",
 )
-SOUND, SEATS, CARDS, COUNTS, MARKERS, CLOCK, STUCK = range(len(FAULTS))
+SOUND, SEATS, CARDS, COUNTS, MARKERS, CLOCK, STUCK, ASKED, ACTIVE = range(len(FAULTS))
 
 
 @jitable
@@ -45,4 +47,11 @@ def find_fault(state: State, setup: Setup) -> int:
     ended = state.winner != NOBODY or state.turn == setup.max_turns
     if not 0 <= state.turn <= setup.max_turns or state.over != ended:
         return CLOCK
+    character = state.characters[state.player]
+    if state.out_of_turn and not (state.asked and character == s.SILVERSMITH):
+        return ACTIVE
+    if state.asked:
+        has_acted = state.rotated and state.actions_left < s.ACTIONS_PER_TURN and not state.over
+        has_choice = character in (s.THIEF, s.SILVERSMITH) and energy_on_offer(state, state.player) > 0
+        return SOUND if setup.asks and has_acted and has_choice else ASKED
     return STUCK if turn_is_spent(state) and not state.over else SOUND

@@ -7,9 +7,9 @@ from alchemy_env.duel.cards import Action, CardSet
 from alchemy_env.jit.fields import Array, new_record
 
 
-def build_setup(cards: CardSet, max_turns: int) -> Array:
+def build_setup(cards: CardSet, max_turns: int, asks: bool = False) -> Array:
     array, setup = new_record(s.SETUP_DTYPE)
-    setup.max_turns = max_turns
+    setup.max_turns, setup.asks = max_turns, asks
     printed = np.zeros((s.CARD_COUNT, s.EFFECT_COUNT, s.EFFECT_SIZE), np.int8)
     for card, name in enumerate(s.CHARACTERS):
         for end, actions in enumerate((cards.card(name).top, cards.card(name).bottom)):
@@ -32,7 +32,8 @@ def build_setup(cards: CardSet, max_turns: int) -> Array:
     rival_energy[trades & (rival_energy > 0)] = 0
     setup.allowed[:] = _allowed_effects(effects)
     # The Thief's extra Energy is a bonus, so it is added after the requirements are set.
-    effects[s.THIEF, effects[s.THIEF, :, s.TYPE] == s.STEAL, s.RIVAL_CHANGE + s.ENERGY] -= 1
+    if not asks:
+        effects[s.THIEF, effects[s.THIEF, :, s.TYPE] == s.STEAL, s.RIVAL_CHANGE + s.ENERGY] -= s.THIEF_ENERGY
     return array
 
 

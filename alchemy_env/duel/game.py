@@ -10,9 +10,10 @@ from alchemy_env.duel.cards import DEFAULT_FILE, CardSet, load_cards
 from alchemy_env.duel.effects import build_setup
 from alchemy_env.duel.state import CHARACTERS, SLOTS, STATE_DTYPE, State
 from alchemy_env.errors import whole_number
-from alchemy_env.formats.files import FilePath
+from alchemy_env.formats.files import FilePath, known_name
 
 MAX_TURNS = 200
+OPTIONAL_ENERGY = ("take", "ask")
 
 
 class Duel(Game):
@@ -35,17 +36,24 @@ class Duel(Game):
     load_cards = staticmethod(load_cards)
     cards: CardSet
 
-    def __init__(self, cards: FilePath | CardSet | None = None, max_turns: int = MAX_TURNS) -> None:
+    def __init__(
+        self, cards: FilePath | CardSet | None = None, max_turns: int = MAX_TURNS, optional_energy: str = "take"
+    ) -> None:
         self.options = {"max_turns": whole_number("max_turns", max_turns, 1, MAX_TURN_LIMIT)}
+        self.asks = known_name("value of optional_energy", optional_energy, OPTIONAL_ENERGY) == "ask"
         self.cards = load_cards(cards)
         self.cards_hash = self.cards.hash
         self.num_players = 2
-        self.setup = build_setup(self.cards, max_turns)
+        self.setup = build_setup(self.cards, max_turns, self.asks)
         self.moves, self.action_layout = actions.MOVES, actions.ACTION_LAYOUT
         self.observation = self.full_state = observation.LAYOUT
+        if self.asks:
+            self.options["optional_energy"] = "ask"
+            self.moves, self.action_layout = actions.ASKING_MOVES, actions.ASKING_LAYOUT
+            self.observation = self.full_state = observation.ASKING_LAYOUT
 
     def describe(self, state: State) -> dict[str, Any]:
-        return snapshot.describe(state)
+        return snapshot.describe(state) | (snapshot.describe_question(state) if self.asks else {})
 
     def fill(self, state: State, parsed: snapshot.Snapshot, seed: int) -> None:
         snapshot.fill(state, parsed, self.options["max_turns"])

@@ -2,7 +2,7 @@
 
 from alchemy_env.core.layout import CLOCK, Layout, Part, write_clock
 from alchemy_env.duel import state as s
-from alchemy_env.duel.rules import as_slots, bottoms_facing, card_in, character_of
+from alchemy_env.duel.rules import as_slots, bottoms_facing, card_in, character_of, energy_on_offer
 from alchemy_env.duel.state import Setup, State
 from alchemy_env.jit.bits import has, unsigned
 from alchemy_env.jit.compiled import inlined, jitable
@@ -63,6 +63,14 @@ LAYOUT = Layout(
     _TRANSMUTES,
     _CARD_ACTIONS,
 ) = (part.start for part in LAYOUT.slices.values())
+ASKING_LAYOUT = Layout(
+    [
+        *LAYOUT.parts,
+        Part("energy_on_offer", (1,), "The Energy that the mover may now take, or 0", high=s.SILVERSMITH_ENERGY),
+        Part("out_of_turn", (1,), "That choice interrupts the other player's turn"),
+    ]
+)
+_ENERGY_ON_OFFER, _OUT_OF_TURN = LAYOUT.size, LAYOUT.size + 1
 _TRANSMUTES_SIZE = s.MAX_TRANSMUTES * s.TRANSMUTE_SIZE
 
 
@@ -96,6 +104,9 @@ def observe(state: State, setup: Setup, seat: int, out: Array) -> None:
     out[_ACTIONS_LEFT] = state.actions_left
     out[_ABILITY_USED] = state.ability_used
     write_clock(out, _CLOCK, state.turn, setup.max_turns)
+    if setup.asks:
+        out[_ENERGY_ON_OFFER] = energy_on_offer(state, state.player) if state.asked else 0
+        out[_OUT_OF_TURN] = state.out_of_turn
 
 
 @jitable

@@ -1,4 +1,20 @@
-"""The rules of Duel. What each card action needs, and the Trader's and Thief's changes, are in `effects`."""
+"""The rules of Duel. What each card action needs, and the Trader's and Thief's changes, are in `effects`.
+
+The rules work on whole sets, each held in one number, since random play makes a branch on any one member
+unpredictable. There are three kinds of set:
+
+    bit      0     1     2        3        4        5       6
+    slots    own1  own2  center1  center2  center3  rival1  rival2     ("places" are seat 0's slots)
+
+    bit      0      1      2         3         4 … 35           36 … 38
+    effects  top 1  top 2  bottom 1  bottom 2  the other cards  the character's transmutes
+             └──────── the first card ──────┘
+
+    bit      0 … 4   5 … 16  17 … 28    29 … 38  39 … 41    42       43
+    actions  rotate  swap    free swap  play     transmute  ability  end turn
+
+tests/env/duel/plain_rules.py states the same rules with lists and loops, and a test holds the two equal.
+"""
 
 import numpy as np
 
@@ -11,11 +27,8 @@ from alchemy_env.jit.fields import NOBODY, Array
 from alchemy_env.jit.memory import write_flags
 from alchemy_env.jit.rng import below, shuffle, start_stream
 
-MINER_LEAD = 3
-SMELTER_COPPER = 4
-SILVERSMITH_ENERGY = 5
-
 _REACHABLE = 2**s.REACHABLE_SLOTS - 1
+_BOTH_ACTIONS = 0b11
 # By the byte that holds a count. The compiler would turn min and max into branches, which are mispredicted.
 _WITHIN_CAPACITY = np.arange(256).astype(np.int8).clip(0, s.CAPACITY)
 
@@ -129,32 +142,95 @@ def can_use_ability(state: State, may_act: bool) -> bool:
     character, inventory = state.characters[seat], state.inventories[seat]
     chemist = (character == s.CHEMIST) & (not state.rotated) & (inventory[s.ENERGY] >= 1)
     miner = (character == s.MINER) & may_act
-    can_smelt = (inventory[s.SILVER] >= 1) & (inventory[s.COPPER] + SMELTER_COPPER <= s.CAPACITY)
+    can_smelt = (inventory[s.SILVER] >= 1) & (inventory[s.COPPER] + s.SMELTER_COPPER <= s.CAPACITY)
     smelter = (character == s.SMELTER) & may_act & can_smelt
     return bool(chemist | miner | smelter) & (not state.ability_used)
 
 
 @inlined
-def list_legal(state: State, setup: Setup, mask: Array) -> None:
-    # It works on whole sets of actions, since random play makes a branch on any one unpredictable.
-    seat, effects = mover(state), playable_effects(state, setup)
-    may_act = state.rotated & (state.actions_left > 0)
+def only_if(condition: bool, members: int) -> int:
+    """The set, or else the empty one, without a branch."""
+    return condition * members
 
-    rotations = _REACHABLE & ~as_slots(state.token, seat)
-    swaps = a.SWAPS_WITHOUT[as_slots(state.locked, seat)]
+
+@inlined
+def rotations_off_the_token(state: State) -> int:
+    return _REACHABLE & ~as_slots(state.token, mover(state))
+
+
+@inlined
+def swaps_of_unlocked_cards(state: State) -> int:
+    return int(a.SWAPS_WITHOUT[as_slots(state.locked, mover(state))])
+
+
+@inlined
+def plays_of_unplayed_cards(state: State) -> int:
+    return int(a.PLAYS_WITHOUT[as_slots(state.played, mover(state))])
+
+
+@inlined
+def plays_facing_the_mover(state: State, effects: int) -> int:
+    """The plays, two for each reachable slot, whose effect is among `effects`."""
     plays = 0
     for slot in range(s.REACHABLE_SLOTS):
-        plays |= (effects >> first_effect(state, slot) & 0b11) << 2 * slot
-    plays &= a.PLAYS_WITHOUT[as_slots(state.played, seat)]
-    transmutes = effects >> s.FIRST_TRANSMUTE
+        plays |= (effects >> first_effect(state, slot) & _BOTH_ACTIONS) << 2 * slot
+    return plays
 
-    legal = may_act * (swaps << a.SWAP | plays << a.PLAY | transmutes << a.OWN_TRANSMUTE)
-    legal |= can_use_ability(state, may_act) << a.ABILITY
+
+@inlined
+def legal_actions(state: State, setup: Setup) -> int:
+    affordable, swaps = playable_effects(state, setup), swaps_of_unlocked_cards(state)
+    plays = plays_facing_the_mover(state, affordable) & plays_of_unplayed_cards(state)
+    transmutes = affordable >> s.FIRST_TRANSMUTE
+    may_act = state.rotated & (state.actions_left > 0)
+
+    actions = only_if(may_act, swaps << a.SWAP | plays << a.PLAY | transmutes << a.OWN_TRANSMUTE)
+    actions |= can_use_ability(state, may_act) << a.ABILITY
     # The three actions are compulsory.
-    legal |= (state.rotated & (legal == 0)) << a.END_TURN
-    legal |= (not state.rotated) * (rotations << a.ROTATE)
-    legal |= has_free_swap(state) * (swaps << a.FREE_SWAP)
-    write_flags(mask, 0, 0 if state.over else legal, a.ACTION_COUNT)
+    ending = (state.rotated & (actions == 0)) << a.END_TURN
+    rotations = only_if(not state.rotated, rotations_off_the_token(state) << a.ROTATE)
+    free_swaps = only_if(has_free_swap(state), swaps << a.FREE_SWAP)
+    return rotations | actions | free_swaps | ending
+
+
+@inlined
+def energy_on_offer(state: State, seat: int) -> int:
+    """The most that a Thief can steal besides, or that a Silversmith has room for."""
+    if state.characters[seat] == s.THIEF:
+        return min(s.THIEF_ENERGY, int(state.inventories[1 - seat, s.ENERGY]))
+    return min(s.SILVERSMITH_ENERGY, s.CAPACITY - int(state.inventories[seat, s.ENERGY]))
+
+
+@inlined
+def list_legal(state: State, setup: Setup, mask: Array) -> None:
+    write_flags(mask, 0, 0 if state.over | state.asked else legal_actions(state, setup), a.ACTION_COUNT)
+    if setup.asks:
+        for amount in range(a.ANSWER_COUNT):
+            mask[a.ANSWER + amount] = state.asked and amount <= energy_on_offer(state, mover(state))
+
+
+@inlined
+def ask(state: State, seat: int) -> None:
+    if energy_on_offer(state, seat) > 0 and not state.over:
+        state.asked, state.out_of_turn, state.player = True, seat != state.player, seat
+
+
+@inlined
+def answer(state: State, amount: int) -> None:
+    seat = mover(state)
+    add(state, seat, s.ENERGY, amount)
+    if state.characters[seat] == s.THIEF:
+        add(state, seat ^ 1, s.ENERGY, -amount)
+    state.player = seat ^ state.out_of_turn
+    state.asked = state.out_of_turn = False
+
+
+@inlined
+def reward_silversmith(state: State, setup: Setup, seat: int) -> None:
+    if setup.asks:
+        ask(state, seat)
+    else:
+        add(state, seat, s.ENERGY, s.SILVERSMITH_ENERGY)
 
 
 @inlined
@@ -186,15 +262,17 @@ def resolve(state: State, setup: Setup, effect_id: int) -> None:
         add(state, seat, item, gain - effect[s.PAY + item])
 
     if kind in (s.TRANSMUTE, s.TRADE):
-        if state.characters[seat] == s.SILVERSMITH and effect[s.GAIN + s.SILVER] > 0:
-            add(state, seat, s.ENERGY, SILVERSMITH_ENERGY)
-        if state.characters[rival] == s.SILVERSMITH and effect[s.RIVAL_CHANGE + s.SILVER] > 0:
-            add(state, rival, s.ENERGY, SILVERSMITH_ENERGY)
-        if state.characters[rival] == s.CRAFTSMAN and kind == s.TRANSMUTE and effect[s.PAY + s.ENERGY] > 0:
-            add(state, rival, s.ENERGY, 1)
         if effect[s.GOLD]:
             state.winner = seat
             state.over = True
+        if state.characters[seat] == s.SILVERSMITH and effect[s.GAIN + s.SILVER] > 0:
+            reward_silversmith(state, setup, seat)
+        if state.characters[rival] == s.SILVERSMITH and effect[s.RIVAL_CHANGE + s.SILVER] > 0:
+            reward_silversmith(state, setup, rival)
+        if state.characters[rival] == s.CRAFTSMAN and kind == s.TRANSMUTE and effect[s.PAY + s.ENERGY] > 0:
+            add(state, rival, s.ENERGY, 1)
+    if setup.asks and kind == s.STEAL and state.characters[seat] == s.THIEF:
+        ask(state, seat)
 
 
 @inlined
@@ -207,10 +285,10 @@ def use_ability(state: State) -> None:
         return
     state.actions_left -= 1
     if state.characters[seat] == s.MINER:
-        add(state, seat, s.LEAD, MINER_LEAD)
+        add(state, seat, s.LEAD, s.MINER_LEAD)
     else:
         add(state, seat, s.SILVER, -1)
-        add(state, seat, s.COPPER, SMELTER_COPPER)
+        add(state, seat, s.COPPER, s.SMELTER_COPPER)
 
 
 @inlined
@@ -225,15 +303,17 @@ def apply(state: State, setup: Setup, action: int) -> None:
         state.ability_used = True
     elif action < a.OWN_TRANSMUTE:
         slot, number = (action - a.PLAY) >> 1, (action - a.PLAY) & 1
-        resolve(state, setup, first_effect(state, slot) + number)
         state.played |= 1 << place_of(mover(state), slot)
+        resolve(state, setup, first_effect(state, slot) + number)
         state.actions_left -= 1
     elif action < a.ABILITY:
         resolve(state, setup, s.FIRST_TRANSMUTE + action - a.OWN_TRANSMUTE)
         state.actions_left -= 1
     elif action == a.ABILITY:
         use_ability(state)
-    if action == a.END_TURN or (turn_is_spent(state) and not state.over):
+    elif action >= a.ANSWER:
+        answer(state, action - a.ANSWER)
+    if action == a.END_TURN or (turn_is_spent(state) and not (state.over | state.asked)):
         end_turn(state, setup)
 
 

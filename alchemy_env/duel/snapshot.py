@@ -39,6 +39,8 @@ class Snapshot(SnapshotHeader):
     swapped: list[Character]
     played: list[Character]
     winner: Seat | None
+    asked: StrictBool = False
+    active: Seat | None = None
 
 
 def slots(snapshot: dict[str, Any], seat: int) -> dict[str, str]:
@@ -80,6 +82,11 @@ def describe(state: State) -> dict[str, Any]:
     }
 
 
+def describe_question(state: State) -> dict[str, Any]:
+    """The further keys of a game with optional_energy="ask"."""
+    return {"asked": bool(state.asked), "active": int(state.player) ^ bool(state.out_of_turn)}
+
+
 def fill(state: State, snapshot: Snapshot, max_turns: int) -> None:
     table = (*snapshot.homes[0], *snapshot.center, *snapshot.homes[1])
     if missing := sorted(set(CHARACTERS) - {*table, *snapshot.characters}):
@@ -92,6 +99,7 @@ def fill(state: State, snapshot: Snapshot, max_turns: int) -> None:
     state.top_faces_seat_1 = _places(table, [name for name, seat in snapshot.top_faces.items() if seat])
     state.turn = snapshot.turn
     state.player = snapshot.player
+    state.asked, state.out_of_turn = snapshot.asked, snapshot.active not in (None, snapshot.player)
     state.rotated = snapshot.rotated
     state.actions_left = snapshot.actions_left
     state.ability_used = snapshot.ability_used

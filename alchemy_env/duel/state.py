@@ -31,6 +31,7 @@ ACTION_TYPES = ("collect", "steal", "transmute", "trade")
 COLLECT, STEAL, TRANSMUTE, TRADE = range(1, 5)
 ACTIONS_PER_TURN = 3
 MAX_TRANSMUTES = 3
+MINER_LEAD, SMELTER_COPPER, SILVERSMITH_ENERGY, THIEF_ENERGY = 3, 4, 5, 1
 
 # Slots, from one player's side. The first five are those that player may rotate and play.
 SLOTS = ("own1", "own2", "center1", "center2", "center3", "rival1", "rival2")
@@ -69,11 +70,15 @@ class State(CommonState):
     inventories: Annotated[Array, np.int8, 2, ITEM_COUNT]
     characters: Annotated[Array, np.int8, 2]
     table: Annotated[Array, np.int8, SLOT_COUNT]
+    # Only with optional_energy="ask": `player` is deciding about Energy, and does so in the rival's turn.
+    asked: Flag
+    out_of_turn: Flag
     rng: Annotated[Array, np.uint64, 1]
 
 
 class Setup:
     max_turns: Int32
+    asks: Flag  # the Thief and the Silversmith decide about their Energy
     # By character and effect: what it does.
     effects: Annotated[Array, np.int8, CARD_COUNT, EFFECT_COUNT, EFFECT_SIZE]
     # By the mover's character, inventory (the mover's, the rival's), item and count: the set of effects it allows.

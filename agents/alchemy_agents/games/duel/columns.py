@@ -11,7 +11,7 @@ from alchemy_env.jit.fields import Array
 
 _NO_SLOT = -1
 _CARD_NAMES = np.array([*s.CHARACTERS, None], object)
-_named_slots = [[s.SLOTS.index(slot) for slot in move.slots] for move in a.MOVES]
+_named_slots = [[s.SLOTS.index(slot) for slot in move.slots] for move in a.ASKING_MOVES]
 _SLOTS_OF_ACTION = np.array([[*slots, _NO_SLOT, _NO_SLOT][:2] for slots in _named_slots])
 
 

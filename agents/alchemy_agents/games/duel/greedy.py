@@ -6,7 +6,6 @@ import numpy as np
 
 from alchemy_agents.core.knowledge import Knowledge
 from alchemy_agents.games.duel.slots import slot_map
-from alchemy_env.duel.actions import ACTION_COUNT
 from alchemy_env.duel.rules import apply
 from alchemy_env.duel.state import ITEM_COUNT, Setup, State
 from alchemy_env.jit.compiled import inlined, jitable
@@ -31,7 +30,7 @@ def lead_of(state: State, seat: int) -> int:
 @jitable
 def advise(state: State, setup: Setup, work: Array, spare: Array, legal: Array, stream: Array, style: int) -> int:
     best_action, best_value, ties = 0, -GOLD_VALUE, 0
-    for action in range(ACTION_COUNT):
+    for action in range(len(legal)):
         if legal[action]:
             spare[0] = state
             apply(spare[0], setup, action)
