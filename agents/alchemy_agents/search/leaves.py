@@ -74,3 +74,15 @@ class NetworkJudge:
             potentials = self.advisor.appraise(positions, rows)[np.arange(len(rows)), positions.states["player"][rows]]
             values = values + self.shaping * potentials
         return priors / priors.sum(axis=1, keepdims=True), values
+
+
+class MixedJudge:
+    """Priors from one judge, and values from another."""
+
+    def __init__(self, priors: Judge, values: Judge) -> None:
+        self.priors, self.values, self.exploration = priors, values, values.exploration
+
+    def __call__(self, leaves: Positions, streams: Array) -> tuple[Array, Array]:
+        copy = leaves.blank(len(leaves))  # a judge may play on
+        copy.states[:], copy.legal[:] = leaves.states, leaves.legal
+        return self.priors(copy, streams)[0], self.values(leaves, streams)[1]

@@ -1,4 +1,4 @@
-"""The compiled half of tree search: PUCT over one tree a game, all trees advancing in step.
+"""The compiled half of tree search: one tree a game, all trees advancing in step.
 
 A node stands for a sequence of public actions, and simulation n may add node n. Each node sums every seat's
 values apart, so it makes no difference whether one seat decides several times in a row.
@@ -7,6 +7,9 @@ values apart, so it makes no difference whether one seat decides several times i
 import math
 from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple, Self
+
+import numpy as np
 
 from alchemy_env.core.kernels import Rules
 from alchemy_env.jit.compiled import jitable, kernel
@@ -17,25 +20,65 @@ from alchemy_env.jit.rng import below
 ROOT = 0
 # The root is nobody's child, so its number can mark a child that does not exist yet.
 UNTRIED = ROOT
+# In place of a first action: choose at the root as at any other node.
+BY_PUCT = -1
 # Values fade a little with depth, so that a win now beats the same win later.
 _DEPTH_DISCOUNT = 0.998
 # An action can be legal in this determinization although it was not in the one that set the priors.
 _LEAST_PRIOR = 1e-4
 
 
+class Tree(NamedTuple):
+    children: Array  # games × nodes × actions: a node, or UNTRIED
+    priors: Array  # games × nodes × actions
+    parents: Array  # games × nodes
+    visits: Array  # games × nodes
+    totals: Array  # games × nodes × seats: the sum of the values backed up through a node
+    root_legal: Array  # games × actions
+    root_seats: Array  # games: who decides at the root
+
+    def root_visits(self) -> Array:
+        """Games × actions."""
+        moves = self.children[:, ROOT]
+        return np.where(moves == UNTRIED, 0, np.take_along_axis(self.visits, moves, axis=1))
+
+    def root_values(self) -> Array:
+        """Games × actions: the deciding seat's mean value, and NaN where an action is unvisited."""
+        totals = self.totals[np.arange(len(self.totals))[:, None], self.children[:, ROOT], self.root_seats[:, None]]
+        visits = self.root_visits()
+        return np.where(visits > 0, totals / np.maximum(visits, 1), np.nan)
+
+    @classmethod
+    def empty(cls, nodes: int, seats: int, root_legal: Array, root_seats: Array) -> Self:
+        games, actions = root_legal.shape
+        return cls(
+            children=np.full((games, nodes, actions), UNTRIED, np.int32),
+            priors=np.zeros((games, nodes, actions), np.float32),
+            parents=np.zeros((games, nodes), np.int32),
+            visits=np.zeros((games, nodes), np.int32),
+            totals=np.zeros((games, nodes, seats)),
+            root_legal=root_legal,
+            root_seats=root_seats.astype(np.int64),
+        )
+
+
+class Walk(NamedTuple):
+    """One simulation's way down each tree. All go by game."""
+
+    roots: Array  # the states to start from
+    streams: Array  # random streams, for determinizing
+    first_actions: Array  # an action, or BY_PUCT
+    leaves: Array  # the states that it ends in
+    legal: Array  # games × actions, in those states
+    reached: Array  # the nodes that it ends at
+
+
 @jitable
-def pick_action(
-    legal: Array,
-    children: Array,
-    priors: Array,
-    visits: Array,
-    totals: Array,
-    node: int,
-    seat: int,
-    scale: float,
-) -> int:
+def puct_action(tree: Tree, game: int, node: int, legal: Array, seat: int, exploration: float) -> int:
+    children, priors = tree.children[game, node], tree.priors[game, node]
+    visits, totals = tree.visits[game], tree.totals[game]
     untried_value = totals[node, seat] / visits[node]
-    bonus = scale * math.sqrt(visits[node])
+    bonus = exploration * math.sqrt(visits[node])
     best_action, best_score = 0, -math.inf
     for action in range(len(legal)):
         if legal[action]:
@@ -53,64 +96,40 @@ def descend_kernel(rules: Rules) -> Callable[..., None]:
     apply, list_legal, determinize = rules.apply, rules.list_legal, rules.determinize
 
     @kernel
-    def descend(
-        simulation: int,
-        exploration: float,
-        roots: Array,
-        root_legal: Array,
-        setups: Array,
-        streams: Array,
-        children: Array,
-        priors: Array,
-        visits: Array,
-        totals: Array,
-        parents: Array,
-        leaves: Array,
-        legal: Array,
-        reached: Array,
-    ) -> None:
-        """Walk each tree to a new node or to the end of the game, and leave that position in `leaves`."""
-        for game in range(len(roots)):
-            leaves[game] = roots[game]
-            state, setup, mask = leaves[game], setups[roots[game].setup], legal[game]
-            determinize(state, setup, state.player, below(streams[game], 1 << 32))
-            copy_bytes(mask, 0, root_legal[game], len(mask))
+    def descend(tree: Tree, walk: Walk, setups: Array, simulation: int, exploration: float) -> None:
+        """Walk each tree to a new node or to the end of the game."""
+        for game in range(len(walk.roots)):
+            walk.leaves[game] = walk.roots[game]
+            state, setup, legal = walk.leaves[game], setups[walk.roots[game].setup], walk.legal[game]
+            determinize(state, setup, state.player, below(walk.streams[game], 1 << 32))
+            copy_bytes(legal, 0, tree.root_legal[game], len(legal))
             node = ROOT
-            while visits[game, node] > 0 and not state.over:
-                below_node, odds = children[game, node], priors[game, node]
-                action = pick_action(
-                    mask, below_node, odds, visits[game], totals[game], node, state.player, exploration
-                )
-                if below_node[action] == UNTRIED:
-                    below_node[action] = simulation
-                    parents[game, simulation] = node
-                node = below_node[action]
+            while tree.visits[game, node] > 0 and not state.over:
+                action = walk.first_actions[game] if node == ROOT else BY_PUCT
+                if action == BY_PUCT:
+                    action = puct_action(tree, game, node, legal, state.player, exploration)
+                if tree.children[game, node, action] == UNTRIED:
+                    tree.children[game, node, action] = simulation
+                    tree.parents[game, simulation] = node
+                node = tree.children[game, node, action]
                 apply(state, setup, action)
-                list_legal(state, setup, mask)
-            reached[game] = node
+                list_legal(state, setup, legal)
+            walk.reached[game] = node
 
     return descend
 
 
 @kernel
-def back_up(
-    reached: Array,
-    new_priors: Array,
-    values: Array,
-    priors: Array,
-    visits: Array,
-    totals: Array,
-    parents: Array,
-) -> None:
+def back_up(tree: Tree, reached: Array, priors: Array, values: Array) -> None:
     for game in range(len(reached)):
         node, weight = reached[game], 1.0
-        if visits[game, node] == 0:
-            for action in range(new_priors.shape[1]):
-                priors[game, node, action] = new_priors[game, action]
+        if tree.visits[game, node] == 0:
+            for action in range(priors.shape[1]):
+                tree.priors[game, node, action] = priors[game, action]
         while True:
-            visits[game, node] += 1
+            tree.visits[game, node] += 1
             for seat in range(values.shape[1]):
-                totals[game, node, seat] += weight * values[game, seat]
+                tree.totals[game, node, seat] += weight * values[game, seat]
             if node == ROOT:
                 break
-            node, weight = parents[game, node], weight * _DEPTH_DISCOUNT
+            node, weight = tree.parents[game, node], weight * _DEPTH_DISCOUNT

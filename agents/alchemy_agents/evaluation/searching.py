@@ -1,0 +1,60 @@
+"""Tree search from an environment or a batch, guided by a function or by an agent's network."""
+
+import copy
+import math
+
+import numpy as np
+
+from alchemy_agents.core.agent import Agent
+from alchemy_agents.registry import make_agent
+from alchemy_agents.search.leaves import HeuristicJudge, Judge, MixedJudge, Network, NetworkJudge
+from alchemy_agents.search.puct import RootSelection, SearchResult, search_rows
+from alchemy_env import AlchemyEnv, Batch, Game, InputError
+from alchemy_env.errors import shown
+from alchemy_env.formats.files import FilePath
+from alchemy_env.jit.rng import checked_seed
+
+
+def run_search(
+    games: AlchemyEnv | Batch,
+    simulations: int = 400,
+    network: Network | FilePath | Agent | None = None,
+    *,
+    seed: int | None = None,
+    exploration: float | None = None,
+    noise: float = 0.0,
+    priors: Network | FilePath | Agent | None = None,
+    select_root: RootSelection | None = None,
+) -> SearchResult:
+    """Search from the current position of an environment, or of every game in a batch. Nothing is moved.
+
+    `network(observations, masks)` returns priors and the deciding seats' values, for the leaves of many games
+    at once; an agent that has a network, or its name, works too. `priors` is a second such source, for the priors
+    alone. `noise` is the share of the root's prior that is replaced by Dirichlet noise.
+    `select_root(tree, simulation)` replaces PUCT at the root, and returns an action for each of `tree`'s games.
+    """
+    games = getattr(games, "unwrapped", games)
+    if not isinstance(games, AlchemyEnv | Batch):
+        raise InputError(f"search takes an environment or a batch, not {shown(games)}")
+    if not 0 <= noise <= 1 or (exploration is not None and not 0 <= exploration < math.inf):
+        raise InputError("noise must be from 0 to 1, and exploration finite and at least 0")
+    positions, judge = games.positions, _judge(network, games.game)
+    if priors is not None:
+        judge = MixedJudge(_judge(priors, games.game), judge)
+    if exploration is not None:
+        judge = copy.copy(judge)  # it may be an agent's own
+        judge.exploration = float(exploration)
+    rng = np.random.default_rng(checked_seed(seed))
+    return search_rows(positions, np.arange(len(positions)), simulations, judge, rng, noise, select_root)
+
+
+def _judge(source: Network | FilePath | Agent | None, game: Game) -> Judge:
+    if source is None:
+        return HeuristicJudge(game)
+    if callable(source):
+        return NetworkJudge(game, source)
+    agent = make_agent(source, game)
+    if agent.weights() is None:
+        raise InputError(f"{agent.name} has no network to search with; give ppo, engine, a run folder or a function")
+    judge: Judge = agent.judge  # type: ignore[attr-defined]
+    return judge
