@@ -1,0 +1,159 @@
+"""Duel's networks for one card set. Both read the inputs that `inputs.INPUTS` lists."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from alchemy_agents.games.duel import inputs as i
+from alchemy_agents.games.duel.insight import INSIGHT
+from alchemy_agents.search.insight import LookaheadAgent
+from alchemy_agents.search.sparse import Layers, pack
+from alchemy_env import Game, InputError
+from alchemy_env.duel import state as s
+from alchemy_env.jit.fields import Array
+
+_FACES = 2 * s.CARD_COUNT
+# What an action does with a card that it names.
+_ROLES = ("rotate", "play 1", "play 2", "from own", "to own", "from rival", "to rival")
+
+
+def _extras(game: Game) -> list[str]:
+    """The observation's entries that are passed on as they are."""
+    return [name for name in ("my_turn", "energy_on_offer", "out_of_turn") if name in game.observation.slices]
+
+
+class CardEncoder(nn.Module):
+    """From observations to the inputs, then the extras, then each slot's face: twice its card, plus 1 for the top.
+
+    Each column that may be non-zero has an index and a value that are both linear in the observation,
+    so one product and one scatter do all the work.
+    """
+
+    table: Tensor
+
+    def __init__(self, game: Game) -> None:
+        super().__init__()
+        size = game.observation.size
+        entry = {
+            name: np.moveaxis(part, 0, -1) for name, part in game.observation.split(np.eye(size + 1)[:, :size]).items()
+        }
+        one, each_card = np.eye(size + 1)[size], np.arange(s.CARD_COUNT)
+        columns: list[tuple[Array, Array]] = []
+        extras = _extras(game)
+        for slot, row in enumerate(i.ROW_OF_SLOT):
+            card, top = each_card @ entry["cards"][slot], entry["top_faces_me"][slot]
+            in_row = card * i.ROW_COUNT + row * one
+            columns += [
+                (i.PLACED * one + 2 * in_row + top, one),
+                (i.TOKEN * one + 2 * card + top, entry["token"][slot]),
+                (i.LOCKED * one + in_row, entry["locked"][slot]),
+                (i.SWAPPED * one + in_row, entry["swapped"][slot]),
+                (i.PLAYED * one + card, entry["played"][slot]),
+                ((i.INPUTS.size + len(extras) + slot) * one, 2 * card + top),
+            ]
+        for side in range(2):
+            columns.append(((i.CHARACTERS + side * s.CARD_COUNT) * one + each_card @ entry["characters"][side], one))
+            for item in range(s.ITEM_COUNT):
+                first = i.ITEM_COUNTS + (side * s.ITEM_COUNT + item) * i.COUNTS
+                columns.append((first * one + entry["inventories"][side, item], one))
+        stage = 4 * entry["actions_left"][0] + 2 * entry["rotated"][0] + entry["ability_used"][0]
+        columns.append((i.STAGE * one + stage, one))
+        columns += [((i.INPUTS.size + index) * one, entry[name][0]) for index, name in enumerate(extras)]
+
+        table = np.array(columns, np.float32).transpose(2, 1, 0).reshape(size + 1, -1)
+        read = np.flatnonzero(table[:size].any(axis=1))
+        self.count, self.width = len(columns), i.INPUTS.size + len(extras) + s.SLOT_COUNT
+        self.register_buffer("read", torch.from_numpy(read), persistent=False)
+        self.register_buffer("table", torch.from_numpy(table[[*read, size]]), persistent=False)
+
+    def forward(self, observation: Tensor) -> Tensor:
+        table = self.table.to(observation.device)
+        read = observation.index_select(1, self.get_buffer("read").to(observation.device))
+        both = torch.addmm(table[-1], read, table[:-1])
+        blank = both.new_zeros((both.shape[0], self.width))
+        return blank.scatter_(1, both[:, : self.count].long(), both[:, self.count :])
+
+
+def _links(game: Game) -> tuple[Tensor, Tensor]:
+    """For each action, the slots' roles and the kind of action whose scores add up to its logit."""
+    by_slot, kinds = torch.zeros(len(game.moves), s.SLOT_COUNT, len(_ROLES)), []
+    for action, move in enumerate(game.moves):
+        slots = [s.SLOTS.index(slot) for slot in move.slots]
+        if len(slots) == 2:
+            row = "own" if slots[0] < s.CENTER else "rival"
+            roles = [f"from {row}", f"to {row}"]
+        else:
+            roles = [f"play {move.number}" if move.kind == "play" else "rotate"] * len(slots)
+        for slot, role in zip(slots, roles, strict=True):
+            by_slot[action, slot, _ROLES.index(role)] = 1
+        kinds.append(move.kind if slots else move.name)
+    numbers = [list(dict.fromkeys(kinds)).index(kind) for kind in kinds]
+    return by_slot.flatten(1), nn.functional.one_hot(torch.tensor(numbers)).float()
+
+
+class CardNetwork(nn.Module):
+    """A policy that scores cards, not slots: a swap's logit is the sum of a score for each of its two cards."""
+
+    links: Tensor
+
+    def __init__(self, game: Game, hidden: Sequence[int] = (192, 128)) -> None:
+        super().__init__()
+        by_slot, by_kind = _links(game)
+        self.register_buffer("links", torch.cat([by_slot, by_kind], dim=1), persistent=False)
+        self.inputs = i.INPUTS.size + len(_extras(game))
+        self.layers = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise([self.inputs, *hidden]))
+        self.logits = nn.Linear(hidden[-1], _FACES * len(_ROLES) + by_kind.shape[1])
+        self.value = nn.Linear(hidden[-1], 1)
+        with torch.no_grad():
+            self.logits.weight *= 0.1
+            self.logits.bias.zero_()
+
+    @staticmethod
+    def encoder(game: Game) -> Callable[[Tensor], Tensor]:
+        return CardEncoder(game)
+
+    def forward(self, encoded: Tensor) -> tuple[Tensor, Tensor]:
+        features, faces = encoded[:, : self.inputs], encoded[:, self.inputs :].long()
+        for layer in self.layers:
+            features = layer(features).relu_()
+        scores = self.logits(features)
+        by_face, by_kind = scores.split([_FACES * len(_ROLES), scores.shape[1] - _FACES * len(_ROLES)], dim=1)
+        by_slot = by_face.reshape(-1, _FACES, len(_ROLES)).gather(1, faces[:, :, None].expand(-1, -1, len(_ROLES)))
+        logits = nn.functional.linear(torch.cat([by_slot.flatten(1), by_kind], dim=1), self.links)
+        return logits, self.value(features)[:, 0]
+
+
+class ValueNetwork(nn.Module):
+    """A judge of positions, with no policy of its own. Play uses a compiled copy."""
+
+    insight = INSIGHT
+
+    def __init__(self, game: Game, hidden: Sequence[int] = (128, 32)) -> None:
+        super().__init__()
+        if len(hidden) != 2:
+            raise InputError(f"the value network has two hidden layers, such as [128, 32], not {list(hidden)}")
+        self.actions = len(game.moves)
+        self.first = nn.Linear(i.INPUTS.size, hidden[0])
+        self.second = nn.Linear(*hidden)
+        self.last = nn.Linear(hidden[1], 1)
+
+    @staticmethod
+    def encoder(game: Game) -> Callable[[Tensor], Tensor]:
+        return CardEncoder(game)
+
+    def score(self, inputs: Tensor) -> Tensor:
+        """The value before its tanh."""
+        output: Tensor = self.last(self.second(self.first(inputs).relu_()).relu_())
+        return output[:, 0]
+
+    def forward(self, encoded: Tensor) -> tuple[Tensor, Tensor]:
+        return encoded.new_zeros((encoded.shape[0], self.actions)), self.score(encoded[:, : i.INPUTS.size]).tanh()
+
+    def compiled(self) -> Layers:
+        return pack({name: tensor.cpu() for name, tensor in self.state_dict().items()})
+
+    def agent(self, name: str, game: Game, seed: int) -> LookaheadAgent:
+        return LookaheadAgent(name, game, seed, self.insight, self.compiled())

@@ -1,0 +1,171 @@
+"""The engine: a value network under minimax, as an agent and as an analyst."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from alchemy_agents.core.agent import Request
+from alchemy_agents.search.insight import PROVEN, WIN, Insight, LookaheadAgent, preferences
+from alchemy_agents.search.minimax import EXPLORATION, ROOT, grow_kernel, new_graph
+from alchemy_agents.search.proofs import MAX_DECISIONS, Prover
+from alchemy_agents.search.sparse import Layers, scratch_for
+from alchemy_env import AlchemyEnv, Game
+from alchemy_env.core.aec import ONLY_ROW
+from alchemy_env.core.positions import Positions
+from alchemy_env.errors import whole_number
+from alchemy_env.jit.fields import Array
+
+DEFAULT_BUDGET = 10_000
+MAX_BUDGET = 2_000_000
+# Proofs beyond this turn are tried for moves that score at least this, in either direction: about 90%.
+_WORTH_PROVING = 1.1
+# A position of a proof needs no network, and costs about a tenth as much.
+_PROOF_POSITIONS = 10
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """One position, for the seat that decides. Arrays go by action id."""
+
+    scores: Array  # values before their tanh; NaN for an illegal action
+    line: tuple[int, ...]  # the main line's actions, both seats', starting with the best move
+
+    @property
+    def action(self) -> int:
+        return self.line[0]
+
+    @property
+    def values(self) -> Array:
+        """Each legal action's expected return, from -1 to 1."""
+        return np.asarray(np.tanh(self.scores))
+
+    @property
+    def value(self) -> float:
+        return float(self.values[self.action])
+
+    @property
+    def winning_chance(self) -> float:
+        return (1 + self.value) / 2
+
+    @property
+    def proven(self) -> Array:
+        """1 for an action that wins against every defence, -1 for one that loses by force, 0 if neither is proven."""
+        return (self.scores > PROVEN).astype(np.int8) - (self.scores < -PROVEN)
+
+    @property
+    def forced_win(self) -> bool:
+        return bool(self.proven[self.action] > 0)
+
+    @property
+    def forced_loss(self) -> bool:
+        return bool(self.proven[self.action] < 0)
+
+
+class Engine(LookaheadAgent):
+    """Looks at about `budget` positions a move. It draws no random numbers, and threads may share it."""
+
+    exploration = EXPLORATION
+
+    def __init__(self, name: str, game: Game, seed: int, insight: Insight, layers: Layers, budget: int) -> None:
+        super().__init__(name, game, seed, insight, layers)
+        self.budget = whole_number("the budget of engine", budget, 1, MAX_BUDGET)
+
+    def choose(self, request: Request) -> Array:
+        legal = request.positions.legal[request.rows]
+        actions: Array = legal.argmax(axis=1)
+        search = _Search(self, request.positions, self.budget + legal.shape[1])
+        for index in np.flatnonzero(legal.sum(axis=1) > 1):
+            actions[index] = search.best_move(request.positions.get(request.rows[index : index + 1]))
+        return actions
+
+    def analyse(self, env: AlchemyEnv) -> Analysis:
+        """Search as in play, then spend as much again on all moves alike, and try to prove wins and losses."""
+        positions, moves = self.request_for(env).positions, len(self.game.moves)
+        return _Search(self, positions, 2 * self.budget + (moves + 2) * moves).analyse(positions.get(ONLY_ROW))
+
+    def assess(self, env: AlchemyEnv) -> tuple[Array, float]:
+        analysis = self.analyse(env)
+        return preferences(np.nan_to_num(analysis.scores, nan=-np.inf)), analysis.value
+
+
+class _Search:
+    """The memory for one call of an engine."""
+
+    def __init__(self, engine: Engine, positions: Positions, edges: int) -> None:
+        self.engine, self.graph = engine, new_graph(positions.game, edges)
+        self.prover, self.board = Prover(engine.insight, positions), positions.blank(1)
+        self._grow = grow_kernel(positions.game.rules, engine.insight)
+        self._judge = engine.exploration, positions.setups, engine.layers, scratch_for(engine.layers)
+
+    def grow(self, node: int, budget: int) -> None:
+        self._grow(self.graph, int(node), budget, *self._judge)
+
+    def state_of(self, node: int) -> Array:
+        return self.graph.states[node : node + 1]
+
+    def best_move(self, state: Array) -> int:
+        seat, turn = int(state["player"][0]), int(state["turn"][0])
+        if self.prover.wins(state, seat, turn):
+            return self.winning_line(state, seat, turn)[0]
+        self.graph.start(state)
+        self.grow(ROOT, self.engine.budget)
+        actions, _, scores = self.graph.moves(ROOT)
+        return int(actions[scores.argmax()])
+
+    def analyse(self, state: Array) -> Analysis:
+        self.graph.start(state)
+        self.grow(ROOT, self.engine.budget)
+        actions, nodes, _ = self.graph.moves(ROOT)
+        for node in nodes:
+            self.grow(node, -(-self.engine.budget // len(nodes)))
+        seat, turn = int(state["player"][0]), int(state["turn"][0])
+        own_turn = self.engine.insight.turn_owner(state) == seat
+        scores = np.full(len(self.board.game.moves), np.nan)
+        for action, node, score in zip(*self.graph.moves(ROOT), strict=True):
+            scores[action] = self.proven_score(node, float(score), seat, turn if own_turn else turn - 1)
+        best = int(np.nanargmax(scores))
+        node = nodes[actions == best][0]
+        if self.prover.wins(self.state_of(node), seat, turn):
+            return Analysis(scores, (best, *self.winning_line(self.state_of(node), seat, turn)))
+        return Analysis(scores, (best, *(action for action, _ in self.main_line(node))))
+
+    def proven_score(self, node: int, score: float, seat: int, turn: int) -> float:
+        """A move's score, made exact if it wins in the seat's turn `turn` or its next, or loses in between."""
+        state, budget = self.state_of(node), _PROOF_POSITIONS * self.engine.budget
+        if self.prover.wins(state, seat, turn):
+            return WIN - self.prover.fewest_decisions(state, seat, turn)
+        if _WORTH_PROVING < score < PROVEN:
+            # The winner needs only one way through the rest of this turn, and the main line is the likeliest.
+            for _, following in self.main_line(node):
+                if state["turn"][0] == turn and state["player"][0] == seat:
+                    state = self.state_of(following)
+            if self.prover.wins(state, seat, turn + 2, budget=budget):
+                return WIN - MAX_DECISIONS
+        if -PROVEN < score < -_WORTH_PROVING and self.prover.wins(state, 1 - seat, turn + 1, budget=budget):
+            return MAX_DECISIONS - WIN
+        return score
+
+    def main_line(self, node: int) -> list[tuple[int, int]]:
+        """Each best action from `node` on, with the node that it leads to."""
+        line = []
+        while self.graph.nodes["edge_count"][node]:
+            actions, nodes, scores = self.graph.moves(node)
+            node = int(nodes[scores.argmax()])
+            line.append((int(actions[scores.argmax()]), node))
+        return line
+
+    def winning_line(self, state: Array, seat: int, turn: int) -> list[int]:
+        """The quickest way to a win in this turn, where there is one."""
+        board, line = self.board, []
+        for left in reversed(range(self.prover.fewest_decisions(state, seat, turn))):
+            board.put(ONLY_ROW, state)
+            for action in np.flatnonzero(board.legal[0]):
+                board.put(ONLY_ROW, state)
+                board.move(ONLY_ROW, [action])
+                if self.prover.wins(board.states, seat, turn, left):
+                    break
+            state = board.get(ONLY_ROW)
+            line.append(int(action))
+            if state["over"][0]:
+                break
+        return line

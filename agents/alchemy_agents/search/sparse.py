@@ -1,0 +1,106 @@
+"""A small value network on zero-or-one inputs, evaluated inside compiled loops.
+
+Every sum is taken in one fixed order, without fused operations, so every machine computes the same bits.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from alchemy_env.jit.compiled import inlined
+from alchemy_env.jit.fields import Array
+
+_LANES = 32
+_CACHE_LINE = 64
+
+
+class Layers(NamedTuple):
+    """Two hidden layers, padded with zeros to whole vectors. The last row of a table is its bias."""
+
+    first: Array  # (inputs + 1) × first width
+    second: Array  # (first width + 1) × second width
+    last: Array  # second width + 1
+
+
+class Scratch(NamedTuple):
+    rows: Array  # the active inputs, and later the active units
+    ones: Array
+    scales: Array  # the active units' outputs
+    sums: Array
+
+
+def _aligned_zeros(rows: int, columns: int) -> Array:
+    """A vector that straddles two cache lines takes twice as long to load."""
+    memory = np.zeros(rows * columns + _CACHE_LINE, np.float32)
+    start = -memory.ctypes.data % _CACHE_LINE // memory.itemsize
+    return memory[start : start + rows * columns].reshape(rows, columns)
+
+
+def pack(tensors: Mapping[str, Any]) -> Layers:
+    """From the weights and biases of three `torch.nn.Linear` layers named first, second and last."""
+    tables, inputs = [], tensors["first.weight"].shape[1]
+    for name in Layers._fields:
+        weight = np.asarray(tensors[f"{name}.weight"]).T
+        table = _aligned_zeros(inputs + 1, -(-weight.shape[1] // _LANES) * _LANES)
+        table[: len(weight), : weight.shape[1]] = weight
+        table[-1, : weight.shape[1]] = np.asarray(tensors[f"{name}.bias"])
+        tables.append(table)
+        inputs = table.shape[1]
+    return Layers(tables[0], tables[1], tables[2][:, 0].copy())
+
+
+def scratch_for(layers: Layers) -> Scratch:
+    size = max(*layers.first.shape, *layers.second.shape)
+    return Scratch(np.zeros(size, np.int64), np.ones(size, np.float32), *np.zeros((2, size), np.float32))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _add_rows(_typing: Any, table: Any, _column: Any, rows: Any, scales: Any, _count: Any, out: Any) -> Any:
+    """One vector of `out` as the bias plus the scaled rows. Numba's own loops would keep the sum in memory."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        weights, indices, factors, target = (
+            context.make_array(signature.args[index])(context, builder, arguments[index]) for index in (0, 2, 3, 5)
+        )
+        column, count, vector = arguments[1], arguments[4], ir.VectorType(ir.FloatType(), _LANES)
+        height, width = cgutils.unpack_tuple(builder, weights.shape)
+
+        def vector_at(array: Any, start: Any) -> Any:
+            return builder.bitcast(builder.gep(array.data, [builder.add(start, column)]), vector.as_pointer())
+
+        def load_row(row: Any) -> Any:
+            return builder.load(vector_at(weights, builder.mul(row, width)), align=4)
+
+        total = cgutils.alloca_once_value(builder, load_row(builder.sub(height, height.type(1))))
+        with cgutils.for_range(builder, count) as loop:
+            row, factor = (builder.load(builder.gep(each.data, [loop.index])) for each in (indices, factors))
+            single = builder.insert_element(vector(None), factor, cgutils.int32_t(0))
+            spread = builder.shuffle_vector(single, single, ir.VectorType(cgutils.int32_t, _LANES)(None))
+            builder.store(builder.fadd(builder.load(total), builder.fmul(spread, load_row(row))), total)
+        builder.store(builder.load(total), vector_at(target, column.type(0)), align=4)
+
+    return numba.void(table, numba.intp, rows, scales, numba.intp, out), generate
+
+
+@inlined
+def evaluate(layers: Layers, scratch: Scratch, count: int) -> float:
+    """The output, before its tanh, for the inputs in `scratch.rows[:count]`."""
+    rows, ones, scales, sums = scratch
+    for column in range(0, layers.first.shape[1], _LANES):
+        _add_rows(layers.first, column, rows, ones, count, sums)
+    active = 0
+    for unit in range(layers.first.shape[1]):
+        # Every unit is written and only the active ones are kept, since a branch here would be mispredicted.
+        rows[np.uint64(active)], scales[np.uint64(active)] = unit, sums[unit]
+        active += sums[unit] > 0
+    for column in range(0, layers.second.shape[1], _LANES):
+        _add_rows(layers.second, column, rows, scales, active, sums)
+    output = layers.last[-1]
+    for unit in range(layers.second.shape[1]):
+        output += (sums[unit] + abs(sums[unit])) * np.float32(0.5) * layers.last[unit]
+    return float(output)
