@@ -5,8 +5,8 @@ from typing import Any
 
 from alchemy_env.core.game import Game
 from alchemy_env.duel.game import Duel
-from alchemy_env.errors import InputError, unknown
-from alchemy_env.formats.files import known_name
+from alchemy_env.errors import InputError, shown, unknown
+from alchemy_env.formats.files import known_name, plain_name
 from alchemy_env.opus.game import Opus
 
 GAMES: dict[str, type[Game]] = {}
@@ -14,6 +14,11 @@ GAMES: dict[str, type[Game]] = {}
 
 def register_game(rules: type[Game]) -> None:
     """Make a game known by its id, such as `duel_v1`, to `make_game`, records and every command."""
+    needed = ("name", "version", "rules", "state_dtype", "faults")
+    if not (isinstance(rules, type) and issubclass(rules, Game) and all(hasattr(rules, each) for each in needed)):
+        raise InputError(f"register_game takes a subclass of Game that sets {', '.join(needed)}")
+    if not rules.name or plain_name(rules.name) != rules.name:
+        raise InputError(f"a game's name must be lower case with underscores, not {shown(rules.name)}")
     versioned = f"{rules.name}_v{rules.version}"
     if GAMES.setdefault(versioned, rules) is not rules:
         raise InputError(f"{versioned} is registered already; give other rules the next version")
@@ -42,6 +47,8 @@ def option_names(name: str) -> list[str]:
 
 def make_game(name: str, /, **options: Any) -> Game:
     allowed = option_names(name)
+    if "cards" not in allowed:
+        game_class(name).load_cards(options.pop("cards", None))  # it refuses any but None
     for option in options:
         if option not in allowed:
             raise InputError(unknown(f"{name} option", option, allowed))

@@ -12,6 +12,7 @@ from pettingzoo import AECEnv
 from alchemy_env.core.game import Game, View
 from alchemy_env.core.kernels import ILLEGAL, OVER, Kernels
 from alchemy_env.core.positions import Positions
+from alchemy_env.core.sharing import Turns
 from alchemy_env.errors import IllegalActionError, InputError, shown, unknown
 from alchemy_env.jit.compiled import without_dispatch
 from alchemy_env.jit.fields import NOBODY, Array, copy_records, fields_of
@@ -55,6 +56,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         self.decided: set[str] = set()  # the agents that have made one
 
         self._positions = Positions([game], 1)
+        self._turns = Turns()
         self._play: Callable[..., int] | None = None  # found at the first move, since it may have to be compiled
         self._view_size, self._action_count = game.observation.size, len(game.action_names)
         self._start: Array | None = None
@@ -106,6 +108,10 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         """Deal a game, or play on from `options["snapshot"]`. Without a seed, go on to the next deal."""
         if options is not None and not isinstance(options, Mapping):
             raise InputError(f"options must be a dict, not {shown(options)}")
+        with self._turns:
+            self._reset(seed, options)
+
+    def _reset(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
         deal = checked_seed(self._next_seed if seed is None else seed)
         if options and "snapshot" in options:
             self._positions.put(ONLY_ROW, self.game.restore(options["snapshot"], deal))
@@ -131,39 +137,41 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
             self.render()
 
     def step(self, action: Any) -> None:
-        if not self.in_progress:
-            self._retire(action)
-            return
-        if type(action) is not int:
-            action = int(action) if type(action) is np.int64 else _action_id(action)
-        positions = self._positions
-        if not 0 <= action < self._action_count:
-            raise self.game.illegal(action, positions.legal[0], self.agent_selection)
-        view, mask = np.empty(self._view_size, _INT8), np.empty(self._action_count, _INT8)
-        if self._play is None:
-            self._play = _direct_play(self.game.kernels, positions.states.dtype, positions.setups.dtype)
-        seat = self._play(positions.states, positions.setups, positions.legal, action, view, mask)
-        if seat == ILLEGAL:
-            self._refuse(action)
-            return
-        self.actions.append(action)
-        self.decided.add(self.agent_selection)
-        if seat == OVER:
-            self._finish()
-        else:
-            self.agent_selection = self.possible_agents[seat]
-            self._unread = {"observation": view, "action_mask": mask}
-        if self._window is not None:
-            self.render()
+        with self._turns:
+            if not self.in_progress:
+                self._retire(action)
+                return
+            if type(action) is not int:
+                action = int(action) if type(action) is np.int64 else _action_id(action)
+            positions = self._positions
+            if not 0 <= action < self._action_count:
+                raise self.game.illegal(action, positions.legal[0], self.agent_selection)
+            view, mask = np.empty(self._view_size, _INT8), np.empty(self._action_count, _INT8)
+            if self._play is None:
+                self._play = _direct_play(self.game.kernels, positions.states.dtype, positions.setups.dtype)
+            seat = self._play(positions.states, positions.setups, positions.legal, action, view, mask)
+            if seat == ILLEGAL:
+                self._refuse(action)
+                return
+            self.actions.append(action)
+            self.decided.add(self.agent_selection)
+            if seat == OVER:
+                self._finish()
+            else:
+                self.agent_selection = self.possible_agents[seat]
+                self._unread = {"observation": view, "action_mask": mask}
+            if self._window is not None:
+                self.render()
 
     def observe(self, agent: str) -> dict[str, Array]:
         unread = self._unread
         if unread is not None and agent == self.agent_selection:
             self._unread = None
             return unread
-        view = self.positions.observe(ONLY_ROW, [self.seat(agent)])[0]
-        decides = self.in_progress and agent == self.agent_selection
-        return {"observation": view, "action_mask": (self._positions.legal[0] & decides).astype(np.int8)}
+        with self._turns:
+            view = self.positions.observe(ONLY_ROW, [self.seat(agent)])[0]
+            decides = self.in_progress and agent == self.agent_selection
+            return {"observation": view, "action_mask": (self._positions.legal[0] & decides).astype(np.int8)}
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, float]]:
         if not self.agents:
@@ -188,11 +196,12 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         return self.possible_agents.index(agent)
 
     def state(self) -> Array:
-        return np.asarray(self.positions.reveal()[0])
+        with self._turns:
+            return np.asarray(self.positions.reveal()[0])
 
     def snapshot(self) -> dict[str, Any]:
         """The position as plain JSON data."""
-        return self.game.snapshot(self.positions.states)
+        return self.game.snapshot(self._copy())
 
     def seat_view(self, agent: str | None) -> View:
         """The position as plain JSON data, without what `agent` cannot know. None sees every hand."""
@@ -200,7 +209,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
 
     def determinize(self, agent: str, seed: int | None = None) -> dict[str, Any]:
         """A snapshot in which all that `agent` cannot know is dealt afresh, future shuffles too."""
-        states = copy_records(self.positions.states)
+        states = self._copy()
         # Hashed, or the seed that dealt the game would deal nearly the true cards again.
         fresh = derive_seed("determinize", checked_seed(seed))
         self.game.kernels.determinize_one(states, self._positions.setups, self.seat(agent), fresh)
@@ -242,6 +251,10 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
 
     def _repr_png_(self) -> bytes | None:
         return None if self._start is None else self.picture()._repr_png_()
+
+    def _copy(self) -> Array:
+        with self._turns:
+            return copy_records(self.positions.states)
 
     def _viewer(self) -> int | None:
         return None if self.view is None else self.seat(self.view)

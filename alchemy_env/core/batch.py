@@ -8,6 +8,7 @@ import numpy as np
 from alchemy_env.core.game import Game
 from alchemy_env.core.kernels import next_episodes
 from alchemy_env.core.positions import Positions, integers
+from alchemy_env.core.sharing import Turns
 from alchemy_env.errors import IllegalActionError, InputError, whole_number
 from alchemy_env.jit.fields import Array
 from alchemy_env.jit.recycling import Recycler
@@ -50,6 +51,7 @@ class Batch:
         self._every_game = np.ones(self.num_games, np.bool_)
         self._episodes = np.zeros(self.num_games, np.int64)
         self._seed: int | None = None
+        self._turns = Turns()
         self._views = Recycler((self.num_games, self.game.observation.size), np.int8)
         self._masks = Recycler(self._positions.legal.shape, np.bool_)
 
@@ -80,45 +82,51 @@ class Batch:
 
     def reset(self, seed: int | None = None) -> Step:
         """Deal every game. Without a seed, each goes on to its next episode."""
-        if seed is not None or self._seed is None:
-            self._seed = checked_seed(seed)
-            self._episodes[:] = -1
-        self.restart(self._all)
-        return self.peek()
+        with self._turns:
+            if seed is not None or self._seed is None:
+                self._seed = checked_seed(seed)
+                self._episodes[:] = -1
+            self.restart(self._all)
+            return self.peek()
 
     def restart(self, indices: object) -> None:
         """Deal the next episode of some games."""
-        positions = self.positions
-        rows = positions.rows(indices)
-        seeds, setups = np.empty_like(rows), np.empty_like(rows)
-        next_episodes(self._seed or 0, self._episodes, rows, len(positions.setups), seeds, setups)
-        positions.deal(rows, seeds, setups)
+        with self._turns:
+            positions = self.positions
+            rows = positions.rows(indices)
+            seeds, setups = np.empty_like(rows), np.empty_like(rows)
+            next_episodes(self._seed or 0, self._episodes, rows, len(positions.setups), seeds, setups)
+            positions.deal(rows, seeds, setups)
 
     def step(self, actions: object, where: object = None) -> Step:
         """Play `actions[i]` in game i, skipping finished games and those where the bool `where` is false."""
-        positions = self.positions
-        chosen = integers("actions", actions, self.num_games, IllegalActionError)
-        if where is None and self.autoreset:
-            return self._advance(chosen, self._every_game)
-        moving = ~positions.states["over"]
-        if where is not None:
-            wanted = np.asarray(where)
-            if wanted.dtype != np.bool_ or wanted.shape != moving.shape:
-                raise InputError(f"where must be a bool array of shape {moving.shape}, one entry a game")
-            moving &= wanted
-        return self._advance(chosen, moving)
+        with self._turns:
+            positions = self.positions
+            chosen = integers("actions", actions, self.num_games, IllegalActionError)
+            if where is None and self.autoreset:
+                return self._advance(chosen, self._every_game)
+            moving = ~positions.states["over"]
+            if where is not None:
+                wanted = np.asarray(where)
+                if wanted.dtype != np.bool_ or wanted.shape != moving.shape:
+                    raise InputError(f"where must be a bool array of shape {moving.shape}, one entry a game")
+                moving &= wanted
+            return self._advance(chosen, moving)
 
     def peek(self) -> Step:
         """The current decisions without a move, as after `set_state`."""
-        return self._advance(np.zeros(self.num_games, np.int64), ~self._every_game)
+        with self._turns:
+            return self._advance(np.zeros(self.num_games, np.int64), ~self._every_game)
 
     def observe(self, seat: object) -> Array:
         """Every game from one seat, or from `seat[i]` in game i."""
-        seats = np.full(self.num_games, seat) if np.ndim(seat) == 0 else seat  # type: ignore[arg-type]
-        return self.positions.observe(self._all, seats)
+        with self._turns:
+            seats = np.full(self.num_games, seat) if np.ndim(seat) == 0 else seat  # type: ignore[arg-type]
+            return self.positions.observe(self._all, seats)
 
     def state(self) -> Array:
-        return self.positions.reveal()
+        with self._turns:
+            return self.positions.reveal()
 
     def snapshot(self, index: int) -> dict[str, Any]:
         states = self.get_state([index])
@@ -126,12 +134,14 @@ class Batch:
 
     def get_state(self, indices: object = None) -> Array:
         """Copies of positions, as a record array. Its fields are no stable format: store snapshots."""
-        return self.positions.get(self._all if indices is None else indices)
+        with self._turns:
+            return self.positions.get(self._all if indices is None else indices)
 
     def set_state(self, indices: object, states: Array) -> None:
         """Put positions from `get_state` into games: one for each index, or one for all."""
-        rows = self._all if indices is None else indices
-        self.positions.put(rows, states, allow_finished=not self.autoreset)
+        with self._turns:
+            rows = self._all if indices is None else indices
+            self.positions.put(rows, states, allow_finished=not self.autoreset)
 
     def _advance(self, actions: Array, moving: Array) -> Step:
         positions, kernels, count, size = self.positions, self.game.kernels, self.num_games, self.game.observation.size

@@ -1,15 +1,18 @@
 """What the generic layers know of a game: one set of cards and options, and how to describe a position."""
 
 import importlib
-from abc import ABC, abstractmethod
+import importlib.util
+from abc import ABC
 from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from pydantic import StrictInt
 
+from alchemy_env.core import plain
 from alchemy_env.core.kernels import Kernels, Rules, kernels_for
 from alchemy_env.core.layout import Layout
 from alchemy_env.core.moves import Move
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 
 SNAPSHOT_FORMAT = 1
 MAX_TURN_LIMIT = 1_000_000
+_NO_CARDS = SimpleNamespace(hash="none")
 
 # A snapshot without all that one seat cannot know. Its key `viewer` is that seat, or None for a spectator of all hands.
 View: TypeAlias = dict[str, Any]
@@ -38,40 +42,50 @@ class SnapshotHeader(Table):
 
 
 class Game(ABC):
-    """A game with its cards and options. It is immutable and holds no position."""
+    """A game with its cards and options. It is immutable and holds no position.
+
+    A subclass sets the attributes that have no default. Its keywords are its `options`, and `cards` if it has any.
+    """
 
     name: ClassVar[str]
     version: ClassVar[int]
     rules: ClassVar[Rules]
     state_dtype: ClassVar[np.dtype[Any]]
     faults: ClassVar[tuple[str, ...]]
-    snapshot_model: ClassVar[type[SnapshotHeader]]
-    views: ClassVar[str]  # the package whose `text` and `drawing` modules show this game
-    default_cards_file: ClassVar[Path]
+    snapshot_model: ClassVar[type[SnapshotHeader] | None] = None  # None: the state's own fields
+    views: ClassVar[str | None] = None  # the package whose `text` and `drawing` modules show this game
+    default_cards_file: ClassVar[Path]  # only a game with cards needs it
     built_in_cards: ClassVar[tuple[str, ...]] = ()  # further card sets, which `load_cards` knows by name
 
-    cards: Any
-    cards_hash: str
-    options: dict[str, Any]
+    cards: Any = None
+    cards_hash: str = _NO_CARDS.hash
+    options: dict[str, Any] = {}
     num_players: int
-    setup: Array  # the cards and options as one record, for the compiled rules
+    setup: Array = np.zeros(1, [("unused", np.int8)])  # the cards and options as one record, for the compiled rules
     moves: tuple[Move, ...]  # by action id
-    action_layout: dict[str, slice]
     observation: Layout
     full_state: Layout
 
+    @cached_property
+    def action_layout(self) -> dict[str, slice]:
+        """Named runs of action ids; by default, from the first move of each kind to its last."""
+        kinds = [move.kind for move in self.moves]
+        return {kind: slice(kinds.index(kind), len(kinds) - kinds[::-1].index(kind)) for kind in dict.fromkeys(kinds)}
+
     @staticmethod
-    @abstractmethod
     def load_cards(cards: Any) -> Any:
-        """The checked card set that a `cards=` argument means."""
+        """The checked card set that a `cards=` argument means. It has a `hash`."""
+        if cards is not None:
+            raise InputError(f"this game has no card files, so it cannot take {shown(cards)}")
+        return _NO_CARDS
 
-    @abstractmethod
     def describe(self, state: Any) -> dict[str, Any]:
-        """The game's own snapshot keys."""
+        """The game's own snapshot keys; by default the state's fields, without its seed and its stream `rng`."""
+        return plain.describe(state)
 
-    @abstractmethod
     def fill(self, state: Any, parsed: Any, seed: int) -> None:
         """Write a parsed snapshot into a zeroed state."""
+        plain.fill(state, parsed, seed)
 
     def events(self, before: Any, action: int, after: Any) -> list[dict[str, Any]]:
         """The public events of one move."""
@@ -110,7 +124,10 @@ class Game(ABC):
 
     def replace(self, **changes: Any) -> Self:
         """The same game with other `cards` or options."""
-        return type(self)(**{"cards": self.cards, **self.options, **changes})
+        return type(self)(**self._keywords() | changes)
+
+    def _keywords(self) -> dict[str, Any]:
+        return ({} if self.cards is None else {"cards": self.cards}) | self.options
 
     def snapshot(self, states: Array, index: int = 0) -> dict[str, Any]:
         header = {"game": self.name, "format": SNAPSHOT_FORMAT} | ({"version": self.version} if self.version else {})
@@ -123,7 +140,9 @@ class Game(ABC):
             raise InputError(f"snapshot: it is of the game {shown(data['game'])}, not {self.name!r}")
         if isinstance(data, Mapping) and data.get("version", 0) != self.version:
             raise InputError(f"snapshot: it is of version {shown(data.get('version', 0))}, and this is {self.id}")
-        snapshot = parse(self.snapshot_model, data, "snapshot")
+        snapshot = parse(
+            self.snapshot_model or plain.snapshot_model(SnapshotHeader, self.state_dtype), data, "snapshot"
+        )
         for key, value in (snapshot.options or {}).items():
             if key not in self.options or value != self.options[key]:
                 raise InputError(f"snapshot: its option {shown(key)} is {shown(value)}; here: {self.options}")
@@ -152,7 +171,10 @@ class Game(ABC):
 
     def text(self, snapshot: dict[str, Any], viewer: int | None = None) -> str:
         """A position in words, as the seat `viewer` sees it; None sees everything."""
-        return str(self._shows("text").position(self, self.view(snapshot, viewer)))
+        return self.view_text(self.view(snapshot, viewer))
+
+    def view_text(self, view: View) -> str:
+        return str(self._shows("text").position(self, view))
 
     def explain(self, snapshot: dict[str, Any], action: int) -> str:
         """What an action does in this position, in words that give away nothing hidden."""
@@ -169,7 +191,8 @@ class Game(ABC):
     @classmethod
     def _shows(cls, module: str) -> Any:
         # Loaded on first use, so that playing never waits for Pillow.
-        return importlib.import_module(f"{cls.views}.{module}")
+        name = f"{cls.views}.{module}"
+        return importlib.import_module(name) if cls.views and importlib.util.find_spec(name) else plain
 
     def illegal(self, action: int, mask: Array, who: str) -> IllegalActionError:
         count = len(self.action_names)
@@ -179,7 +202,7 @@ class Game(ABC):
 
     def __reduce__(self) -> tuple[Any, ...]:
         build: Any = type(self)
-        return partial(build, cards=self.cards, **self.options), ()
+        return partial(build, **self._keywords()), ()
 
     def __deepcopy__(self, _memo: dict[int, Any]) -> Self:
         return self

@@ -11,6 +11,8 @@ from alchemy_env.core.kernels import first_illegal, returns_of
 from alchemy_env.errors import IllegalActionError, InputError, shown
 from alchemy_env.jit.fields import NOBODY, Array, as_blocks
 
+MAX_BYTES = 16 * 2**30
+
 
 def integers(name: str, values: object, count: int | None = None, error: type[InputError] = InputError) -> Array:
     """`values` as a flat int64 array, of length `count` if that is given."""
@@ -47,9 +49,21 @@ class Positions:
             raise InputError("card sets that are played side by side must have the same number of cards")
         self.games = tuple(games)
         self.game = games[0]
+        self._require_room(count)
         self.setups = np.concatenate([as_blocks(game.setup) for game in games]).view(self.game.setup.dtype)
         self.states = np.zeros(count, self.game.state_dtype)
         self.legal = np.zeros((count, len(self.game.action_names)), np.bool_)
+
+    def _require_room(self, count: int) -> None:
+        game = self.game
+        size = count * (game.state_dtype.itemsize + 2 * len(game.moves) + game.observation.size)
+        need = f"{count:,} games of {game.name} need {size // 2**20:,} MiB for their positions and observations"
+        if size > MAX_BYTES:
+            raise InputError(f"{need}; the limit is {MAX_BYTES // 2**20:,} MiB")
+        try:
+            np.empty(size, np.uint8)  # untouched pages cost nothing
+        except MemoryError:
+            raise InputError(f"{need}, which is more than this process may have") from None
 
     def __len__(self) -> int:
         return len(self.states)

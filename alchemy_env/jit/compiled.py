@@ -10,6 +10,7 @@ import numba
 from numba.core import event
 from numba.extending import register_jitable
 
+from alchemy_env.jit.cache import cache_on_disk
 from alchemy_env.jit.digest import code_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -41,7 +42,10 @@ def kernel(function: Function) -> Function:
     """
     checked = "_checked" * bool(numba.config.BOUNDSCHECK)
     function.__qualname__ = f"{function.__name__}_{code_digest(cast(FunctionType, function))}{checked}"
-    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    if not numba.config.DISABLE_JIT:
+        cache_on_disk(compiled)
+    return cast(Function, compiled)
 
 
 def without_dispatch(function: Function, *examples: object) -> Function:

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field, StrictBool, StrictInt, StrictStr
 
 from alchemy_env import AlchemyEnv, Game, InputError, make_game
-from alchemy_env.catalog import game_class
+from alchemy_env.catalog import game_class, option_names
 from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.positions import Positions
 from alchemy_env.errors import shown
@@ -125,11 +125,12 @@ class _Games:
             if "cards" in line.options:
                 raise InputError("options: a record names its cards by cards_hash alone")
             rules = game_class(line.game)
-            loaded = map(rules.load_cards, [*self._card_sets, None, *rules.built_in_cards])
+            loaded = map(rules.load_cards, [None, *rules.built_in_cards, *self._card_sets])
             if (cards := next((each for each in loaded if each.hash == line.cards_hash), None)) is None:
                 raise InputError(
                     f"it was played with other cards (cards_hash {shown(line.cards_hash)}); give that card file"
                 )
+            cards = cards if "cards" in option_names(line.game) else None
             self._built[key] = make_game(line.game, cards=cards, **line.options)
         return self._built[key]
 
