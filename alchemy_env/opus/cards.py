@@ -28,22 +28,6 @@ MAX_NAME_LENGTH = 40
 MAX_CARDS_FROM_HAND = s.HAND_LIMIT + 1
 
 
-def _belongs_in_a_word(character: str) -> bool:
-    # Many scripts write vowels as combining marks, and some spell with the two zero-width joiners.
-    return character.isalnum() or character in "_\u200c\u200d" or unicodedata.category(character) in ("Mn", "Mc")
-
-
-def _card_name(name: object) -> str:
-    # With no other characters, a name cannot be markup, an escape sequence or a spreadsheet formula.
-    plain = plain_name(name)
-    if not plain[:1].isalpha() or not all(map(_belongs_in_a_word, plain)) or len(plain) > MAX_NAME_LENGTH:
-        raise ValueError(
-            f"the name {shown(name)} must start with a letter and have up to {MAX_NAME_LENGTH} letters, "
-            "digits, spaces or underscores"
-        )
-    return plain
-
-
 Name: TypeAlias = Annotated[str, BeforeValidator(_card_name)]
 Count: TypeAlias = Annotated[StrictInt, AfterValidator(partial(whole_number, "a count", low=1, high=s.MAX_COPIES))]
 Counts: TypeAlias = Annotated[dict[Name, Count], BeforeValidator(partial(plain_keys, what="card"))]

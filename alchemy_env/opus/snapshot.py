@@ -60,7 +60,7 @@ class Snapshot(SnapshotHeader):
     offer_to: Seat | None = None
 
 
-def _named(counts: Array, names: Sequence[str]) -> dict[str, int]:
+def counts_by_name(counts: Array, names: Sequence[str]) -> dict[str, int]:
     return {name: count for name, count in zip(names, counts.tolist(), strict=False) if count}
 
 
@@ -74,7 +74,7 @@ def describe_bundle(offer: Array, cards: CardSet) -> dict[str, Any]:
     bundle = {}
     for part in s.OFFER_PARTS:
         names = offer_names(cards, part)
-        bundle[part], offer = _named(offer, names), offer[len(names) :]
+        bundle[part], offer = counts_by_name(offer, names), offer[len(names) :]
     return bundle
 
 
@@ -98,10 +98,10 @@ def describe(state: State, players: int, cards: CardSet) -> dict[str, Any]:
 
     names, waiting = cards.names, state.waiting[: state.waiting_count][::-1].tolist()
     return {
-        "hands": [_named(hand, names) for hand in state.hands[:players]],
-        "tables": [_named(table, cards.substance_names) for table in state.tables[:players]],
+        "hands": [counts_by_name(hand, names) for hand in state.hands[:players]],
+        "tables": [counts_by_name(table, cards.substance_names) for table in state.tables[:players]],
         "draw_pile": [names[card] for card in state.pile[: state.pile_size][::-1].tolist()],
-        "discard_pile": _named(state.discards, names),
+        "discard_pile": counts_by_name(state.discards, names),
         "turn": int(state.turn),
         "active": int(state.active),
         "player": int(state.player),
@@ -110,7 +110,7 @@ def describe(state: State, players: int, cards: CardSet) -> dict[str, Any]:
         "offer": describe_bundle(state.offer, cards) | {"waiting": waiting} if state.offer_cards else None,
         "winner": None if state.winner == NOBODY else int(state.winner),
         "rng": f"{int(state.rng[0]):016x}",
-        "known": [_named(known, names) for known in state.known[:players]],
+        "known": [counts_by_name(known, names) for known in state.known[:players]],
         "last_offers": [last_offer(seat) for seat in range(players)],
         "offer_to": seat_at(state.active, state.offer_to),
     }
