@@ -1,34 +1,32 @@
 """Opus card files: their shape, their checks and their loader."""
 
-import unicodedata
 from collections import Counter
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Annotated, Self, TypeAlias
 
-from pydantic import AfterValidator, BeforeValidator, StrictInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, StrictInt, ValidationInfo, field_validator, model_validator
 
-from alchemy_env.errors import InputError, shown, unknown, whole_number
+from alchemy_env.errors import InputError, unknown, whole_number
 from alchemy_env.formats.files import (
     FilePath,
     Format1,
     Table,
     content_hash,
-    known_name,
     load_card_set,
     plain_keys,
     plain_name,
 )
 from alchemy_env.opus import state as s
+from alchemy_env.opus.names import as_listed, card_name, known_card
 
 DEFAULT_FILE = Path(__file__).with_name("cards.toml")
 BUILT_IN = ("market",)  # each is the file of that name beside this one
-MAX_NAME_LENGTH = 40
 # A turn starts with at most a full hand and the card drawn; only a trade could bring more.
 MAX_CARDS_FROM_HAND = s.HAND_LIMIT + 1
 
 
-Name: TypeAlias = Annotated[str, BeforeValidator(_card_name)]
+Name: TypeAlias = Annotated[str, BeforeValidator(card_name)]
 Count: TypeAlias = Annotated[StrictInt, AfterValidator(partial(whole_number, "a count", low=1, high=s.MAX_COPIES))]
 Counts: TypeAlias = Annotated[dict[Name, Count], BeforeValidator(partial(plain_keys, what="card"))]
 
@@ -37,6 +35,13 @@ class Recipe(Table):
     procedure: Name
     inputs: Counts
     byproduct: Name | None = None
+
+    def spelt_as(self, names: list[str]) -> "Recipe":
+        inputs = {as_listed(name, names): count for name, count in self.inputs.items()}
+        if len(inputs) < len(self.inputs):
+            raise ValueError(f"the inputs {', '.join(self.inputs)} name one card twice; keep one")
+        byproduct = self.byproduct and as_listed(self.byproduct, names)
+        return Recipe(procedure=as_listed(self.procedure, names), inputs=inputs, byproduct=byproduct)
 
 
 class Substance(Table):
@@ -49,10 +54,24 @@ class CardSet(Table):
     """The deck and recipes of Opus."""
 
     format: Format1 = 1
-    goal: Name | None = None  # the winning substance, unless the game is given another
     elements: Counts
     procedures: Counts
     substances: tuple[Substance, ...]
+    goal: Name | None = None  # the winning substance, unless the game is given another
+
+    @field_validator("substances")
+    @classmethod
+    def _one_spelling(cls, substances: tuple[Substance, ...], info: ValidationInfo) -> tuple[Substance, ...]:
+        names = [*(each.name for each in substances), *info.data.get("elements", ()), *info.data.get("procedures", ())]
+        return tuple(
+            each.model_copy(update={"recipes": tuple(recipe.spelt_as(names) for recipe in each.recipes)})
+            for each in substances
+        )
+
+    @field_validator("goal")
+    @classmethod
+    def _goal_as_listed(cls, goal: str | None, info: ValidationInfo) -> str | None:
+        return goal and as_listed(goal, [each.name for each in info.data.get("substances", ())])
 
     @cached_property
     def substance_names(self) -> tuple[str, ...]:
@@ -133,7 +152,7 @@ class CardSet(Table):
         return self
 
     def checked_goal(self, goal: object) -> str:
-        name = known_name("goal", goal, self.substance_names)
+        name = known_card("goal", goal, self.substance_names)
         if (length := self.plan_lengths[name]) > s.MAX_PLAN_LENGTH:
             raise InputError(
                 f"the goal {name!r} takes {length:,} productions, and the limit is {s.MAX_PLAN_LENGTH:,}; "

@@ -11,6 +11,7 @@ from alchemy_env.formats.files import FilePath, known_name
 from alchemy_env.jit.fields import fields_of
 from alchemy_env.opus import consistency, deck, observation, rules, snapshot
 from alchemy_env.opus.cards import BUILT_IN, DEFAULT_FILE, CardSet, load_cards
+from alchemy_env.opus.names import as_listed
 from alchemy_env.opus.planning import plan_from
 from alchemy_env.opus.state import MAX_OFFERS_LIMIT, MAX_PLAYERS, OFFER_MODES, STARTING_HAND, STATE_DTYPE, State
 from alchemy_env.opus.tables import Production, build_setup, list_moves, list_productions
@@ -61,7 +62,7 @@ class Opus(Game):
         self.cards_hash = self.cards.hash
         self.offers = known_name("kind of offers", offers, OFFER_MODES)
         if isinstance(goal, _DefaultGoal):
-            goal = self.cards.goal or str(goal)
+            goal = self.cards.goal or as_listed(str(goal), self.cards.substance_names)
             if goal not in self.cards.substance_names:
                 problem = unknown("goal", goal, self.cards.substance_names)
                 raise InputError(f"{problem} (these cards name no goal: give one as an option, or in their file)")

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from alchemy_env.opus.game import Opus
+from alchemy_env.render.canvas import drawable
 from alchemy_env.render.words import title
 
 _MARKERS = "os^Dv"
@@ -39,7 +40,7 @@ def plot_intervals(
         axes.errorbar(
             rows["value"], heights, xerr=spread, fmt=_MARKERS[place % len(_MARKERS)], markersize=4, label=name
         )
-    axes.set_yticks(range(len(order)), [str(key).replace("_", " ") for key in order], parse_math=False)
+    axes.set_yticks(range(len(order)), [drawable(str(key).replace("_", " ")) for key in order], parse_math=False)
     axes.set_xlabel(label)
     axes.margins(y=0.5 / max(1, len(order)))
     axes.grid(alpha=0.3)
@@ -85,7 +86,7 @@ def plot_recipe_graph(game: Opus, routes: pd.DataFrame) -> Figure:
         box = {"boxstyle": "round", "facecolor": "#e2f0d5" if name in made else "white", "edgecolor": "0.5"}
         weight = "bold" if name in made else "normal"
         boxes[name] = axes.text(
-            *place, title(name), ha="center", va="center", fontsize=9, weight=weight, bbox=box, zorder=3
+            *place, drawable(title(name)), ha="center", va="center", fontsize=9, weight=weight, bbox=box, zorder=3
         )
     for each in game.productions:
         share = used.get(each.name, 0)

@@ -17,7 +17,7 @@ Records: TypeAlias = FilePath | Sequence[FilePath] | Sequence[Record]
 Columns: TypeAlias = dict[str, Any]
 
 
-def _as_records(source: Any, cards: Any) -> list[Record]:
+def as_records(source: Any, cards: Any) -> list[Record]:
     if isinstance(source, list | tuple) and not source:
         raise InputError("the list of records is empty")
     if isinstance(source, list | tuple) and all(isinstance(each, Record) for each in source):
@@ -59,7 +59,7 @@ def _collect(records: Sequence[Record], more: Callable[[Positions, Array, Array]
 
 def decisions_frame(records: Records, cards: Any = None) -> pd.DataFrame:
     """A row for each decision in record files or records. `game` numbers the records in order."""
-    loaded, frames = _as_records(records, cards), []
+    loaded, frames = as_records(records, cards), []
     layouts = np.array([record.game.layout_hash for record in loaded])
     for layout in dict.fromkeys(layouts):
         numbers = np.flatnonzero(layouts == layout)
@@ -81,7 +81,7 @@ def offline_arrays(records: Records, cards: Any = None) -> dict[str, Array]:
 
     `next_index` is the same seat's next decision, or -1 at its last; `reward` is its final return, there.
     """
-    loaded = _as_records(records, cards)
+    loaded = as_records(records, cards)
     if len({record.game.layout_hash for record in loaded}) > 1:
         raise InputError("these records differ in game or number of players, so their observations do not line up")
     arrays = _collect(loaded, lambda at, rows, _: {"observation": at.observe(rows), "action_mask": at.legal[rows]})

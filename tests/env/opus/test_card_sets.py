@@ -74,6 +74,22 @@ def test_names_hold_no_markup_or_controls(name, tmp_path):
         opus_v0.load_cards(card_file(tmp_path, chain([name])))
 
 
+def test_the_rulebooks_spellings_mean_the_same_cards(tmp_path):
+    text = make_game("opus").default_cards_file.read_text()
+    for ours, printed in {
+        '"distillation"': '"Destillation"',
+        "antimony = 1": "Antimon = 1",
+        "spirit = 1": '"The Alchemists Spirit" = 1',
+        '"azoth"': '"Azoth (Unified Fluid Mercury)"',
+    }.items():
+        assert ours in text
+        text = text.replace(ours, printed)
+    game = make_game("opus", cards=card_file(tmp_path, text), goal="Resurrected Lapis Philosophorum")
+    assert (game.cards_hash, game.options) == (make_game("opus").cards_hash, make_game("opus").options)
+    with pytest.raises(InputError, match="one card twice"):
+        opus_v0.load_cards(card_file(tmp_path, text.replace("Antimon = 1", "Antimon = 1, antimony = 1")))
+
+
 def test_random_sets_never_change():
     pinned = [("76c811d7449bffe3", "clean_mercury"), ("77376033de232bc0", "black_united_substance")]
     assert [(cards.hash, cards.goal) for cards in map(opus_v0.random_cards, range(2))] == pinned

@@ -1,0 +1,56 @@
+"""The commands for studying trades."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from alchemy_agents.cli import options as o
+from alchemy_agents.cli.display import print_table, progress_bar
+from alchemy_agents.core.storage import replacing, working_in
+from alchemy_agents.studies.folder import write_tables
+from alchemy_env.formats.files import user_path
+
+
+def negotiation(
+    agent: Annotated[str, Argument(metavar="AGENT", help=o.AGENTS_HELP)],
+    games: Annotated[int, Option(help="For each of the four measures.")] = 1000,
+    seed: o.Seed = 0,
+    offers: Annotated[str, Option(help="pairs, as in the benchmark, or bundles.")] = "pairs",
+    out: o.NewFolder = None,
+) -> None:
+    """Score an agent on the negotiation benchmark: Opus's market at four seats."""
+    from alchemy_agents.studies.negotiation import negotiation
+
+    o.require_new(out)
+    with progress_bar("measures") as report:
+        scores = negotiation(agent, games, seed, offers, on_progress=report)
+    print_table(scores, f"{agent} on the market, where par for a win is 25%")
+    if out is not None:
+        with working_in(user_path(out)):
+            write_tables(user_path(out), {"negotiation": scores.assign(agent=agent, offers=offers, seed=seed)})
+
+
+def trades(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Records of Opus games.")],
+    cards: o.Cards = None,
+    by: Annotated[str, Option(help="The picture's rows: agent or seat.")] = "agent",
+    out: Annotated[Path | None, Option(help="A new folder for every offer, the summary and the picture.")] = None,
+) -> None:
+    """Sum up the offers of recorded games by agent."""
+    from alchemy_agents.analysis.trades import plot_trades, trade_summary, trades_frame
+
+    o.require_new(out)
+    offers = trades_frame(files, cards)
+    summary, picture = trade_summary(offers), plot_trades(offers, by)
+    print_table(summary, f"{len(offers):,} offers; a gain is in cards nearer to the goal")
+    if out is not None:
+        folder = user_path(out)
+        with working_in(folder):
+            write_tables(folder, {"offers": offers, "summary": summary})
+            with replacing(folder / "trades.png") as scratch:
+                picture.savefig(scratch, format="png", dpi=120)
+        print(f"The offers and the picture are in {out}")
+
+
+COMMANDS = (negotiation, trades)
