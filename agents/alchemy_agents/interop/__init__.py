@@ -11,4 +11,11 @@ def _language_model(name: str, game: Game, seed: int) -> Agent:
     return LanguageModel(name.partition(":")[2]).enter(game, seed)
 
 
+def _openspiel_bot(name: str, game: Game, seed: int) -> Agent:
+    from alchemy_agents.interop.openspiel import named_bot
+
+    return named_bot(name, game, seed)
+
+
 register_agent("llm", _language_model)
+register_agent("openspiel", _openspiel_bot)

@@ -1,0 +1,186 @@
+"""OpenSpiel's game and state, for any `Play`."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from alchemy_env.core.aec import ONLY_ROW
+from alchemy_env.core.game import Game
+from alchemy_env.core.kernels import returns_of
+from alchemy_env.core.positions import Positions
+from alchemy_env.errors import IllegalActionError, InputError, whole_number
+from alchemy_env.interop.openspiel.observer import Observer, pyspiel
+from alchemy_env.interop.openspiel.play import CHANCE, TERMINAL, Play
+from alchemy_env.jit.rng import SEED_BITS
+
+_LONGEST = 2**30 - 1  # OpenSpiel adds two such lengths in 32 bits
+_SPIEL_NAMES = {"num_players": "players"}
+_names: dict[type[Game], str] = {}
+# Card sets that were handed over as objects, by the `cards` parameter that stands for each in this process.
+_card_sets: dict[str, Any] = {}
+
+
+class SpielState(pyspiel.State):  # type: ignore[name-defined,misc]
+    def __init__(self, game: "SpielGame") -> None:
+        super().__init__(game)
+        self.play: Play = game.start.copy()
+
+    def current_player(self) -> int:
+        return self.play.player
+
+    def is_terminal(self) -> bool:
+        return self.play.player == TERMINAL
+
+    def is_chance_node(self) -> bool:
+        return self.play.player == CHANCE
+
+    def chance_outcomes(self) -> list[tuple[int, float]]:
+        return self.play.outcomes() if self.play.player == CHANCE else []
+
+    def returns(self) -> list[float]:
+        players, winner = self.play.game.num_players, self.play.states["winner"]
+        returns = np.empty((1, players))
+        returns_of(winner.copy(), returns)
+        return list(returns[0].tolist())
+
+    def resample_from_infostate(self, player: int, sampler: Callable[[], float]) -> Self:
+        """A state, with its whole history, that `player` cannot tell from this one."""
+        seat = whole_number("player", player, 0, self.play.game.num_players - 1)
+        rng = np.random.default_rng(int(sampler() * 2**SEED_BITS))
+        state: Self = self.get_game().new_initial_state()
+        for action in self.play.resample(self.moves(), seat, rng):
+            state.apply_action(action)
+        return state
+
+    def moves(self) -> list[tuple[int, int]]:
+        return [(move.player, move.action) for move in self.full_history()]
+
+    def _legal_actions(self, player: int) -> list[int]:
+        return self.play.legal[0].nonzero()[0].tolist()  # type: ignore[no-any-return]
+
+    def _apply_action(self, action: int) -> None:
+        if self.play.player != CHANCE:
+            self.play.decide(action)
+        elif action in dict(self.play.outcomes()):
+            self.play.resolve(action)
+        else:
+            raise IllegalActionError(f"chance cannot give {action} here; it can give {self.legal_actions()}")
+
+    def _action_to_string(self, player: int, action: int) -> str:
+        return self.play.outcome_name(action) if player == CHANCE else self.play.game.action_names[action]
+
+    def __str__(self) -> str:
+        if not self.play.has_position:
+            return "\n".join(self.play.recall(self.moves(), ()))
+        return self.play.game.text(self.play.game.snapshot(self.play.states))
+
+
+class SpielGame(pyspiel.Game):  # type: ignore[name-defined,misc]
+    """`game` is the same game as Alchemy knows it."""
+
+    def __init__(self, kind: Any, play: Any, parameters: dict[str, Any]) -> None:
+        options = {name: parameters[_SPIEL_NAMES.get(name, name)] for name in inspect.signature(play.rules).parameters}
+        options["cards"] = _card_sets.get(options["cards"], options["cards"])
+        self.game: Game = play.rules(**{name: value for name, value in options.items() if value != ""})
+        self.start: Play = play(self.game, **{name: parameters[name] for name in play.parameters})
+        info = pyspiel.GameInfo(
+            num_distinct_actions=len(self.game.moves),
+            max_chance_outcomes=self.start.outcome_count,
+            num_players=self.game.num_players,
+            min_utility=-1 / (self.game.num_players - 1),
+            max_utility=1.0,
+            utility_sum=0.0,
+            max_game_length=min(self.start.most_decisions, _LONGEST),
+        )
+        super().__init__(kind, info, parameters)
+
+    def new_initial_state(self) -> SpielState:
+        return SpielState(self)
+
+    def max_chance_nodes_in_history(self) -> int:
+        return self.start.most_chance_nodes
+
+    def make_py_observer(self, iig_obs_type: Any = None, params: dict[str, Any] | None = None) -> Observer:
+        if isinstance(iig_obs_type, dict):  # OpenSpiel leaves the type out, where it means the default
+            iig_obs_type, params = None, iig_obs_type
+        if params:
+            raise InputError(f"observations of these games take no parameters, not {params}")
+        return Observer(self.game, iig_obs_type or pyspiel.IIGObservationType(perfect_recall=False))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        own = {name: self.get_parameters()[name] for name in self.start.parameters}
+        return partial(spiel_game, self.game, **own), ()
+
+
+class Mirror:
+    """A seeded game, followed in OpenSpiel: `state` gets its actions, and its very deals and draws."""
+
+    def __init__(self, game: Game | SpielGame, seed: int, actions: Iterable[int] = ()) -> None:
+        spiel = game if isinstance(game, SpielGame) else spiel_game(game)
+        self.positions = Positions([spiel.game], 1)
+        self.positions.deal(ONLY_ROW, [seed])
+        self.state = spiel.new_initial_state()
+        self.moves_followed = 0
+        self._copy_chance()
+        for action in actions:
+            self.follow(action)
+
+    def follow(self, action: int) -> None:
+        self.positions.move(ONLY_ROW, [action])
+        self.state.apply_action(action)
+        self.moves_followed += 1
+        self._copy_chance()
+
+    def _copy_chance(self) -> None:
+        while self.state.is_chance_node():
+            self.state.apply_action(self.state.play.outcome_in(self.positions.states[0]))
+
+
+def spiel_game(game: Game, **parameters: Any) -> SpielGame:
+    """One of Alchemy's games, with its cards and options, in OpenSpiel."""
+    if type(game) not in _names:
+        raise InputError(f"{game.id} is not registered with OpenSpiel")
+    known = {game.load_cards(name or None).hash: name for name in (*game.built_in_cards, "")}
+    cards = known.get(game.cards_hash, f"loaded_{game.cards_hash}")
+    if game.cards_hash not in known:
+        _card_sets[cards] = game.cards
+    options = {_SPIEL_NAMES.get(name, name): value for name, value in game.options.items()}
+    loaded: SpielGame = pyspiel.load_game(_names[type(game)], options | {"cards": cards} | parameters)
+    return loaded
+
+
+def register(play: type[Play]) -> None:
+    """Make a game known to `pyspiel.load_game`, with each of its options as a parameter."""
+    # The empty string stands for a default that is no plain value, such as the cards and the goal that they name.
+    defaults = {
+        _SPIEL_NAMES.get(name, name): option.default if type(option.default) in (int, str) else ""
+        for name, option in inspect.signature(play.rules).parameters.items()
+    }
+    name = _names[play.rules] = f"python_alchemy_{play.rules.name}"
+    information = pyspiel.GameType.Information
+    kind = pyspiel.GameType(
+        short_name=name,
+        long_name=f"Alchemy {play.rules.name.title()}",
+        dynamics=pyspiel.GameType.Dynamics.SEQUENTIAL,
+        chance_mode=pyspiel.GameType.ChanceMode.EXPLICIT_STOCHASTIC,
+        information=information.IMPERFECT_INFORMATION if play.hides_cards else information.PERFECT_INFORMATION,
+        utility=pyspiel.GameType.Utility.ZERO_SUM,
+        reward_model=pyspiel.GameType.RewardModel.TERMINAL,
+        max_num_players=play.seats[-1],
+        min_num_players=play.seats[0],
+        provides_information_state_string=True,
+        provides_information_state_tensor=True,
+        provides_observation_string=True,
+        provides_observation_tensor=True,
+        parameter_specification=defaults | play.parameters,
+    )
+
+    # A class and not a function: OpenSpiel lets go of it after Python has shut down, which only a class survives.
+    class Registered(SpielGame):
+        def __init__(self, parameters: dict[str, Any]) -> None:
+            super().__init__(kind, play, parameters)
+
+    pyspiel.register_game(kind, Registered)
