@@ -17,7 +17,7 @@ from llvmlite.binding import get_host_cpu_name
 from pettingzoo.classic.connect_four import connect_four
 
 import subjects
-from alchemy_agents.training.trainer import cpu_has_bfloat16
+from alchemy_agents.training.devices import cpu_has_bfloat16
 from alchemy_env import duel_v0, opus_v0
 
 PACKAGES = ("numpy", "numba", "torch", "sb3-contrib", "pettingzoo", "pgx", "jax", "open-spiel")

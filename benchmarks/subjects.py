@@ -144,7 +144,7 @@ def copies(env, games):
 
 
 def default_training():
-    from alchemy_agents.training.config import load_config
+    from alchemy_agents.training.settings import load_config
     from alchemy_agents.training.trainer import Trainer
 
     trainer = Trainer(load_config("duel", None, {"evaluation.curve_points": 0}))
@@ -158,7 +158,7 @@ def default_training():
 
 def seconds_to_beat_greedy(seed, share=0.95):
     """Default Duel training until it wins `share` of 1,000 games, played every eighth update and not timed."""
-    from alchemy_agents.training.config import load_config
+    from alchemy_agents.training.settings import load_config
     from alchemy_agents.training.trainer import Trainer, play_against
 
     trainer = Trainer(load_config("duel", None, {"seed": seed, "evaluation.curve_points": 0}))

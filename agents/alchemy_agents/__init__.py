@@ -12,12 +12,16 @@ from alchemy_agents.core.arena import AgentError
 from alchemy_agents.core.kit import Kit, register_kit
 from alchemy_agents.core.records import Record, read_records
 from alchemy_agents.evaluation.matches import Result, evaluate
+from alchemy_agents.evaluation.restricted import forbid
 from alchemy_agents.registry import make_agent
 from alchemy_agents.search.puct import SearchResult, run_search
+from alchemy_agents.training.rollouts import Rollouts
+from alchemy_agents.training.transitions import Transitions
 from alchemy_env._aliases import keep_importable, old_names
 
 if TYPE_CHECKING:
     from alchemy_agents.interop.vec_env import AlchemyVecEnv
+    from alchemy_agents.training.learner import Learner
     from alchemy_agents.training.train import train
 
 __all__ = [
@@ -26,10 +30,14 @@ __all__ = [
     "AlchemyVecEnv",
     "Decisions",
     "Kit",
+    "Learner",
     "Record",
     "Result",
+    "Rollouts",
     "SearchResult",
+    "Transitions",
     "evaluate",
+    "forbid",
     "make_agent",
     "read_records",
     "register_kit",
@@ -38,7 +46,11 @@ __all__ = [
 ]
 
 # These import torch, which takes seconds, so they are loaded on first use.
-_LAZY = {"train": "training.train", "AlchemyVecEnv": "interop.vec_env"}
+_LAZY = {
+    "train": "training.train",
+    "AlchemyVecEnv": "interop.vec_env",
+    "Learner": "training.learner",
+}
 
 
 def __getattr__(name: str) -> Any:

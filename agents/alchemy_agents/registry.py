@@ -1,20 +1,22 @@
 """Agents by name."""
 
-import importlib
 import os
 import pickle
 import re
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from alchemy_agents.core.agent import Agent, Policy, PolicyAgent
 from alchemy_agents.core.baselines import RandomAgent, ScriptedAgent
+from alchemy_agents.core.entrant import Entrant
 from alchemy_agents.core.kit import AgentMaker, kit_for
+from alchemy_agents.core.user_code import IMPORT_PATH, import_named
+from alchemy_agents.networks.history import split_steps
 from alchemy_agents.search.leaves import HeuristicJudge
 from alchemy_agents.search.puct import MAX_SIMULATIONS, SearchAgent
 from alchemy_env import AlchemyEnv, Batch, Game, InputError
@@ -22,27 +24,24 @@ from alchemy_env.errors import shown, unknown, whole_number
 from alchemy_env.formats.files import FilePath, user_path
 from alchemy_env.jit.rng import checked_seed
 
-if TYPE_CHECKING:
-    from alchemy_agents.networks.weights import NetworkAgent
-
-AgentSpec: TypeAlias = FilePath | Policy | Agent
+AgentSpec: TypeAlias = FilePath | Policy | Agent | Entrant
 
 DEFAULT_SIMULATIONS = 400
 # Every baseline is at version 0. One that plays differently gets the next number, beside the old.
 _VERSION = "-v0"
 _SEARCH = re.compile(rf"mcts(?:{_VERSION})?(?::([^+]*))?(?:\+(.+))?", re.IGNORECASE)
-_IMPORT_PATH = re.compile(r"([A-Za-z_][\w.]+):([A-Za-z_][\w.]*)")
 _FAMILY = re.compile(r"([a-z]+)(?:-v\d+)?(?:[:+].*)?", re.IGNORECASE)
 _POLICY = re.compile(r"ppo(?:-v\d+)?", re.IGNORECASE)
+_NEWEST_POLICY = re.compile(r"(^|^mcts[^+]*\+)ppo$", re.IGNORECASE)
 _makers: dict[str, AgentMaker] = {}
-_provided: dict[str, bytes] = {}
+_provided: ContextVar[Mapping[str, bytes]] = ContextVar("provided")
 
 
 def make_agent(agent: AgentSpec, env: AlchemyEnv | Batch | Game, seed: int | None = 0) -> Agent:
     """An agent for the game that `env` plays.
 
-    `agent` is "random", "greedy", "hoarder", "mcts", "mcts:2000", "ppo", "mcts:400+ppo", a run folder, a
-    weights file, "module:callable", or a callable from `Decisions` to actions.
+    `agent` is "random", "greedy", "hoarder", "mcts", "mcts:2000", "ppo", "mcts:400+ppo", a run folder,
+    "FOLDER@STEPS", a weights file, "module:callable", or a callable from `Decisions` to actions.
     """
     game = getattr(getattr(env, "unwrapped", env), "game", env)
     if not isinstance(game, Game):
@@ -52,14 +51,16 @@ def make_agent(agent: AgentSpec, env: AlchemyEnv | Batch | Game, seed: int | Non
         if agent.game.layout_hash != game.layout_hash:
             raise InputError(f"{agent.name} was made for {agent.game}, and cannot play {game}")
         return agent
+    if isinstance(agent, Entrant):
+        return agent.enter(game, seed)
     if callable(agent):
         return PolicyAgent(getattr(agent, "__name__", type(agent).__name__), game, seed, agent)
     if isinstance(agent, os.PathLike):
         return _trained(agent, game, seed)
     if not isinstance(agent, str):
         raise InputError(f"an agent is a name, a path or a callable, not {shown(agent)}")
-    if agent in _provided:
-        copy: Agent = pickle.loads(_provided[agent])
+    if agent in _provided.get({}):
+        copy: Agent = pickle.loads(_provided.get()[agent])
         copy.rng = np.random.default_rng(seed)
         return copy
     return _named(agent.strip(), game, seed)
@@ -73,11 +74,11 @@ def register_agent(family: str, maker: AgentMaker) -> None:
 @contextmanager
 def providing(agents: Mapping[str, bytes]) -> Iterator[None]:
     """Let these names mean agents that a driver pickled, on a worker that cannot see the driver's files."""
-    _provided.update(agents)
+    token = _provided.set(agents)
     try:
         yield
     finally:
-        _provided.clear()
+        _provided.reset(token)
 
 
 def _named(name: str, game: Game, seed: int) -> Agent:
@@ -97,11 +98,13 @@ def _named(name: str, game: Game, seed: int) -> Agent:
         if guide is None:
             return SearchAgent(label, game, seed, simulations, HeuristicJudge(game))
         network = _trained(guide, game, seed)
+        if not hasattr(network, "judge"):
+            raise InputError(f"{network.name} gives no priors, so it cannot guide mcts")
         return SearchAgent(f"{label}+{network.name}", game, seed, simulations, network.judge, network)
-    if _POLICY.fullmatch(name) or (name and os.path.exists(os.path.expanduser(name))):
+    if _POLICY.fullmatch(name) or _is_stored(name):
         return _trained(name, game, seed)
-    if match := _IMPORT_PATH.fullmatch(name):
-        return PolicyAgent(name, game, seed, _imported(*match.groups()))
+    if IMPORT_PATH.fullmatch(name):
+        return _imported(name, game, seed)
     problem = unknown(f"{game.name} agent", name, dict.fromkeys(["random", *styles, "mcts", "ppo", *makers]))
     raise InputError(f"{problem} (a run folder that exists or module:callable works too)")
 
@@ -117,25 +120,40 @@ def shipped_policy(name: str, game: Game) -> tuple[str, Path]:
     return versioned, policies[versioned]
 
 
-def _trained(source: FilePath, game: Game, seed: int) -> "NetworkAgent":
+def _trained(source: FilePath, game: Game, seed: int) -> Agent:
     from alchemy_agents.networks.weights import load_agent  # torch takes seconds to import
 
     if isinstance(source, str) and _POLICY.fullmatch(source):
         name, path = shipped_policy(source, game)
         return load_agent(path, name, game, seed)
-    return load_agent(user_path(source), str(source), game, seed)
+    return load_agent(source, str(source), game, seed)
 
 
-def _imported(module: str, attributes: str) -> Policy:
-    # An installed command does not look in the current folder, where a user's module usually is.
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
-    try:
-        found: object = importlib.import_module(module)
-        for attribute in attributes.split("."):
-            found = getattr(found, attribute)
-    except (ImportError, AttributeError) as error:
-        raise InputError(f"cannot load the policy {module}:{attributes}: {error}") from None
+def _imported(name: str, game: Game, seed: int) -> Agent:
+    found = import_named(name, "policy")
+    if isinstance(found, Entrant):
+        return found.enter(game, seed, name)
     if not callable(found):
-        raise InputError(f"the policy {module}:{attributes} is not callable")
-    return found
+        raise InputError(f"the policy {name} is not callable")
+    return PolicyAgent(name, game, seed, found)
+
+
+def first_release_name(name: str) -> str:
+    """What `name` meant when "ppo" was the only shipped policy."""
+    return _NEWEST_POLICY.sub(r"\1ppo-v0", name.strip())
+
+
+def lasting_name(name: str, game: Game) -> str:
+    """A name for the same agent that holds in any working folder, and when "ppo" comes to mean another."""
+    head, plus, source = name.strip().partition("+") if _FAMILY.fullmatch(name.strip()) else ("", "", name.strip())
+    if not plus:
+        head, source = "", name.strip()
+    if _POLICY.fullmatch(source):
+        return head + plus + shipped_policy(source, game)[0]
+    kit = kit_for(game)
+    is_built_in = not plus and source.lower() in ("random", "mcts", *kit.knowledge.styles, *kit.agents, *_makers)
+    return head + plus + os.path.abspath(user_path(source)) if not is_built_in and _is_stored(source) else name
+
+
+def _is_stored(name: str) -> bool:
+    return bool(name) and os.path.exists(split_steps(name)[0])

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeAlias
 from typer import Argument, Option
 
 from alchemy_agents.core.storage import holds_files
-from alchemy_agents.training.config import parse_assignments
+from alchemy_agents.training.settings import parse_assignments
 from alchemy_env import InputError
 from alchemy_env.catalog import option_names
 from alchemy_env.errors import unknown

@@ -10,7 +10,8 @@ from typer import Option
 
 from alchemy_agents.cli import options as o
 from alchemy_agents.cli.display import print_table, progress_bar
-from alchemy_agents.training.config import Config, parse_assignments
+from alchemy_agents.training.config import Config
+from alchemy_agents.training.settings import parse_assignments
 from alchemy_env import InputError
 from alchemy_env.catalog import game_class
 

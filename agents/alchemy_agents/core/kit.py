@@ -13,6 +13,7 @@ from alchemy_env.catalog import game_id
 from alchemy_env.core.positions import Positions
 from alchemy_env.jit.fields import Array
 
+DEFAULTS = Path(__file__).parents[1] / "defaults"
 SHIPPED = Path(__file__).parents[1] / "weights"
 
 # From an agent's whole name as typed, the game and a seed.

@@ -26,6 +26,8 @@ class Knowledge(NamedTuple):
     # (out): each seat's prospects from -1 to 1, judged from what that seat sees.
     appraise: Callable[[Any, Any, Array, Array], None]
     ladder: Callable[[Any], list[dict[str, Any]]] = lambda _game: []  # options for easier games, the easiest first
+    # From the games of a batch to a function of positions and rows: each seat's steps toward the goal, rows × seats.
+    progress: Callable[[Any], Callable[[Any, Array], Array]] | None = None
     slots: SlotMap | None = None
     # Then a trained policy draws its actions, since a fixed choice can be read and can deadlock.
     hides_cards: bool = True

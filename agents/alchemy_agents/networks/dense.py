@@ -1,5 +1,6 @@
-"""The networks. Each maps int8 observations to action logits and to the features that the critic reads."""
+"""The networks that read a plain observation: `mlp`, and `slots` for games with card slots."""
 
+import math
 from collections.abc import Sequence
 from functools import reduce
 from itertools import islice, pairwise
@@ -7,7 +8,9 @@ from itertools import islice, pairwise
 import torch
 from torch import Tensor, nn
 
+from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.knowledge import SlotMap
+from alchemy_env import Game, InputError
 
 
 class ScaledLinear(nn.Linear):
@@ -21,7 +24,7 @@ class ScaledLinear(nn.Linear):
 
     def forward(self, input: Tensor) -> Tensor:
         # Scaling the weights is the same as scaling the inputs, so scale whichever are fewer.
-        if input.numel() < self.weight.numel():
+        if not torch.jit.is_tracing() and input.numel() < self.weight.numel():
             return super().forward(input * self.scale)
         return nn.functional.linear(input, self.weight * self.scale, self.bias)
 
@@ -71,8 +74,8 @@ class SlotNetwork(nn.Module):
 
     def _split(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """Games × slots × inputs, and all the rest."""
-        shape = len(observations), sum(self.rows), -1
-        slots = torch.cat([observations[:, start:stop].view(shape) for start, stop in self.spans], dim=2)
+        shape = sum(self.rows), -1
+        slots = torch.cat([observations[:, start:stop].unflatten(1, shape) for start, stop in self.spans], dim=2)
         return slots, torch.cat([observations[:, start:stop] for start, stop in self.gaps], dim=1)
 
     def forward(self, observations: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
@@ -87,3 +90,45 @@ class SlotNetwork(nn.Module):
         by_slot = [context for context, size in zip(contexts, self.rows, strict=True) for _ in range(size)]
         scores = self.slot_scores((self.reread_slot(cards) + torch.stack(by_slot)).relu_())
         return logits + nn.functional.linear(scores.transpose(0, 1).flatten(1), self.links), latent
+
+
+class ActorCritic(nn.Module):
+    """A body that gives logits and features, and a critic on those features."""
+
+    takes_any_dtype = allows_bfloat16 = True
+
+    def __init__(
+        self, units: Sequence[int], hidden: Sequence[int], actions: int, slots: SlotMap | None, width: int
+    ) -> None:
+        super().__init__()
+        shape = torch.tensor(units), hidden, actions
+        self.network = SlotNetwork(*shape, slots, width) if slots and width else Mlp(*shape)
+        self.value_net = nn.Linear(hidden[-1], 1)
+        self.heads = [*self.network.heads, self.value_net]
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear):
+                gain = 0.1 if layer is self.value_net else 0.01 if layer in self.heads else math.sqrt(2)
+                nn.init.orthogonal_(layer.weight, gain)
+                if layer.bias is not None:
+                    nn.init.zeros_(layer.bias)
+
+    def forward(self, observation: Tensor) -> tuple[Tensor, Tensor]:
+        device = observation.device.type
+        logits, features = self.network(
+            observation, torch.bfloat16 if torch.is_autocast_enabled(device) else torch.float32
+        )
+        with torch.autocast(device, enabled=False):
+            return logits, self.value_net(features.float()).flatten()
+
+
+class SlotsActorCritic(ActorCritic):
+    def __init__(self, game: Game, hidden: Sequence[int], slot_width: int) -> None:
+        slots = kit_for(game).knowledge.slots
+        if slot_width and slots is None:
+            raise InputError(f"ppo.slot_width must be 0 for {game.name}, which has no card slots")
+        super().__init__(game.observation.per_entry("unit").tolist(), hidden, len(game.moves), slots, slot_width)
+
+
+class PlainActorCritic(SlotsActorCritic):
+    def __init__(self, game: Game, hidden: Sequence[int]) -> None:
+        super().__init__(game, hidden, 0)

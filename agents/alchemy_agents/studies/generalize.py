@@ -12,8 +12,9 @@ from alchemy_agents.core.storage import write_text
 from alchemy_agents.evaluation.matches import evaluate
 from alchemy_agents.registry import make_agent
 from alchemy_agents.studies.folder import fingerprint, study_folder, write_tables
-from alchemy_agents.training.config import Config, given_settings, load_config
+from alchemy_agents.training.config import Config
 from alchemy_agents.training.run_folder import RUN_FILE
+from alchemy_agents.training.settings import given_settings, load_config
 from alchemy_agents.training.train import train
 from alchemy_env import duel_v0, make_game
 from alchemy_env.errors import whole_number

@@ -16,9 +16,10 @@ from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.registry import make_agent, providing
 from alchemy_agents.studies.folder import fingerprint, study_folder, write_tables
 from alchemy_agents.studies.workers import pack_agent, run_tasks
-from alchemy_agents.training.config import LEAGUE, Config, flatten, load_config
+from alchemy_agents.training.config import LEAGUE, Config
 from alchemy_agents.training.learner_games import SELF
 from alchemy_agents.training.run_folder import RESULTS_FILE, RUN_FORMAT
+from alchemy_agents.training.settings import flatten, load_config
 from alchemy_agents.training.train import train
 from alchemy_env import InputError
 from alchemy_env.formats.files import FilePath, as_toml

@@ -1,32 +1,15 @@
-"""Training settings: a game's defaults, then a user's TOML file, then flags."""
+"""The shape of the training settings. `defaults/general.toml` explains each."""
 
-import tomllib
-from collections.abc import Iterable, Mapping
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
-from pydantic import BeforeValidator, Field, StrictInt
+from pydantic import BeforeValidator, Field, JsonValue, StrictBool, StrictInt, StrictStr
 
 from alchemy_agents.training.learner_games import SELF
-from alchemy_env import InputError
-from alchemy_env.catalog import game_class
-from alchemy_env.errors import shown
-from alchemy_env.formats.files import (
-    FilePath,
-    Format1,
-    Table,
-    known_name,
-    parse,
-    plain_keys,
-    plain_name,
-    read_toml,
-    user_path,
-)
+from alchemy_env.formats.files import Table, format_version, known_name, plain_keys
 
-DEFAULTS = Path(__file__).with_name("defaults")
+CONFIG_FORMAT = 2
 LEAGUE = "league"
-_LEAST_EVALUATION_GAMES = 20
 
 Count: TypeAlias = Annotated[StrictInt, Field(ge=1)]
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1, strict=True)]
@@ -43,6 +26,14 @@ def _as_mix(opponents: object) -> object:
     return {_as_opponent(name): mix[name] for name in mix} if isinstance(mix, dict) else mix
 
 
+def as_choice(name: object) -> object:
+    """A built-in name matches in any case; "module:Class" does not."""
+    return name if not isinstance(name, str) else name.strip() if ":" in name else name.strip().lower()
+
+
+Choice: TypeAlias = Annotated[StrictStr, BeforeValidator(as_choice)]
+
+
 class Section(Table):
     key_noun = "setting"
 
@@ -50,17 +41,19 @@ class Section(Table):
 class Ppo(Section):
     games: Annotated[Count, Field(le=65_536)]
     rollout_steps: Annotated[StrictInt, Field(ge=2, le=65_536)]
+    skip_forced: StrictBool
     minibatch: Annotated[StrictInt, Field(ge=2)]
     epochs: Count
     learning_rate: Amount
     final_learning_rate: Amount
     gamma: Share
     gae_lambda: Share
+    by_round: StrictBool
     step_cost: Amount
     clip_range: Share
     entropy: Amount
     value_weight: Amount
-    hidden: Annotated[tuple[Annotated[Count, Field(le=16_384)], ...], Field(min_length=1)]
+    hidden: Annotated[tuple[Annotated[Count, Field(le=16_384)], ...], Field(min_length=1, max_length=64)]
     action_bias: Annotated[dict[str, float], BeforeValidator(plain_keys)]
     slot_width: Annotated[StrictInt, Field(ge=0, le=16_384)]
 
@@ -76,6 +69,12 @@ class Imitation(Section):
 
 class Shaping(Section):
     weight: Amount
+    progress: Amount
+
+
+class Exploration(Section):
+    noise: Amount
+    rate: Amount
 
 
 class Curriculum(Section):
@@ -96,22 +95,28 @@ class Evaluation(Section):
 
 
 class Config(Section):
-    """The files in `defaults/` explain each setting."""
-
-    format: Format1
+    format: Annotated[StrictInt, format_version(CONFIG_FORMAT)]
     game: str
     seed: Annotated[StrictInt, Field(ge=0, lt=2**32)]
     steps: Count
+    network: Choice
+    learner: Choice
+    optimizer: Annotated[str, BeforeValidator(partial(known_name, "optimizer", choices=("adam", "muon")))]
     opponents: Annotated[dict[str, Amount], BeforeValidator(_as_mix)]
+    tables: Annotated[tuple[Annotated[dict[str, Any], BeforeValidator(plain_keys)], ...], Field(max_length=64)]
     start_from: str
+    keep_every: Annotated[StrictInt, Field(ge=0)]
     threads: Annotated[Count, Field(le=256)]
     device: str
     precision: Annotated[str, BeforeValidator(partial(known_name, "precision", choices=("auto", "float32")))]
     checkpoint_seconds: Amount
     options: dict[str, Any]
+    network_settings: dict[str, JsonValue]
+    learner_settings: dict[str, JsonValue]
     ppo: Ppo
     imitation: Imitation
     shaping: Shaping
+    exploration: Exploration
     curriculum: Curriculum
     league: LeagueSettings
     evaluation: Evaluation
@@ -121,76 +126,9 @@ class Config(Section):
         cards = self.options.get("cards", [])
         return cards if isinstance(cards, list) else [cards]
 
-
-def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """Turn flags such as "ppo.entropy=0.02" into settings. A value that is not TOML is taken as text."""
-    settings = {}
-    for assignment in assignments:
-        key, equals, text = assignment.partition("=")
-        if not equals:
-            raise InputError(f"expected NAME=VALUE, not {shown(assignment)}")
-        try:
-            settings[key.strip()] = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            settings[key.strip()] = text.strip()
-    return settings
-
-
-def flatten(settings: Mapping[str, Any], source: object = "settings") -> dict[str, Any]:
-    """Settings by dotted name. `opponents` stays whole: a new mix replaces the old, and its keys may be paths."""
-    flat: dict[str, Any] = {}
-    try:
-        for key, value in plain_keys(dict(settings), "setting").items():
-            if isinstance(value, dict) and key != "opponents" and "." not in key:
-                flat |= {f"{key}.{name}": entry for name, entry in plain_keys(value, "setting").items()}
-            else:
-                flat[key] = value
-    except ValueError as error:
-        raise InputError(f"{source}: {error}") from None
-    return flat
-
-
-def _with_cards_from(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
-    def resolve(cards: object) -> object:
-        if isinstance(cards, list | tuple):
-            return [resolve(entry) for entry in cards]
-        if not isinstance(cards, str | Path):
-            raise InputError(f"options.cards must be a path or a list of paths, not {shown(cards)}")
-        return str((folder / user_path(cards)).resolve())
-
-    return {key: resolve(value) if key == "options.cards" else value for key, value in settings.items()}
-
-
-def _checked(flat: dict[str, Any], source: object) -> Config:
-    nested: dict[str, Any] = {"options": {}}
-    for key, value in flat.items():
-        section, dot, name = key.partition(".")
-        if not dot:
-            nested[key] = value
-        elif isinstance(nested.setdefault(section, {}), dict) and section != "opponents":
-            nested[section][name] = value
-        else:
-            raise InputError(f"{source}: unknown setting {shown(key)}; {section} takes one value")
-    return parse(Config, nested, source)
-
-
-def given_settings(file: FilePath | None, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """What a user's file and flags set. A card file is found from the config's folder, or the current one."""
-    from_file = {} if file is None else _with_cards_from(Path(file).parent, flatten(read_toml(file), file))
-    return from_file | _with_cards_from(Path(), flatten(overrides or {}))
-
-
-def load_config(game: str, file: FilePath | None = None, overrides: Mapping[str, Any] | None = None) -> Config:
-    """The full settings for a run. `overrides` go by dotted name, such as `{"ppo.entropy": 0.02}`."""
-    name = game_class(game).name
-    defaults, given = flatten(read_toml(DEFAULTS / f"{name}.toml")), given_settings(file, overrides)
-    if game_class(given.pop("game", game)) is not game_class(game):
-        raise InputError(f"{file or 'settings'}: it is for another game, not for {plain_name(game)}")
-    if file is not None:
-        _checked(defaults | given_settings(file), file)
-    config = _checked(defaults | given, "settings")
-    # A trial run of under a tenth of the usual length should not spend most of its time on evaluation.
-    share = min(1.0, 10 * config.steps / defaults["steps"])
-    for key in ("evaluation.games", "evaluation.curve_games"):
-        defaults[key] = max(_LEAST_EVALUATION_GAMES, round(share * defaults[key]))
-    return _checked(defaults | given, "settings")
+    @property
+    def agent_names(self) -> list[str]:
+        """Every agent that the run may meet or copy."""
+        evaluation, imitation = self.evaluation, self.imitation
+        names = {*self.opponents, *evaluation.opponents, *evaluation.curve_opponents, self.start_from}
+        return sorted((names | {imitation.teacher, *imitation.keep_against}) - {SELF, LEAGUE, ""})

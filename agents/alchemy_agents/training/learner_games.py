@@ -34,7 +34,14 @@ class Endings(NamedTuple):
 class LearnerGames:
     """Each new game draws one opponent, by weight, for all its rival seats."""
 
-    def __init__(self, games: Sequence[Game], count: int, opponents: Opponents, seat: int | None = None) -> None:
+    def __init__(
+        self,
+        games: Sequence[Game],
+        count: int,
+        opponents: Opponents,
+        seat: int | None = None,
+        skip_forced: bool = False,
+    ) -> None:
         if isinstance(opponents, list | tuple | set):
             raise InputError('give one opponent, or a mix with weights such as {"greedy": 3, "random": 1}')
         self.positions = Positions(games, whole_number("the number of games", count, 1))
@@ -44,13 +51,14 @@ class LearnerGames:
         self.arena = Arena(self.positions, [])
         self.weights: dict[int, float] = {}  # by index into the arena's agents, or CALLER
         for spec, weight in (opponents if isinstance(opponents, Mapping) else {opponents: 1.0}).items():
-            if not isinstance(weight, int | float) or not 0 <= weight < math.inf:
+            if not isinstance(weight, int | float | np.integer | np.floating) or not 0 <= weight < math.inf:
                 raise InputError(f"the weight of the opponent {shown(spec)} must be a number of at least 0")
             self.weights[CALLER if spec == SELF else len(self.arena.agents)] = weight
             if spec != SELF:
                 self.arena.agents.append(make_agent(spec, self.game))
         self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, self.game.num_players - 1)
         self._seats, self._opponents, self._episodes = np.zeros((3, count), np.int64)
+        self._skip_forced = skip_forced
         self._seed, self._rng = 0, np.random.default_rng(0)
 
     def facing(self, names: Collection[str]) -> Array:
@@ -74,7 +82,7 @@ class LearnerGames:
         """Play the learner's move in every game, and on to its next decision."""
         positions = self.positions
         self.arena.move(self.rows, actions)
-        self.arena.play(self.rows)
+        self._play_on(self.rows)
         rows = positions.states["over"].nonzero()[0]
         if not len(rows):
             return None
@@ -86,6 +94,14 @@ class LearnerGames:
         )
         self._deal(rows)
         return endings
+
+    def _play_on(self, rows: Array) -> None:
+        """Play until the learner has to decide, or the game is over."""
+        self.arena.play(rows)
+        legal = self.positions.legal
+        while self._skip_forced and len(rows := rows[np.count_nonzero(legal[rows], axis=1) == 1]):
+            self.arena.move(rows, legal[rows].argmax(axis=1))
+            self.arena.play(rows)
 
     def _deal(self, rows: Array) -> None:
         rng, players = self._rng, self.game.num_players
@@ -99,7 +115,7 @@ class LearnerGames:
             self._seats[rows] = rng.integers(players, size=len(rows)) if self._fixed_seat is None else self._fixed_seat
             is_learner = np.arange(players) == self._seats[rows, None]
             self.arena.seat(rows, np.where(is_learner, CALLER, self._opponents[rows, None]))
-            self.arena.play(rows)
+            self._play_on(rows)
             rows = rows[self.positions.states["over"][rows]]
             if not len(rows):
                 return

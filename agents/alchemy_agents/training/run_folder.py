@@ -1,10 +1,13 @@
 """The files of a training run."""
 
+import io
 import math
 import os
 import pickle
 import platform
 import sys
+import zipfile
+import zlib
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,20 +17,36 @@ import tomli_w
 import torch
 from torch.utils.tensorboard import SummaryWriter
 
-from alchemy_agents.core.storage import as_plain_rows, replacing, require_format, write_csv, write_json, write_text
-from alchemy_agents.networks.weights import WEIGHTS_FILE, save_weights
+from alchemy_agents.core.storage import (
+    as_plain_rows,
+    read_json,
+    replacing,
+    require_format,
+    write_csv,
+    write_json,
+    write_text,
+)
+from alchemy_agents.core.user_code import AgentError, guarding
+from alchemy_agents.networks.history import WEIGHTS_FILE, kept_file, kept_weights, split_steps
+from alchemy_agents.networks.weights import save_weights
+from alchemy_agents.registry import first_release_name, lasting_name
+from alchemy_agents.training.config import Config
 from alchemy_agents.training.curves import METRICS_FILE, plot_learning_curve
 from alchemy_agents.training.trainer import CHECKPOINT_FORMAT, Trainer
 from alchemy_env import InputError
 from alchemy_env.formats.files import as_toml
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2
 CONFIG_FILE = "config.toml"
 RUN_FILE = "run.json"
 CHECKPOINT_FILE = "checkpoint.pt"
 RESULTS_FILE = "results.json"
 RESULTS_TABLE_FILE = "results.csv"
 IMITATION_FILE = "imitation.safetensors"
+_UNREADABLE = (
+    *(RuntimeError, OSError, EOFError, LookupError, TypeError, ValueError, AttributeError),
+    *(pickle.UnpicklingError, zipfile.BadZipFile, zlib.error),
+)
 _PACKAGES = (
     "alchemy-env",
     "torch",
@@ -40,6 +59,23 @@ _PACKAGES = (
 )
 
 
+def stored_agents(path: Path, config: Config) -> dict[str, str]:
+    """What the config's agent names meant when the run in `path` started."""
+    about = read_json(path / RUN_FILE, RUN_FORMAT)
+    if about["format"] == 1:
+        return {name: first_release_name(name) for name in config.agent_names}
+    agents = about.get("agents")
+    if not isinstance(agents, dict) or not all(isinstance(name, str) for name in agents.values()):
+        raise InputError(f"{path / RUN_FILE}: it is damaged, since it does not list the run's agents")
+    # A folder that has moved since is looked for under the name in the config.
+    return {name: lasting for name, lasting in agents.items() if not _has_moved(lasting)}
+
+
+def _has_moved(name: str) -> bool:
+    source = name if os.path.isabs(name) else name.partition("+")[2]
+    return os.path.isabs(source) and not split_steps(source)[0].exists()
+
+
 class RunFolder:
     def __init__(self, path: Path, trainer: Trainer) -> None:
         self.path, self.trainer = path, trainer
@@ -48,7 +84,7 @@ class RunFolder:
     def describe(self) -> None:
         """Write the settings and their origin. Card files are copied in, so that the run can be moved."""
         trainer, settings = self.trainer, self.trainer.config.model_dump(mode="json")
-        if trainer.config.card_files:
+        if set(trainer.config.card_files) - set(trainer.games[0].built_in_cards):
             (self.path / "cards").mkdir(exist_ok=True)
             copies = [f"cards/{index}.toml" for index in range(len(trainer.games))]
             for name, game in zip(copies, trainer.games, strict=True):
@@ -63,8 +99,9 @@ class RunFolder:
                 "seed": trainer.config.seed,
                 "cards_hash": trainer.games[0].cards_hash,
                 "command": [os.path.basename(sys.argv[0]), *sys.argv[1:]],
-                "device": str(trainer.model.device),
-                "precision": "bfloat16" if trainer.model.policy.uses_bfloat16 else "float32",
+                "agents": {name: lasting_name(name, trainer.games[0]) for name in trainer.config.agent_names},
+                "device": str(trainer.actor.device),
+                "precision": "bfloat16" if trainer.actor.uses_bfloat16 else "float32",
                 "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
             }
             write_json(self.path / RUN_FILE, about)
@@ -75,10 +112,18 @@ class RunFolder:
         if not path.exists():
             return
         try:
+            # torch stores a checksum for each part of the file, but does not read them.
+            with zipfile.ZipFile(path) as archive:
+                if archive.testzip() is not None:
+                    raise zipfile.BadZipFile("a checksum does not match")
             checkpoint = torch.load(path, map_location="cpu", weights_only=True)
             require_format(path, checkpoint["format"], CHECKPOINT_FORMAT)
+            if any(each.isnan().any() for each in checkpoint["policy"].values()):
+                raise InputError(f"{path}: its weights hold NaN, so the run had diverged; start a new one")
             self.trainer.restore(checkpoint)
-        except (RuntimeError, OSError, EOFError, LookupError, TypeError, pickle.UnpicklingError) as error:
+        except (InputError, AgentError):
+            raise
+        except _UNREADABLE as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"{path}: it is damaged or does not match {CONFIG_FILE} ({cause})") from None
 
@@ -99,20 +144,44 @@ class RunFolder:
         if self._board is not None:
             self._board.close()
 
-    def save_weights(self, name: str = WEIGHTS_FILE) -> None:
-        model = self.trainer.model
-        save_weights(self.path / name, model.policy, self.trainer.games, model.shaping)
+    def save_weights(self, name: str | Path = WEIGHTS_FILE) -> None:
+        trainer, config = self.trainer, self.trainer.config
+        purpose = config.model_dump(mode="json", include={"learner", "tables", "seed"})
+        purpose |= {"opponents": [Path(name).name for name in config.opponents], "progress": config.shaping.progress}
+        save_weights(
+            self.path / name, trainer.actor, trainer.games, config.shaping.weight, steps=trainer.steps, **purpose
+        )
+
+    def keep_weights(self) -> None:
+        file = kept_file(Path(), self.trainer.steps)
+        (self.path / file.parent).mkdir(exist_ok=True)
+        self.save_weights(file)
+
+    def drop_later_weights(self) -> None:
+        """Those kept after the last checkpoint belong to updates that a resumed run does anew."""
+        for steps, file in kept_weights(self.path).items():
+            if steps > self.trainer.steps:
+                file.unlink()
 
     def save_checkpoint(self) -> None:
+        checkpoint, data = self.trainer.checkpoint(), io.BytesIO()
+        with guarding(f"saving the learner {self.trainer.config.learner}"):
+            torch.save(checkpoint, data)
+        if checkpoint["learner"] and torch.serialization.get_unsafe_globals_in_checkpoint(io.BytesIO(data.getvalue())):
+            raise AgentError(
+                f"the state_dict of the learner {self.trainer.config.learner} must hold only tensors and plain data"
+            )
         with replacing(self.path / CHECKPOINT_FILE) as scratch:
-            torch.save(self.trainer.checkpoint(), scratch)
+            scratch.write_bytes(data.getbuffer())
         self.save_weights()
         write_csv(self.path / METRICS_FILE, pd.DataFrame(self.trainer.metrics))
 
     def save_everything(self) -> None:
+        if self.trainer.config.keep_every and self.trainer.steps >= self.trainer.config.steps:
+            self.keep_weights()
         self.save_checkpoint()
-        with replacing(self.path / "model.zip") as scratch:
-            self.trainer.model.save(scratch)
+        with guarding(f"the learner {self.trainer.config.learner}"):
+            self.trainer.learner.export(self.path)
         with replacing(self.path / "learning_curve.png") as scratch:
             plot_learning_curve(pd.DataFrame(self.trainer.metrics)).savefig(scratch, dpi=110)
 

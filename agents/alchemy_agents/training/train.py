@@ -6,16 +6,16 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import torch
 
 from alchemy_agents.core.storage import holds_files, read_json, working_in
 from alchemy_agents.evaluation.matches import resolve_games
-from alchemy_agents.networks.weights import WEIGHTS_FILE
-from alchemy_agents.training.config import Config, flatten, given_settings, load_config
-from alchemy_agents.training.curves import METRICS_FILE
+from alchemy_agents.evaluation.rivals import play_against
+from alchemy_agents.networks.history import WEIGHTS_FILE
+from alchemy_agents.training.config import Config
 from alchemy_agents.training.run_folder import (
     CHECKPOINT_FILE,
     CONFIG_FILE,
@@ -23,14 +23,20 @@ from alchemy_agents.training.run_folder import (
     RUN_FILE,
     RUN_FORMAT,
     RunFolder,
+    stored_agents,
 )
-from alchemy_agents.training.trainer import Trainer, play_against
+from alchemy_agents.training.schedule import imitation_steps
+from alchemy_agents.training.settings import flatten, given_settings, load_config
+from alchemy_agents.training.trainer import DivergenceError, Trainer
 from alchemy_env import InputError
 from alchemy_env.formats.files import FilePath, user_path
 from alchemy_env.jit.rng import derive_seed
 
 # What may differ when a run is resumed. Anything else would make it another experiment.
-_MAY_CHANGE = ("steps", "threads", "device", "precision", "checkpoint_seconds", "evaluation.")
+_MAY_CHANGE = ("steps", "threads", "device", "precision", "checkpoint_seconds", "keep_every", "evaluation.")
+
+OnProgress: TypeAlias = Callable[[Config, dict[str, Any]], None]
+Callback: TypeAlias = Callable[[Any, dict[str, Any]], bool | None]
 
 
 def train(
@@ -40,23 +46,28 @@ def train(
     settings: Mapping[str, Any] | None = None,
     *,
     resume: bool = False,
-    on_progress: Callable[[Config, dict[str, Any]], None] | None = None,
+    on_progress: OnProgress | None = None,
+    callback: Callback | None = None,
 ) -> pd.DataFrame:
     """Train an agent into the folder `out`, and return its results with a row for each opponent.
 
     `settings` override the `config` file by dotted name. Ctrl-C saves a checkpoint before it is raised.
+    After each update, `callback` gets the live network and the row of metrics. If it returns False, the run stops
+    there: it is saved and evaluated, and can be resumed.
     """
     path, threads = user_path(out), torch.get_num_threads()
     chosen = _resumed_config(game, path, config, settings) if resume else load_config(game, config, settings)
     _refuse_to_overwrite(path, resume)
     try:
-        trainer = Trainer(chosen, has_checkpoint=(path / CHECKPOINT_FILE).exists())
+        trainer = Trainer(chosen, (path / CHECKPOINT_FILE).exists(), stored_agents(path, chosen) if resume else None)
         with working_in(path):
             _refuse_to_overwrite(path, resume)  # again, now that no other process can start here
             folder = RunFolder(path, trainer)
             folder.load_checkpoint()
+            if chosen.steps < min(trainer.steps, _stored_config(game, path).steps if resume else 0):
+                raise InputError(f"steps cannot be under {trainer.steps} for {path}: that many are done")
             folder.describe()
-            _learn(trainer, folder, on_progress)
+            _learn(trainer, folder, on_progress, callback)
             results = _final_results(trainer, path)
             folder.save_results(results)
             return results
@@ -72,24 +83,30 @@ def _refuse_to_overwrite(path: Path, resume: bool) -> None:
         raise InputError(f"{path} has no {CHECKPOINT_FILE} to resume from; use start_from to train its weights further")
 
 
-def _resumed_config(game: str, path: Path, file: FilePath | None, settings: Mapping[str, Any] | None) -> Config:
+def _stored_config(game: str, path: Path, changes: Mapping[str, Any] | None = None) -> Config:
     if not (path / CONFIG_FILE).is_file() or not (path / RUN_FILE).is_file():
         raise InputError(f"{path} holds no run to resume")
     read_json(path / RUN_FILE, RUN_FORMAT)
-    stored = load_config(game, path / CONFIG_FILE)
-    asked = load_config(game, path / CONFIG_FILE, given_settings(file, settings))
+    # A file that was cut short would otherwise get today's defaults for what it has lost.
+    if "evaluation.curve_points" not in given_settings(path / CONFIG_FILE):
+        raise InputError(f"{path / CONFIG_FILE}: it is cut short, so the run's settings are unknown")
+    return load_config(game, path / CONFIG_FILE, changes)
+
+
+def _resumed_config(game: str, path: Path, file: FilePath | None, settings: Mapping[str, Any] | None) -> Config:
+    stored, given = _stored_config(game, path), given_settings(file, settings)
+    given.pop("format", None)
+    asked = _stored_config(game, path, {"keep_every": stored.keep_every, "network": stored.network} | given)
     before, after = _comparable(stored), _comparable(asked)
     for key, value in after.items():
-        if value != before[key] and not key.startswith(_MAY_CHANGE):
-            raise InputError(f"{key} is {before[key]} in {path}, and cannot change to {value} on resuming")
+        if value != before.get(key) and not key.startswith(_MAY_CHANGE):
+            raise InputError(f"{key} is {before.get(key)} in {path}, and cannot change to {value} on resuming")
     if asked.steps == stored.steps:
         return asked
     # Only the PPO steps change; imitation still ends where it did.
-    imitation_steps = stored.imitation.share * stored.steps
-    done = pd.read_csv(path / METRICS_FILE)["steps"].max() if (path / METRICS_FILE).exists() else 0
-    if asked.steps < min(stored.steps, least := max(done, round(imitation_steps) + 1)):
-        raise InputError(f"steps cannot be under {least} for {path}: that many are done or kept for imitation")
-    imitation = asked.imitation.model_copy(update={"share": imitation_steps / asked.steps})
+    if asked.steps <= imitation_steps(stored):
+        raise InputError(f"steps cannot be under {imitation_steps(stored) + 1} for {path}: that many are for imitation")
+    imitation = asked.imitation.model_copy(update={"share": stored.imitation.share * stored.steps / asked.steps})
     return asked.model_copy(update={"imitation": imitation})
 
 
@@ -99,27 +116,44 @@ def _comparable(config: Config) -> dict[str, Any]:
     return flatten(config.model_dump() | {"options": options})
 
 
-def _learn(trainer: Trainer, folder: RunFolder, on_progress: Callable[[Config, dict[str, Any]], None] | None) -> None:
+def _learn(trainer: Trainer, folder: RunFolder, on_progress: OnProgress | None, callback: Callback | None) -> None:
     config, saved_at = trainer.config, time.monotonic()
     if trainer.steps < config.steps:
         folder.drop_results()
+    folder.drop_later_weights()
     folder.open_board()
     try:
         with _deferred_interrupt() as interrupted:
             while trainer.steps < config.steps and not interrupted.is_set():
-                row = trainer.advance()
+                before, row = trainer.steps, trainer.advance()
                 folder.log(row)
-                if row["stage"] == "imitation" and trainer.steps >= trainer.imitation_steps:
+                if before < imitation_steps(config) <= trainer.steps:
                     folder.save_weights(IMITATION_FILE)
-                if time.monotonic() - saved_at >= config.checkpoint_seconds:
+                if is_kept := config.keep_every and trainer.passed(before, config.keep_every):
+                    folder.keep_weights()
+                if is_kept or time.monotonic() - saved_at >= config.checkpoint_seconds:
                     folder.save_checkpoint()
                     saved_at = time.monotonic()
-                if on_progress is not None:
-                    on_progress(config, row)
+                if not _goes_on(folder, dict(row), on_progress, callback):
+                    break
             if trainer.metrics:
                 folder.save_everything()
+    except DivergenceError as error:
+        kept = "the last sound checkpoint is kept" if (folder.path / CHECKPOINT_FILE).exists() else "nothing was saved"
+        raise DivergenceError(f"{error}; {kept}. Try a lower ppo.learning_rate") from None
     finally:
         folder.close_board()
+
+
+def _goes_on(folder: RunFolder, row: dict[str, Any], on_progress: OnProgress | None, callback: Callback | None) -> bool:
+    try:
+        if on_progress is not None:
+            on_progress(folder.trainer.config, row)
+        answer = None if callback is None else callback(folder.trainer.network, row)
+    except (Exception, SystemExit):
+        folder.save_checkpoint()  # the update itself was whole
+        raise
+    return answer is None or bool(answer)
 
 
 @contextmanager
@@ -147,6 +181,6 @@ def _final_results(trainer: Trainer, path: Path) -> pd.DataFrame:
     """Matches of the saved weights in the plain game, on deals that neither training nor the curve has used."""
     settings, seed, rows = trainer.config.evaluation, derive_seed("final", trainer.config.seed), []
     for opponent in settings.opponents:
-        result = play_against(path, opponent, trainer.games, settings.games, seed)
+        result = play_against(path, trainer.lasting_name(opponent), trainer.games, settings.games, seed)
         rows.append({"opponent": result.agents[1], **result.summary().drop(columns="agent").iloc[0].to_dict()})
     return pd.DataFrame(rows).astype({"games": int}) if rows else pd.DataFrame()

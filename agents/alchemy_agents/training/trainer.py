@@ -1,199 +1,226 @@
-"""One training run in memory: its stages, its measurements and what a checkpoint must hold."""
+"""One training run in memory: a rollout, an update and its measurements, and what a checkpoint must hold."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import torch
-from llvmlite.binding import get_host_cpu_features
 from stable_baselines3.common.utils import update_learning_rate
 
 from alchemy_agents.core.agent import Agent
-from alchemy_agents.core.kit import kit_for
-from alchemy_agents.evaluation.matches import Result, evaluate, resolve_games
-from alchemy_agents.interop.vec_env import AlchemyVecEnv
-from alchemy_agents.networks.weights import NetworkAgent
-from alchemy_agents.ppo.algorithm import SeatPPO
-from alchemy_agents.registry import AgentSpec, make_agent
+from alchemy_agents.core.user_code import AgentError, guarding
+from alchemy_agents.evaluation.matches import resolve_games
+from alchemy_agents.evaluation.rivals import play_against
+from alchemy_agents.networks.actor import Actor, NotFiniteError
+from alchemy_agents.networks.agent import agent_for
+from alchemy_agents.networks.blueprint import Blueprint
+from alchemy_agents.registry import make_agent
 from alchemy_agents.training.config import LEAGUE, Config
+from alchemy_agents.training.devices import choose_device, cpu_has_bfloat16
 from alchemy_agents.training.league import League
-from alchemy_agents.training.learner_games import SELF, Endings
-from alchemy_env import Game, InputError
+from alchemy_agents.training.learner import Context, learner_class
+from alchemy_agents.training.learner_games import Endings
+from alchemy_agents.training.optimizers import output_layers
+from alchemy_agents.training.schedule import stage_at
+from alchemy_agents.training.tables import lay_tables
+from alchemy_agents.training.transitions import Rollout
+from alchemy_env import Game, IllegalActionError, InputError
 from alchemy_env.errors import shown
 from alchemy_env.formats.files import known_name
 from alchemy_env.jit.rng import derive_seed
 
-CHECKPOINT_FORMAT = 1
-# Imitation's learning rate falls to this share of itself.
-_FINAL_IMITATION_RATE = 0.05
+CHECKPOINT_FORMAT = 2
+# Sound logits and values are near 1. Far beyond this, a mask no longer keeps illegal actions out.
+_LARGEST_OUTPUT = 1e4
+_CHECKED_ROWS = 32
 
 
-def choose_device(name: str) -> str:
-    if name.lower() == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        torch.zeros(1, device=name.lower()).cpu()
-    except (RuntimeError, AssertionError, ImportError):
-        raise InputError(f'device: {shown(name)} is not available here; use "auto" or "cpu"') from None
-    return name.lower()
-
-
-def cpu_has_bfloat16() -> bool:
-    try:
-        return bool(get_host_cpu_features().get("avx512bf16"))
-    except RuntimeError:  # LLVM cannot list this processor's features
-        return False
-
-
-def play_against(agent: AgentSpec, opponent: AgentSpec, games: Sequence[Game], count: int, seed: int) -> Result:
-    """A match with the opponent in every other seat."""
-    return evaluate(games, [agent, *[opponent] * (games[0].num_players - 1)], count, seed)
+class DivergenceError(AgentError):
+    """An update made the network's numbers huge or not finite."""
 
 
 class Trainer:
-    """Making one checks every setting and agent name, and writes nothing."""
+    """Making one checks every setting, agent and class, and writes nothing.
 
-    def __init__(self, config: Config, has_checkpoint: bool = False) -> None:
-        self.config = config
+    `agents` gives, for names in the config, what they meant when the run started.
+    """
+
+    def __init__(self, config: Config, has_checkpoint: bool = False, agents: Mapping[str, str] | None = None) -> None:
+        self.config, self._lasting_names = config, agents or {}
         self.games = tuple(resolve_games(config.game, **config.options))
-        game, device = self.games[0], choose_device(config.device)
+        game, device, kind = self.games[0], choose_device(config.device), learner_class(config.learner)
         for name in (*config.evaluation.opponents, *config.evaluation.curve_opponents):
-            make_agent(name, game)
-        self.teacher = make_agent(config.imitation.teacher, game) if config.imitation.share else None
-        self._kept_against = {
-            name if name in (SELF, LEAGUE) else make_agent(name, game).name for name in config.imitation.keep_against
-        }
-
-        ladder = kit_for(game).knowledge.ladder(game) if config.curriculum.share else []
-        rungs = [[each.replace(**options) for each in self.games] for options in ladder]
-        self._rungs = np.arange((len(rungs) + 1) * len(self.games)).reshape(-1, len(self.games))
-        opponents: dict[AgentSpec, float] = {name: w for name, w in config.opponents.items() if name != LEAGUE}
-        if sum(config.opponents.values()) <= 0:
-            raise InputError(f'opponents: give at least one a weight above 0, such as "{SELF}"')
-        variants = [each for rung in (*rungs, self.games) for each in rung]
-        self.env = AlchemyVecEnv(variants, config.ppo.games, opponents)
-        weight = config.opponents.get(LEAGUE)
-        self.league = League(self.env.games, weight, config.league.size, config.ppo) if weight else None
+            self.agent_named(name)
+        if config.imitation.share and not kind.can_imitate:
+            raise InputError(f"imitation.share must be 0 for the learner {config.learner}")
+        self.tables = lay_tables(config, self.games, self.agent_named)
 
         torch.set_num_threads(config.threads)
-        self.model = SeatPPO(self.env, config, device)
-        self.model.policy.uses_bfloat16 = config.precision == "auto" and device == "cpu" and cpu_has_bfloat16()
-        for kind, bias in config.ppo.action_bias.items():
-            ids = game.action_layout[known_name("kind of action in ppo.action_bias:", kind, game.action_layout)]
-            self.model.policy.network.heads[0].bias.data[ids] += bias
+        sizes = {"hidden": list(config.ppo.hidden), "slot_width": config.ppo.slot_width}
+        self.actor = Actor.build(
+            Blueprint.sized(config.network, game, config.network_settings, **sizes), game, config.seed
+        )
+        self.network = self.actor.network
+        if not any(each.requires_grad for each in self.network.parameters()):
+            raise InputError(f"{self.actor.title} has no parameters to train")
+        if len(self.tables) > 1 and not getattr(self.network, "plays_any_table", False):
+            raise InputError(f"tables: {self.actor.title} reads one layout of observations, and these have several")
+        self.actor.check(game)
+        self._bias_actions()
         if config.start_from and not has_checkpoint:
-            self._start_from(make_agent(config.start_from, game))
+            self._start_from(self.agent_named(config.start_from))
+        self.actor.to(device)
+        may_halve = config.precision == "auto" and getattr(self.network, "allows_bfloat16", False)
+        self.actor.uses_bfloat16 = may_halve and device == "cpu" and cpu_has_bfloat16()
+
+        weight, batches = config.opponents.get(LEAGUE), [table.rollouts.games for table in self.tables]
+        self.league = League(batches, weight, config.league.size, self.actor.blueprint) if weight else None
+        self._learner_title = f"the learner {config.learner}"
+        with guarding(self._learner_title):
+            self.learner = kind(Context(config, game, self.actor, self.agent_named), **config.learner_settings)
+        self.steps = 0
         self.metrics: list[dict[str, Any]] = []
         self._dealt = False
 
+    def agent_named(self, name: str, game: Game | None = None) -> Agent:
+        return make_agent(self.lasting_name(name), game or self.games[0])
+
+    def lasting_name(self, name: str) -> str:
+        return self._lasting_names.get(name, name)
+
+    def agent(self, seed: int = 0) -> Agent:
+        """The network as it is now, as a player."""
+        return agent_for("learner", self.games[0], seed, self.actor, self.config.shaping.weight)
+
+    def _bias_actions(self) -> None:
+        layout, actions = self.games[0].action_layout, len(self.games[0].moves)
+        heads = [getattr(layer, "bias", None) for layer in output_layers(self.network, actions)]
+        biases = [bias for bias in heads if bias is not None and len(bias) == actions]
+        for kind, amount in self.config.ppo.action_bias.items():
+            if not biases:
+                raise InputError(f"ppo.action_bias: {self.actor.title} has no linear layer with a bias for each action")
+            biases[0].data[layout[known_name("kind of action in ppo.action_bias:", kind, layout)]] += amount
+
     def _start_from(self, agent: Agent) -> None:
-        if not isinstance(agent, NetworkAgent):
-            raise InputError(f'start_from: {agent.name} has no weights; name a run folder or "ppo"')
-        sizes = agent.policy.net_arch, agent.policy.slot_width
-        if sizes != (list(self.config.ppo.hidden), self.config.ppo.slot_width):
-            raise InputError(f"start_from: {agent.name} needs ppo.hidden = {sizes[0]} and ppo.slot_width = {sizes[1]}")
-        self.model.policy.load_state_dict(agent.policy.state_dict())
-
-    @property
-    def steps(self) -> int:
-        return self.model.num_timesteps
-
-    @property
-    def imitation_steps(self) -> int:
-        return round(self.config.imitation.share * self.config.steps)
+        theirs = getattr(getattr(agent, "policy", None), "blueprint", None)
+        if theirs is None:
+            raise InputError(f'start_from: {agent.name} has no policy to train further; name a run folder or "ppo"')
+        try:
+            self.network.load_state_dict(agent.weights() or {})
+        except RuntimeError:
+            raise InputError(
+                f"start_from: {agent.name} needs network = {theirs.name!r} with {theirs.settings}"
+            ) from None
 
     def advance(self) -> dict[str, Any]:
         """Gather one rollout, learn from it, and return its row of metrics."""
-        config, model, before, started = self.config, self.model, self.steps, time.perf_counter()
-        model.rng = np.random.default_rng(derive_seed("rollout", config.seed, before))
-        imitating = before < self.imitation_steps
-        if imitating:
-            progress = before / self.imitation_steps
-        else:
-            progress = (before - self.imitation_steps) / (config.steps - self.imitation_steps)
-        rung = self._prepare_games(imitating, progress)
+        config, learner, before, started = self.config, self.learner, self.steps, time.perf_counter()
+        table = self.tables[len(self.metrics) % len(self.tables)]
+        stage = stage_at(config, before, len(table.rungs) - 1)
+        learner.rng = np.random.default_rng(derive_seed("rollout", config.seed, before))
+        learner.rollouts, learner.imitating, learner.progress = table.rollouts, stage.imitating, stage.progress
+        table.set_goals(stage)
+        self._seat_opponents()
+        update_learning_rate(learner.optimizer, stage.learning_rate)
 
-        if imitating:
-            # The learner takes over as it improves, so the teacher also corrects the states that it drifts into.
-            endings = model.gather(self.teacher, obedience=1 - progress)
-            rate = config.imitation.learning_rate * (1 - (1 - _FINAL_IMITATION_RATE) * progress)
-            update_learning_rate(model.policy.optimizer, rate)
-            # The critic learns too, so that PPO starts with one.
-            losses = {"learning_rate": rate} | model.imitate(config.imitation.minibatch, config.ppo.value_weight)
-        else:
-            endings = model.gather(self.teacher, only_against=self._kept_against)
-            improved = model.improve(progress)
-            losses = model.imitate(config.imitation.minibatch, value_weight=0.0) | improved
+        rollout, losses = self._play_and_learn(stage.progress)
+        self.steps += rollout.actions.size
         if self.league is not None:
-            for each in endings:
+            for each in rollout.endings.values():
                 self.league.note(each)
-            if self._passed(before, config.league.every):
-                self.league.add(model.policy.state_dict())
+            if self.passed(before, config.league.every):
+                self.league.add(self.network.state_dict())
 
         seconds = time.perf_counter() - started + (self.metrics[-1]["seconds"] if self.metrics else 0)
-        row = {
-            "steps": self.steps,
-            "seconds": seconds,
-            "stage": "imitation" if imitating else "ppo",
-            "rung": rung,
+        row = {"steps": self.steps, "seconds": seconds, "stage": "imitation" if stage.imitating else learner.stage}
+        row |= {"rung": stage.rung} | _summarise(list(rollout.endings.values()))
+        row |= {
+            name: value for name, value in ({"learning_rate": stage.learning_rate} | losses).items() if name not in row
         }
-        row |= _summarise(endings) | losses
         points = config.evaluation.curve_points
-        if points and (self._passed(before, config.steps / points) or self.steps >= config.steps):
+        if points and (self.passed(before, config.steps / points) or self.steps >= config.steps):
             row |= self._curve_point()
         self.metrics.append(row)
         return row
 
-    def _passed(self, before: int, interval: float) -> bool:
+    def passed(self, before: int, interval: float) -> bool:
+        """Whether a multiple of `interval` lies between `before` and the present steps."""
         return self.steps // interval > before // interval
 
-    def _prepare_games(self, imitating: bool, progress: float) -> int:
-        """Set the goals and league member for new games. Returns how many rungs below the real game they are."""
-        games, shorter, share = self.env.games, len(self._rungs) - 1, self.config.curriculum.share
-        rung = shorter if imitating or progress >= share else int(shorter * progress / share)
-        # Imitation covers every rung, so that no goal is new to the network when PPO starts to climb.
-        games.variants = self._rungs.ravel() if imitating else self._rungs[rung]
+    def _seat_opponents(self) -> None:
         if self.league is not None:
             if not self.league.members:
-                self.league.add(self.model.policy.state_dict())
-            self.league.field(self.model.rng)
+                self.league.add(self.network.state_dict())
+            self.league.field(self.learner.rng)
         if not self._dealt:
-            seed = derive_seed(self.config.seed, self.steps)
-            self.env.seed(seed)
-            self.env.reset()
-            if self.teacher is not None:
-                self.teacher.rng = np.random.default_rng(derive_seed("teacher", seed))
+            for index, table in enumerate(self.tables):
+                table.rollouts.restart(derive_seed(self.config.seed, self.steps) + index)
             self._dealt = True
-        return shorter - rung
+
+    def _play_and_learn(self, progress: float) -> tuple[Rollout, dict[str, float]]:
+        learner = self.learner
+        try:
+            with guarding(self._learner_title), torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(derive_seed("update", self.config.seed, self.steps))
+                rollout = learner.rollouts.play(learner.act, self.config.ppo.rollout_steps)
+                self.actor.train()
+                losses = learner.learn(rollout, progress) or {}
+                self.actor.eval()
+            self._require_sound(rollout)
+        except IllegalActionError as error:
+            raise AgentError(f"{self._learner_title} played illegally: {error}") from None
+        except NotFiniteError as error:
+            raise DivergenceError(f"training diverged after {self.steps} steps: {error}") from None
+        if not isinstance(losses, Mapping) or not all(
+            isinstance(each, Real | torch.Tensor) for each in losses.values()
+        ):
+            raise AgentError(f"{self._learner_title} must return a dict of numbers, not {shown(losses)}")
+        return rollout, {
+            str(name): float(torch.as_tensor(value, dtype=torch.float64).detach().mean())
+            for name, value in losses.items()
+        }
+
+    def _require_sound(self, rollout: Rollout) -> None:
+        with torch.inference_mode():
+            encoded = self.actor.encode(rollout.moments.observation[-1, :_CHECKED_ROWS], self.learner.rollouts.game)
+            logits, values = self.actor.run(encoded.to(self.actor.device))
+            outputs = torch.cat([logits.amax(dim=1), values])
+            is_sound = all(each.isfinite().all() for each in self.network.parameters())
+        if not (is_sound and outputs.abs().max() < _LARGEST_OUTPUT):
+            raise NotFiniteError(f"{self.actor.title} gave huge outputs or NaN")
 
     def _curve_point(self) -> dict[str, float]:
         settings = self.config.evaluation
         point: dict[str, float] = {}
         for opponent in settings.curve_opponents:
             seed = derive_seed("curve", self.config.seed, self.steps)
-            self.model.agent.rng = np.random.default_rng(seed)
-            result = play_against(self.model.agent, opponent, self.games, settings.curve_games, seed)
+            result = play_against(self.agent(seed), self.lasting_name(opponent), self.games, settings.curve_games, seed)
             names = (f"{figure}/{opponent}" for figure in ("win_rate", "win_rate_low", "win_rate_high", "truncated"))
             point |= dict(zip(names, (result.win_rates[0], *result.intervals[0], result.truncated), strict=True))
         return point
 
     def checkpoint(self) -> dict[str, Any]:
         """Tensors and plain data only. Games in progress are left out, so it outlives changes to their records."""
+        with guarding(self._learner_title):
+            own = self.learner.state_dict()
         return {
             "format": CHECKPOINT_FORMAT,
             "steps": self.steps,
-            "policy": self.model.policy.state_dict(),
-            "optimizer": self.model.policy.optimizer.state_dict(),
+            "policy": self.network.state_dict(),
+            "optimizer": self.learner.optimizer.state_dict(),
+            "learner": own,
             "league": [] if self.league is None else self.league.saved(),
             "metrics": self.metrics,
         }
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
-        self.model.num_timesteps = checkpoint["steps"]
-        self.model.policy.load_state_dict(checkpoint["policy"])
-        self.model.policy.optimizer.load_state_dict(checkpoint["optimizer"])
-        self.metrics = checkpoint["metrics"]
+        self.steps, self.metrics = checkpoint["steps"], checkpoint["metrics"]
+        self.network.load_state_dict(checkpoint["policy"])
+        self.learner.optimizer.load_state_dict(checkpoint["optimizer"])
+        with guarding(self._learner_title):
+            self.learner.load_state_dict(checkpoint.get("learner", {}))
         if self.league is not None:
             for weights, loss_rate in checkpoint["league"]:
                 self.league.add(weights, loss_rate)

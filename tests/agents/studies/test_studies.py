@@ -12,7 +12,7 @@ import pytest
 from alchemy_agents.evaluation.ratings import fit_ratings
 from alchemy_agents.studies.tournament import tournament
 from alchemy_agents.studies.workers import WorkerError, run_tasks
-from alchemy_agents.training.config import load_config
+from alchemy_agents.training.settings import load_config
 from alchemy_env import InputError, duel_v0
 from alchemy_env.formats.files import as_toml
 from loopback import on_loopback_only

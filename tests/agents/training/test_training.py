@@ -13,8 +13,8 @@ from sb3_contrib import MaskablePPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from alchemy_agents import AlchemyVecEnv, make_agent, train
-from alchemy_agents.ppo.buffer import seat_advantages
-from alchemy_agents.training.config import load_config
+from alchemy_agents.ppo.advantages import seat_advantages
+from alchemy_agents.training.settings import load_config
 from alchemy_agents.training.trainer import Trainer
 from alchemy_env import InputError, duel_v0
 from alchemy_env.formats.files import as_toml

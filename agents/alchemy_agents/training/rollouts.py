@@ -1,0 +1,138 @@
+"""Experience for any learner: self-play or given opponents, on many games at once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from alchemy_agents.core.advisor import Advisor
+from alchemy_agents.core.agent import Decisions, Policy
+from alchemy_agents.evaluation.matches import resolve_games
+from alchemy_agents.training.learner_games import SELF, Endings, LearnerGames, Opponents
+from alchemy_agents.training.transitions import Moments, Rollout, Transitions
+from alchemy_env import Game, IllegalActionError, InputError
+from alchemy_env.core.layout import Layout
+from alchemy_env.core.positions import Positions, integers
+from alchemy_env.errors import whole_number
+from alchemy_env.jit.fields import Array
+from alchemy_env.jit.rng import checked_seed
+
+MAX_ROLLOUT_BYTES = 4 * 2**30
+_OTHER_BYTES = 64  # of one decision, beside its observation and mask
+
+
+def require_room(game: Game, games: int, steps: int, more_bytes: int = 0) -> None:
+    size = games * (steps + 1) * (game.observation.size + len(game.moves) + _OTHER_BYTES + more_bytes)
+    if size > MAX_ROLLOUT_BYTES:
+        raise InputError(
+            f"a rollout of {games:,} games × {steps:,} steps takes {size / 2**30:,.1f} GiB, and the limit is "
+            f"{MAX_ROLLOUT_BYTES // 2**30} GiB; use fewer games or steps"
+        )
+
+
+class Rollouts:
+    """`num_games` games that go on from call to call. Other keywords go to the game.
+
+    `opponents` is "self", an agent, or a mix such as `{"self": 3, "greedy": 1}`; each new game draws one.
+    With `skip_forced`, a seat that has only one legal action makes it without being asked.
+    `potential`, `progress` and `full_state` choose which of these are worked out; the others are 0 or empty.
+    """
+
+    def __init__(
+        self,
+        game: str | Game | Sequence[Game],
+        num_games: int = 256,
+        opponents: Opponents = SELF,
+        *,
+        seed: int | None = 0,
+        skip_forced: bool = False,
+        potential: bool = True,
+        progress: bool = False,
+        full_state: bool = False,
+        **options: Any,
+    ) -> None:
+        variants = resolve_games(game, **options)
+        require_room(variants[0], whole_number("num_games", num_games, 1), 1)
+        self.games = LearnerGames(variants, num_games, opponents, skip_forced=skip_forced)
+        self.game, self.positions = self.games.game, self.games.positions
+        observed = self.game.observation
+        self._hidden = [part for part in self.game.full_state.parts if part.name not in observed.slices]
+        # The seat's observation, then what it hides, with rows of seats starting at that seat.
+        self.state_layout = Layout([*observed.parts, *self._hidden] if full_state else [])
+        self._advisor, self._has_potential = Advisor(self.game), potential
+        if progress and self._advisor.knowledge.progress is None:
+            raise InputError(f"{self.game.id} has no measure of progress")
+        self._progress = (
+            self._advisor.knowledge.progress(variants) if progress and self._advisor.knowledge.progress else None
+        )
+        self.restart(seed)
+
+    def restart(self, seed: int | None) -> None:
+        """Drop the games in progress. The next call deals new ones from this seed."""
+        self._seed: int | None = checked_seed(seed)
+        self._latest: Rollout | None = None
+
+    def collect(self, policy: Policy, steps: int) -> Transitions:
+        """Let `policy` decide `steps` times in every game, and return the transitions that are complete."""
+        return self.play(policy, steps).transitions
+
+    def play(self, policy: Policy, steps: int) -> Rollout:
+        """Like `collect`, with the decisions in the order in which they were made."""
+        games, positions, rows = self.games, self.positions, self.games.rows
+        require_room(self.game, len(rows), whole_number("steps", steps, 1), self.state_layout.size)
+        if self._seed is not None:
+            games.reset(self._seed)
+            self._seed = None
+        earlier, self._latest = self._latest and self._latest.unanswered, None
+
+        def look() -> Moments:
+            return self._moments(positions, rows, positions.states["player"].astype(np.int64), games.arena.game_ids)
+
+        now = look()
+        moments = Moments(*(np.empty((steps + 1, *part.shape), part.dtype) for part in now))
+        rollout = Rollout(moments, np.empty((steps, len(rows)), np.int64), {}, {}, self.game.num_players, earlier)
+        for step in range(steps + 1):
+            for grid, part in zip(moments, now, strict=True):
+                grid[step] = part
+            if step == steps:
+                break
+            decisions = Decisions(*now[:4], games.arena.request(rows).first)
+            rollout.actions[step] = integers("actions", policy(decisions), len(rows), IllegalActionError)
+            if (endings := games.step(rollout.actions[step])) is not None:
+                rollout.endings[step] = endings
+                rollout.last_moments[step] = self._last_moments(endings, moments.game[step, endings.rows])
+            now = look()
+        self._latest = rollout
+        return rollout
+
+    def _last_moments(self, endings: Endings, game_ids: Array) -> Moments:
+        count, players = endings.returns.shape
+        rows, seats = np.divmod(np.arange(count * players), players)
+        flat = self._moments(endings.last, rows, seats, game_ids)
+        return Moments(*(part.reshape(count, players, *part.shape[1:]) for part in flat))
+
+    def _moments(self, positions: Positions, rows: Array, seats: Array, game_ids: Array) -> Moments:
+        observations, each, nothing = (
+            positions.observe(rows, seats),
+            np.arange(len(rows)),
+            np.zeros(len(rows), np.float32),
+        )
+        return Moments(
+            observations,
+            positions.legal[rows],
+            seats,
+            game_ids[rows],
+            positions.states["turn"][rows].astype(np.int64),
+            self._advisor.appraise(positions, rows)[each, seats] if self._has_potential else nothing,
+            nothing if self._progress is None else self._progress(positions, rows)[each, seats],
+            self._state(positions, rows, seats, observations) if self.state_layout.size else observations[:, :0],
+        )
+
+    def _state(self, positions: Positions, rows: Array, seats: Array, observations: Array) -> Array:
+        players, revealed = self.game.num_players, self.game.full_state.split(positions.reveal()[rows])
+        from_seat = np.arange(len(rows))[:, None], (seats[:, None] + np.arange(players)) % players
+        hidden = [
+            revealed[part.name][from_seat] if part.shape[1:] and part.shape[0] == players else revealed[part.name]
+            for part in self._hidden
+        ]
+        return np.concatenate([observations, *(part.reshape(len(rows), -1) for part in hidden)], axis=1)
