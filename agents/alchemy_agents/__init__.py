@@ -13,6 +13,7 @@ from alchemy_agents.core.kit import Kit, register_kit
 from alchemy_agents.core.records import Record, read_records
 from alchemy_agents.evaluation.matches import Result, evaluate
 from alchemy_agents.evaluation.restricted import forbid
+from alchemy_agents.interop.text_agent import TextAgent
 from alchemy_agents.registry import make_agent
 from alchemy_agents.search.puct import SearchResult, run_search
 from alchemy_agents.training.rollouts import Rollouts
@@ -35,6 +36,7 @@ __all__ = [
     "Result",
     "Rollouts",
     "SearchResult",
+    "TextAgent",
     "Transitions",
     "evaluate",
     "forbid",

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from alchemy_agents.cli import options as o
-from alchemy_agents.cli.display import print_table, progress_bar
+from alchemy_agents.cli.display import print_table, progress_bar, showing_failures
 from alchemy_agents.training.config import Config
 from alchemy_agents.training.settings import parse_assignments
 from alchemy_env import InputError
@@ -61,7 +61,7 @@ def train(
     option: o.GameOptions = None,
     settings: o.Settings = None,
 ) -> None:
-    """Train a PPO agent."""
+    """Train an agent, by default with PPO."""
     options = o.game_options(game, cards, players, goal, option)
     chosen = settings_from(
         settings, options, steps=steps, seed=seed, opponents=opponents, device=device, threads=threads
@@ -117,9 +117,13 @@ def sweep(
     if seeds < 1:
         raise InputError("--seeds must be at least 1")
     chosen = settings_from(settings, o.game_options(game, cards, players, goal, option), steps=steps)
-    from alchemy_agents.studies.sweep import sweep
+    from alchemy_agents.studies.sweep import Sweep, sweep
 
-    with progress_bar("runs") as report:
+    def show(result: Sweep) -> None:
+        print_table(result.summary, "Interquartile means over the seeds")
+        print(f"The results are in {result.folder}")
+
+    with showing_failures(show), progress_bar("runs") as report:
         grid = parse_assignments(vary or [])
         result = sweep(
             game,
@@ -132,8 +136,7 @@ def sweep(
             ray=ray,
             on_progress=report,
         )
-    print_table(result.summary, "Interquartile means over the seeds")
-    print(f"The results are in {result.folder}")
+    show(result)
 
 
 COMMANDS = (train, sweep, generalize)

@@ -1,7 +1,12 @@
 """Classes that settings and weights name as "module:Class"."""
 
-from collections.abc import Mapping
+import pickle
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import TypeVar
+
+import cloudpickle
 
 from alchemy_agents.core.user_code import IMPORT_PATH, import_named
 from alchemy_env import InputError
@@ -13,11 +18,23 @@ Base = TypeVar("Base")
 _given: dict[str, type] = {}
 
 
-def name_of(given: type, name: str | None = None) -> str:
+def name_of(given: type) -> str:
     """The name under which `find_class` finds this class, in this process at least."""
-    name = name or f"{given.__module__}:{given.__qualname__}"
+    name = f"{given.__module__}:{given.__qualname__}"
     _given[name] = given
     return name
+
+
+@contextmanager
+def standing_in(packed: Mapping[str, bytes]) -> Iterator[None]:
+    """Let these names mean the classes that a driver packed."""
+    added = {name: pickle.loads(data) for name, data in packed.items() if name not in _given}
+    _given.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            _given.pop(name, None)
 
 
 def find_class(name: str, what: str, base: type[Base], built_in: Mapping[str, str]) -> type[Base]:
@@ -30,3 +47,16 @@ def find_class(name: str, what: str, base: type[Base], built_in: Mapping[str, st
             f"the {what} {name} must be a subclass of {base.__module__.partition('.')[0]}'s {base.__name__}"
         )
     return found
+
+
+def pack_with_code(thing: object, module_name: str) -> bytes:
+    """`thing` as a pickle that takes one of the user's modules along, for a worker that cannot import it."""
+    if module_name.partition(".")[0] != "alchemy_agents" and (module := sys.modules.get(module_name)) is not None:
+        cloudpickle.register_pickle_by_value(module)
+        try:
+            return bytes(cloudpickle.dumps(thing))
+        except (pickle.PicklingError, TypeError):
+            pass  # it holds a lock or an open file, say, so the workers must import it themselves
+        finally:
+            cloudpickle.unregister_pickle_by_value(module)
+    return bytes(cloudpickle.dumps(thing))

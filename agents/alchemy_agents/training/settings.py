@@ -21,7 +21,7 @@ from alchemy_env.formats.files import FilePath, parse, plain_keys, plain_name, r
 _LEAST_EVALUATION_GAMES = 20
 _KEPT_BY_DEFAULT = 10
 # The settings, and sections, that format 1 lacked.
-SINCE_FORMAT_2 = (
+_SINCE_FORMAT_2 = (
     *("network", "learner", "optimizer", "tables", "keep_every", "exploration"),
     *("ppo.skip_forced", "ppo.by_round", "shaping.progress"),
 )
@@ -100,7 +100,7 @@ def given_settings(file: FilePath | None, overrides: Mapping[str, Any] | None = 
     from_file = {} if file is None else _with_cards_from(Path(file).parent, flatten(read_toml(file), file))
     given = from_file | _with_cards_from(Path(), flatten(_as_plain(overrides or {})))
     given |= {key: as_choice(given[key]) for key in ("network", "learner") if key in given}
-    is_new = {"network", "learner"} & given.keys() or any(key.startswith(SINCE_FORMAT_2) for key in from_file)
+    is_new = {"network", "learner"} & given.keys() or any(key.startswith(_SINCE_FORMAT_2) for key in from_file)
     if not is_new and (file is not None or any(key.startswith(_OF_FORMAT_1) for key in given)):
         given.setdefault("format", 1)  # stating the format was optional then
     return given
@@ -153,3 +153,13 @@ def load_config(game: str, file: FilePath | None = None, overrides: Mapping[str,
     if config.start_from and not {"network", "ppo.slot_width"} & given.keys():
         config = _complete(game, _network_of_start(game, config) | given, "settings")
     return config
+
+
+def in_format_1(config: Config) -> dict[str, Any]:
+    """The settings as the first release wrote them down."""
+    settings = {
+        key: value for key, value in config.model_dump(mode="json").items() if not key.startswith(_SINCE_FORMAT_2)
+    }
+    for section, _, name in (key.partition(".") for key in _SINCE_FORMAT_2 if "." in key):
+        del settings[section][name]
+    return settings | {"format": 1}

@@ -12,7 +12,7 @@ import torch
 from sb3_contrib import MaskablePPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from alchemy_agents import AlchemyVecEnv, make_agent, train
+from alchemy_agents import AlchemyVecEnv, evaluate, make_agent, train
 from alchemy_agents.ppo.advantages import seat_advantages
 from alchemy_agents.training.settings import load_config
 from alchemy_agents.training.trainer import Trainer
@@ -46,25 +46,19 @@ def test_advantages_of_a_game_worked_out_by_hand():
 def test_each_seats_return_is_its_own_outcome(variant, opponents):
     plain = {"ppo.gamma": 1.0, "ppo.gae_lambda": 1.0, "ppo.games": 4, "ppo.rollout_steps": 1500, "shaping.weight": 0.0}
     trainer = trainer_for(variant, opponents=opponents, **plain)
-    trainer.env.reset()
-    log, step = [], trainer.env.step
-
-    def watched(actions):
-        movers = trainer.env.games.positions.states["player"].copy()
-        outcome = step(actions)
-        log.append((movers, trainer.env.endings))
-        return outcome
-
-    trainer.env.step = watched
-    trainer.model.gather()
-    returns, starts, seen = trainer.model.rollout_buffer.returns, np.zeros(4, int), set()
-    for now, (_, endings) in enumerate(log):
-        for index, row in enumerate(() if endings is None else endings.rows):
+    rollouts, learner = trainer.tables[0].rollouts, trainer.learner
+    learner.rollouts, learner.rng, learner.imitating = rollouts, np.random.default_rng(0), False
+    rollout = rollouts.play(learner.act, 1500)
+    trainer.learner.optimizer.param_groups[0]["lr"] = 0.0
+    learner.learn(rollout, 0.0)
+    returns, starts, seen = learner.buffer.returns, np.zeros(4, int), set()
+    for now, endings in rollout.endings.items():
+        for index, row in enumerate(endings.rows):
             expected = endings.returns[index]
             if endings.truncated[index]:
                 views = endings.last.observe_every_seat(np.array([index]))[0]
-                expected = trainer.model.policy.assess(torch.from_numpy(views))[1].detach().numpy()
-            seats = [movers[row] for movers, _ in log[starts[row] : now + 1]]
+                expected = trainer.actor(torch.from_numpy(views))[1].detach().numpy()
+            seats = rollout.moments.player[starts[row] : now + 1, row]
             assert returns[starts[row] : now + 1, row] == pytest.approx(expected[seats], abs=0.02)
             seen |= set(endings.returns[index, seats])
             starts[row] = now + 1
@@ -88,8 +82,6 @@ def test_the_run_folder(run):
     action, _ = model.predict(seen["observation"], action_masks=seen["action_mask"], deterministic=True)
     assert action == make_agent(run, env).act(env)
     env.step(action)
-    model = MaskablePPO.load(run / "model.zip", AlchemyVecEnv("duel", 16, "random")).learn(256)
-    assert model.num_timesteps == 256
 
 
 def test_a_run_is_never_overwritten_or_changed(run, capsys):
@@ -163,7 +155,7 @@ def test_flags_override_a_config_and_the_run_keeps_its_cards(tmp_path):
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_a_stopped_run_resumes(stop, status, tmp_path):
-    settings = TINY_RUN | {"steps": 256 * 100, "checkpoint_seconds": 0.1}
+    settings = TINY_RUN | {"format": 1, "steps": 256 * 100, "checkpoint_seconds": 0.1}
     command = [sys.executable, ROOT / "experiments" / "train_duel.py", "--out", tmp_path, *as_flags(settings)]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         while not (tmp_path / "metrics.csv").exists() and process.poll() is None:
@@ -183,9 +175,20 @@ def test_a_stopped_run_resumes(stop, status, tmp_path):
     assert [event.step for event in board.Scalars("value_loss")] == metrics["steps"].tolist()
 
 
-def test_duel_training_learns(tmp_path):
+def test_duel_training_learns_and_stock_sb3_trains_the_model_further_without_ruining_it(tmp_path):
     settings = {"steps": 120_000, "ppo.games": 128, "ppo.minibatch": 256, "evaluation.curve_points": 0}
     assert train("duel", tmp_path, settings=settings | {"evaluation.games": 100})["win_rate"][0] > 0.9
+
+    model = MaskablePPO.load(tmp_path / "model.zip", AlchemyVecEnv("duel", 32, "greedy", seed=0))
+    for restart in (True, False, False):
+        before = model.policy.parameters_to_vector()
+        model.learn(1024, reset_num_timesteps=restart)
+        assert 0 < np.abs(model.policy.parameters_to_vector() - before).max() < 0.01
+
+    def policy(decisions):
+        return model.predict(decisions.observation, action_masks=decisions.action_mask, deterministic=True)[0]
+
+    assert evaluate("duel", [policy, "random"], 100).win_rates[0] > 0.9
 
 
 def test_opus_imitates_and_then_climbs_the_ladder():
@@ -195,7 +198,7 @@ def test_opus_imitates_and_then_climbs_the_ladder():
     assert rows["stage"].tolist() == ["imitation"] * 10 + ["ppo"] * 10
     assert rows["rung"][10:].tolist() == [1] * 6 + [0] * 4
     assert rows["imitation_loss"][9] < rows["imitation_loss"][0]
-    assert [game.options["goal"] for game in trainer.env.games.positions.games] == ["noble_materia", "azoth"]
+    assert [game.options["goal"] for game in trainer.tables[0].rollouts.positions.games] == ["noble_materia", "azoth"]
 
 
 @pytest.mark.parametrize(
