@@ -101,7 +101,7 @@ def _stored_results(run: Path) -> list[dict[str, Any]] | None:
 def _plan(
     game: str, file: FilePath | None, given: dict[str, dict[str, Any]], out: FilePath | None
 ) -> tuple[FilePath | None, dict[str, Config], dict[str, Any], _AgentMaker]:
-    """The folder, each run's settings, the study's manifest, and its agents. A study that is stored keeps its own settings."""
+    """The folder, each run's settings, the manifest and the agents. A stored study keeps its own settings."""
     manifest = None if out is None else user_path(out) / "sweep.json"
     if manifest is None and (earlier := _as_first_release(game, file, given)) is not None:
         manifest = Path("runs", f"sweep-{content_hash(earlier)[:8]}", "sweep.json")
