@@ -4,10 +4,12 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
 
+from alchemy_env.errors import InputError, shown
 from alchemy_env.jit.compiled import inlined
 from alchemy_env.jit.fields import Array
 
@@ -39,8 +41,15 @@ class Layout:
         values = [getattr(part, attribute) for part in self.parts]
         return np.repeat(values, [part.size for part in self.parts]).astype(np.int8)
 
-    def space(self) -> Box:
-        return Box(self.per_entry("low"), self.per_entry("high"), dtype=np.int8)
+    def space(self, dtype: Any = np.int8) -> Box:
+        """`dtype` is int8, or a wider type for the same numbers."""
+        try:
+            kind = np.dtype(dtype)
+        except TypeError:
+            kind = np.dtype(object)
+        if dtype is None or kind.kind not in "if":
+            raise InputError(f"dtype must be np.int8 or a wider type such as np.float32, not {shown(dtype)}")
+        return Box(self.per_entry("low").astype(kind), self.per_entry("high").astype(kind), dtype=kind.type)
 
     def split(self, array: Array) -> dict[str, Array]:
         """The parts of an array, or of a batch of them, each in its own shape."""

@@ -24,10 +24,14 @@ _SHARES = ("win_rate", "win_rate_iqm", "truncated", "share")
 
 
 def print_table(frame: pd.DataFrame, title: str, percent: bool = False) -> None:
-    """`low` and `high` become one interval, in the unit of the column before them."""
+    """`low` and `high` become one interval, in the unit of the column before them.
+
+    With `percent` it is a matrix of shares, whose headings are people's own names and stay as they are.
+    """
+    interval = () if percent else ("low", "high")
     formats, unit = {}, ".3f"
     for name in frame.columns:
-        if name not in ("low", "high"):
+        if name not in interval:
             unit = ".1%" if percent or name in _SHARES else ".0f" if name == "elo" else ".3f"
         formats[name] = unit
 
@@ -36,14 +40,14 @@ def print_table(frame: pd.DataFrame, title: str, percent: bool = False) -> None:
             return "" if pd.isna(value) else format(value, formats[name])
         return "".join(char for char in str(value) if char.isprintable())
 
-    names = [name for name in frame.columns if name != "high"]
+    names = [name for name in frame.columns if name not in interval[1:]]
     table = Table(title=Text(title), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
     for name in names:
-        heading = "95% interval" if name == "low" else name.replace("_", " ")
+        heading = cell(name, name) if percent else "95% interval" if name == "low" else name.replace("_", " ")
         table.add_column(Text(heading), justify="right" if frame[name].dtype.kind in "fi" else "left", overflow="fold")
     for row in frame.to_dict("records"):
         cells = {name: cell(str(name), value) for name, value in row.items()}
-        if "low" in cells:
+        if interval and "low" in cells:
             cells["low"] += f" to {cells['high']}"
         table.add_row(*(Text(cells[name]) for name in names))
     console = Console()

@@ -3,12 +3,12 @@
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from alchemy_agents.cli import options as o
-from alchemy_agents.cli.display import print_table, progress_bar
+from alchemy_agents.cli.display import print_table, progress_bar, showing_failures
 from alchemy_agents.core.storage import working_in
 from alchemy_agents.core.user_code import AgentError
 from alchemy_agents.evaluation import matches
@@ -73,10 +73,14 @@ def tournament(
     from alchemy_agents.studies.tournament import tournament
 
     options = o.game_options(game, cards, players, goal, option)
-    with progress_bar("matches") as report:
+    with showing_failures(_show_standings), progress_bar("matches") as report:
         standings = tournament(
             game, agents, games, seed, out=out, workers=workers, ray=ray, on_progress=report, **options
         )
+    _show_standings(standings)
+
+
+def _show_standings(standings: Any) -> None:
     print_table(standings.win_matrix, "The row's score against the column; a truncated game is a draw", percent=True)
     print_table(standings.ratings, "Ratings")
     print(f"The results are in {standings.folder}")

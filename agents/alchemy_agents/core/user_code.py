@@ -32,11 +32,16 @@ class AgentError(RuntimeError):
     result: Any = None  # from `evaluate`: the `Result` of the whole deals that were finished before, if any
 
 
+def is_users_file(path: str) -> bool:
+    """Whether it is no part of Python, of an installed library or of Alchemy."""
+    return not path.startswith(_NOT_THE_USERS)
+
+
 def failure(error: BaseException) -> str:
     """What went wrong and where, on one line: "ZeroDivisionError: division by zero (mine.py, line 3)"."""
     frames = traceback.extract_tb(error.__traceback__)
     places = [(frame.filename, frame.lineno) for frame in frames]
-    places = [place for place in places if not place[0].startswith(_NOT_THE_USERS)]
+    places = [place for place in places if is_users_file(place[0])]
     text = f"it called sys.exit({error.code!r})" if isinstance(error, SystemExit) else str(error)
     if isinstance(error, SyntaxError) and error.filename:
         text, places = error.msg, [(error.filename, error.lineno)]

@@ -5,6 +5,7 @@ from typing import Any, SupportsFloat
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.utils import RecordConstructorArgs
 
 from alchemy_agents.core.advisor import Advisor
 from alchemy_agents.interop.gym_env import SeatEnv
@@ -25,8 +26,9 @@ class Scaler:
         return np.asarray(observations * self._factors, np.float32)
 
 
-class _SeatWrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
-    def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
+class _SeatWrapper(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+    def __init__(self, env: gymnasium.Env[Any, Any], **arguments: Any) -> None:
+        RecordConstructorArgs.__init__(self, **arguments)  # so that `gymnasium.make(env.spec)` rebuilds it
         super().__init__(env)
         if not isinstance(env.unwrapped, SeatEnv):
             raise TypeError(f"{type(self).__name__} wraps alchemy/Duel-v0 or alchemy/Opus-v0")
@@ -40,7 +42,7 @@ class ScaledObservation(_SeatWrapper, gymnasium.ObservationWrapper[Any, Any, Any
     """With `with_mask`, an observation is a dict that holds the mask too, as Tianshou and TorchRL need."""
 
     def __init__(self, env: gymnasium.Env[Any, Any], with_mask: bool = False) -> None:
-        super().__init__(env)
+        super().__init__(env, with_mask=with_mask)
         self._scale, self._with_mask = Scaler(self.seat_env.table.game), with_mask
         mask = spaces.MultiBinary(len(self.seat_env.action_names))
         both = spaces.Dict(observation=self._scale.space, action_mask=mask)
@@ -56,7 +58,7 @@ class ShapedReward(_SeatWrapper):
     """Adds potential-based shaping, with the potential of `alchemy train`. Give it the trainer's `gamma`."""
 
     def __init__(self, env: gymnasium.Env[Any, Any], gamma: float, weight: float = 1.0) -> None:
-        super().__init__(env)
+        super().__init__(env, gamma=gamma, weight=weight)
         self._advisor, self._gamma, self._weight = Advisor(self.seat_env.table.game), gamma, weight
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:

@@ -10,6 +10,7 @@ from gymnasium import spaces
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_env import AlchemyEnv, InputError, make_game
 from alchemy_env.core.aec import RENDER_MODES
+from alchemy_env.core.sharing import Turns
 from alchemy_env.errors import whole_number
 from alchemy_env.jit.fields import Array
 from alchemy_env.jit.rng import SEED_BITS
@@ -22,6 +23,7 @@ class SeatEnv(gymnasium.Env[Array, Any]):
     """`opponent` is one agent for all rival seats, or a list in turn order. `seat=None` draws one each game.
 
     An illegal action forfeits the game by default, since environment checkers ignore masks.
+    `dtype=np.float32` gives the same numbers as floats, which wrappers that rescale them need.
     """
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}
@@ -33,6 +35,8 @@ class SeatEnv(gymnasium.Env[Array, Any]):
         seat: int | None = None,
         illegal: str = "forfeit",
         render_mode: str | None = None,
+        *,
+        dtype: Any = np.int8,
         **options: Any,
     ) -> None:
         self.table = AlchemyEnv(make_game(game, **options), render_mode, illegal)
@@ -44,13 +48,19 @@ class SeatEnv(gymnasium.Env[Array, Any]):
         self.opponents = [make_agent(spec, self.table) for spec in specs]
         self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, rivals)
         self.seat = self._fixed_seat or 0
-        self.observation_space = self.table.game.observation.space()
+        self.observation_space = self.table.game.observation.space(dtype)
+        self._turns = Turns()
         self.action_space = spaces.Discrete(len(self.table.action_names))
         self.action_names = self.table.action_names
         self.observation_layout, self.action_layout = self.table.observation_layout, self.table.action_layout
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
-        super().reset(seed=seed)
+        with self._turns:
+            super().reset(seed=None if seed is None else whole_number("seed", seed, 0))
+            self._deal(options)
+            return self._observe()
+
+    def _deal(self, options: dict[str, Any] | None) -> None:
         # A game with a short goal can end before this seat's first decision; then it is dealt again.
         for _ in range(_MAX_EMPTY_DEALS):
             deal, *streams = self.np_random.integers(2**SEED_BITS, size=1 + len(self.opponents)).tolist()
@@ -62,17 +72,24 @@ class SeatEnv(gymnasium.Env[Array, Any]):
                 opponent.rng = np.random.default_rng(stream)
             self._let_rivals_move()
             if self.table.in_progress:
-                return self.table.observe(self._agent)["observation"], {}
+                return
         raise InputError("every game ends before this seat's first decision")
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        table, agent = self.table, self._agent
-        if not table.in_progress:
-            raise RuntimeError("no game is in progress; call reset()")
-        table.step(action)
-        self._let_rivals_move()
-        view = table.observe(agent)["observation"]
-        return view, table.rewards[agent], table.terminations[agent], table.truncations[agent], {}
+        with self._turns:
+            table, agent = self.table, self._agent
+            if not table.in_progress:
+                raise RuntimeError("no game is in progress; call reset()")
+            table.step(action)
+            self._let_rivals_move()
+            view, info = self._observe()
+            return view, table.rewards[agent], table.terminations[agent], table.truncations[agent], info
+
+    def _observe(self) -> tuple[Array, dict[str, Any]]:
+        seen = self.table.observe(self._agent)
+        return seen["observation"].astype(self.observation_space.dtype, copy=False), {
+            "action_mask": seen["action_mask"]
+        }
 
     def action_masks(self) -> Array:
         return np.asarray(self.table.positions.legal[0] & self.table.in_progress)
@@ -91,4 +108,4 @@ class SeatEnv(gymnasium.Env[Array, Any]):
         table = self.table
         while table.in_progress and table.agent_selection != self._agent:
             seats_on = (table.seat(table.agent_selection) - self.seat) % table.max_num_agents
-            table.step(self.opponents[seats_on - 1].act(table))
+            table.step(self.opponents[seats_on - 1].act_legally(table))

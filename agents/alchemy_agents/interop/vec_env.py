@@ -1,27 +1,34 @@
 """A Stable-Baselines3 VecEnv that steps all its games in compiled code."""
 
+import warnings
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 from gymnasium import Wrapper, spaces
-from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn, tile_images
 
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.training.learner_games import Endings, LearnerGames, Opponents
-from alchemy_env import Game
+from alchemy_env import Game, InputError
+from alchemy_env.core.positions import Positions
+from alchemy_env.core.sharing import Turns
+from alchemy_env.errors import shown, unknown
 from alchemy_env.jit.fields import Array
 from alchemy_env.jit.rng import checked_seed, derive_seed
+from alchemy_env.render.window import RENDER_FPS
+
+MAX_PICTURES = 16
 
 
 class AlchemyVecEnv(VecEnv):
     """One seat in each of `num_envs` games, against an agent or a mix such as `{"greedy": 3, "random": 1}`.
 
     With the opponent "self" every seat's decisions come through. That needs a trainer that credits each seat
-    by itself, as `alchemy train` does; stock MaskablePPO does not.
+    by itself, as `alchemy train` does; stock MaskablePPO does not. SB3's buffers take the type of the space, so a
+    wrapper that gives floats, such as `VecNormalize`, needs `dtype=np.float32`.
     """
-
-    render_mode = None
 
     def __init__(
         self,
@@ -31,8 +38,13 @@ class AlchemyVecEnv(VecEnv):
         *,
         seat: int | None = None,
         seed: int | None = None,
+        dtype: Any = np.int8,
+        render_mode: str | None = None,
         **options: Any,
     ) -> None:
+        if render_mode not in (None, "rgb_array"):
+            raise InputError(unknown("render_mode of a VecEnv", render_mode, ["rgb_array"]))
+        self.render_mode = render_mode
         self.games = LearnerGames(resolve_games(game, **options), num_envs, opponent, seat)
         self.game = self.games.game
         self.endings: Endings | None = None  # of the latest step, for every seat
@@ -40,28 +52,93 @@ class AlchemyVecEnv(VecEnv):
         self._actions = np.zeros(0)
         self._lengths = np.zeros(num_envs, np.int64)
         self._started = False
-        super().__init__(num_envs, self.game.observation.space(), spaces.Discrete(len(self.game.action_names)))
+        self._turns = Turns()
+        super().__init__(int(num_envs), self.game.observation.space(dtype), spaces.Discrete(len(self.game.moves)))
+        self.metadata = {"render_modes": ["rgb_array"], "render_fps": RENDER_FPS}
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         self._next_seed = checked_seed(seed)
         return [self._next_seed] * self.num_envs
 
+    def set_options(self, options: list[dict[str, Any]] | dict[str, Any] | None = None) -> None:
+        """`{"snapshot": data}`, for all games or in a list with one entry each, is where the next `reset` starts."""
+        each = options if isinstance(options, list | tuple) else [options] * self.num_envs
+        if len(each) != self.num_envs or any(not isinstance(entry or {}, dict) for entry in each):
+            raise InputError(f"options must be a dict, or a list of {self.num_envs} dicts, not {shown(options)}")
+        if strays := [key for entry in each for key in entry or {} if key != "snapshot"]:
+            raise InputError(unknown("reset option", strays[0], ["snapshot"]))
+        self._options = deepcopy([entry or {} for entry in each])
+
     def reset(self) -> Array:
-        self.games.reset(self._next_seed)
-        self._next_seed = derive_seed("next reset", self._next_seed)
-        self._lengths[:] = 0
-        self._started = True
-        return self.games.positions.observe(self.games.rows)
+        with self._turns:
+            options, self._options = self._options, [{}] * self.num_envs
+            starts = {row: self._restore(entry["snapshot"], row) for row, entry in enumerate(options) if entry}
+            self._started = False
+            self.games.reset(self._next_seed)
+            if starts:
+                self._start_from(starts)
+            self._next_seed = derive_seed("next reset", self._next_seed)
+            self._lengths[:] = 0
+            self._started = True
+            return self._observe(self.games.positions, self.games.rows)
+
+    def _restore(self, snapshot: Any, row: int) -> Array:
+        variants = self.games.positions.games
+        wanted = snapshot.get("cards_hash") if isinstance(snapshot, dict) else None
+        index = next((index for index, game in enumerate(variants) if game.cards_hash == wanted), 0)
+        states = variants[index].restore(snapshot, derive_seed("snapshot", self._next_seed, row))
+        states["setup"] = index
+        return states
+
+    def _start_from(self, starts: dict[int, Array]) -> None:
+        arena, rows = self.games.arena, np.array(list(starts))
+        for row, states in starts.items():
+            arena.positions.put([row], states)
+        arena.seat(rows, arena.seating[rows])
+        arena.play(rows)
+        if arena.positions.states["over"][rows].any():
+            raise InputError("snapshot: its game ends before this seat's first decision; choose the seat with seat=")
+
+    def _observe(self, positions: Positions, rows: Array, seats: Array | None = None) -> Array:
+        return positions.observe(rows, seats).astype(self.observation_space.dtype, copy=False)
+
+    def get_images(self) -> list[Array | None]:
+        """Every game as the learner's seat sees it."""
+        return [self._picture(row) for row in range(self.num_envs)]
+
+    def render(self, mode: str | None = None) -> Array | None:
+        """The first `MAX_PICTURES` games, tiled."""
+        if self.render_mode is None or mode not in (None, self.render_mode):
+            warnings.warn('render() needs render_mode="rgb_array"', stacklevel=2)
+            return None
+        return tile_images([self._picture(row) for row in range(min(self.num_envs, MAX_PICTURES))])
+
+    def _picture(self, row: int) -> Array:
+        self._require_reset()
+        (state,) = states = self.games.positions.get([row])
+        game = self.games.positions.games[state["setup"]]
+        return np.array(game.picture(game.snapshot(states), int(state["player"])))
+
+    def _require_reset(self) -> None:
+        if not self._started:
+            raise RuntimeError("call reset() first")
 
     def action_masks(self) -> Array:
         return self.games.positions.legal.copy()
+
+    def step(self, actions: Array) -> VecEnvStepReturn:
+        with self._turns:
+            return super().step(actions)
 
     def step_async(self, actions: Array) -> None:
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        if not self._started:
-            raise RuntimeError("call reset() first")
+        with self._turns:
+            self._require_reset()
+            return self._step()
+
+    def _step(self) -> VecEnvStepReturn:
         positions = self.games.positions
         movers = positions.states["player"].copy()
         self.endings = endings = self.games.step(self._actions)
@@ -72,7 +149,7 @@ class AlchemyVecEnv(VecEnv):
             rows, each = endings.rows, np.arange(len(endings.rows))
             rewards[rows], dones[rows] = endings.returns[each, movers[rows]], True
             for row, view, truncated in zip(
-                rows, endings.last.observe(each, movers[rows]), endings.truncated, strict=True
+                rows, self._observe(endings.last, each, movers[rows]), endings.truncated, strict=True
             ):
                 infos[row] = {
                     "terminal_observation": view,
@@ -80,7 +157,7 @@ class AlchemyVecEnv(VecEnv):
                     "episode": {"r": float(rewards[row]), "l": int(self._lengths[row])},
                 }
             self._lengths[rows] = 0
-        return positions.observe(self.games.rows), rewards, dones, infos
+        return self._observe(positions, self.games.rows), rewards, dones, infos
 
     def close(self) -> None:
         """There is nothing to release."""

@@ -1,60 +1,79 @@
 """A study's folder: it remembers its settings, so that the same command resumes it."""
 
-import hashlib
-import inspect
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 import pandas as pd
 
-from alchemy_agents.core.agent import Agent, PolicyAgent
-from alchemy_agents.core.storage import as_plain_rows, holds_files, read_json, working_in, write_csv, write_json
+from alchemy_agents.core.storage import (
+    as_plain_rows,
+    holds_files,
+    read_json,
+    require_format,
+    working_in,
+    write_csv,
+    write_json,
+)
 from alchemy_agents.studies.failures import StudyError
+from alchemy_agents.studies.fingerprints import fingerprint as fingerprint
 from alchemy_env import InputError
-from alchemy_env.formats.files import FilePath, content_hash, user_path
+from alchemy_env.formats.files import FilePath, content_hash, plain_data, user_path
 
 STUDY_FORMAT = 1
 Outcome = TypeVar("Outcome")
 
 
+def default_folder(kind: str, settings: dict[str, Any]) -> Path:
+    return Path("runs", f"{kind}-{content_hash(_as_stored(settings))[:8]}")
+
+
+def _as_stored(settings: dict[str, Any]) -> dict[str, Any]:
+    return dict(json.loads(json.dumps(plain_data(settings), default=str)))
+
+
 @contextmanager
 def study_folder(out: FilePath | None, kind: str, settings: dict[str, Any]) -> Iterator[Path]:
     """Open a new folder, or one that holds the same study. The default name comes from the settings."""
-    settings = json.loads(json.dumps(settings))
-    path = Path("runs", f"{kind}-{content_hash(settings)[:8]}") if out is None else user_path(out)
+    settings = _as_stored(settings)
+    path = default_folder(kind, settings) if out is None else user_path(out)
     manifest = path / f"{kind}.json"
-    if manifest.exists():
-        stored = read_json(manifest, STUDY_FORMAT)
-        if changed := [key for key, value in settings.items() if stored.get(key) != value]:
-            raise InputError(f"{path} holds a {kind} with other {changed[0]}; name a new folder with --out")
-    elif holds_files(path):
+    if not manifest.exists() and holds_files(path):
         raise InputError(f"{path} is not empty and holds no {kind}; name a new folder with --out")
     with working_in(path):
-        write_json(manifest, {"format": STUDY_FORMAT, **settings})
+        if not manifest.exists():
+            write_json(manifest, {"format": STUDY_FORMAT, **settings})
+        kept = read_json(manifest, STUDY_FORMAT)
+        if changed := [key for key, value in settings.items() if kept.get(key) != value]:
+            raise InputError(f"{path} holds a {kind} with other {changed[0]}; name a new folder with --out")
         yield path
 
 
-def fingerprint(agent: Agent) -> str | None:
-    """Changes when a run folder is trained further, or a user's policy is edited."""
-    if (tensors := agent.weights()) is not None:
-        return hashlib.sha256(b"".join(tensor.numpy().tobytes() for tensor in tensors.values())).hexdigest()[:16]
-    if not isinstance(agent, PolicyAgent):
+def stored(path: Path, newest_format: int, is_whole: Callable[[dict[str, Any]], bool] = bool) -> dict[str, Any] | None:
+    """A task's stored result. None if there is none, or if it is damaged, so that the task is done again."""
+    if not path.exists():
         return None
-    code = agent.policy.func if isinstance(agent.policy, partial) else agent.policy
-    sources = []
-    for part in (code, type(code), inspect.getmodule(code)):
-        with suppress(OSError, TypeError):  # built in, or typed at a prompt
-            sources.append(inspect.getsource(part))  # type: ignore[arg-type]
-    return content_hash(sources)
+    try:
+        data = read_json(path, sys.maxsize)
+        usable = data["format"] > newest_format or is_whole(data)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        usable = False
+    if not usable:
+        warnings.warn(f"{path} is damaged, so its task is done again", stacklevel=2)
+        return None
+    require_format(path, data["format"], newest_format)
+    return data
 
 
-def conclude(folder: Path, tables: dict[str, pd.DataFrame], failures: dict[str, Exception], result: Outcome) -> Outcome:
+def conclude(
+    folder: Path, tables: dict[str, pd.DataFrame], failures: dict[str, Exception], result: Outcome | None
+) -> Outcome:
     """Write a study's tables, with one of its failed tasks, and return `result`; or raise if there were any."""
-    if not failures:
+    if result is not None and not failures:
         write_tables(folder, tables)
         (folder / "failures.csv").unlink(missing_ok=True)
         return result

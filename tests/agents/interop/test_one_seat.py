@@ -6,10 +6,12 @@ from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.callbacks import MaskableEvalCallback
 from stable_baselines3.common import env_checker
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 
 from alchemy_agents import AlchemyVecEnv
 from alchemy_agents.interop.adapters import ScaledObservation, ShapedReward
+from alchemy_env import InputError, duel_v0
+from support import duel_at
 
 DUEL, OPUS = "alchemy_agents:alchemy/Duel-v0", "alchemy_agents:alchemy/Opus-v0"
 SHORT = {DUEL: {"max_turns": 10}, OPUS: {"goal": "mercury", "max_rounds": 5, "num_players": 3}}
@@ -63,3 +65,49 @@ def test_the_native_vec_env_reports_truncation():
         _, rewards, done, infos = env.step(env.action_masks().argmax(axis=1))
     assert (rewards[0], infos[0]["TimeLimit.truncated"]) == (0, True)
     assert env.game.observation.split(infos[0]["terminal_observation"])["clock"].tolist() == [1, 0, 100]
+
+
+def test_floats_let_vec_normalize_store_what_the_policy_saw():
+    envs = VecNormalize(AlchemyVecEnv("duel", 4, "random", seed=0, dtype=np.float32, max_turns=2))
+    stored = MaskablePPO("MlpPolicy", envs, n_steps=16, n_epochs=1).learn(64).rollout_buffer.observations
+    assert (stored != stored.round()).any()
+    plain, floats = (gymnasium.make(DUEL, dtype=dtype) for dtype in (np.int8, np.float32))
+    seen = floats.reset(seed=0)[0]
+    assert (seen.dtype, floats.observation_space.dtype) == (np.float32, np.float32)
+    assert np.array_equal(seen, plain.reset(seed=0)[0])
+    with pytest.raises(InputError, match="dtype"):
+        AlchemyVecEnv("duel", 2, dtype=np.uint8)
+
+
+def test_the_vec_env_starts_once_from_a_snapshot():
+    envs, env = AlchemyVecEnv("duel", 3, seat=0, seed=0), duel_at(own=(1, 2, 3, 4), cards=duel_v0.load_cards())
+    envs.set_options([{"snapshot": env.snapshot()}, {}, {"snapshot": env.snapshot()}])
+    for expected in ([True, False, True], [False] * 3):
+        assert (envs.reset() == env.last()[0]["observation"]).all(axis=1).tolist() == expected
+    with pytest.raises(InputError, match="did you mean 'snapshot'"):
+        envs.set_options({"snapshots": {}})
+
+
+def test_the_vec_env_renders_each_game_as_its_learner_sees_it():
+    envs = AlchemyVecEnv("opus", 2, "random", seat=1, seed=0, render_mode="rgb_array")
+    envs.reset()
+    snapshot = envs.game.snapshot(envs.games.positions.states)
+    first, second = envs.get_images()
+    assert np.array_equal(first, envs.game.picture(snapshot, 1))
+    assert np.array_equal(VecNormalize(envs).render(), np.vstack([first, second]))
+
+
+def test_the_mask_in_the_info_suits_sample():
+    env = gymnasium.make(DUEL, illegal="raise", max_turns=6)
+    info, over = env.reset(seed=0)[1], False
+    while not over:
+        assert (env.action_masks().dtype, env.action_masks().tolist()) == (bool, info["action_mask"].tolist())
+        *_, over, info = env.step(env.action_space.sample(info["action_mask"]))
+
+
+def test_wrappers_are_rebuilt_from_the_spec():
+    env = ScaledObservation(ShapedReward(gymnasium.make(DUEL), 0.5, weight=3.0), with_mask=True)
+    outcomes = []
+    for each in (env, gymnasium.make(env.spec)):
+        outcomes.append(each.step(each.reset(seed=0)[0]["action_mask"].argmax())[1])
+    assert outcomes[0] == outcomes[1] != 0

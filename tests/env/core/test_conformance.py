@@ -10,7 +10,23 @@ import pytest
 from pettingzoo.test import api_test, seed_test
 
 from alchemy_env import AlchemyEnv, Batch, IllegalActionError, InputError, duel_v0, sample_legal
-from support import advance, both_games, every_game, mask_of, random_steps, restored, small_env, small_game
+from support import SMALL, advance, mask_of, random_steps, restored
+from support import small_game as built_in_game
+from third_games import THIRD_GAMES
+
+OTHERS = [name for name, rules in THIRD_GAMES.items() if name != rules.name]
+every_game = pytest.mark.parametrize("variant", [*SMALL, *OTHERS])
+one_of_each = pytest.mark.parametrize("variant", ["duel", "opus-no-trade", *OTHERS])
+
+
+def small_game(variant):
+    return THIRD_GAMES[variant]() if variant in OTHERS else built_in_game(variant)
+
+
+def small_env(variant, seed=0, **settings):
+    env = AlchemyEnv(small_game(variant), **settings)
+    env.reset(seed=seed)
+    return env
 
 
 def views(env):
@@ -69,7 +85,7 @@ def test_random_play_in_a_batch_equals_the_environment(variant):
     assert finished
 
 
-@both_games
+@one_of_each
 def test_rewards_and_last_agree_and_each_agent_ends_once(variant):
     env, outcomes = small_env(variant), set()
     for seed in range(12):
@@ -87,10 +103,11 @@ def test_rewards_and_last_agree_and_each_agent_ends_once(variant):
             for name, each in env.rewards.items():
                 from_rewards[name] += each
         assert (from_last, sorted(ended), sum(from_last.values())) == (from_rewards, env.possible_agents, 0)
-    assert outcomes == {(True, False), (False, True)}
+    assert outcomes - {(False, True)} == {(True, False)}
+    assert variant in OTHERS or (False, True) in outcomes
 
 
-@both_games
+@one_of_each
 def test_action_types(variant):
     env = small_env(variant)
     for convert in (int, np.int64, np.int8, np.array):
@@ -116,14 +133,17 @@ def test_forfeit():
 def test_determinize_keeps_the_view_and_ignores_the_hidden_cards(variant):
     env = small_env(variant)
     for step in random_steps(env, 400):
-        if step % 25 and env.snapshot().get("phase") != "respond":
+        if step > 3 and step % 25 and env.snapshot().get("phase") != "respond":
             continue
         seat = step % env.max_num_agents
         agent = env.possible_agents[seat]
         twin = restored(env, env.determinize(agent, 1))
         assert views(twin)[seat] == views(env)[seat]
         assert twin.determinize(agent, 2) == env.determinize(agent, 2)
-        assert (env.determinize(agent, 2) == twin.snapshot()) == (variant == "duel")
+        assert twin.seat_view(agent) == env.seat_view(agent)
+        hides_cards = env.seat_view(agent) | {"viewer": None} != env.seat_view(None)
+        assert any(env.determinize(agent, seed) != twin.snapshot() for seed in range(2, 22)) == hides_cards
+        assert variant in OTHERS or hides_cards == (variant != "duel")
 
 
 @pytest.mark.parametrize("variant", ["duel", "opus2"])
@@ -147,7 +167,7 @@ def test_exchanging_the_seats_gives_the_same_observation(variant):
         assert views(twin) == views(env)[::-1]
 
 
-@both_games
+@one_of_each
 def test_returned_arrays_belong_to_the_caller(variant):
     env, games, rng = advance(small_env(variant), 3), Batch(small_game(variant), 4), np.random.default_rng(0)
     kept, expected = env.last()[0], views(env)
@@ -164,7 +184,7 @@ def test_returned_arrays_belong_to_the_caller(variant):
     assert not games.peek().action_mask.all()
 
 
-@both_games
+@one_of_each
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda thing: pickle.loads(pickle.dumps(thing))])
 def test_copies_go_on_identically_and_independently(variant, clone):
     env = advance(small_env(variant), 20)
@@ -177,11 +197,11 @@ def test_copies_go_on_identically_and_independently(variant, clone):
     assert np.array_equal(clone(games).step(actions).observation, games.step(actions).observation)
 
 
-@both_games
+@one_of_each
 def test_reset_without_a_seed_goes_on_reproducibly(variant):
     def deals():
         env = small_env(variant, seed=3)
-        return [json.dumps(env.reset() or env.snapshot()) for _ in range(3)]
+        return [json.dumps(env.reset() or [env.deal_seed, env.snapshot()]) for _ in range(3)]
 
     assert deals() == deals()
     assert len(set(deals())) == 3
@@ -190,7 +210,7 @@ def test_reset_without_a_seed_goes_on_reproducibly(variant):
     assert len(set.union(*seeds)) == 3 * 64
 
 
-@both_games
+@one_of_each
 def test_batch_moves_only_where_asked_and_rejects_a_call_whole(variant):
     games = Batch(small_game(variant), 3)
     step, before = games.reset(seed=0), games.state()
@@ -206,7 +226,7 @@ def test_batch_moves_only_where_asked_and_rejects_a_call_whole(variant):
     assert np.array_equal(games.peek().observation, step.observation[[0, 1, 0]])
 
 
-@both_games
+@one_of_each
 def test_without_autoreset_games_end_once_and_stay(variant):
     games, rng = Batch(small_game(variant), 8, autoreset=False), np.random.default_rng(0)
     step, endings = games.reset(seed=0), np.zeros(8)
@@ -228,7 +248,7 @@ def test_a_batch_can_hold_different_card_sets():
     assert games.card_sets.tolist() == [1, 2, 0, 1]
 
 
-@both_games
+@one_of_each
 def test_snapshots_of_other_options_or_cards_are_refused(variant):
     env = small_env(variant)
     for key, value in (("cards_hash", "0" * 16), ("options", {"max_turns": 7}), ("format", 2), ("game", "chess")):

@@ -1,9 +1,10 @@
+import numpy as np
 import pytest
 import tomli_w
 
 from alchemy_agents import evaluate
 from alchemy_env import GAMES, InputError, duel_v0, make_game, opus_v0
-from alchemy_env.formats.files import as_toml
+from alchemy_env.formats.files import as_toml, decode
 from support import TEA, alchemy
 
 
@@ -84,3 +85,24 @@ def test_a_batch_refuses_decks_of_different_sizes(tmp_path):
     (tmp_path / "more.toml").write_text(default_text("opus").replace("fire = 9", "fire = 40"))
     with pytest.raises(InputError, match="same number of cards"):
         opus_v0.batch(2, cards=[None, tmp_path / "more.toml"])
+
+
+def test_names_as_the_cards_print_them(tmp_path):
+    text = default_text("duel").replace('"thief"', '"The Thief"').replace('"guild_master"', '"the guild\u2011master"')
+    (tmp_path / "cards.toml").write_text(text, "utf-8")
+    assert make_game("duel", cards=tmp_path / "cards.toml").cards_hash == make_game("duel").cards_hash
+    assert make_game("opus", goal="Latona (Philosophical Sulfur)").options["goal"] == "latona"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+def test_any_script_is_decoded(encoding):
+    for name in ("café", "水銀", "पारा", "ртуть", "زئبق"):
+        assert decode(f'name = "{name}"\r\n'.encode(encoding)) == f'name = "{name}"\n'
+
+
+def test_numpys_scalars_count_as_pythons():
+    env = duel_v0.env(max_turns=np.int64(50))
+    env.reset(seed=np.uint8(1))
+    before = env.snapshot()
+    env.reset(options={"snapshot": before | {"turn": np.int64(0), "center": np.array(before["center"])}})
+    assert env.snapshot() == before

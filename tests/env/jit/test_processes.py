@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 from support import TESTS, advance, small_env
 
@@ -37,10 +38,28 @@ def test_games_cached_by_separate_processes_do_not_mix(tmp_path):
     assert ["Compiling" in run.stderr for run in (*alone, together)] == [True, True, False]
 
 
-def test_random_play_with_bounds_checks():
-    files = [str(TESTS / "env/core/test_conformance.py"), str(TESTS / "env/core/test_bad_input.py")]
-    done = python("-m", "pytest", "-q", *files, "-k", "random_play or corrupted or at_its_draw", NUMBA_BOUNDSCHECK="1")
-    assert "19 passed" in done.stdout
+def test_random_play_with_bounds_checks(tmp_path):
+    script = """
+import sys
+import numpy as np
+import pytest
+from alchemy_env import duel_v0
+env = duel_v0.env()
+env.reset(seed=0)
+held, too_short = env.positions, np.zeros((1, 10**4), np.int8)[:0]
+with pytest.raises(IndexError):  # or the checks are off, and the tests below would show nothing
+    env.game.kernels.observe_rows(held.states, held.setups, np.array([0]), np.array([0]), too_short)
+sys.exit(pytest.main(sys.argv[1:]))
+"""
+    tests = {
+        "test_random_play_in_a_batch_equals_the_environment": "test_conformance.py",
+        "test_sample_legal_takes_the_legal_action_at_its_draw": "test_conformance.py",
+        "test_corrupted_states": "test_bad_input.py",
+    }
+    chosen = [f"{TESTS / 'env/core' / file}::{name}" for name, file in tests.items()]
+    python("-c", script, *chosen, f"--junitxml={tmp_path / 'report.xml'}", NUMBA_BOUNDSCHECK="1")
+    cases = ElementTree.parse(tmp_path / "report.xml").iter("testcase")
+    assert {case.get("name").partition("[")[0] for case in cases if case.find("skipped") is None} == set(tests)
 
 
 def test_switching_the_compiler_off_is_refused():

@@ -1,0 +1,108 @@
+"""Finished games are on disk, and a write that fails leaves what was there."""
+
+import json
+import signal
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from alchemy_agents import AgentError, evaluate, read_records
+from alchemy_agents.core import records
+from alchemy_agents.core.storage import write_text
+from alchemy_env import InputError
+
+PAIR = ["greedy", "random"]
+
+
+@pytest.fixture(autouse=True)
+def in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@contextmanager
+def files_up_to(size):
+    resource = pytest.importorskip("resource")
+    handler, limits = signal.signal(signal.SIGXFSZ, signal.SIG_IGN), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+
+
+def test_each_game_is_in_the_file_as_it_finishes_and_outlasts_an_interrupt():
+    seen = []
+
+    def look(done, _total):
+        seen.append(done)
+        assert len(Path("games.jsonl").read_text().splitlines()) == done
+        if done >= 10:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        evaluate("duel", PAIR, 100, record="games.jsonl", on_progress=look)
+    assert 10 <= len(read_records("games.jsonl")) == seen[-1] < 100
+
+
+def test_a_finished_file_is_in_the_order_of_the_result():
+    Path("games.jsonl").touch()  # an empty file holds nothing to lose
+    games = evaluate("duel", PAIR, 40, record="games.jsonl").games
+    kept = [(record.seed, record.agents.index("greedy-v0")) for record in read_records("games.jsonl")]
+    assert kept == list(zip(games["seed"], games["seat_0"], strict=True))
+    with pytest.raises(InputError, match="name a new file"):
+        evaluate("duel", PAIR, 2, record="games.jsonl")
+
+
+def test_a_policy_that_fails_late_leaves_the_finished_games():
+    def tires(decisions):
+        if Path("games.jsonl").exists() and len(Path("games.jsonl").read_text().splitlines()) > 25:
+            sys.exit()
+        return decisions.action_mask.argmax(axis=1)
+
+    with pytest.raises(AgentError, match=r"finished games are in games\.jsonl") as stop:
+        evaluate("duel", ["greedy", tires], 40, record="games.jsonl")
+    games = stop.value.result.games
+    assert set(games.groupby("deal").size()) == {2}
+    assert set(games["seed"]) <= {record.seed for record in read_records("games.jsonl")}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("tail", ["", "\r\n", "\0" * 500])
+def test_the_whole_lines_before_a_cut_are_read(tail, encoding):
+    evaluate("duel", PAIR, 4, record="games.jsonl")
+    text = Path("games.jsonl").read_text()
+    Path("cut.jsonl").write_text(text[:-30] + tail, encoding, newline="")
+    with pytest.warns(UserWarning, match=r"cut\.jsonl, line 4: .*cut off"):
+        kept = read_records("cut.jsonl")
+    assert [list(record.actions) for record in kept] == [json.loads(line)["actions"] for line in text.splitlines()[:3]]
+
+
+@pytest.mark.parametrize("text", ['{"format":1,"ga', "", "\x89PNG\r\n\x1a\n\0\0"])
+def test_a_file_without_a_whole_line_is_refused(text):
+    Path("games.jsonl").write_text(text, "latin-1")
+    with pytest.raises(InputError, match=r"games\.jsonl"):
+        read_records("games.jsonl")
+
+
+def test_an_endless_line_is_refused(monkeypatch):
+    monkeypatch.setattr(records, "MAX_RECORD_LENGTH", 1000)
+    Path("games.jsonl").write_text("[" + "1," * 1000)
+    with pytest.raises(InputError, match="limit of 1,000"):
+        read_records("games.jsonl")
+
+
+def test_a_full_disk_names_the_file_and_keeps_what_was_written():
+    evaluate("duel", PAIR, 2, record="first.jsonl")  # so that nothing is left to compile
+    write_text(Path("notes.txt"), "good")
+    with files_up_to(4000):
+        with pytest.raises(InputError, match=r"cannot write notes\.txt: File too large"):
+            write_text(Path("notes.txt"), "x" * 5000)
+        with pytest.raises(InputError, match=r"cannot write games\.jsonl: File too large"):
+            evaluate("duel", PAIR, 100, record="games.jsonl")
+    assert Path("notes.txt").read_text() == "good"
+    assert sorted(path.name for path in Path().iterdir()) == ["first.jsonl", "games.jsonl", "notes.txt"]
+    with pytest.warns(UserWarning, match="cut off"):
+        assert len(read_records("games.jsonl")) > 3
