@@ -16,7 +16,7 @@ from alchemy_env.jit.compiled import jitable
 from support import TINY_RUN
 
 deal_v0 = Duel.rules.deal
-RUN = TINY_RUN | {"steps": 256, "opponents": "random", "evaluation.opponents": ["random"], "imitation.steps": 0}
+RUN = TINY_RUN | {"steps": 256, "opponents": "random", "evaluation.opponents": ["random"], "imitation.share": 0.0}
 
 
 @jitable

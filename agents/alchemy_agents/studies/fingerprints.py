@@ -44,7 +44,11 @@ def users_parts(agent: Agent) -> list[Any]:
         return [agent]
     if isinstance(agent, PolicyAgent):
         return [agent.policy]
-    return [value for value in vars(agent).values() if callable(value) and not _is_ours(value)]
+    network = type(getattr(getattr(agent, "policy", None), "network", None))
+    parts: list[Any] = [network] if _is_users(network) else []
+    for value in vars(agent).values():
+        parts += users_parts(value) if isinstance(value, Agent) else [value] * (callable(value) and not _is_ours(value))
+    return parts
 
 
 def _is_ours(thing: object) -> bool:

@@ -8,12 +8,12 @@ import importlib
 import os
 import pickle
 import signal
-import sys
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing, suppress
+from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any, TypeAlias
@@ -21,11 +21,13 @@ from typing import Any, TypeAlias
 import cloudpickle
 import loky
 
-from alchemy_agents.core.agent import Agent, PolicyAgent
+from alchemy_agents.core.agent import Agent
+from alchemy_agents.core.classes import pack_with_code
 from alchemy_agents.core.journal import OutageError
 from alchemy_agents.core.user_code import FAILURES, AgentError, current_folder_importable, failure
 from alchemy_agents.studies.cluster import on_ray
 from alchemy_agents.studies.failures import ONE_THREAD, RETRIES, WorkerError, worker_died
+from alchemy_agents.studies.fingerprints import users_parts
 from alchemy_env import GAMES, InputError
 from alchemy_env.errors import whole_number
 
@@ -37,19 +39,14 @@ Outcomes: TypeAlias = Generator[tuple[str, Any], None, None]
 
 
 def pack_agent(agent: Agent) -> bytes:
-    """An agent with its weights. A user's policy or class takes its module's code along, if that can be pickled."""
-    name = getattr(agent.policy if isinstance(agent, PolicyAgent) else type(agent), "__module__", None) or ""
-    own = name.partition(".")[0] in ("alchemy_agents", type(agent.game).__module__.partition(".")[0])
-    if not own and (module := sys.modules.get(name)) is not None:
-        cloudpickle.register_pickle_by_value(module)
-        try:
-            return bytes(cloudpickle.dumps(agent))
-        except (pickle.PicklingError, TypeError):
-            pass  # it holds a lock or an open file, say, so the workers must import it themselves
-        finally:
-            cloudpickle.unregister_pickle_by_value(module)
+    """An agent with its weights. A user's policy, class or network takes its module's code along."""
+    modules = [
+        getattr(part.func if isinstance(part, partial) else part, "__module__", "") for part in users_parts(agent)
+    ]
+    # A game's own package stays behind, since the worker imports it, and compiled rules cannot be sent.
+    own = type(agent.game).__module__.partition(".")[0]
     try:
-        return bytes(cloudpickle.dumps(agent))
+        return pack_with_code(agent, next((name for name in modules if name and name.partition(".")[0] != own), ""))
     except (pickle.PicklingError, TypeError) as error:
         raise InputError(f"the agent {agent.name} cannot be sent to a worker: {error}") from None
 
