@@ -164,7 +164,7 @@ class AgentPolicy(policies.Policy):  # type: ignore[name-defined,misc]
     information state, which is exact where it does not choose at random.
     """
 
-    def __init__(self, game: SpielGame, agent: AgentSpec, samples: int = 256, seed: int | None = 0) -> None:
+    def __init__(self, game: SpielGame, agent: AgentSpec, samples: int = 64, seed: int | None = 0) -> None:
         super().__init__(game, list(range(game.num_players())))
         self.agent, self.samples = make_agent(agent, game, seed), whole_number("samples", samples, 1, 2**20)
         if self.agent.reads_journal:

@@ -9,7 +9,6 @@ import numpy as np
 
 from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.game import Game
-from alchemy_env.core.kernels import returns_of
 from alchemy_env.core.positions import Positions
 from alchemy_env.errors import IllegalActionError, InputError, whole_number
 from alchemy_env.interop.openspiel.observer import Observer, pyspiel
@@ -26,7 +25,7 @@ _card_sets: dict[str, Any] = {}
 class SpielState(pyspiel.State):  # type: ignore[name-defined,misc]
     def __init__(self, game: "SpielGame") -> None:
         super().__init__(game)
-        self.play: Play = game.start.copy()
+        self.play: Play = game.start
 
     def current_player(self) -> int:
         return self.play.player
@@ -41,10 +40,7 @@ class SpielState(pyspiel.State):  # type: ignore[name-defined,misc]
         return self.play.outcomes() if self.play.player == CHANCE else []
 
     def returns(self) -> list[float]:
-        players, winner = self.play.game.num_players, self.play.states["winner"]
-        returns = np.empty((1, players))
-        returns_of(winner.copy(), returns)
-        return list(returns[0].tolist())
+        return self.play.returns()
 
     def resample_from_infostate(self, player: int, sampler: Callable[[], float]) -> Self:
         """A state, with its whole history, that `player` cannot tell from this one."""
@@ -62,6 +58,8 @@ class SpielState(pyspiel.State):  # type: ignore[name-defined,misc]
         return self.play.legal[0].nonzero()[0].tolist()  # type: ignore[no-any-return]
 
     def _apply_action(self, action: int) -> None:
+        if self.play.shared:
+            self.play = self.play.copy()
         if self.play.player != CHANCE:
             self.play.decide(action)
         elif action in dict(self.play.outcomes()):

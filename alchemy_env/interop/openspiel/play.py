@@ -8,6 +8,7 @@ import numpy as np
 
 from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.game import Game
+from alchemy_env.core.kernels import returns_of
 from alchemy_env.core.positions import Positions
 from alchemy_env.jit.fields import Array, copy_records
 
@@ -28,6 +29,7 @@ class Play(ABC):
 
     def __init__(self, game: Game) -> None:
         self.game, self.player = game, CHANCE
+        self.shared = True  # so whoever would change it takes a copy first
         self.deal(0)
 
     @abstractmethod
@@ -76,6 +78,11 @@ class Play(ABC):
         self.game.kernels.refresh_rows(self.states, self.game.setup, self.legal, ONLY_ROW)
         self.pass_on()
 
+    def returns(self) -> list[float]:
+        out = np.empty((1, self.game.num_players))
+        returns_of(self.states["winner"].copy(), out)
+        return list(out[0].tolist())
+
     def observe(self, seat: int) -> Array:
         out = np.zeros((1, self.game.observation.size), np.int8)
         if self.has_position:
@@ -84,11 +91,13 @@ class Play(ABC):
 
     def copy(self) -> Self:
         other = object.__new__(type(self))
-        other.__dict__.update(self.__dict__, states=copy_records(self.states), legal=self.legal.copy())
+        other.__dict__.update(self.__dict__, states=copy_records(self.states), legal=self.legal.copy(), shared=False)
         return other
 
     def __deepcopy__(self, _memo: dict[int, Any]) -> Self:
-        return self.copy()
+        # OpenSpiel clones far more often than a clone is moved.
+        self.shared = True
+        return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)

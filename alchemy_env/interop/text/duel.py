@@ -29,6 +29,7 @@ rival cannot refuse a trade, but needs the goods and the room.
 
 The characters, each with its transmutes and with the two ends of its card:
 {cards}"""
+_ASKING = "The Thief's and the Silversmith's Energy is optional: they are asked to take_energy N or decline_energy."
 
 
 def _numbered(actions: Sequence[Action]) -> str:
@@ -47,6 +48,8 @@ class DuelWording(Wording):
                 f"  Transmutes: {self._transmutes(name)}",
                 f"  One end: {_numbered(card.top)}. The other: {_numbered(card.bottom)}",
             ]
+        if "take_energy" in self.game.action_layout:
+            lines.append(_ASKING)
         limit = self.game.options["max_turns"]
         return _RULES.format(max_turns=limit, capacity=CAPACITY, actions=ACTIONS_PER_TURN, cards="\n".join(lines))
 
@@ -63,6 +66,8 @@ class DuelWording(Wording):
         rows = {"Your row": view["homes"][me], "Center": view["center"], "Rival's row": view["homes"][1 - me]}
         for row, cards in rows.items():
             lines += [f"{row}:", *(self._card(view, card) for card in cards)]
+        if view.get("asked"):
+            return "\n".join([*lines, "Your ability offers you Energy. Take some of it, or decline."])
         left = f"Actions left this turn: {view['actions_left']}."
         return "\n".join([*lines, left if view["rotated"] else f"You have yet to rotate a card. {left}"])
 
@@ -78,7 +83,7 @@ class DuelWording(Wording):
 
     def event(self, before: View, action: int, after: View) -> list[str]:
         (line,), move, seat = super().event(before, action, after), self.game.move(before, action), before["player"]
-        if move.number is None:
+        if move.kind not in ("play", "transmute") or move.number is None:
             return [line]
         own = self.game.cards.transmutes_of(before["characters"][seat])
         actions = facing(self.game, before, move.cards[0], seat) if move.cards else own
