@@ -77,10 +77,11 @@ def decode(raw: bytes) -> str:
 
 
 def _encoding(raw: bytes) -> str:
-    found = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
-    if found is None:
+    matches = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
+    if not (likeliest := [match.encoding for match in matches]):
         raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252")
-    return found.encoding
+    # Accents in UTF-8 are valid Windows-1252 too, and the library's guess at the language can favour that reading.
+    return "utf_8" if likeliest[0] == "cp1252" and "utf_8" in likeliest else likeliest[0]
 
 
 def _plain_text(text: str) -> str:
@@ -98,7 +99,7 @@ def plain_name(name: object) -> str:
 def known_name(what: str, name: object, choices: Collection[str]) -> str:
     """The choice that `name` means, also as a card prints it: "The Thief", "Latona (Philosophical Sulfur)"."""
     plain = plain_name(name) if isinstance(name, str) else ""
-    for spelling in (plain, re.sub(r"^the_|_?\(.*\)$", "", plain)):
+    for spelling in (plain, re.sub(r"^the_|_?\(.*\)$", "", unicodedata.normalize("NFKC", plain))):
         if spelling in choices:
             return spelling
     raise InputError(unknown(what, plain or name, choices))

@@ -111,7 +111,8 @@ def evaluate(
 
     slow = any(agent.reads_journal for agent in seated)
     at_once = max(1, _SLOW_GAMES_AT_ONCE // players) if slow else _DEALS_AT_ONCE
-    names, frames, done = tuple(agent.name for agent in seated), [], 0
+    names, done = tuple(agent.name for agent in seated), 0
+    frames: list[pd.DataFrame] = []
     with ExitStack() as stack:
         records = transcripts = None
         if record is not None:
@@ -194,7 +195,7 @@ class _Deals:
         if any(agent.talks for agent in arena.agents):
             columns["forfeit"] = np.where(given_up, arena.seating[rows, arena.forfeited], NOBODY)
             for index in range(players):
-                counts = [arena.journals[row].invalid_replies(seat) for row, seat in enumerate(seats[index])]
+                counts = [arena.journals[row].invalid_replies(seat) for row, seat in enumerate(seats[index].tolist())]
                 columns[f"invalid_{index}"] = np.array(counts)
         whole = (states["over"] | given_up).reshape(-1, players).all(axis=1)
-        return pd.DataFrame(columns)[whole.repeat(players)]
+        return pd.DataFrame({name: column[whole.repeat(players)] for name, column in columns.items()})

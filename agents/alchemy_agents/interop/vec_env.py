@@ -54,7 +54,7 @@ class AlchemyVecEnv(VecEnv):
         self._started = False
         self._turns = Turns()
         super().__init__(int(num_envs), self.game.observation.space(dtype), spaces.Discrete(len(self.game.moves)))
-        self.metadata = {"render_modes": ["rgb_array"], "render_fps": RENDER_FPS}
+        self.metadata = {"render_modes": ["rgb_array"], "render_fps": RENDER_FPS}  # type: ignore[dict-item]
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         self._next_seed = checked_seed(seed)

@@ -98,6 +98,8 @@ def test_names_as_the_cards_print_them(tmp_path):
 def test_any_script_is_decoded(encoding):
     for name in ("café", "水銀", "पारा", "ртуть", "زئبق"):
         assert decode(f'name = "{name}"\r\n'.encode(encoding)) == f'name = "{name}"\n'
+    accented = default_text("opus").replace("philosophical_mercury", "Moë Lîté-Guçbübô", 1)
+    assert decode(accented.encode(encoding)) == accented
 
 
 def test_numpys_scalars_count_as_pythons():
