@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import re
 import tomllib
@@ -24,7 +25,6 @@ FilePath: TypeAlias = str | os.PathLike[str]
 Model = TypeVar("Model", bound=BaseModel)
 
 MAX_FILE_BYTES = 256 * 1024
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 
 
 def user_path(path: FilePath) -> Path:
@@ -77,11 +77,12 @@ def decode(raw: bytes) -> str:
 
 
 def _encoding(raw: bytes) -> str:
-    matches = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
-    if not (likeliest := [match.encoding for match in matches]):
+    # Only UTF-16 has NULs. With no threshold, a short file of odd names is not dismissed as noise.
+    encodings = ["utf_16", "utf_16_le", "utf_16_be"] if b"\0" in raw[:4] else ["utf_8", "cp1252"]
+    found = [match.encoding for match in from_bytes(raw, cp_isolation=encodings, threshold=math.inf)]
+    if not found:
         raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252")
-    # Accents in UTF-8 are valid Windows-1252 too, and the library's guess at the language can favour that reading.
-    return "utf_8" if likeliest[0] == "cp1252" and "utf_8" in likeliest else likeliest[0]
+    return "utf_8" if "utf_8" in found else found[0]  # its accents would pass for Windows-1252 too
 
 
 def _plain_text(text: str) -> str:

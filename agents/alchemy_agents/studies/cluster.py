@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
@@ -24,6 +25,9 @@ def on_ray(jobs: Iterator[tuple[str, Callable[[], Any]]], address: str) -> Gener
     jobs = chain([first], jobs)
     with _joined(address) as ray:
         wanted = {"num_cpus": 1, "num_gpus": gpus, "memory": int(memory * 2**30)}
+        held = ray.cluster_resources()
+        if gpus > held.get("GPU", 0) or wanted["memory"] > held.get("memory", 0):
+            warnings.warn(f"the tasks wait for a node with {memory:g} GiB and {gpus:g} GPUs to join", stacklevel=2)
         remote = ray.remote(**wanted, max_retries=RETRIES, runtime_env={"env_vars": ONE_THREAD})(_call)
         running: dict[Any, str] = {}
         try:

@@ -96,7 +96,7 @@ def test_names_as_the_cards_print_them(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 def test_any_script_is_decoded(encoding):
-    for name in ("café", "水銀", "पारा", "ртуть", "زئبق"):
+    for name in ("café", "水銀", "पारा", "ртуть", "زئبق", "ΩрьтΩλтьуΩуьλт", "c😀b😀€"):
         assert decode(f'name = "{name}"\r\n'.encode(encoding)) == f'name = "{name}"\n'
     accented = default_text("opus").replace("philosophical_mercury", "Moë Lîté-Guçbübô", 1)
     assert decode(accented.encode(encoding)) == accented
