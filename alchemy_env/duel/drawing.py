@@ -72,7 +72,9 @@ def _draw_player(canvas: Canvas, game: Duel, view: View, seat: int, top: float) 
     canvas.panel((_MARGIN, top, _WIDTH - 2 * _MARGIN, _PLAYER_HEIGHT), _SEAT_TINTS[seat], ACCENT if moving else None, 4)
     name = f"{'▶ ' * moving}{seat_name(seat, view['viewer'])}: {title(character)}"
     canvas.label(_MARGIN + 12, top + 20, name, 16, width=290, bold=True)
-    ability = text.ABILITIES[character] + " (used)" * (moving and view["ability_used"])
+    ability = text.ABILITIES[character] + " (used)" * (
+        view.get("active", view["player"]) == seat and view["ability_used"]
+    )
     canvas.paragraphs((_MARGIN + 12, top + 34, 280, 50), [ability], 13, FAINT)
     transmutes = [text.effect(each).removeprefix("transmute ") for each in game.cards.transmutes_of(character)]
     canvas.paragraphs((330, top + 6, 270, _PLAYER_HEIGHT - 12), transmutes)

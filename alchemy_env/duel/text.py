@@ -25,6 +25,7 @@ ABILITY_MOVES = {
     "miner": "mine 3 Lead",
     "smelter": "smelt 1 Silver into 4 Copper",
 }
+ANSWERS = ("decline_energy", "take_energy")
 _SIGNS = {"pay": "-", "gain": "+", "take": "steal ", "rival_gains": "rival +", "rival_loses": "rival -"}
 
 
@@ -60,6 +61,8 @@ def status(game: Duel, view: View) -> str:
         return f"Game over: {ended}"
     left = view["actions_left"]
     task = f"has {left} action{'s' * (left != 1)} left" if view["rotated"] else "is to rotate a card"
+    if view.get("asked"):
+        task = "decides whether to take Energy"
     return f"Turn {view['turn'] + 1}: {seat_name(view['player'], view['viewer'])} {task}"
 
 
@@ -143,6 +146,9 @@ def move(game: Duel, view: View, action: int) -> str:
         owner = seat if chosen.slots[0] in SLOTS[:CENTER] else 1 - seat
         row = "your" if owner == reader else "their own" if owner == seat else f"{other}'s"
         return f"{chosen.kind.replace('_', ' ')} {names[0]} ({row} row) with {names[1]}"
+    if chosen.kind in ANSWERS:
+        verb = "steal" if character == "thief" else "take"
+        return f"{verb} {chosen.number} extra Energy" if chosen.number else "decline the extra Energy"
     if chosen.number is None:
         return ABILITY_MOVES[character] if chosen.kind == "ability" else "end the turn"
     if chosen.kind == "play":

@@ -29,7 +29,7 @@ class Terminal:
 
     def __init__(self, session: Session, file: Path | None = None) -> None:
         self.session, self.game, self.guide, self.file = session, session.game, session.guide, file
-        self._saved_actions = list(session.env.actions)
+        self._saved = list(session.env.actions), session.forfeit
 
     def run(self) -> None:
         session = self.session
@@ -49,7 +49,7 @@ class Terminal:
         finally:
             if not session.in_progress:
                 print("\n" + self._position())
-            if session.env.actions and session.env.actions != self._saved_actions:
+            if session.env.actions and (session.env.actions, session.forfeit) != self._saved:
                 self._save(self._new_file())
 
     def _position(self) -> str:
@@ -120,7 +120,7 @@ class Terminal:
             session.save(file)
         except (OSError, ValueError) as error:
             raise InputError(f"cannot save to {file} ({getattr(error, 'strerror', error)})") from None
-        self.file, self._saved_actions = file, list(session.env.actions)
+        self.file, self._saved = file, (list(session.env.actions), session.forfeit)
         command = f"play {game.id if game.version else game.name} --resume" if session.in_progress else "replay"
         own_cards = all(game.load_cards(name).hash != game.cards_hash for name in (None, *game.built_in_cards))
         print(f"Saved. To open it: alchemy {command} {file}" + " --cards YOUR_CARD_FILE" * own_cards)

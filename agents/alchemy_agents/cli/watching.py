@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from alchemy_agents.cli import options as o
 from alchemy_agents.cli.terminal import Terminal, step_through
-from alchemy_agents.core.records import read_records
+from alchemy_agents.core.records import Record, iter_records, read_records
 from alchemy_agents.play.replay import export_gif
 from alchemy_agents.play.session import HUMAN, Session
 from alchemy_env import InputError, make_game
@@ -52,7 +52,7 @@ def play(
     # Loading a policy runs its code, which a file from someone else must not be able to ask for.
     if opponent is None and (foreign := [name for name in seats if ":" in name and not _BUDGETED.match(name)]):
         raise InputError(f"{resume} was played against {foreign[0]!r}; name it with --opponent to load it")
-    Terminal(Session(record.game, seats, record.seed, record.actions), user_path(resume)).run()
+    Terminal(Session.resume(record, seats), user_path(resume)).run()
 
 
 def replay(
@@ -61,15 +61,50 @@ def replay(
     gif: Annotated[Path | None, Option(help="Write a GIF to this new file instead.")] = None,
     seat: Annotated[int | None, Option(help="Show only what this seat sees.")] = None,
     cards: o.Cards = None,
+    html: Annotated[Path | None, Option(metavar="PAGE", help="Write the browser's viewer to this new file.")] = None,
+    review: Annotated[bool, Option(help="With --html: judge the moves, which takes some seconds.")] = True,
 ) -> None:
-    """Step through a recorded game, or export it as a GIF."""
-    records = read_records(file, cards)
-    record = records[whole_number("--game", game, 1, len(records)) - 1]
+    """Step through a recorded game, or export it as a GIF or a web page."""
+    record = _nth_record(file, cards, game)
     viewer = None if seat is None else whole_number("--seat", seat, 0, record.game.num_players - 1)
-    if gif is None:
+    if gif is None and html is None:
         step_through(record, viewer, pause=sys.stdin.isatty())
-    else:
+    if html is not None:
+        from alchemy_agents.web.page import export_page
+
+        export_page(record, user_path(html), viewer, review)
+        print(f"Wrote {html}")
+    if gif is not None:
         print(f"Wrote {export_gif(record, user_path(gif), viewer)} frames to {gif}")
 
 
-COMMANDS = (play, replay)
+def _nth_record(file: Path, cards: str | None, number: int) -> Record:
+    count = 0
+    for count, record in enumerate(iter_records(file, cards), 1):
+        if count == number:
+            return record
+    raise InputError(f"--game must be a whole number from 1 to {count}, not {number}")
+
+
+def serve(
+    port: Annotated[int, Option(help="0 takes any free port.")] = 8765,
+    open_browser: Annotated[bool, Option("--open/--no-open", help="Open the app in your browser.")] = True,
+    runs: Annotated[Path, Option(metavar="FOLDER", help="Where runs and records are, and games are saved.")] = Path(
+        "runs"
+    ),
+    agent: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Offer this agent too, such as llm:MODEL or module:callable.")
+    ] = None,
+    cards: Annotated[list[str] | None, Option(metavar="FILE", help="Offer this card file too.")] = None,
+) -> None:
+    """Play, watch and review in a browser, on 127.0.0.1."""
+    from alchemy_agents.web import app
+    from alchemy_agents.web.library import Library
+
+    if user_path(runs).is_file():
+        raise InputError(f"--runs must be a folder, and {runs} is a file")
+    library = Library(user_path(runs), agent or (), cards or ())
+    app.serve(library, whole_number("--port", port, 0, 65535), open_browser)
+
+
+COMMANDS = (play, replay, serve)

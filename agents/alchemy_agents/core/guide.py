@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from alchemy_agents.core.agent import Agent
-from alchemy_env import AlchemyEnv, Game
+from alchemy_env import AlchemyEnv, Game, make_game
 
 
 class Setting(NamedTuple):
@@ -15,6 +15,7 @@ class Setting(NamedTuple):
     label: str
     values: Sequence[int | str]
     default: int | str
+    notes: Sequence[str] = ()  # on each value
 
 
 class Guide:
@@ -85,6 +86,10 @@ class Guide:
     def settings(self, game: Game) -> list[Setting]:
         """The options to offer for a new game with `game`'s cards."""
         return []
+
+    def with_cards(self, game: str, file: str) -> Game:
+        """A game with the cards of a user's file, and options that suit them."""
+        return make_game(game, cards=file)
 
     def legend(self, game: Game) -> dict[str, Any]:
         """What the board needs that never changes in a game, as JSON data."""

@@ -12,8 +12,8 @@ def baselines(game: Game) -> list[str]:
     """The names of the agents that come with a game, the usual opponent first."""
     kit = kit_for(game)
     policies = list(kit.policies(game))
-    guided = [f"mcts:{_SEARCH_BUDGET}+ppo"] * bool(policies)
-    return [*kit.knowledge.styles, "random", *policies, *kit.agents, f"mcts:{_SEARCH_BUDGET}", *guided]
+    trained = ["ppo", *policies, f"mcts:{_SEARCH_BUDGET}+ppo"] if policies else []
+    return [*kit.knowledge.styles, "random", *kit.agents, f"mcts:{_SEARCH_BUDGET}", *trained]
 
 
 def is_baseline(name: str, game: Game) -> bool:

@@ -4,14 +4,14 @@ import copy
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from alchemy_agents.core.agent import Agent
 from alchemy_agents.core.journal import ForfeitError, journal_of, transcript_path
 from alchemy_agents.core.kit import kit_for
-from alchemy_agents.core.records import record_line
+from alchemy_agents.core.records import Record, record_line
 from alchemy_agents.core.storage import write_text
 from alchemy_agents.registry import make_agent
 from alchemy_env import AlchemyEnv, Game, IllegalActionError, InputError
@@ -51,6 +51,7 @@ class Session:
         self.story: list[Told] = []
         self.forfeit: int | None = None  # the seat that gave the game up
         self._choices: list[int] = []  # how many moves had been made at each of the person's choices
+        self._twins: dict[int, Agent] = {}
         is_midway = False
         for index, action in enumerate(actions):
             if self.awaits_person and not is_midway:
@@ -60,6 +61,12 @@ class Session:
                 self.env.step(action)
             else:
                 self._step(action)
+
+    @classmethod
+    def resume(cls, record: Record, seats: Sequence[str]) -> Self:
+        session = cls(record.game, seats, record.seed, record.actions)
+        session.forfeit = record.forfeit
+        return session
 
     @cached_property
     def adviser(self) -> Agent:
@@ -91,6 +98,10 @@ class Session:
         legal = self._legal() if self.awaits_person else []
         return self.guide.order(self.game, [action for action in legal if not self._is_quiet(action)])
 
+    def steps(self) -> list[int]:
+        """The person's legal quiet moves."""
+        return [action for action in self._legal() if self._is_quiet(action)] if self.awaits_person else []
+
     def play(self, actions: Sequence[int]) -> list[Told]:
         """Make one whole move for the person: any quiet steps and the move that they lead to. All or nothing."""
         self._require_person()
@@ -109,7 +120,7 @@ class Session:
         """Make the agents' moves and the person's forced ones, one as each is asked for, up to a choice or the end."""
         while self.in_progress and not self.awaits_person:
             try:
-                action = self._legal()[0] if self.mover == self.seat else self.rivals[self.mover].act(self.env)
+                action = self._legal()[0] if self.mover == self.seat else self.rivals[self.mover].act_legally(self.env)
             except ForfeitError:
                 self.forfeit = self.mover
                 self.story.append(Told(len(self.env.actions), self.mover, "forfeit", (), "forfeit the game"))
@@ -152,6 +163,13 @@ class Session:
             trial.step(action)
         return actions, self.guide.narrate(self.game, trial.snapshot(), last, self.seat)
 
+    def twin(self, seat: int) -> Agent:
+        """A second copy of a seat's agent, which can be asked anything without changing how that one plays."""
+        if seat not in self._twins:
+            self._twins[seat] = make_agent(self.seats[seat], self.game)
+        self._twins[seat].rng = np.random.default_rng(0)
+        return self._twins[seat]
+
     def as_seen(self) -> AlchemyEnv:
         """The position with all that the mover cannot know dealt afresh, so that no advice can depend on it."""
         trial = AlchemyEnv(self.game)
@@ -170,7 +188,9 @@ class Session:
         """Write the game so far as a record, with a transcript beside it if a language model has played."""
         env, journal = self.env, journal_of(self.env)
         file.parent.mkdir(parents=True, exist_ok=True)
-        write_text(file, record_line(self.game, self.seed, self.names, env.actions, env.positions.states[0]))
+        write_text(
+            file, record_line(self.game, self.seed, self.names, env.actions, env.positions.states[0], self.forfeit)
+        )
         if journal.exchanges:
             write_text(transcript_path(file), journal.transcript_line(self.seed, self.names))
 
@@ -191,7 +211,7 @@ class Session:
             return None
         move = self.game.move(self.game.view(before, self.seat), action)
         text = self.guide.narrate(self.game, before, action, self.seat)
-        if getattr(self.rivals.get(seat), "talks", False) and (said := journal_of(self.env).messages.get(index)):
+        if seat != self.seat and self.rivals[seat].talks and (said := journal_of(self.env).messages.get(index)):
             text += f', saying "{said}"'
         self.story.append(Told(index, seat, move.kind, move.cards, text))
         return self.story[-1]

@@ -82,7 +82,7 @@ def test_records_load_as_a_frame_and_as_arrays():
 def test_a_broken_record_names_the_line_and_the_cause(pattern, replacement, cause):
     evaluate("duel", ["greedy", "random"], 2, record="games.jsonl")
     first, second = Path("games.jsonl").read_text().splitlines()
-    Path("games.jsonl").write_text(f"{first}\n{re.sub(pattern, replacement, second)}")
+    Path("games.jsonl").write_text(f"{first}\n{re.sub(pattern, replacement, second)}\n{first}")
     with pytest.raises(InputError, match=f"games.jsonl, line 2: .*{cause}"):
         read_records("games.jsonl")
 
@@ -108,7 +108,7 @@ def test_duel_with_mistakes_undo_save_and_resume(typing):
 def test_the_game_is_saved_when_the_opponent_fails(monkeypatch):
     Path("failing_rival.py").write_text("def policy(decisions): return [-1]\n")
     monkeypatch.setattr("sys.stdin", io.StringIO("save ~nobody.jsonl\n" + "1\n" * 9))
-    assert alchemy("play", "duel", "--seed", 1, "--opponent", "failing_rival:policy") == 2
+    assert alchemy("play", "duel", "--seed", 1, "--opponent", "failing_rival:policy") == 1
     (saved,) = Path("runs/games").iterdir()
     assert len(read_records(saved)[0].actions) >= 4
     assert read_records("~nobody.jsonl")[0].actions == ()

@@ -4,12 +4,13 @@ import difflib
 from collections.abc import Mapping
 from typing import Any
 
-from alchemy_agents.core.guide import Guide
+from alchemy_agents.core.guide import Guide, Setting
 from alchemy_env import AlchemyEnv, Game, InputError
 from alchemy_env.core.game import View
 from alchemy_env.core.moves import Move
 from alchemy_env.duel import text
 from alchemy_env.duel.cards import Action
+from alchemy_env.duel.game import OPTIONAL_ENERGY
 from alchemy_env.duel.snapshot import slots
 from alchemy_env.duel.state import CAPACITY, CHARACTERS
 from alchemy_env.formats.files import plain_name
@@ -65,6 +66,10 @@ class DuelGuide(Guide):
         game: Any = env.game
         view = env.seat_view(env.agent_selection)
         move, character = game.move(view, action), view["characters"][view["player"]]
+        if move.kind in text.ANSWERS:
+            return "that much Energy is not on offer" if view.get("asked") else "no Energy is on offer"
+        if view.get("asked"):
+            return "first decide about your extra Energy"
         if move.kind == "rotate":
             token = f"{title(move.cards[0])} has the token: your rival has just rotated it"
             return "you have rotated already this turn" if view["rotated"] else token
@@ -129,6 +134,10 @@ class DuelGuide(Guide):
             fix = f"did you mean {close[0]!r}?" if close else "a swap names a home card and a center card"
             raise InputError(f"no such move; {fix if close or 'swap' in typed else 'type a listed name'}")
         return None
+
+    def settings(self, game: Game) -> list[Setting]:
+        notes = ("always", "you decide")
+        return [Setting("optional_energy", "Thief's and Silversmith's Energy", OPTIONAL_ENERGY, "take", notes)]
 
     def legend(self, game: Game) -> dict[str, Any]:
         def shown(actions: tuple[Action, ...]) -> list[dict[str, Any]]:

@@ -6,10 +6,12 @@ from functools import lru_cache
 from typing import Any
 
 from alchemy_agents.core.guide import Guide, Setting
-from alchemy_env import AlchemyEnv, Game, InputError
+from alchemy_env import AlchemyEnv, Game, InputError, make_game
 from alchemy_env.core.game import View
 from alchemy_env.core.moves import Move
 from alchemy_env.formats.files import known_name, plain_name
+from alchemy_env.opus.cards import load_cards
+from alchemy_env.opus.game import GOAL
 from alchemy_env.opus.state import HAND_LIMIT, MAX_COPIES, MAX_PLAYERS, OFFER_MODES
 from alchemy_env.opus.text import recipe
 from alchemy_env.render.words import listed, title
@@ -127,12 +129,19 @@ class OpusGuide(Guide):
         return [env.action_names.index(name) for name in names]
 
     def settings(self, game: Any) -> list[Setting]:
-        ladder = game.cards.build_order()
+        lengths = {name: len(game.replace(goal=name).shortest_plan()) for name in game.cards.substance_names}
+        ladder = sorted(lengths, key=lengths.__getitem__)
+        steps = [f"{lengths[name]} step{'s' * (lengths[name] != 1)}" for name in ladder]
         return [
             Setting("num_players", "Players", range(2, MAX_PLAYERS + 1), 4 if game.cards.goal else 2),
-            Setting("goal", "Goal", ladder, game.options["goal"]),
-            Setting("offers", "Offers", OFFER_MODES, game.offers),
+            Setting("goal", "Goal", ladder, game.options["goal"], steps),
+            Setting("offers", "Offers", OFFER_MODES, game.offers, ("any cards", "one for one")),
         ]
+
+    def with_cards(self, game: str, file: str) -> Game:
+        cards = load_cards(file)
+        goal = cards.goal or (GOAL if GOAL in cards.substance_names else cards.build_order()[-1])
+        return make_game(game, cards=cards, goal=goal)
 
     def legend(self, game: Any) -> dict[str, Any]:
         kinds = {"substance": game.cards.substance_names, "element": game.cards.elements}

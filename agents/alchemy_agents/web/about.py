@@ -1,0 +1,24 @@
+"""What a page needs to know about a game once, whatever the position."""
+
+from typing import Any
+
+from alchemy_agents.core.kit import kit_for
+from alchemy_env import Game
+from alchemy_env.render.words import title
+
+
+def introduce(game: Game) -> dict[str, Any]:
+    guide = kit_for(game).guide()
+    name = (guide.title or title(game.name)) + f" v{game.version}" * bool(game.version)
+    return {"id": game.id, "title": name, "blurb": guide.blurb, "rules": guide.rules, "board": guide.board}
+
+
+def about(game: Game) -> dict[str, Any]:
+    kit = kit_for(game)
+    return introduce(game) | {
+        "options": game.options,
+        "hides_cards": kit.knowledge.hides_cards,
+        "landmarks": kit.guide.landmark_kinds,
+        "moves": [[move.kind, move.cards, move.slots, move.target, move.number] for move in game.moves],
+        "legend": kit.guide().legend(game),
+    }

@@ -1,0 +1,190 @@
+// The viewer of a record. It needs no server, so an exported page is made of it.
+
+import { boardFor } from "../boards/index.js";
+import { button, choice, fill, h, panel, shortcuts } from "../dom.js";
+import { byMove, scenesOf } from "../film.js";
+import { keyHelp, shell, showRules } from "../shell.js";
+import { ending, percent, sentence } from "../words.js";
+import { chancesOf, graph, sign } from "./graph.js";
+
+const LISTED = 60; // moves on each side of the current one, so that a long game stays quick
+const LANDMARKS = { produce: ["Production", "p"], accept: ["Trade", "t"] };
+
+export function showFilm(frame, signal, { film, verdicts, viewer, extras }) {
+  const review = new Review(film, viewer);
+  review.show(frame, signal, extras);
+  verdicts.then((answer) => review.judge(answer ?? { rows: [], note: "This page was made without a review." }));
+}
+
+class Review {
+  index = 0;
+  memory = {};
+  verdicts = new Map();
+  points = [];
+  parts = {
+    task: h("div.task", { role: "status" }),
+    message: h("p.message.verdict"),
+    slider: h("input", { type: "range", min: 0, value: 0, "aria-label": "Move" }),
+    board: h("div.board"),
+    chance: h("h2", {}, "Winning chance"),
+    graph: h("div", {}, h("p.muted", {}, "Judging the moves…")),
+    list: h("ol.story.moves"),
+  };
+
+  constructor(film, viewer) {
+    Object.assign(this, { film, viewer, sceneAt: scenesOf(film), board: boardFor(film.about) });
+  }
+
+  show(frame, signal, extras) {
+    const { film, parts } = this;
+    const { about, moves } = film;
+    parts.slider.max = moves.length;
+    parts.slider.addEventListener("input", () => this.go(parts.slider.valueAsNumber));
+    const keys = {
+      ArrowLeft: () => this.go(this.index - 1),
+      ArrowRight: () => this.go(this.index + 1),
+      Home: () => this.go(0),
+      End: () => this.go(moves.length),
+      "?": () => showRules(about),
+    };
+    const help = { "← →": "step", "Home End": "first, last" };
+    const jump = ([noun, key], isWanted) => {
+      const [back, on] = [-1, 1].map((direction) => () => this.seek(direction, isWanted));
+      Object.assign(keys, { [key]: on, [key.toUpperCase()]: back });
+      help[key.toUpperCase()] = `next ${noun.toLowerCase()}`;
+      const arrow = (text, action, side) => button(text, action, { "aria-label": `${side} ${noun.toLowerCase()}` });
+      return h("div.jump", {}, arrow("‹", back, "Previous"), noun, arrow("›", on, "Next"));
+    };
+    const jumps = [
+      about.landmarks.map((kind) =>
+        jump(LANDMARKS[kind] ?? [sentence(kind), kind[0]], (index) => about.moves[moves[index].action][0] === kind),
+      ),
+      jump(["Mistake", "m"], (index) => this.verdictOn(index)?.mark),
+    ];
+    const views = [
+      [null, about.hides_cards ? "All hands" : "Spectator"],
+      ...film.agents.map((name, seat) => [seat, `Player ${seat}: ${name}`]),
+    ];
+    const arrow = (text, key, label) => button(text, keys[key], { "aria-label": label });
+    const prompt = h(
+      "div.prompt",
+      {},
+      h("div.says", {}, parts.task, parts.message),
+      h(
+        "div.controls.transport",
+        {},
+        arrow("«", "Home", "First move"),
+        arrow("‹", "ArrowLeft", "Previous move"),
+        parts.slider,
+        arrow("›", "ArrowRight", "Next move"),
+        arrow("»", "End", "Last move"),
+      ),
+    );
+    const setViewer = (viewer) => {
+      this.viewer = viewer;
+      this.drawGraph();
+      this.draw();
+    };
+    const aside = h(
+      "aside",
+      {},
+      h("section.panel", {}, parts.chance, parts.graph, h("div.controls", {}, jumps)),
+      panel("Moves", parts.list),
+      h(
+        "div.panel.controls.extras",
+        {},
+        choice("View", views, this.viewer, setViewer),
+        extras?.(() => ({ index: this.index, viewer: this.viewer })),
+      ),
+      keyHelp({ ...help, Shift: "backward" }),
+    );
+    shell({ ...frame, about, label: "Review" }, h("div.stage.review", {}, prompt, parts.board, aside));
+    shortcuts(keys, signal);
+    this.draw();
+  }
+
+  judge({ rows, note }) {
+    Object.assign(this, { note, verdicts: byMove(this.film, rows) });
+    this.drawGraph();
+    this.draw();
+  }
+
+  /** In one seat's view of a game with hidden cards, a rival's better move would show its hand. */
+  verdictOn(index) {
+    const verdict = this.verdicts.get(index);
+    return this.film.about.hides_cards && ![null, verdict?.seat].includes(this.viewer) ? undefined : verdict;
+  }
+
+  go(index) {
+    this.index = Math.max(0, Math.min(this.film.moves.length, index));
+    this.draw();
+  }
+
+  seek(direction, isWanted) {
+    let index = this.index + direction;
+    while (this.film.moves[index] && !isWanted(index)) index += direction;
+    if (this.film.moves[index]) this.go(index);
+  }
+
+  drawGraph() {
+    if (this.note === undefined) return;
+    const marked = [...this.verdicts.values()].filter((each) => each.mark);
+    this.points = this.verdicts.size ? chancesOf(this.film, this.verdicts, this.viewer ?? 0) : [];
+    const picture = this.verdicts.size > 0 && graph(this.film, this.points, marked, (index) => this.go(index));
+    const kinds = [...new Set(marked.map((each) => each.mark))].sort();
+    const legend = kinds.map((mark) => h("span", {}, sign(mark), mark));
+    fill(this.parts.graph, picture, h("p.signs", {}, legend), h("p.muted", {}, this.note));
+  }
+
+  draw() {
+    const { film, parts, index, viewer } = this;
+    const [move, verdict, scene] = [film.moves[index], this.verdictOn(index), this.sceneAt(index, viewer)];
+    const marks = new Map(move ? [[move.action, ["Played"]]] : []);
+    if (verdict?.better) marks.set(verdict.best, ["Better"]);
+    const context = {
+      about: film.about,
+      scene,
+      viewer,
+      marks,
+      previous: this.sceneAt(index - 1, viewer),
+      you: null,
+      agents: film.agents,
+      mover: move?.seat ?? null,
+      touched: [],
+      legal: null,
+      memory: this.memory,
+      redraw: () => this.draw(),
+    };
+    fill(parts.board, this.board.draw(context));
+
+    const result = film.finished || film.forfeit !== null ? ending(film, null) : "The record ends here";
+    const place = [scene.clock, move && `move ${index + 1} of ${film.moves.length}`].filter(Boolean).join(" · ");
+    const heading = move ? sentence(`Player ${move.seat}: ${move.text}`) : result;
+    fill(parts.task, h("small", {}, place), h("strong", { is: { over: !move } }, heading));
+    const loss = verdict?.mark && [sign(verdict.mark), `${sentence(verdict.mark)}, losing ${percent(verdict.loss)}. `];
+    fill(parts.message, loss, verdict?.better && sentence(`Better: ${verdict.better}.`));
+    parts.slider.value = index;
+    parts.slider.setAttribute("aria-valuetext", heading);
+
+    const chance = this.points.findLast(([at]) => at <= index)?.[1];
+    const now = chance !== undefined && h("span", {}, `Player ${viewer ?? 0}: ${percent(chance)}`);
+    fill(parts.chance, "Winning chance", now);
+    parts.graph.style.setProperty("--at", `${(100 * index) / Math.max(film.moves.length, 1)}%`);
+    this.drawList();
+  }
+
+  drawList() {
+    const { film, index, parts } = this;
+    const first = Math.max(0, index - LISTED);
+    const line = (move, offset) => {
+      const at = first + offset;
+      const mark = this.verdictOn(at)?.mark;
+      const attributes = { type: "button", tabindex: -1, "aria-current": at === index, onclick: () => this.go(at) };
+      const words = h("span", {}, h("b", {}, `Player ${move.seat}`), sentence(move.text));
+      return h("li", {}, h("button", attributes, h("small", {}, at + 1), words, mark && sign(mark)));
+    };
+    fill(parts.list, film.moves.slice(first, index + LISTED).map(line));
+    const current = parts.list.children[index - first] ?? parts.list.lastChild;
+    parts.list.scrollTop = (current?.offsetTop ?? 0) - parts.list.clientHeight / 2.5;
+  }
+}

@@ -1,0 +1,46 @@
+// Requests to the server. A slow one shows what the server is busy with.
+
+import { fill, h } from "./dom.js";
+import { plural } from "./words.js";
+
+const PATIENCE = 700;
+
+/** GET, or POST if there is a body. `waiting` names the work; null shows no notice. */
+export async function ask(path, body, waiting = "Working") {
+  const isFile = body instanceof Blob;
+  const post = body && { method: "POST", body: isFile ? body : JSON.stringify(body) };
+  const stopNotice = waiting ? notice(waiting) : () => {};
+  try {
+    const headers = { "Content-Type": isFile ? "application/octet-stream" : "application/json" };
+    const response = await fetch(`api/${path}`, { headers, ...post }).catch(() => {
+      throw new Error("the server does not answer; start it again, and your game will go on");
+    });
+    const answer = await response.json().catch(() => ({ error: "the server failed; its terminal says why" }));
+    if (answer?.error) throw new Error(answer.error);
+    return answer;
+  } finally {
+    stopNotice();
+  }
+}
+
+function notice(waiting) {
+  const box = h("div.busy", { role: "status" });
+  const words = h("span");
+  const began = Date.now();
+  let isDone = false;
+  fill(box, words, h("i.meter"));
+  const show = async () => {
+    const status = await ask("status", undefined, null).catch(() => ({}));
+    if (isDone) return;
+    const compiling = `Compiling the game code, which happens only once: ${plural(status.compiled ?? 0, "part")} done`;
+    words.textContent = `${status.compiling ? compiling : waiting} · ${Math.round((Date.now() - began) / 1000)} s`;
+    if (!box.isConnected) document.body.append(box);
+    timer = setTimeout(show, PATIENCE);
+  };
+  let timer = setTimeout(show, PATIENCE);
+  return () => {
+    isDone = true;
+    clearTimeout(timer);
+    box.remove();
+  };
+}
