@@ -32,7 +32,7 @@ MOVED = {
     "ppo.trainer": "training.trainer training.devices evaluation.rivals",
     "ppo.weights": "networks.weights networks.agent networks.actor networks.history",
     "records": "core.records",
-    "search": "search.puct",
+    "search": "search.puct evaluation.searching",
     "statistics": "core.statistics",
     "storage": "core.storage",
     "studies.ratings": "evaluation.ratings",

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from alchemy_agents.cli import options as o
 from alchemy_agents.cli.display import print_table, progress_bar, showing_failures
@@ -139,4 +139,27 @@ def sweep(
     show(result)
 
 
-COMMANDS = (train, sweep, generalize)
+def compare(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders, or a sweep's folder.")],
+    baseline: Annotated[
+        list[str] | None, Option(help="An agent to rate them by; the first is at Elo 0. By default greedy and random.")
+    ] = None,
+    games: Annotated[int, Option(help="In each match.")] = 100,
+    seed: o.Seed = 0,
+    out: o.Out = None,
+    workers: o.Workers = None,
+    ray: o.Ray = None,
+) -> None:
+    """Overlay runs' curves, and rate their kept weights on one Elo scale."""
+    from alchemy_agents.studies.compare import compare
+
+    with progress_bar("matches") as report:
+        baselines = baseline or ["greedy", "random"]
+        result = compare(runs, baselines, games, seed, out=out, workers=workers, ray=ray, on_progress=report)
+    print_table(result.ratings[["agent", "elo", "low", "high"]], "Ratings, with intervals over deals")
+    if result.groups["seeds"].max() > 1:
+        print_table(result.groups, "Seeds together, with intervals over seeds")
+    print(f"The results and comparison.png are in {result.folder}")
+
+
+COMMANDS = (train, compare, sweep, generalize)

@@ -38,6 +38,8 @@ class Actor(nn.Module):
         self.network, self.blueprint, self.game = network, blueprint, game
         self.title = f"the network {blueprint.name}"
         self.has_encoder = hasattr(type(network), "encoder")  # a layer called `encoder` is no method
+        # Then its values have two columns: the critic's, for a shaped reward, and the expected result of the game.
+        self.has_outlook = getattr(network, "has_outlook", False)
         self._encoders: dict[str, Callable[[Tensor], Tensor]] = {}
         self.eval()
 
@@ -82,7 +84,8 @@ class Actor(nn.Module):
         return logits.float(), values.float()
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        return self.run(self.encode(observations))
+        logits, values = self.run(self.encode(observations))
+        return logits, values[:, 0] if self.has_outlook else values
 
     def score(self, encoded: Tensor, masks: Tensor | None = None, *more: Tensor) -> tuple[Tensor, Tensor]:
         """The log-probability of every action, and the values."""
@@ -90,8 +93,9 @@ class Actor(nn.Module):
         return (logits if masks is None else torch.where(masks.bool(), logits, _MASKED)).log_softmax(dim=1), values
 
     def assess(self, observations: Tensor, masks: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """`score`, from raw observations."""
-        return self.score(self.encode(observations), masks)
+        """`score` from raw observations, with the critic's values alone."""
+        log_probs, values = self.score(self.encode(observations), masks)
+        return log_probs, values[:, 0] if self.has_outlook else values
 
     def predict(self, encoded: Tensor, masks: Array, *more: Array) -> tuple[Array, Array]:
         """Probabilities and values as NumPy arrays, without gradients."""
@@ -113,7 +117,7 @@ class Actor(nn.Module):
             given = f"given float32 inputs of shape {tuple(encoded.shape)}"
             with guarding(f"{self.title}, {given},"), torch.no_grad():
                 outputs = self.network(encoded.float().to(self.device))
-            expected = [(count, len(game.moves)), (count,)]
+            expected = [(count, len(game.moves)), (count, 2) if self.has_outlook else (count,)]
             found = [_describe(each) for each in outputs] if isinstance(outputs, tuple | list) else _describe(outputs)
             if found != expected:
                 raise InputError(

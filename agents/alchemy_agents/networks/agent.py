@@ -19,11 +19,12 @@ class NetworkAgent(Agent):
         super().__init__(name, game, seed)
         self.policy = policy
         self.samples = kit_for(game).knowledge.hides_cards
-        self.judge = NetworkJudge(game, self.network, shaping)
+        self.judge = NetworkJudge(game, self.network, 0.0 if policy.has_outlook else shaping)
 
     def network(self, observations: Array, masks: Array) -> tuple[Array, Array]:
-        """Probabilities, and the critic's raw output."""
-        return self.policy.predict(self.policy.encode(observations, self.game), masks)
+        """Probabilities; and the critic's raw output, or the network's outlook if it has one."""
+        odds, values = self.policy.predict(self.policy.encode(observations, self.game), masks)
+        return odds, values[:, 1] if self.policy.has_outlook else values
 
     def choose(self, request: Request) -> Array:
         positions = request.positions

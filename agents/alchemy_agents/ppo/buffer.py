@@ -33,8 +33,9 @@ class SeatBuffer(MaskableRolloutBuffer):
     def get(self, batch_size: int | None = None) -> Generator[MaskableRolloutBufferSamples, None, None]:  # type: ignore[override]
         fields = [self.actions, self.values, self.log_probs, self.advantages, self.returns, self.action_masks]
         places = np.arange(self.actions.size)
-        for batch in self._shuffled(fields, places, batch_size or len(places)):
-            yield MaskableRolloutBufferSamples(*batch)
+        for *batch, returns, masks in self._shuffled(fields, places, batch_size or len(places)):
+            # The update flattens the values too, so a network's outlook is fitted by the same loss as its critic.
+            yield MaskableRolloutBufferSamples._make([*batch, returns.flatten(), masks])
 
     def get_advice(self, batch_size: int) -> Iterator[list[Any]]:
         """Minibatches of the inputs, masks, teacher's actions and returns where there is advice."""

@@ -89,41 +89,48 @@ class PpoLearner(Learner):
         buffer, moments, settings, shaping = self.buffer, rollout.moments, self.config.ppo, self.config.shaping
         observation, mask, player, game = (part[-1] for part in moments[:4])
         last = self._inputs(Decisions(observation, mask, player, game, np.zeros(len(game), np.bool_)))
-        inputs, values, log_probs, advice = zip(*self._seen, strict=True)
+        inputs, seen_values, log_probs, advice = zip(*self._seen, strict=True)
         self._seen = []
         buffer.inputs = [np.stack(each) for each in zip(*inputs, strict=True)]
-        buffer.values, buffer.log_probs, buffer.advice = np.stack(values), np.stack(log_probs), np.stack(advice)
+        buffer.values, buffer.log_probs, buffer.advice = np.stack(seen_values), np.stack(log_probs), np.stack(advice)
         buffer.actions, buffer.action_masks, buffer.rng = rollout.actions, moments.action_mask[:-1], self.rng
 
+        # Steps × games × heads, where a second head is the network's outlook.
+        values = np.concatenate([buffer.values, self._values(*last)[None]]).reshape(*moments.turn.shape, -1)
         end_turns = np.full(rollout.actions.shape, -1)
-        outcomes, progress_at_end = np.zeros((2, *rollout.actions.shape, rollout.players), np.float32)
+        outcomes = np.zeros((values.shape[2], *rollout.actions.shape, rollout.players), np.float32)
+        progress_at_end = np.zeros_like(outcomes[0])
         for step, ended in rollout.endings.items():
-            end_turns[step, ended.rows], outcomes[step, ended.rows] = ended.turns, self._outcomes(rollout, step)
+            end_turns[step, ended.rows], outcomes[:, step, ended.rows] = ended.turns, self._outcomes(rollout, step)
             progress_at_end[step, ended.rows] = rollout.last_moments[step].progress
-        # Potential-based shaping is the same as adding the potential to every value, so no reward is changed.
-        shaped = np.vstack([buffer.values, self._values(*last)]) + shaping.weight * moments.potential
-        decay = np.power([settings.gamma, settings.gae_lambda], 1 / rollout.players if settings.by_round else 1)
-        earnings = shaping.progress * moments.progress, shaping.progress * progress_at_end
-        buffer.advantages = seat_advantages(
-            shaped, moments.player, moments.turn, end_turns, outcomes, decay[0], decay[1], settings.step_cost, earnings
+
+        gamma, gae_lambda = np.power(
+            [settings.gamma, settings.gae_lambda], 1 / rollout.players if settings.by_round else 1
         )
-        buffer.returns = buffer.values + buffer.advantages
+        course = moments.player, moments.turn, end_turns
+        # Potential-based shaping is the same as adding the potential to every value, so no reward is changed.
+        shaped = values[..., 0] + shaping.weight * moments.potential
+        earnings = shaping.progress * moments.progress, shaping.progress * progress_at_end
+        advantages = [seat_advantages(shaped, *course, outcomes[0], gamma, gae_lambda, settings.step_cost, earnings)]
+        if self.actor.has_outlook:
+            advantages.append(seat_advantages(values[..., 1], *course, outcomes[1], 1.0, gae_lambda))
+        buffer.advantages = advantages[0] + settings.outlook_weight * sum(advantages[1:])
+        buffer.returns = buffer.values + np.stack(advantages, axis=-1).reshape(buffer.values.shape)
 
     def _values(self, encoded: Array, *more: Array) -> Array:
         return self.actor.predict(torch.from_numpy(encoded), np.ones((1, 1), np.bool_), *more)[1]
 
     def _outcomes(self, rollout: Rollout, step: int) -> Array:
-        """Each seat's reward; for a truncated game, the value of that seat's own last observation."""
+        """Heads × games × seats: the reward; after a truncation, the critic's value of that seat's last observation."""
         ended, last = rollout.endings[step], rollout.last_moments[step]
-        outcomes = ended.returns.copy()
+        outcomes = np.repeat(ended.returns[None], 1 + self.actor.has_outlook, axis=0)
         if len(cut := ended.truncated.nonzero()[0]):
             views = np.concatenate(last.observation[cut])
             inputs = [self.actor.encode_rows(views, ended.last, cut.repeat(rollout.players)).numpy()]
             if self.rollouts in self._habits:
                 inputs.append(np.concatenate(self._habits[self.rollouts].played(step, ended.rows[cut])))
-            outcomes[cut] = (
-                self._values(*inputs).reshape(len(cut), -1) + self.config.shaping.weight * last.potential[cut]
-            )
+            values = self._values(*inputs).reshape(len(cut), rollout.players, -1)[..., 0]
+            outcomes[0, cut] = values + self.config.shaping.weight * last.potential[cut]
         return outcomes
 
     def export(self, folder: Path) -> None:

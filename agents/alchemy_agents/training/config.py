@@ -53,6 +53,7 @@ class Ppo(Section):
     clip_range: Share
     entropy: Amount
     value_weight: Amount
+    outlook_weight: Amount
     hidden: Annotated[tuple[Annotated[Count, Field(le=16_384)], ...], Field(min_length=1, max_length=64)]
     action_bias: Annotated[dict[str, float], BeforeValidator(plain_keys)]
     slot_width: Annotated[StrictInt, Field(ge=0, le=16_384)]

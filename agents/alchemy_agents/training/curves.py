@@ -1,25 +1,29 @@
 """Learning curves."""
 
-from pathlib import Path
+import re
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from alchemy_env import InputError
-from alchemy_env.catalog import game_class
+from alchemy_agents.registry import shipped_policy
+from alchemy_env import Game, InputError, make_game
 from alchemy_env.formats.files import FilePath, user_path
 
 METRICS_FILE = "metrics.csv"
 
 
-def load_metrics(run: FilePath, game: str | None = None) -> pd.DataFrame:
-    """The metrics of a run folder; for "ppo" and a game, those of the shipped weights."""
+def load_metrics(run: FilePath, game: str | Game | None = None) -> pd.DataFrame:
+    """The metrics of a run folder; for "ppo" or "ppo-v0" and a game, those of the shipped weights."""
     path = user_path(run) / METRICS_FILE
-    if run == "ppo" and game is not None:
-        path = Path(__file__).parents[1] / "weights" / f"{game_class(game)().id}.csv"
+    if game is not None and isinstance(run, str) and re.fullmatch(r"ppo(-v\d+)?", run):
+        path = shipped_policy(run, make_game(game) if isinstance(game, str) else game)[1].with_suffix(".csv")
     if not path.is_file():
         raise InputError(f"{run} is not a run folder: it has no {METRICS_FILE}")
-    return pd.read_csv(path)
+    try:
+        metrics = pd.read_csv(path)
+        return metrics.astype({"steps": int, "stage": str})
+    except (ValueError, KeyError):
+        raise InputError(f"{path}: it is damaged; alchemy train --resume writes it again") from None
 
 
 def plot_learning_curve(metrics: pd.DataFrame) -> Figure:

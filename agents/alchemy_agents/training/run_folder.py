@@ -90,7 +90,13 @@ class RunFolder:
             for name, game in zip(copies, trainer.games, strict=True):
                 write_text(self.path / name, as_toml(game.cards))
             settings["options"]["cards"] = copies if len(copies) > 1 else copies[0]
-        settings["options"] |= trainer.games[0].options
+        # Card sets may each bring a goal of their own, which is then no setting.
+        shared = {
+            name: value
+            for name, value in trainer.games[0].options.items()
+            if all(each.options[name] == value for each in trainer.games)
+        }
+        settings["options"] |= shared
         write_text(self.path / CONFIG_FILE, tomli_w.dumps(settings))
         if not (self.path / RUN_FILE).exists():
             about = {

@@ -23,7 +23,7 @@ _KEPT_BY_DEFAULT = 10
 # The settings, and sections, that format 1 lacked.
 _SINCE_FORMAT_2 = (
     *("network", "learner", "optimizer", "tables", "keep_every", "exploration"),
-    *("ppo.skip_forced", "ppo.by_round", "shaping.progress"),
+    *("ppo.skip_forced", "ppo.by_round", "ppo.outlook_weight", "shaping.progress"),
 )
 # These were made for format 1's networks, so a program that sets one expects those.
 _OF_FORMAT_1 = ("ppo.slot_width", "ppo.action_bias", "imitation.")

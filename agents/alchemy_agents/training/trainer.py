@@ -51,7 +51,8 @@ class Trainer:
         self.config, self._lasting_names = config, agents or {}
         self.games = tuple(resolve_games(config.game, **config.options))
         game, device, kind = self.games[0], choose_device(config.device), learner_class(config.learner)
-        for name in (*config.evaluation.opponents, *config.evaluation.curve_opponents):
+        later = {*config.evaluation.opponents, *config.evaluation.curve_opponents, *config.imitation.keep_against}
+        for name in sorted(later.intersection(config.agent_names)):
             self.agent_named(name)
         if config.imitation.share and not kind.can_imitate:
             raise InputError(f"imitation.share must be 0 for the learner {config.learner}")
@@ -186,7 +187,7 @@ class Trainer:
         with torch.inference_mode():
             encoded = self.actor.encode(rollout.moments.observation[-1, :_CHECKED_ROWS], self.learner.rollouts.game)
             logits, values = self.actor.run(encoded.to(self.actor.device))
-            outputs = torch.cat([logits.amax(dim=1), values])
+            outputs = torch.cat([logits.amax(dim=1), values.flatten()])
             is_sound = all(each.isfinite().all() for each in self.network.parameters())
         if not (is_sound and outputs.abs().max() < _LARGEST_OUTPUT):
             raise NotFiniteError(f"{self.actor.title} gave huge outputs or NaN")

@@ -1,14 +1,36 @@
 """Opus's kit."""
 
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
 from alchemy_agents.core.kit import DEFAULTS, SHIPPED, Kit
 from alchemy_agents.games.opus.columns import columns
 from alchemy_agents.games.opus.greedy import KNOWLEDGE
 from alchemy_agents.games.opus.guide import OpusGuide
+from alchemy_agents.games.opus.hoarders import AGENTS
+from alchemy_agents.games.opus.learning.plans import progress
+from alchemy_env.opus.random_cards import random_cards
+
+
+def _defaults(given: Mapping[str, Any]) -> list[Path]:
+    shares_cards = given.get("network", "cards") == "cards"
+    layers = {
+        "opus": True,
+        "opus-cards": shares_cards,
+        "opus-tables": shares_cards and not any(key.startswith("options.") for key in given),
+        "opus-market": given.get("options.cards") == "market",
+    }
+    return [DEFAULTS / f"{name}.toml" for name, applies in layers.items() if applies]
+
 
 KIT = Kit(
-    KNOWLEDGE,
+    KNOWLEDGE._replace(progress=progress),
     OpusGuide,
-    defaults=lambda _settings: [DEFAULTS / "opus_v0-format1.toml"],
+    agents=AGENTS,
+    networks={"cards": "alchemy_agents.games.opus.learning.network:CardsNetwork"},
+    defaults=_defaults,
     policies=lambda _game: {"ppo-v0": SHIPPED / "opus_v0.safetensors"},
     columns=columns,
+    random_cards=random_cards,
 )

@@ -1,0 +1,41 @@
+"""The layout of the per-card network's inputs: int8 numbers, in which `ONE` stands for 1.
+
+A row has `CARDS` cards (those offered, those in the hand, then those most wanted), `PRODUCTIONS` possible
+productions, and some numbers about the whole table. Shipped weights depend on every entry.
+"""
+
+ONE = 32
+CARDS = 14
+PRODUCTIONS = 3
+
+# A card. Its id, or -1 for none, and then the weights of the network's sums over cards.
+CARD_ID, HELD, COMING, GOING, PRESENT = range(5)
+SUMS = 4
+# Where it is: copies in the deck, unseen, discarded, shown by me, known to rivals, and named in recent offers.
+RARITY, UNSEEN, NONE_UNSEEN, DRAW_CHANCE, IS_SUBSTANCE, SHOWN, RIVALS_HOLD = range(5, 12)
+RIVALS_ASKED, RIVALS_OFFERED, ASKED_IN_VAIN, OFFERED_IN_VAIN = range(12, 16)
+# From here on, the habits read it too.
+IS_SCARCE, HELD_SHARE, DISCARDED_SHARE, HIDDEN_SHARE, CROWD = range(16, 21)
+# From here on, it comes from the plans: the nearest rival's, and mine.
+LEAD, RIVAL_VITAL, RIVAL_USES, RIVAL_SOON, RIVAL_LATE, OWN_VITAL, OWN_USES, OWN_SOON, OWN_LATE = range(21, 30)
+HABIT_INPUTS = slice(IS_SCARCE, OWN_LATE + 1)
+DEMAND = 30  # how soon the rivals need it, on average
+# The step that would use my last copy, and the one that would use one more. Each has these entries.
+IS_USED, NEARNESS, RANK, OTHERS_HELD, IS_READY, WAIT, IS_STUCK, IS_DETOUR = range(8)
+STEP_SIZE = 8
+LAST_COPY, NEXT_COPY = 31, 31 + STEP_SIZE
+CARD_SIZE = NEXT_COPY + STEP_SIZE
+
+# A production. Its action id, or -1 for none; and from SHORTENS on, what comes from the plan.
+ACTION_ID, WINS, CARDS_SPENT, SHORTENS, SHORTENS_MUCH, LENGTHENS, IS_PLANNED = range(7)
+PRODUCTION_SIZE = 7
+
+# The table. The first two are no inputs: how far my own offer is built, and whether the rules below refuse a rival's.
+OFFER_STAGE, IS_REFUSED = range(2)
+NO_OFFER, GIVEN, COMPLETE = range(3)
+HAND_SIZE, IS_ANSWERING, MAY_OFFER, HAS_TRADING, PILE_SHARE, RIVAL_SHARE, WAS_DECLINED, WAS_ACCEPTED = range(2, 10)
+# From here on, it comes from the plans.
+OWN_DISTANCE, OWN_NEARNESS, RIVAL_DISTANCE, RIVAL_NEARNESS, MEAN_LEAD, PROPOSER_NEARNESS, OFFER_GAIN = range(10, 17)
+TABLE_SIZE = 17
+
+ROW_SIZE = CARDS * CARD_SIZE + PRODUCTIONS * PRODUCTION_SIZE + TABLE_SIZE

@@ -1,0 +1,138 @@
+"""One small network shared by all cards. Nothing in its weights depends on the cards, the goal or the table's size."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from alchemy_agents.games.opus.learning import inputs as i
+from alchemy_agents.games.opus.learning.features import Features
+from alchemy_env import InputError
+from alchemy_env.opus.game import Opus
+
+_NEVER = -40.0  # the logit of an action that it does not consider
+_RESERVED = 2
+_CARD_ROLES = _DISCARD, _GIVE, _ASK, _GET, _LOSE = range(5)
+_TABLE_ROLES = _END_TURN, _OFFER, _ACCEPT, _PRODUCE = range(4)
+_FIRST_OFFER_LOGIT = -2.0  # an even start would spend most steps on offers
+_WIDTHS = i.CARDS * i.CARD_SIZE, i.PRODUCTIONS * i.PRODUCTION_SIZE, i.TABLE_SIZE
+
+
+class CardsNetwork(nn.Module):
+    """It offers one hand card for one, to all rivals, under either kind of offer.
+
+    Its two habits are linear scores of the scarce cards in its hand. It never gives up a copy of the card that scores
+    best and above 0 in the first, nor the last copy of the best two in the second.
+    """
+
+    plays_any_table = takes_any_dtype = has_outlook = True
+    habits: Tensor
+
+    def __init__(self, game: Opus, hidden: Sequence[int] = (96,), width: int = 32, plan_features: bool = True) -> None:
+        super().__init__()
+        self.kinds, self.actions, self.pairs = len(game.cards.names), len(game.moves), game.offers == "pairs"
+        self.first_id = {kind: ids.start for kind, ids in game.action_layout.items()}
+        self.plan_features = plan_features
+        self.register_buffer("habits", torch.zeros(2 * (i.HABIT_INPUTS.stop - i.HABIT_INPUTS.start)))
+        self.read_card = nn.Linear(i.CARD_SIZE, width)
+        sizes = [i.SUMS * width + i.TABLE_SIZE - i.HAND_SIZE, *hidden]
+        self.trunk = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
+        self.context, self.reread_card = nn.Linear(sizes[-1], width), nn.Linear(width, width, bias=False)
+        self.card_scores = nn.Linear(width, len(_CARD_ROLES))
+        self.table_scores = nn.Linear(sizes[-1], len(_TABLE_ROLES))
+        self.production_score = nn.Linear(i.PRODUCTION_SIZE - 1, 1)
+        self.values = nn.Linear(sizes[-1], 2)
+        self.heads = [self.card_scores, self.table_scores, self.production_score, self.values]
+        for layer in (self.read_card, *self.trunk, self.context, self.reread_card, *self.heads):
+            nn.init.orthogonal_(layer.get_parameter("weight"), 0.01 if layer in self.heads else 1.0)
+        for layer in self.heads:
+            nn.init.zeros_(layer.bias)
+        self.table_scores.bias.data[_OFFER] = _FIRST_OFFER_LOGIT
+
+    def encoder(self, game: Opus) -> Callable[[Tensor], Tensor]:
+        features = Features(game)
+
+        def encode(observations: Tensor) -> Tensor:
+            if torch.jit.is_tracing() or torch.compiler.is_compiling():
+                raise InputError("Opus's features are compiled code, which cannot be exported with the network")
+            rows = torch.from_numpy(features(observations.to(torch.int8).cpu().numpy()))
+            if not self.plan_features:
+                cards, productions, table = _split(rows)
+                cards[..., i.LEAD :] = productions[..., i.SHORTENS :] = table[:, i.OWN_DISTANCE :] = 0
+            return rows.to(observations.device)
+
+        return encode
+
+    def forward(self, rows: Tensor, habits: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Logits; and the critic's value beside the expected result of the game."""
+        raw_cards, productions, table = _split(rows)
+        ids, cards = raw_cards[..., i.CARD_ID].long(), raw_cards.to(torch.float32, copy=True).mul_(1 / i.ONE)
+        has_scarce = bool(raw_cards[..., i.IS_SCARCE].any())
+        kept = (
+            _kept(cards, self.habits if habits is None else habits) if has_scarce else torch.zeros_like(cards[..., 0])
+        )
+        cards[..., i.CARD_ID] = kept
+        flat = self.read_card(cards.flatten(0, 1)).relu_()  # in place on a view, the gradient would need a copy
+        each = flat.unflatten(0, ids.shape)
+        sums = cards[..., i.HELD : i.HELD + i.SUMS].transpose(1, 2) * cards.new_tensor([0.25, 1, 1, 0.125])[:, None]
+        latent = torch.cat([(sums @ each).flatten(1), table[:, i.HAND_SIZE :] * (1 / i.ONE)], dim=1)
+        for layer in self.trunk:
+            latent = layer(latent).relu_()
+        scores = (
+            self.card_scores((self.reread_card(flat).unflatten(0, ids.shape) + self.context(latent)[:, None]).relu_())
+            * 2
+        )
+        whole = self.table_scores(latent)
+
+        parts = scores[..., _GET] * cards[..., i.COMING] + scores[..., _LOSE] * cards[..., i.GOING]
+        refused = (table[:, i.IS_REFUSED] > 0) | (kept * cards[..., i.GOING] > 0).any(dim=1)
+        accept = torch.where(refused, _NEVER, whole[:, _ACCEPT] + parts.sum(dim=1) + table[:, i.OFFER_GAIN])
+        produce = 4 * self.production_score(productions[..., 1:] * (1 / i.ONE))[..., 0] + whole[:, _PRODUCE, None]
+        holding_on = kept * (_NEVER / 2)
+        give = scores[..., _GIVE] + holding_on + whole[:, _OFFER, None]
+
+        logits = cards.new_full((len(rows), self.actions + 1), _NEVER)  # empty places write to the last
+        self._place(logits, "produce", productions[..., i.ACTION_ID].long(), produce)
+        self._place(logits, "discard", ids, scores[..., _DISCARD] + holding_on)
+        logits[:, self.first_id["end_turn"]], logits[:, self.first_id["accept"]] = whole[:, _END_TURN], accept
+        logits[:, self.first_id["decline"]] = 0
+        self._place_offers(logits, ids, give, scores[..., _ASK].masked_fill(ids < 0, _NEVER), table[:, i.OFFER_STAGE])
+        return logits[:, :-1], self.values(latent)
+
+    def _place(self, logits: Tensor, group: str, ids: Tensor, scores: Tensor) -> None:
+        logits.scatter_(1, torch.where(ids < 0, self.actions, ids + self.first_id[group]), scores)
+
+    def _place_offers(self, logits: Tensor, ids: Tensor, give: Tensor, ask: Tensor, stage: Tensor) -> None:
+        """The card to give and the card to ask for are drawn apart, so one decision or three give the same offers."""
+        ask = ask.log_softmax(dim=1)
+        if self.pairs:
+            pairs = torch.where(
+                (ids[:, :, None] < 0) | (ids[:, None] < 0), -1, ids[:, :, None] * self.kinds + ids[:, None]
+            )
+            self._place(logits, "offer", pairs.flatten(1), (give[:, :, None] + ask[:, None]).flatten(1))
+            return
+        self._place(logits, "give_hand", torch.where(stage[:, None] == i.NO_OFFER, ids, -1), give)
+        self._place(logits, "ask_hand", torch.where(stage[:, None] == i.GIVEN, ids, -1), ask)
+        logits[:, self.first_id["propose"]] = _NEVER * (stage != i.COMPLETE)
+        logits[:, self.first_id["withdraw"]] = _NEVER / 2
+
+
+def _split(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    cards, productions, table = rows.split(_WIDTHS, dim=1)
+    return cards.unflatten(1, (i.CARDS, -1)), productions.unflatten(1, (i.PRODUCTIONS, -1)), table
+
+
+@torch.no_grad()
+def _kept(cards: Tensor, habits: Tensor) -> Tensor:
+    """Rows × cards: 1 where the habits hold on to a card."""
+    block, reserve = (habits.reshape(-1, 2, habits.shape[-1] // 2) @ cards[..., i.HABIT_INPUTS].transpose(1, 2)).unbind(
+        1
+    )
+    held, scarce = cards[..., i.HELD], cards[..., i.IS_SCARCE] > 0
+    block = block * (scarce & (held > 0))
+    is_blocked = (block > 0) & (block == block.amax(dim=1, keepdim=True))
+    is_blocked &= is_blocked.cumsum(dim=1) == 1
+    reserve = reserve * (scarce & (held == 1) & ~is_blocked)
+    is_reserved = (reserve > 0) & (reserve >= reserve.topk(_RESERVED, dim=1).values[:, -1:])
+    return (is_blocked | is_reserved).float()

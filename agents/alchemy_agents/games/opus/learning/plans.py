@@ -1,0 +1,222 @@
+"""What the recipes say about a table, worked out once for each table that comes up."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Annotated
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from alchemy_env.core.positions import Positions
+from alchemy_env.jit.compiled import inlined, jitable, kernel
+from alchemy_env.jit.fields import Array, Int8, Int16, record_dtype
+from alchemy_env.opus import state as s
+from alchemy_env.opus.game import Opus
+from alchemy_env.opus.planning import Plans, make_plan
+from alchemy_env.opus.rules import covers
+from alchemy_env.opus.state import Setup
+
+MAX_LISTED = 48  # steps of a plan, the nearest ones
+SCARCE_COPIES = 4  # a hand can hold this many copies of a card and still build
+UNUSED = 127  # in place of a depth
+_PAGES = 12_000
+_BUCKETS = 2**15
+_LOOKUPS_A_ROW = s.MAX_PLAYERS + 4
+
+
+class Page:
+    """One table. A step's depth is the number of productions that must come before it, one after another."""
+
+    table: Annotated[Array, np.int8, s.MAX_SUBSTANCES]
+    distance: Int16  # the fewest productions to the goal
+    listed: Int8
+    # The plan's steps, and the other productions that would shorten it now, the shallowest first.
+    steps: Annotated[Array, np.int8, MAX_LISTED]
+    depths: Annotated[Array, np.int8, MAX_LISTED]
+    is_detour: Annotated[Array, np.int8, MAX_LISTED]
+    gains: Annotated[Array, np.int8, s.MAX_PRODUCTIONS]  # by how much each possible production shortens the plan
+    # By card, as the plan plays it from the hand.
+    uses: Annotated[Array, np.int8, s.MAX_KINDS]
+    first_depth: Annotated[Array, np.int8, s.MAX_KINDS]
+    last_depth: Annotated[Array, np.int8, s.MAX_KINDS]
+    is_vital: Annotated[Array, np.int8, s.MAX_KINDS]  # it is scarce, and no route does without it
+
+
+class Shelf(Plans):
+    filled: Int16
+    buckets: Annotated[Array, np.int16, _BUCKETS]  # a page's number, or 0
+    # Scratch.
+    trial: Annotated[Array, np.int8, s.MAX_SUBSTANCES]
+    taken: Annotated[Array, np.int16, s.MAX_SUBSTANCES]
+    made_at: Annotated[Array, np.int16, s.MAX_SUBSTANCES]
+
+
+@jitable
+def _distance(blanks: Array, setup: Setup, shelf: Shelf) -> int:
+    """Plan for the table in `shelf.tables[0]`."""
+    shelf.lengths[0] = 0
+    if shelf.tables[0, setup.goal] == 0:
+        make_plan(blanks[0], setup, shelf, 0)
+    return int(shelf.lengths[0])
+
+
+@jitable
+def _list_step(setup: Setup, page: Page, production: int, depth: int, is_detour: bool) -> None:
+    for need in range(setup.hand_need_count[production]):
+        card = setup.hand_needs[production, need, 0]
+        page.first_depth[card] = min(page.first_depth[card], depth)
+        if not is_detour:
+            page.uses[card] = min(page.uses[card] + setup.hand_needs[production, need, 1], UNUSED)
+            page.last_depth[card] = max(page.last_depth[card], depth)
+    place = min(page.listed, MAX_LISTED - 1)
+    if page.listed == MAX_LISTED and page.depths[place] <= depth:
+        return
+    page.listed = place + 1
+    while place > 0 and page.depths[place - 1] > depth:
+        page.steps[place], page.depths[place] = page.steps[place - 1], page.depths[place - 1]
+        page.is_detour[place] = page.is_detour[place - 1]
+        place -= 1
+    page.steps[place], page.depths[place], page.is_detour[place] = production, depth, is_detour
+
+
+@jitable
+def _list_plan(setup: Setup, shelf: Shelf, page: Page) -> None:
+    for card in range(setup.substances):
+        shelf.taken[card] = shelf.made_at[card] = 0
+    for step in range(page.distance - 1, -1, -1):
+        production, depth = shelf.plans[0, step], 0
+        for need in range(setup.table_need_count[production]):
+            card = setup.table_needs[production, need, 0]
+            shelf.taken[card] += setup.table_needs[production, need, 1]
+            if shelf.taken[card] > page.table[card]:
+                depth = max(depth, shelf.made_at[card] + 1)
+        shelf.made_at[setup.output[production]] = depth
+        if setup.byproduct[production] != s.NO_CARD:
+            shelf.made_at[setup.byproduct[production]] = depth
+        _list_step(setup, page, production, depth, False)
+
+
+@jitable
+def _try_productions(blanks: Array, setup: Setup, shelf: Shelf, page: Page) -> None:
+    for production in range(setup.discard):
+        page.gains[production] = 0
+        if covers(page.table, setup.table_needs[production], setup.table_need_count[production]):
+            table = shelf.tables[0]
+            for card in range(setup.substances):
+                table[card] = (
+                    page.table[card] + (card == setup.output[production]) + (card == setup.byproduct[production])
+                )
+            for need in range(setup.table_need_count[production]):
+                table[setup.table_needs[production, need, 0]] -= setup.table_needs[production, need, 1]
+            page.gains[production] = max(-UNUSED, min(UNUSED, page.distance - _distance(blanks, setup, shelf)))
+            is_listed = False
+            for step in range(page.listed):
+                is_listed |= setup.output[page.steps[step]] == setup.output[production] and page.depths[step] == 0
+            if page.gains[production] > 0 and not is_listed:
+                _list_step(setup, page, production, 0, True)
+
+
+@jitable
+def _is_vital(setup: Setup, page: Page, card: int) -> bool:
+    """Whether the goal is out of reach without this card, counting one copy on the table as enough."""
+    reached = 0
+    for substance in range(setup.substances):
+        reached |= int(page.table[substance] > 0) << substance
+    for rank in range(setup.substances):
+        substance = setup.order[rank]
+        for production in range(setup.first_production[substance], setup.first_production[substance + 1]):
+            possible = True
+            for need in range(setup.hand_need_count[production]):
+                possible &= setup.hand_needs[production, need, 0] != card
+            for need in range(setup.table_need_count[production]):
+                possible &= reached >> setup.table_needs[production, need, 0] & 1 == 1
+            reached |= int(possible) << substance
+    return bool(reached >> setup.goal & 1 == 0)
+
+
+@jitable
+def _write_page(blanks: Array, setup: Setup, shelf: Shelf, page: Page, table: Array) -> None:
+    for card in range(setup.substances):
+        page.table[card] = shelf.tables[0, card] = table[card]
+    for card in range(setup.kinds):
+        page.uses[card], page.first_depth[card], page.last_depth[card] = 0, UNUSED, 0
+    page.distance, page.listed = _distance(blanks, setup, shelf), 0
+    _list_plan(setup, shelf, page)
+    _try_productions(blanks, setup, shelf, page)
+    for card in range(setup.kinds):
+        page.is_vital[card] = (
+            page.uses[card] > 0 and setup.copies[card] <= SCARCE_COPIES and _is_vital(setup, page, card)
+        )
+
+
+@inlined
+def make_room(shelf: Shelf) -> None:
+    """Call it between rows: the pages found since the last call stay valid until the next."""
+    if shelf.filled + _LOOKUPS_A_ROW >= _PAGES:
+        shelf.filled = 0
+        for bucket in range(_BUCKETS):
+            shelf.buckets[bucket] = 0
+
+
+@jitable
+def find_page(blanks: Array, setup: Setup, shelf: Shelf, pages: Array, table: Array) -> int:
+    mixed = 0
+    for card in range(setup.substances):
+        mixed = (mixed * 1_000_003 + table[card] + 1) & 0xFF_FFFF_FFFF
+    bucket = (mixed ^ mixed >> 20) % _BUCKETS
+    while shelf.buckets[bucket] != 0:
+        number, same = shelf.buckets[bucket], True
+        for card in range(setup.substances):
+            same &= pages[number].table[card] == table[card]
+        if same:
+            return int(number)
+        bucket = (bucket + 1) % _BUCKETS
+    shelf.filled += 1
+    shelf.buckets[bucket] = shelf.filled
+    _write_page(blanks, setup, shelf, pages[shelf.filled], table)
+    return int(shelf.filled)
+
+
+@kernel
+def _find_distances(blanks: Array, shelves: Array, pages: Array, setups: Array, tables: Array, out: Array) -> None:
+    for row in range(len(out)):
+        make_room(shelves[0])
+        out[row] = pages[find_page(blanks, setups[0], shelves[0], pages, tables[row])].distance
+
+
+class PlanBook:
+    """The pages of one card set and goal. Hold `lock` while a kernel works on `arrays`."""
+
+    def __init__(self, game: Opus) -> None:
+        self._game, self.lock = game, threading.Lock()
+        self.arrays = np.zeros(1, game.state_dtype), np.zeros(1, _SHELF_DTYPE), np.zeros(_PAGES, _PAGE_DTYPE)
+
+    def distances(self, tables: Array) -> Array:
+        flat, out = np.ascontiguousarray(tables).reshape(-1, tables.shape[-1]), np.empty(tables.shape[:-1], np.float32)
+        with self.lock:
+            _find_distances(*self.arrays, self._game.setup, flat, out.reshape(-1))
+        return out
+
+
+_PAGE_DTYPE, _SHELF_DTYPE = record_dtype(Page), record_dtype(Shelf)
+_books: WeakValueDictionary[tuple[str, str], PlanBook] = WeakValueDictionary()
+
+
+def book_for(game: Opus) -> PlanBook:
+    """Networks and rollouts of one card set and goal share a book, for as long as any holds it."""
+    key = game.cards_hash, game.options["goal"]
+    return _books.get(key) or _books.setdefault(key, PlanBook(game))
+
+
+def progress(games: Sequence[Opus]) -> Callable[[Positions, Array], Array]:
+    """Minus each seat's productions to go."""
+    books = [book_for(game) for game in games]
+
+    def measure(positions: Positions, rows: Array) -> Array:
+        tables, setups = positions.states["tables"][rows, : positions.game.num_players], positions.states["setup"][rows]
+        out = np.empty(tables.shape[:2], np.float32)
+        for setup in np.unique(setups):
+            out[setups == setup] = -books[setup].distances(tables[setups == setup])
+        return out
+
+    return measure

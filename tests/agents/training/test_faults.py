@@ -1,0 +1,157 @@
+"""Training loses no work, and gives no wrong result in silence."""
+
+import random
+import shutil
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+from sb3_contrib import MaskablePPO
+
+from alchemy_agents import make_agent, train
+from alchemy_agents.ppo.advantages import seat_advantages
+from alchemy_agents.training.settings import load_config
+from alchemy_env import InputError, duel_v0
+from support import ROOT, TESTS, TINY_RUN, alchemy, as_flags, small_env
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs") / "duel"
+    train(
+        "duel",
+        folder,
+        settings=TINY_RUN | {"seed": np.int64(1), "ppo.hidden": np.array([64]), "ppo.gamma": np.float32(0.5)},
+    )
+    return folder
+
+
+@pytest.fixture
+def run(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "run")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
+def zero_the_middle(path):
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2 : len(data) // 2 + 4096] = bytes(4096)
+    path.write_bytes(data)
+
+
+def test_divergence_stops_the_run_and_keeps_the_last_sound_checkpoint(tmp_path, capsys):
+    settings = TINY_RUN | {"ppo.final_learning_rate": 1e13, "checkpoint_seconds": 0.0}
+    assert alchemy("train", "duel", "--out", tmp_path, *as_flags(settings)) == 1
+    assert "diverged after 256 steps" in capsys.readouterr().err
+    assert max(each.abs().max() for each in make_agent(tmp_path, small_env("duel")).weights().values()) < 10
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("checkpoint.pt", zero_the_middle),
+        ("checkpoint.pt", lambda path: path.write_bytes(b"")),
+        ("run.json", lambda path: path.write_text('{"format": 2}')),
+        ("config.toml", lambda path: path.write_text(path.read_text().partition("[shaping]")[0])),
+    ],
+)
+def test_a_damaged_file_is_named_and_nothing_is_written(run, name, damage):
+    damage(run / name)
+    before = contents(run)
+    with pytest.raises(InputError, match=name):
+        train("duel", run, settings={"steps": 1280}, resume=True)
+    assert contents(run) == before
+
+
+@pytest.mark.parametrize("name", ["metrics.csv", "weights.safetensors", "results.json", "model.zip"])
+def test_a_file_that_the_checkpoint_implies_is_rebuilt(run, name):
+    (run / name).write_bytes(b"")
+    train("duel", run, settings={"steps": 1280}, resume=True)
+    assert (run / name).stat().st_size > 0
+    assert pd.read_csv(run / "metrics.csv")["steps"].tolist() == [256, 512, 768, 1024, 1280]
+
+
+def test_damaged_or_diverged_weights_are_refused(run):
+    zero_the_middle(run / "weights.safetensors")
+    with pytest.raises(InputError, match="checksum"):
+        make_agent(run, small_env("duel"))
+    released = TESTS / "data/format1/run/weights.safetensors"
+    with safe_open(released, "pt") as file:
+        save_file({name: each * np.nan for name, each in load_file(released).items()}, run / "nan", file.metadata())
+    with pytest.raises(InputError, match="diverged"):
+        make_agent(run / "nan", small_env("duel"))
+
+
+def test_a_full_disk_names_the_file_and_keeps_the_checkpoint(run):
+    resource, before = pytest.importorskip("resource"), (run / "checkpoint.pt").read_bytes()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) - 1000, limits[1]))
+    try:
+        with pytest.raises(InputError, match=r"checkpoint\.pt"):
+            train("duel", run, settings={"steps": 1280}, resume=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (run / "checkpoint.pt").read_bytes() == before
+
+
+def test_a_run_against_a_relative_folder_resumes_from_anywhere(run, monkeypatch):
+    monkeypatch.chdir(run.parent)
+    train("duel", "second", settings=TINY_RUN | {"opponents": "run", "evaluation.opponents": ["mcts:2+run@1"]})
+    monkeypatch.chdir(run)
+    assert len(train("duel", "../second", settings={"steps": 1280}, resume=True)) == 1
+
+
+def test_training_leaves_the_global_generators_alone(tmp_path):
+    def states():
+        return random.getstate(), repr(np.random.get_state()), torch.get_rng_state().tolist()  # noqa: NPY002
+
+    before = states()
+    train("duel", tmp_path, settings=TINY_RUN | {"opponents": "league"})
+    MaskablePPO.load(tmp_path / "model.zip")
+    assert states() == before
+
+
+def test_only_a_seats_own_idle_steps_cost():
+    # Seat 0 offers twice and seat 1 answers twice, all in turn 0.
+    seats, turns = np.array([[0, 1, 0, 1, 0, 1, 0]]).T, np.array([[0, 0, 0, 0, 0, 1, 2]]).T
+    found = seat_advantages(np.zeros((7, 1)), seats, turns, np.full((6, 1), -1), np.zeros((6, 1, 2)), 1, 1, step_cost=1)
+    assert found[:, 0].tolist() == [-2, 0, -1, 0, 0, 0]
+
+
+def test_a_huge_rollout_is_refused_before_any_work(tmp_path):
+    with pytest.raises(InputError, match="the limit is 4 GiB"):
+        train("duel", tmp_path / "run", settings={"ppo.games": 65536, "ppo.rollout_steps": 65536})
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("name", ["ppo", "ppo-v0"])
+def test_a_duel_policy_traced_on_one_row_holds_for_any_number(name):
+    games = duel_v0.batch(500)
+    observations, policy = torch.from_numpy(games.reset(seed=0).observation), make_agent(name, games).policy
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        traced = torch.jit.trace(policy, observations[:1])
+    for rows in (5, 500):
+        torch.testing.assert_close(traced(observations[:rows]), policy(observations[:rows]), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("game", "file", "settings", "network", "steps"),
+    [
+        ("duel", "duel_league.toml", {}, "slots", 6_000_000),
+        ("opus", "opus_aids.toml", {"keep_every": 5}, "mlp", 3_000_000),
+        ("opus", "opus_latona.toml", {}, "mlp", 2_000_000),
+        ("duel", None, {"ppo.slot_width": 48}, "slots", 6_000_000),
+        ("opus", None, {"imitation.share": 0.2}, "mlp", 6_000_000),
+        ("duel", None, {"start_from": "ppo-v0"}, "slots", 6_000_000),
+    ],
+)
+def test_released_configs_and_settings_keep_their_network(game, file, settings, network, steps):
+    config = load_config(game, file and ROOT / "experiments" / "configs" / file, settings)
+    assert (config.network, config.steps, config.optimizer, config.shaping.progress) == (network, steps, "adam", 0)
