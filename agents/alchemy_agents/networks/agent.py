@@ -52,5 +52,6 @@ def agent_for(name: str, game: Game, seed: int, policy: Actor, shaping: float = 
     """A `NetworkAgent`, unless the network has a method `agent(name, game, seed)` that makes its own."""
     if hasattr(type(policy.network), "agent"):
         agent: Agent = policy.network.agent(name, game, seed)  # type: ignore[operator]
+        vars(agent).setdefault("policy", policy)  # for `start_from`
         return agent
     return NetworkAgent(name, game, seed, policy, shaping)

@@ -90,8 +90,14 @@ def load_agent(source: FilePath, name: str, game: Game, seed: int) -> Agent:
     blueprint = Blueprint(about["network"], about["network_settings"])
     if blueprint.name not in built_in_networks(game):
         _refuse_bundled_code(weights_file(source), blueprint.name)
-    if not getattr(network_class(blueprint.name, game), "plays_any_table", False):
-        _check_fit(name, about, game)
+    kind = network_class(blueprint.name, game)
+    if not getattr(kind, "plays_any_table", False):
+        if about["layout_hash"] != game.layout_hash and not getattr(kind, "plays_any_layout", False):
+            raise InputError(
+                f"{name} does not fit this game's observation and action layout: it was trained with "
+                f"{about['options']}, and this is {game}"
+            )
+        _warn_of_other_cards(name, about, game)
     try:
         actor = Actor.build(blueprint, game)
         actor.network.load_state_dict(tensors)
@@ -116,12 +122,7 @@ def _refuse_bundled_code(path: Path, network: str) -> None:
             raise InputError(f"the network {network} lies inside the run folder; if you trust it, move it out")
 
 
-def _check_fit(name: str, about: dict[str, Any], game: Game) -> None:
-    if about["layout_hash"] != game.layout_hash:
-        raise InputError(
-            f"{name} does not fit this game's observation and action layout: it was trained with "
-            f"{about['options']}, and this is {game}"
-        )
+def _warn_of_other_cards(name: str, about: dict[str, Any], game: Game) -> None:
     if game.cards_hash not in about["cards_hashes"]:
         warnings.warn(f"{name} was trained on another card set, so it may play this one badly", stacklevel=2)
     if (goal := about["options"].get("goal")) != game.options.get("goal"):
