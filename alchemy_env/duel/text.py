@@ -141,7 +141,7 @@ def move(game: Duel, view: View, action: int) -> str:
     if chosen.kind == "rotate":
         faced = seat if reader is None else reader
         ends = " | ".join(map(effect, facing(game, view, chosen.cards[0], 1 - faced)))
-        return f"rotate {names[0]} to face{' you' * (faced != seat)}: {ends}"
+        return f"rotate {names[0]} to face {'them' if reader is None else 'you'}: {ends}"
     if chosen.kind in ("swap", "free_swap"):
         owner = seat if chosen.slots[0] in SLOTS[:CENTER] else 1 - seat
         row = "your" if owner == reader else "their own" if owner == seat else f"{other}'s"

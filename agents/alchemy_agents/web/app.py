@@ -150,7 +150,7 @@ def _playing(library: Library, tables: Tables) -> APIRouter:
             if body.revision != table.revision or not table.session.awaits_person:
                 return _json(table.state() | {"stale": True})
             actions, words = table.session.hint()
-            advice = {"action": actions[-1], "text": words, "agent": table.session.adviser.name}
+            advice = {"actions": actions, "text": words, "agent": table.session.adviser.name}
             return _json(table.state() | {"hint": advice})
 
     @router.get("/tables/{key}/thoughts")

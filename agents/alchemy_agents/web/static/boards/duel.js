@@ -46,7 +46,14 @@ const amounts = (counts, sign = "") =>
 function effect(action) {
   const word = (text) => h("span.word", {}, text);
   const part = (key, lead, sign) =>
-    action[key] && [lead && word(lead), amounts(action[key], sign), action.required.includes(key) && word("in full")];
+    action[key] &&
+    h(
+      "span.effect",
+      {},
+      lead && word(lead),
+      amounts(action[key], sign),
+      action.required.includes(key) && word("in full"),
+    );
   const parts = {
     transmute: () => [part("pay"), word("→"), part("gain")],
     trade: () => [part("give", "trade"), part("get", "for")],
@@ -158,11 +165,11 @@ function player(context, seat) {
   };
   const freeSwap = h("input", { type: "checkbox", checked: !memory.savesFreeSwap, onchange });
   const hasBothSwaps = mayDo(context, "swap") && mayDo(context, "free_swap");
-  const isActive = mover !== null && seat === (scene.active ?? scene.player);
+  const budget = [pips(scene.actions_left, 3), `${plural(scene.actions_left, "action")} left`];
   return h(
     "div.player",
     {},
-    seatHeading(context, seat),
+    seatHeading(context, seat, scene.asked ? undefined : budget),
     h("p.ability", {}, h("b", {}, title(scene.characters[seat])), ` ${character.ability}.`),
     h("div.stocks", {}, stock),
     h(
@@ -173,11 +180,6 @@ function player(context, seat) {
       ),
       character.ability_move && moveButton(context, id("ability"), "action", sentence(character.ability_move)),
     ),
-    h(
-      "p.budget",
-      {},
-      isActive && [pips(scene.actions_left, 3), `${plural(scene.actions_left, "action")} left`],
-      isActive && hasBothSwaps && h("label", {}, freeSwap, "Swap for free"),
-    ),
+    seat === mover && hasBothSwaps && h("label.free-swap", {}, freeSwap, "Use the free swap first"),
   );
 }

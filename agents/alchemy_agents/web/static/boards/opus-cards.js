@@ -13,9 +13,24 @@ export function take(held, name) {
   return isThere;
 }
 
-/** All that a seat's shortest way plays from the hand. */
-export const planned = ({ about, scene }, seat) =>
-  scene.plans[seat].flatMap((action) => each(about.legend.productions[action].from_hand));
+/** All that these productions play from the hand. */
+export const played = (about, actions) => actions.flatMap((id) => each(about.legend.productions[id].from_hand));
+
+/** Counts from a list of names. */
+export function tally(names) {
+  const found = new Map();
+  for (const name of names) found.set(name, (found.get(name) ?? 0) + 1);
+  return found;
+}
+
+/** The steps of a seat's shortest way whose substances lie on its table already. */
+export function nextSteps({ about, scene }, seat) {
+  const isDue = (action) => {
+    const table = counts(scene.tables[seat]);
+    return each(about.legend.productions[action].from_table).every((name) => take(table, name));
+  };
+  return [...new Set(scene.plans[seat])].filter(isDue);
+}
 
 export const glyph = (about, name) => h(`i.glyph.${about.legend.kinds[name]}`);
 

@@ -2,7 +2,7 @@
 
 import { button, choice, dialog, fill, h } from "../dom.js";
 import { title } from "../words.js";
-import { counts, glyph, planned, take } from "./opus-cards.js";
+import { counts, glyph, nextSteps, played, take } from "./opus-cards.js";
 import { actionId } from "./parts.js";
 
 export function buildOffer(context) {
@@ -14,7 +14,7 @@ export function buildOffer(context) {
   let target = 0;
 
   const hand = counts(scene.hands[you]);
-  const lacked = new Set(planned(context, you).filter((name) => !take(hand, name)));
+  const lacked = new Set(played(about, nextSteps(context, you)).filter((name) => !take(hand, name)));
   const onTables = (seats) => (isPair ? [] : [...new Set(seats.flatMap((seat) => Object.keys(scene.tables[seat])))]);
   const others = Object.keys(about.legend.kinds).filter((name) => !lacked.has(name));
 
@@ -74,7 +74,7 @@ export function buildOffer(context) {
         { "aria-label": "You ask for" },
         h("h3", {}, "You ask for"),
         tray("ask"),
-        shelf("Cards that you lack", "ask", "hand", [...lacked]),
+        shelf("Lacking for your next steps", "ask", "hand", [...lacked]),
         shelf("From a rival's table", "ask", "table", onTables(rivals)),
         shelf("Other cards", "ask", "hand", others),
       ),

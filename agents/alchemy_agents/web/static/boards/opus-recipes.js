@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { plural, title } from "../words.js";
-import { counts, each, take } from "./opus-cards.js";
+import { counts, each, nextSteps, take } from "./opus-cards.js";
 import { moveButton } from "./parts.js";
 
 export function recipes(context, seat) {
@@ -52,6 +52,7 @@ function needs({ about, scene }, seat, action, withTable) {
 
 function step(context, seat, action, withTable) {
   const { output, byproduct } = context.about.legend.productions[action];
+  const isNext = nextSteps(context, seat).includes(action);
   const list = needs(context, seat, action, withTable).map(([name, isHeld]) =>
     h("span.need", { is: { met: isHeld } }, `${isHeld ? "✓" : "✗"} ${name}`),
   );
@@ -60,7 +61,7 @@ function step(context, seat, action, withTable) {
     seat === context.scene.player ? action : undefined,
     "step",
     h("b", {}, title(output), byproduct && ` + ${title(byproduct)}`),
-    context.legal?.has(action) && h("small", {}, "ready: produce it"),
+    context.legal?.has(action) ? h("small", {}, "ready: produce it") : isNext && h("small.needed", {}, "★ next"),
     h("span.needs", {}, list),
   );
 }

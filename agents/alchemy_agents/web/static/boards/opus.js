@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { plural, seatName, title } from "../words.js";
-import { chip, chips, counts, each, glyph, planned, purpose, take } from "./opus-cards.js";
+import { chip, chips, counts, each, glyph, nextSteps, played, purpose, take, tally } from "./opus-cards.js";
 import { buildOffer } from "./opus-offer.js";
 import { recipes } from "./opus-recipes.js";
 import { actionId, mayDo, moveButton, seatHeading } from "./parts.js";
@@ -75,8 +75,7 @@ const discardOf = ({ about, scene }, seat, name) =>
 
 function hand(context, seat) {
   const { about, scene, previous, legal } = context;
-  const wanted = new Map();
-  for (const name of planned(context, seat)) wanted.set(name, (wanted.get(name) ?? 0) + 1);
+  const [soon, ever] = [nextSteps(context, seat), scene.plans[seat]].map((actions) => tally(played(about, actions)));
   const before = counts((previous ?? scene).hands[seat]);
   const cards = each(scene.hands[seat]).map((name) => {
     const action = discardOf(context, seat, name);
@@ -90,7 +89,7 @@ function hand(context, seat) {
       h(
         "small.notes",
         {},
-        take(wanted, name) && h("span.needed", {}, "★ needed"),
+        take(ever, name) && (take(soon, name) ? h("span.needed", {}, "★ next") : h("span", {}, "☆ later")),
         legal?.has(action) && h("span.verb", {}, "Discard"),
       ),
     );

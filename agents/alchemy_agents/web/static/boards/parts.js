@@ -34,13 +34,13 @@ export function moveButton(context, action, classes, ...content) {
   return h(`button.move.${classes}`, attributes, content, tags(marks.get(action)));
 }
 
-export function seatHeading({ agents, you, mover }, seat) {
+export function seatHeading({ agents, you, mover }, seat, status = "to move") {
   return h(
     "div.who",
     {},
     h("strong", {}, seatName(seat, you)),
     h("span.agent", { title: agents[seat] }, seat === you ? `Player ${seat}` : agents[seat]),
-    seat === mover && h("span.to-move", {}, "to move"),
+    seat === mover && h("span.to-move", {}, status),
   );
 }
 

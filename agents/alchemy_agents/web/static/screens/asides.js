@@ -30,6 +30,8 @@ function thought({ agent, seat, played, moves, value, method }, you) {
       h("b", {}, percent(share)),
       h("span", {}, sentence(text), action === played && " ✓"),
     );
-  const worth = value !== null && `Value for ${seatName(seat, you).toLowerCase()}: ${value.toFixed(2)}, from −1 to 1. `;
+  const worth =
+    value !== null &&
+    `Value for ${seatName(seat, you).toLowerCase()}: ${value.toFixed(2).replace("-", "−")}, from −1 to 1. `;
   return h("div.thought", {}, heading, h("p.muted", {}, worth, method), h("ol", {}, moves.map(line)));
 }

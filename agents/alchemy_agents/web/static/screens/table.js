@@ -147,7 +147,12 @@ class Table {
     const latest = last && `${seatName(last.seat, state.seat)}: ${last.text}`;
     const words = problem || (hint ? `Hint: ${hint.agent} would ${hint.text}` : latest);
     this.parts.message.dataset.tone = problem ? "refusal" : hint ? "hint" : "plain";
-    fill(this.parts.message, words && `${sentence(words)}.`);
+    const follow = () => this.send("move", { actions: hint.actions });
+    fill(
+      this.parts.message,
+      words && `${sentence(words)}.`,
+      hint && !problem && button("Do so", follow, { "data-once": true }),
+    );
   }
 
   focusLegal(offset) {
@@ -168,7 +173,7 @@ class Table {
       viewer: seat,
       you: seat,
       agents: state.agents,
-      marks: new Map(hint ? [[hint.action, ["Hint"]]] : []),
+      marks: new Map(hint ? [[hint.actions.at(-1), ["Hint"]]] : []),
       touched: state.story.at(-1)?.cards ?? [],
       legal: decides ? new Map(state.moves.map(([id, text, outcome]) => [id, { text, outcome }])) : null,
       steps: state.steps,
