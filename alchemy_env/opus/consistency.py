@@ -1,8 +1,10 @@
 """What must hold in any Opus position. Snapshots, `set_state` and the tests all use this one check."""
 
-from alchemy_env.jit.compiled import jitable
+from alchemy_env.jit.compiled import inlined, jitable
+from alchemy_env.jit.counts import none_negative, occurrences, total
 from alchemy_env.jit.fields import NOBODY, Array
 from alchemy_env.opus import state as s
+from alchemy_env.opus.prefetching import prefetch_a_later_game
 from alchemy_env.opus.state import Setup, State
 from alchemy_env.opus.trading import holds
 
@@ -25,48 +27,47 @@ SOUND, SEATS, CARDS, KNOWN, CLOCK, PHASE, OFFER, WAITING, LAST_OFFER = range(len
 def _card_fault(state: State, setup: Setup) -> int:
     if not 0 <= state.pile_size <= setup.deck_size:
         return CARDS
-    pile, accounted = state.pile[: state.pile_size], 0
-    for card in range(setup.kinds):
-        count = least = state.discards[card]
-        for place in range(len(pile)):
-            count += pile[place] == card
-        for seat in range(setup.players):
-            on_table = state.tables[seat, card] if card < setup.substances else 0
-            count += state.hands[seat, card] + on_table
-            least = min(least, state.hands[seat, card], on_table)
-            if not 0 <= state.known[seat, card] <= max(state.hands[seat, card], 0):
-                return KNOWN
-            accounted += on_table
-        if least < 0 or count != setup.copies[card]:
+    kinds, substances, players = setup.kinds, setup.substances, setup.players
+    if not none_negative(state.discards, kinds):
+        return CARDS
+    for seat in range(players):
+        hand, known = state.hands[seat], state.known[seat]
+        counts_fit = none_negative(hand, kinds) and none_negative(state.tables[seat], substances)
+        if not counts_fit or total(hand, kinds) != state.hand_sizes[seat]:
             return CARDS
-        accounted += state.discards[card]
-    for seat in range(setup.players):
-        size = 0
-        for card in range(setup.kinds):
-            size += state.hands[seat, card]
-        if size != state.hand_sizes[seat]:
+        if not (none_negative(known, kinds) and holds(hand, known, kinds)):
+            return KNOWN
+    piled = 0
+    for card in range(kinds):
+        left = setup.copies[card] - state.discards[card]
+        for seat in range(players):
+            left -= state.hands[seat, card] + (state.tables[seat, card] if card < substances else 0)
+        if occurrences(state.pile, card, state.pile_size) != left:
             return CARDS
-        accounted += size
-    return SOUND if accounted + len(pile) == setup.deck_size else CARDS
+        piled += left
+    return SOUND if piled == state.pile_size else CARDS
 
 
-@jitable
-def _offer_cards(setup: Setup, offer: Array) -> int:
-    """How many cards an offer lists, or -1 if a count is out of range."""
-    total = 0
-    for start in range(0, setup.offer_size, setup.ask_hand):
-        for entry in range(setup.kinds + setup.substances):
-            card = entry if entry < setup.kinds else entry - setup.kinds
-            if not 0 <= offer[start + entry] <= setup.copies[card]:
-                return -1
-            total += offer[start + entry]
-    return total
+@inlined
+def _within_deck(setup: Setup, counts: Array, size: int) -> bool:
+    return none_negative(counts, size) and holds(setup.copies, counts, size)
+
+
+@inlined
+def _in_range(setup: Setup, offer: Array) -> bool:
+    """Whether each count of an offer is from 0 to that card's copies."""
+    return (
+        _within_deck(setup, offer, setup.kinds)
+        and _within_deck(setup, offer[setup.give_table :], setup.substances)
+        and _within_deck(setup, offer[setup.ask_hand :], setup.kinds)
+        and _within_deck(setup, offer[setup.ask_table :], setup.substances)
+    )
 
 
 @jitable
 def _offer_fault(state: State, setup: Setup) -> int:
     seat, responding = state.active, state.phase == s.RESPOND
-    if _offer_cards(setup, state.offer) != state.offer_cards or state.offer_cards < 0:
+    if not _in_range(setup, state.offer) or total(state.offer, setup.offer_size) != state.offer_cards:
         return OFFER
     # What an offer gives is known to be in the hand, and `determinize` relies on that.
     if not holds(state.known[seat], state.offer, setup.kinds):
@@ -92,6 +93,7 @@ def _offer_fault(state: State, setup: Setup) -> int:
 
 @jitable
 def find_fault(state: State, setup: Setup) -> int:
+    prefetch_a_later_game(state, setup)
     players = setup.players
     if not (0 <= state.active < players and 0 <= state.player < players and NOBODY <= state.winner < players):
         return SEATS
@@ -101,7 +103,7 @@ def find_fault(state: State, setup: Setup) -> int:
     for seat in range(players):
         seats_fit = 0 <= state.last_to[seat] < players and 0 <= state.last_taker[seat] < players
         outcome_fits = s.NO_OFFER <= state.last_outcome[seat] <= s.ACCEPTED
-        if not (seats_fit and outcome_fits) or _offer_cards(setup, state.last_offers[seat]) < 0:
+        if not (seats_fit and outcome_fits and _in_range(setup, state.last_offers[seat])):
             return LAST_OFFER
     fault = _offer_fault(state, setup)
     return fault if fault != SOUND else _card_fault(state, setup)

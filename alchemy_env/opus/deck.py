@@ -1,15 +1,17 @@
 """How Opus cards move between the piles and the hands."""
 
 from alchemy_env.jit.compiled import inlined, jitable
+from alchemy_env.jit.counts import total
 from alchemy_env.jit.rng import shuffle, start_stream
 from alchemy_env.opus.state import Setup, State
 
 
 @inlined
 def stack(state: State, card: int, count: int) -> None:
-    for _ in range(count):
-        state.pile[state.pile_size] = card
-        state.pile_size += 1
+    top = state.pile[state.pile_size :]
+    for place in range(count):
+        top[place] = card
+    state.pile_size += count
 
 
 @inlined
@@ -62,8 +64,6 @@ def determinize(state: State, setup: Setup, seat: int, seed: int) -> None:
     shuffle(state.rng, state.pile, state.pile_size)
     for holder in range(setup.players):
         size = state.hand_sizes[holder]
-        state.hand_sizes[holder] = 0
-        for card in range(setup.kinds):
-            state.hand_sizes[holder] += state.hands[holder, card]
+        state.hand_sizes[holder] = total(state.hands[holder], setup.kinds)
         while state.hand_sizes[holder] < size:
             take_top(state, holder)

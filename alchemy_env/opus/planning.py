@@ -4,8 +4,10 @@ from typing import Annotated
 
 import numpy as np
 
+from alchemy_env.jit.bits import unsigned
 from alchemy_env.jit.compiled import inlined, jitable, kernel
-from alchemy_env.jit.fields import Array, record_dtype
+from alchemy_env.jit.counts import largest_member
+from alchemy_env.jit.fields import Array, Int64, record_dtype
 from alchemy_env.jit.memory import copy_bytes
 from alchemy_env.opus import state as s
 from alchemy_env.opus.state import Setup, State
@@ -33,6 +35,8 @@ class Plans:
     floor: Annotated[Array, np.int64, s.MAX_SUBSTANCES]
     favourite: Annotated[Array, np.int64, s.MAX_SUBSTANCES]
     lacking: Annotated[Array, np.int64, s.MAX_SUBSTANCES]
+    wanted: Int64  # the substances that are lacking, a bit for each rank
+    bound: Int64  # the price of the trail, plus the floor under all that is lacking
     trail: Annotated[Array, np.int16, MAX_STEPS]
 
 
@@ -62,15 +66,15 @@ def _set_prices(state: State, setup: Setup, work: Plans, seat: int) -> None:
     for rank in range(setup.substances):
         substance, cheapest = setup.order[rank], _IMPOSSIBLE
         work.favourite[substance] = setup.first_production[substance]
-        for production in range(setup.first_production[substance], setup.first_production[substance + 1]):
+        for production in range(max(0, setup.first_production[substance]), setup.first_production[substance + 1]):
             price, inputs, blocked = _PRODUCTION_PRICE, 0, False
             price += _MISSING_PROCEDURE_PRICE * (work.hands[seat, setup.procedure[production]] == 0)
             for place in range(setup.hand_need_count[production]):
-                card, count = setup.hand_needs[production, place, 0], setup.hand_needs[production, place, 1]
+                card, count = unsigned(setup.hand_needs[production, place, 0]), setup.hand_needs[production, place, 1]
                 price += _CARD_PRICE * count
                 blocked |= count > work.within_reach[card]
             for place in range(setup.table_need_count[production]):
-                card, count = setup.table_needs[production, place, 0], setup.table_needs[production, place, 1]
+                card, count = unsigned(setup.table_needs[production, place, 0]), setup.table_needs[production, place, 1]
                 blocked |= count > work.within_reach[card]
                 inputs += max(0, count - work.tables[seat, card]) * work.floor[card]
                 if work.floor[card] == _IMPOSSIBLE:  # it comes later in the order: this recipe closes a loop
@@ -82,14 +86,23 @@ def _set_prices(state: State, setup: Setup, work: Plans, seat: int) -> None:
 
 
 @inlined
-def _book(setup: Setup, work: Plans, production: int, times: int) -> int:
-    """Add a production to the plan (1) or take it out (-1). Returns the change in price."""
-    work.lacking[setup.output[production]] -= times
+def _lack(setup: Setup, work: Plans, substance: int, more: int) -> None:
+    before = work.lacking[substance]
+    work.lacking[substance] = after = before + more
+    work.bound += (max(0, after) - max(0, before)) * work.floor[substance]
+    work.wanted ^= int((after > 0) != (before > 0)) << setup.rank[substance]
+
+
+@inlined
+def _book(setup: Setup, work: Plans, production: int, times: int) -> None:
+    """Add a production to the plan (1) or take it out (-1)."""
+    work.bound += times * work.price[production]
+    _lack(setup, work, unsigned(setup.output[production]), -times)
     if setup.byproduct[production] != s.NO_CARD:
-        work.lacking[setup.byproduct[production]] -= times
+        _lack(setup, work, unsigned(setup.byproduct[production]), -times)
     for place in range(setup.table_need_count[production]):
-        work.lacking[setup.table_needs[production, place, 0]] += times * setup.table_needs[production, place, 1]
-    return int(times * work.price[production])
+        card, count = setup.table_needs[production, place, 0], setup.table_needs[production, place, 1]
+        _lack(setup, work, unsigned(card), times * count)
 
 
 @inlined
@@ -113,30 +126,25 @@ def make_plan(state: State, setup: Setup, work: Plans, seat: int) -> None:
     _set_prices(state, setup, work, seat)
     for substance in range(setup.substances):
         work.lacking[substance] = -work.tables[seat, substance]
-    work.lacking[setup.goal] = 1
-    work.lengths[seat] = 0
-    depth, spent, best = 0, 0, _IMPOSSIBLE
+    work.lacking[setup.goal] = work.lengths[seat] = work.bound = work.wanted = 0
+    _lack(setup, work, setup.goal, 1)
+    depth, best = 0, _IMPOSSIBLE
     for _ in range(MAX_TRIES):
-        target, bound = -1, spent
-        for rank in range(setup.substances):
-            substance = setup.order[rank]
-            bound += max(0, work.lacking[substance]) * work.floor[substance]
-            target = substance if work.lacking[substance] > 0 else target
         option = -1
-        if bound < best and target < 0:
-            best, work.lengths[seat] = bound, depth
+        if work.bound < best and work.wanted == 0:
+            best, work.lengths[seat] = work.bound, depth
             for step in range(depth):
                 work.plans[seat, step] = work.trail[step]
-        elif bound < best and depth < MAX_STEPS:
-            option = work.favourite[target]
+        elif work.bound < best and depth < MAX_STEPS:
+            option = work.favourite[setup.order[largest_member(work.wanted)]]
         while option < 0 and depth > 0:
             depth -= 1
-            spent += _book(setup, work, work.trail[depth], -1)
+            _book(setup, work, work.trail[depth], -1)
             option = _next_option(setup, work, work.trail[depth])
         if option < 0:
             return
         work.trail[depth] = option
-        spent += _book(setup, work, option, 1)
+        _book(setup, work, option, 1)
         depth += 1
 
 

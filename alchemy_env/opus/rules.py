@@ -1,11 +1,14 @@
 """The rules of an Opus turn. Trades are in `trading`, and the piles in `deck`."""
 
 from alchemy_env.jit.compiled import inlined, jitable
+from alchemy_env.jit.counts import above
 from alchemy_env.jit.fields import NOBODY, Array
+from alchemy_env.jit.memory import write_flags
 from alchemy_env.jit.rng import shuffle, start_stream
 from alchemy_env.opus import state as s
 from alchemy_env.opus import trading
 from alchemy_env.opus.deck import draw, leave_hand, stack
+from alchemy_env.opus.prefetching import prefetch_a_later_game
 from alchemy_env.opus.state import Setup, State
 
 
@@ -97,22 +100,21 @@ def list_legal(state: State, setup: Setup, mask: Array) -> None:
     if state.offer_cards > 0:
         return
 
-    hand = state.hands[state.active]
+    held = above(state.hands[state.active], 0, setup.kinds)
     if state.phase != s.DISCARD:
         for production in range(setup.discard):
-            # Most productions fail this test, which takes one branch for the two scarcest cards.
-            if min(hand[setup.output[production]], hand[setup.procedure[production]]) > 0:
+            # Most productions fail this quick test.
+            if setup.hand_kinds[production] & ~held == 0:
                 mask[production] = can_produce(state, setup, production)
     if state.hand_sizes[state.active] > s.HAND_LIMIT:
-        discards = mask[setup.discard :]
-        for card in range(setup.kinds):
-            discards[card] = hand[card] > 0
+        write_flags(mask, setup.discard, held, setup.kinds)
     else:
         mask[setup.end_turn] = True
 
 
 @jitable
 def apply(state: State, setup: Setup, action: int) -> None:
+    prefetch_a_later_game(state, setup)
     if action < setup.discard:
         produce(state, setup, action)
     elif action < setup.end_turn:

@@ -88,6 +88,7 @@ class Setup:
     copies: Annotated[Array, np.int8, MAX_KINDS]
     # Each substance, after those it is made from.
     order: Annotated[Array, np.int8, MAX_SUBSTANCES]
+    rank: Annotated[Array, np.int8, MAX_SUBSTANCES]  # each substance's place in that order
     # Substance s is made by the productions from first_production[s] up to first_production[s + 1].
     first_production: Annotated[Array, np.int16, MAX_SUBSTANCES + 1]
     output: Annotated[Array, np.int8, MAX_PRODUCTIONS]
@@ -96,6 +97,7 @@ class Setup:
     # What a production takes from the hand (the output's card too) and from the table, as (card, count).
     hand_need_count: Annotated[Array, np.int8, MAX_PRODUCTIONS]
     table_need_count: Annotated[Array, np.int8, MAX_PRODUCTIONS]
+    hand_kinds: Annotated[Array, np.int64, MAX_PRODUCTIONS]  # the cards of `hand_needs`, a bit each
     hand_needs: Annotated[Array, np.int8, MAX_PRODUCTIONS, MAX_HAND_NEEDS, 2]
     table_needs: Annotated[Array, np.int8, MAX_PRODUCTIONS, MAX_INPUTS, 2]
 

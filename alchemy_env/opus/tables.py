@@ -88,6 +88,7 @@ def build_setup(
     setup.deck_size = sum(cards.copies.values())
     setup.copies[: setup.kinds] = list(cards.copies.values())
     setup.order[: setup.substances] = [card_id(name) for name in cards.build_order()]
+    setup.rank[: setup.substances] = setup.order[: setup.substances].argsort()
 
     sizes = [len(offer_names(cards, part)) for part in s.OFFER_PARTS]
     setup.give_table, setup.ask_hand, setup.ask_table, setup.offer_size = accumulate(sizes)
@@ -100,6 +101,7 @@ def build_setup(
         setup.output[index] = card_id(production.output)
         setup.procedure[index] = card_id(production.procedure)
         setup.byproduct[index] = card_id(production.byproduct) if production.byproduct else s.NO_CARD
+        setup.hand_kinds.view("u8")[index] = sum(1 << card_id(name) for name in production.from_hand)
         for counts, needs, wanted in (
             (setup.hand_need_count, setup.hand_needs, production.from_hand),
             (setup.table_need_count, setup.table_needs, production.from_table),

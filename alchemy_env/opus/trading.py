@@ -1,10 +1,9 @@
 """The rules of Opus's trade phase."""
 
-import numpy as np
-
 from alchemy_env.jit.compiled import inlined, jitable
+from alchemy_env.jit.counts import exceeding, total
 from alchemy_env.jit.fields import Array
-from alchemy_env.jit.memory import copy_bytes
+from alchemy_env.jit.memory import copy_bytes, write_flags
 from alchemy_env.opus import state as s
 from alchemy_env.opus.deck import leave_hand
 from alchemy_env.opus.state import Setup, State
@@ -18,10 +17,7 @@ def seat_after(setup: Setup, seat: int, seats_on: int) -> int:
 
 @inlined
 def holds(counts: Array, wanted: Array, size: int) -> bool:
-    enough = True
-    for card in range(size):
-        enough &= counts[card] >= wanted[card]
-    return enough
+    return exceeding(wanted, counts, size) == 0
 
 
 @inlined
@@ -31,29 +27,22 @@ def has_all_asked(state: State, setup: Setup, seat: int) -> bool:
 
 
 @inlined
-def allow_more(mask: Array, offered: Array, available: Array, size: int) -> None:
-    for card in range(size):
-        mask[card] |= offered[card] < available[card]
-
-
-@jitable
 def list_offer_actions(state: State, setup: Setup, mask: Array) -> None:
-    seat, offer, additions = state.active, state.offer, mask[setup.add_to_offer :]
-    allow_more(additions, offer, state.hands[seat], setup.kinds)
-    allow_more(additions[setup.give_table :], offer[setup.give_table :], state.tables[seat], setup.substances)
+    seat, offer, first, kinds, substances = state.active, state.offer, setup.add_to_offer, setup.kinds, setup.substances
+    write_flags(mask, first, exceeding(state.hands[seat], offer, kinds), kinds)
+    unoffered = exceeding(state.tables[seat], offer[setup.give_table :], substances)
+    write_flags(mask, first + setup.give_table, unoffered, substances)
 
-    largest_hand = 0
+    largest_hand = on_tables = 0
     from_hand, from_table = offer[setup.ask_hand :], offer[setup.ask_table :]
     for seats_on in range(1, setup.players):
         rival = seat_after(setup, seat, seats_on)
         largest_hand = max(largest_hand, state.hand_sizes[rival])
-        if holds(state.tables[rival], from_table, setup.substances):
-            allow_more(additions[setup.ask_table :], from_table, state.tables[rival], setup.substances)
-    asked = np.int16(0)
-    for card in range(setup.kinds):
-        asked = np.int16(asked + from_hand[card])
-    if asked < largest_hand:
-        allow_more(additions[setup.ask_hand :], from_hand, setup.copies, setup.kinds)
+        if holds(state.tables[rival], from_table, substances):
+            on_tables |= exceeding(state.tables[rival], from_table, substances)
+    write_flags(mask, first + setup.ask_table, on_tables, substances)
+    if state.offer_cards < largest_hand or total(from_hand, kinds) < largest_hand:
+        write_flags(mask, first + setup.ask_hand, exceeding(setup.copies, from_hand, kinds), kinds)
 
     if state.offer_cards > 0:
         for seats_on in range(setup.players):
@@ -73,9 +62,7 @@ def list_pairs(state: State, setup: Setup, mask: Array) -> None:
         rivals_hold_cards |= state.hand_sizes[seat_after(setup, state.active, seats_on)] > 0
     for given in range(setup.kinds):
         if rivals_hold_cards and state.hands[state.active, given] > 0:
-            asks = mask[pair_action(setup, given, 0) :]
-            for asked in range(setup.kinds):
-                asks[asked] = asked != given
+            write_flags(mask, pair_action(setup, given, 0), ~(1 << given), setup.kinds)
 
 
 @inlined
@@ -143,6 +130,8 @@ def accept(state: State, setup: Setup) -> None:
     proposer, taker = state.active, state.player
     for card in range(setup.kinds):
         given, asked = state.offer[card], state.offer[setup.ask_hand + card]
+        if given == asked == 0:
+            continue
         leave_hand(state, proposer, card, given)
         leave_hand(state, taker, card, asked)
         for seat, count in ((taker, given), (proposer, asked)):
