@@ -32,7 +32,9 @@ test: .venv/installed-dev
 lint: .venv/installed-dev
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
+	.venv/bin/lint-imports
 	.venv/bin/mypy
+	npx --yes @biomejs/biome@2.6.11 ci
 
 # Runs the notebooks at a small size. ARGS=--write runs them in full and saves their outputs.
 notebooks: .venv/installed-dev
