@@ -21,6 +21,7 @@ from alchemy_env.formats.files import (
 )
 
 DEFAULT_FILE = Path(__file__).with_name("cards.toml")
+BUILT_IN = ("balanced",)
 
 KEYS_OF_TYPE = {
     "collect": ("pay", "gain", "rival_gains", "rival_loses"),
@@ -164,10 +165,12 @@ class CardSet(Table):
 
 
 @cache
-def _default_cards() -> CardSet:
-    return load_cards(DEFAULT_FILE)
+def _shipped(file: Path) -> CardSet:
+    return load_cards(file)
 
 
 def load_cards(cards: FilePath | CardSet | None = None) -> CardSet:
-    """Read and check a card file. None gives the default set."""
-    return load_card_set(cards, CardSet, _default_cards, "character")
+    """Read and check a card file. None gives the default set, and "balanced" that built-in one."""
+    if isinstance(cards, str) and (name := plain_name(cards)) in BUILT_IN:
+        return _shipped(DEFAULT_FILE.with_stem(name))
+    return load_card_set(cards, CardSet, partial(_shipped, DEFAULT_FILE), "character")

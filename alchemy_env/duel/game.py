@@ -6,7 +6,7 @@ from alchemy_env.core.game import MAX_TURN_LIMIT, Game, View
 from alchemy_env.core.kernels import Rules
 from alchemy_env.core.moves import Move
 from alchemy_env.duel import actions, consistency, observation, rules, snapshot
-from alchemy_env.duel.cards import DEFAULT_FILE, CardSet, load_cards
+from alchemy_env.duel.cards import BUILT_IN, DEFAULT_FILE, CardSet, load_cards
 from alchemy_env.duel.effects import build_setup
 from alchemy_env.duel.state import CHARACTERS, SLOTS, STATE_DTYPE, State
 from alchemy_env.errors import whole_number
@@ -33,6 +33,7 @@ class Duel(Game):
     snapshot_model = snapshot.Snapshot
     views = "alchemy_env.duel"
     default_cards_file = DEFAULT_FILE
+    built_in_cards = BUILT_IN
     load_cards = staticmethod(load_cards)
     cards: CardSet
 

@@ -7,6 +7,7 @@ import pandas as pd
 from alchemy_agents.analysis.tables import means, shares
 from alchemy_env._aliases import old_names
 from alchemy_env.duel import state as s
+from alchemy_env.duel.actions import ANSWER
 from alchemy_env.duel.cards import CardSet
 from alchemy_env.duel.text import effect
 
@@ -71,6 +72,19 @@ def action_use(decisions: pd.DataFrame, cards: CardSet) -> pd.DataFrame:
         (f"{label} {n}", effect(action)) for label, actions in lists.items() for n, action in enumerate(actions, 1)
     ]
     return pd.DataFrame(every, columns=["use", "effect"]).merge(used, how="left").fillna(0)
+
+
+def energy_declined(decisions: pd.DataFrame) -> pd.DataFrame:
+    """With optional_energy="ask": how often each character takes none of the Energy on offer, or not all of it."""
+    asked = decisions[decisions["kind"].isin(["take_energy", "decline_energy"])]
+    taken = asked["action"] - ANSWER
+    room = (s.CAPACITY - asked["energy"]).clip(upper=s.SILVERSMITH_ENERGY)
+    on_offer = room.where(asked["character"] == "silversmith", s.THIEF_ENERGY)
+    cases = {" takes none": taken == 0, " takes less than all": taken < on_offer}
+    answers = pd.concat(
+        asked.assign(answer=asked["character"].astype(str) + case, hit=hit) for case, hit in cases.items()
+    )
+    return shares(answers, "answer", "hit")
 
 
 def pace(decisions: pd.DataFrame) -> pd.DataFrame:

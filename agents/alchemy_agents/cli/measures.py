@@ -1,16 +1,26 @@
 """The commands that measure an agent or a card set."""
 
+import sys
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Annotated
 
+import pandas as pd
 from typer import Argument, Option
 
 from alchemy_agents.cli import options as o
 from alchemy_agents.cli.display import print_table, progress_bar
 from alchemy_agents.cli.training import settings_from, training_bar
+from alchemy_agents.core.records import read_records
 from alchemy_agents.core.storage import working_in
+from alchemy_agents.evaluation import review as reviews
+from alchemy_agents.search.engine import DEFAULT_BUDGET
 from alchemy_agents.studies.folder import write_tables
 from alchemy_env.catalog import game_class
+from alchemy_env.errors import whole_number
 from alchemy_env.formats.files import user_path
+
+_LONGEST_LISTING, _WORST_MOVES, _LEAST_SHOWN_LOSS = 400, 20, 0.005
 
 
 def exploitability(
@@ -27,13 +37,22 @@ def exploitability(
     option: o.GameOptions = None,
     settings: o.Settings = None,
 ) -> None:
-    """Train a best response to an agent, for a lower bound on its exploitability."""
+    """Find the best of several responses to an agent, for a lower bound on its exploitability."""
     chosen = settings_from(settings, o.game_options(game, cards, players, goal, option), steps=steps, seed=seed)
     folder = o.run_folder(out, f"exploit-{game_class(game).name}", resume)
-    from alchemy_agents.studies.exploitability import exploitability
+    from alchemy_agents.studies.exploitability import RESPONSES_FILE, exploitability
 
-    with training_bar(folder) as on_progress:
-        table = exploitability(game, target, folder, config, chosen, resume=resume, on_progress=on_progress)
+    with ExitStack() as training:
+
+        def announce(response: str) -> None:
+            training.close()
+            print(f"Playing {response}", file=sys.stderr)
+
+        report = training.enter_context(training_bar(folder))
+        table = exploitability(
+            game, target, folder, config, chosen, resume=resume, on_progress=report, on_match=announce
+        )
+    print_table(pd.read_csv(user_path(folder) / RESPONSES_FILE).drop(columns="target"), "Responses")
     print_table(table, "The best response found; a stronger one may exist")
     print(f"The run is in {folder}")
 
@@ -44,21 +63,73 @@ def balance(
     seed: o.Seed = 0,
     out: o.NewFolder = None,
     cards: o.Cards = None,
+    option: o.GameOptions = None,
 ) -> None:
     """Measure how fair a Duel card set is."""
     from alchemy_agents.studies.balance import balance
 
     o.require_new(out)
     with progress_bar("games") as report:
-        tables = balance(agent, games, seed, cards, report)
+        tables = balance(agent, games, seed, on_progress=report, **o.game_options("duel", cards, None, None, option))
     print_table(tables["first_player"].rename(columns={"value": "share"}), "The first player's edge")
     print_table(tables["characters"].rename(columns={"value": "win_rate"}), "Characters")
     print_table(tables["matchups"], "The row's win rate against the column", percent=True)
     for name, title in (("action_kinds", "Kinds of action"), ("actions", "Card actions and transmutes")):
         print_table(tables[name].rename(columns={"value": "uses_a_game"}), title)
+    if "energy_declined" in tables:
+        print_table(tables["energy_declined"].rename(columns={"value": "share"}), "When asked about Energy")
     if out is not None:
         with working_in(user_path(out)):
             write_tables(user_path(out), tables)
 
 
-COMMANDS = (exploitability, balance)
+def review(
+    file: Annotated[Path, Argument(help="A file of records.")],
+    game: Annotated[int, Option(help="Which of its games, from 1.")] = 1,
+    every_game: Annotated[bool, Option("--all", help="Sum up all its games, and check the winning chances.")] = False,
+    budget: Annotated[int, Option(help="The engine's positions for each decision.")] = DEFAULT_BUDGET,
+    judge: Annotated[str | None, Option(help="An engine, ppo or a run folder; by default the shipped one.")] = None,
+    out: o.NewFolder = None,
+    cards: o.Cards = None,
+) -> None:
+    """Show a recorded game's winning chances and mistakes."""
+    o.require_new(out)
+    records = read_records(file, cards)
+    chosen = records if every_game else [records[whole_number("--game", game, 1, len(records)) - 1]]
+    with progress_bar("games") as report:
+        decisions = reviews.review(chosen, judge, budget=budget, on_progress=report if every_game else None)
+    tables = {"decisions": decisions, "players": reviews.by_player(decisions)}
+    if every_game:
+        tables["calibration"] = reviews.calibration(decisions)
+        print_table(tables["calibration"], "The mover's winning chance, and how often the mover won")
+    elif len(decisions) <= _LONGEST_LISTING:
+        print_table(_listing(decisions), f"Game {game} of {len(records)}; the chances are the mover's")
+    else:
+        worst = decisions.nlargest(_WORST_MOVES, "loss").query("loss > 0").sort_index()
+        print_table(_listing(worst), f"The costliest of {len(decisions)} decisions; --out writes them all")
+    print_table(tables["players"], f"Judged by {decisions.attrs['judge']}")
+    if decisions.attrs["rough"]:
+        print("These values are rough: they are a network's own, from the mover's view and without search.")
+    if out is not None:
+        with working_in(user_path(out)):
+            write_tables(user_path(out), tables)
+
+
+def _listing(decisions: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        [
+            {
+                "turn": row["turn"] + 1,
+                "seat": row["player"],
+                "chance": "forced win" if row["forced_win"] else f"{row['chance']:.0%}",
+                "move": row["move"],
+                "lost": f"{row['loss']:.0%}" if row["loss"] >= _LEAST_SHOWN_LOSS else "",
+                "mark": ", ".join(filter(None, [row["mark"], "missed win" * row["missed_win"]])),
+                "better": row["best_move"] if row["loss"] >= _LEAST_SHOWN_LOSS or row["missed_win"] else "",
+            }
+            for row in decisions.to_dict("records")
+        ]
+    )
+
+
+COMMANDS = (exploitability, balance, review)

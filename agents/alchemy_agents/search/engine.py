@@ -1,5 +1,6 @@
 """The engine: a value network under minimax, as an agent and as an analyst."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,14 +9,14 @@ from alchemy_agents.core.agent import Request
 from alchemy_agents.search.insight import PROVEN, WIN, Insight, LookaheadAgent, preferences
 from alchemy_agents.search.minimax import EXPLORATION, ROOT, grow_kernel, new_graph
 from alchemy_agents.search.proofs import MAX_DECISIONS, Prover
-from alchemy_agents.search.sparse import Layers, scratch_for
+from alchemy_agents.search.sparse import scratch_for
 from alchemy_env import AlchemyEnv, Game
 from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.positions import Positions
 from alchemy_env.errors import whole_number
 from alchemy_env.jit.fields import Array
 
-DEFAULT_BUDGET = 10_000
+DEFAULT_BUDGET = 5000
 MAX_BUDGET = 2_000_000
 # Proofs beyond this turn are tried for moves that score at least this, in either direction: about 90%.
 _WORTH_PROVING = 1.1
@@ -66,8 +67,10 @@ class Engine(LookaheadAgent):
 
     exploration = EXPLORATION
 
-    def __init__(self, name: str, game: Game, seed: int, insight: Insight, layers: Layers, budget: int) -> None:
-        super().__init__(name, game, seed, insight, layers)
+    def __init__(
+        self, name: str, game: Game, seed: int, insight: Insight, arrays: Mapping[str, Array], budget: int
+    ) -> None:
+        super().__init__(name, game, seed, insight, arrays)
         self.budget = whole_number("the budget of engine", budget, 1, MAX_BUDGET)
 
     def choose(self, request: Request) -> Array:

@@ -1,13 +1,13 @@
 """What the engine must be told about a game for two with nothing hidden, and the scores that follow from it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from alchemy_agents.core.agent import Agent, Request
-from alchemy_agents.search.sparse import Layers, Scratch, evaluate, scratch_for
+from alchemy_agents.search.sparse import Layers, Scratch, evaluate, pack, scratch_for
 from alchemy_env import AlchemyEnv, Game
 from alchemy_env.core.kernels import Rules
 from alchemy_env.core.positions import Positions
@@ -131,9 +131,10 @@ class LookaheadJudge:
 class LookaheadAgent(Agent):
     """Plays the move whose resulting position a value network likes best."""
 
-    def __init__(self, name: str, game: Game, seed: int, insight: Insight, layers: Layers) -> None:
+    def __init__(self, name: str, game: Game, seed: int, insight: Insight, arrays: Mapping[str, Array]) -> None:
         super().__init__(name, game, seed)
-        self.insight, self.layers, self.judge = insight, layers, LookaheadJudge(insight, layers)
+        self.insight, self.arrays, self.layers = insight, arrays, pack(arrays)
+        self.judge = LookaheadJudge(insight, self.layers)
 
     def choose(self, request: Request) -> Array:
         return np.asarray(move_scores(self.insight, self.layers, request.positions, request.rows).argmax(axis=1))
@@ -147,4 +148,4 @@ class LookaheadAgent(Agent):
     def weights(self) -> dict[str, Any]:
         import torch  # callers expect tensors, but play needs no torch
 
-        return {name: torch.from_numpy(table) for name, table in self.layers._asdict().items()}
+        return {name: torch.tensor(array) for name, array in self.arrays.items()}

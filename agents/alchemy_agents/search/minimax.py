@@ -19,7 +19,7 @@ from alchemy_env.jit.compiled import inlined, jitable, kernel
 from alchemy_env.jit.fields import NOBODY, Array, Flag, Int8, Int32, Int64, record_dtype
 
 ROOT = 0
-EXPLORATION = 0.08
+EXPLORATION = 0.03
 _MAX_LINE = 512
 _NODES, _EDGES = range(2)
 

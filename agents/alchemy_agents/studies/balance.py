@@ -1,6 +1,7 @@
 """How fair a Duel card set is, judged from one agent's games against itself."""
 
 from collections.abc import Callable
+from typing import Any
 
 import pandas as pd
 
@@ -18,14 +19,20 @@ def balance(
     seed: int = 0,
     cards: FilePath | CardSet | None = None,
     on_progress: Callable[[int, int], None] | None = None,
+    **options: Any,
 ) -> dict[str, pd.DataFrame]:
-    """The first player's edge, each character's win rate, the matchups and the use of each action."""
-    records = play_games("duel", [agent, agent], games, seed, cards=cards, on_progress=on_progress)
+    """The first player's edge, each character's win rate, the matchups and the use of each action.
+
+    Other keywords go to the game. With `optional_energy="ask"`, a further table says how often Energy is declined.
+    """
+    records = play_games("duel", [agent, agent], games, seed, cards=cards, on_progress=on_progress, **options)
     decisions = decisions_frame(records)
-    return {
+    tables = {
         "first_player": duel.first_player(decisions),
         "characters": duel.character_rates(decisions),
         "matchups": duel.matchups(decisions).reset_index(),
         "action_kinds": duel.uses_a_game(decisions, "kind"),
         "actions": duel.action_use(decisions, records[0].game.cards),
     }
+    answers = duel.energy_declined(decisions)
+    return tables | ({"energy_declined": answers} if len(answers) else {})

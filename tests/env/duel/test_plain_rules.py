@@ -104,3 +104,16 @@ def test_a_question_that_cannot_arise_is_refused(start, who, changes):
     env = start(counts_of("0000"), counts_of("4000"), PLAIN, (who, "miner"), actions_left=2)
     with pytest.raises(InputError, match="asked"):
         env.reset(options={"snapshot": env.snapshot() | changes})
+
+
+def test_the_balanced_cards_keep_every_printed_action():
+    default, balanced = duel_v0.load_cards(), duel_v0.load_cards("Balanced")
+    assert (default.transmutes, default.hash != balanced.hash) == (balanced.transmutes, True)
+    for name in CHARACTERS:
+        assert (default.card(name).top, default.card(name).bottom) == (
+            balanced.card(name).top,
+            balanced.card(name).bottom,
+        )
+        assert {each for each in map(str, default.transmutes_of(name)) if "printed=True" in each} <= set(
+            map(str, balanced.transmutes_of(name))
+        )

@@ -1,16 +1,41 @@
 """Duel's kit."""
 
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
 from alchemy_agents.core.kit import DEFAULTS, SHIPPED, Kit
 from alchemy_agents.games.duel.columns import columns
+from alchemy_agents.games.duel.engines import make_engine
 from alchemy_agents.games.duel.greedy import KNOWLEDGE
 from alchemy_agents.games.duel.guide import DuelGuide
+from alchemy_env.duel.game import Duel
 from alchemy_env.duel.random_cards import random_cards
+
+
+def defaults(given: Mapping[str, Any]) -> list[Path]:
+    if given.get("learner") == "value" or given.get("network") == "value":
+        return [DEFAULTS / "duel-value.toml"]
+    # Only the slot network reads what a card does, which several card sets call for.
+    cards = given.get("options.cards")
+    network = given.get("network", "slots" if isinstance(cards, list) and len(cards) > 1 else "cards")
+    return [DEFAULTS / ("duel.toml" if network == "cards" else "duel_v0-format1.toml")]
+
+
+def policies(game: Duel) -> dict[str, Path]:
+    return {"ppo-v0": SHIPPED / "duel_v0.safetensors"}
+
 
 KIT = Kit(
     KNOWLEDGE,
     DuelGuide,
-    defaults=lambda _settings: [DEFAULTS / "duel_v0-format1.toml"],
-    policies=lambda _game: {"ppo-v0": SHIPPED / "duel_v0.safetensors"},
+    agents={"engine": make_engine},
+    networks={
+        "cards": "alchemy_agents.games.duel.networks:CardNetwork",
+        "value": "alchemy_agents.games.duel.networks:ValueNetwork",
+    },
+    defaults=defaults,
+    policies=policies,
     columns=columns,
     random_cards=random_cards,
 )

@@ -98,6 +98,7 @@ class CardNetwork(nn.Module):
     """A policy that scores cards, not slots: a swap's logit is the sum of a score for each of its two cards."""
 
     links: Tensor
+    allows_bfloat16 = True
 
     def __init__(self, game: Game, hidden: Sequence[int] = (192, 128)) -> None:
         super().__init__()
@@ -107,12 +108,12 @@ class CardNetwork(nn.Module):
         self.layers = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise([self.inputs, *hidden]))
         self.logits = nn.Linear(hidden[-1], _FACES * len(_ROLES) + by_kind.shape[1])
         self.value = nn.Linear(hidden[-1], 1)
+        self.heads = [self.logits, self.value]
         with torch.no_grad():
             self.logits.weight *= 0.1
             self.logits.bias.zero_()
 
-    @staticmethod
-    def encoder(game: Game) -> Callable[[Tensor], Tensor]:
+    def encoder(self, game: Game) -> Callable[[Tensor], Tensor]:
         return CardEncoder(game)
 
     def forward(self, encoded: Tensor) -> tuple[Tensor, Tensor]:
@@ -139,9 +140,9 @@ class ValueNetwork(nn.Module):
         self.first = nn.Linear(i.INPUTS.size, hidden[0])
         self.second = nn.Linear(*hidden)
         self.last = nn.Linear(hidden[1], 1)
+        self.heads = [self.first, self.last]  # left to Adam: the first layer is a table of embeddings
 
-    @staticmethod
-    def encoder(game: Game) -> Callable[[Tensor], Tensor]:
+    def encoder(self, game: Game) -> Callable[[Tensor], Tensor]:
         return CardEncoder(game)
 
     def score(self, inputs: Tensor) -> Tensor:
@@ -153,7 +154,10 @@ class ValueNetwork(nn.Module):
         return encoded.new_zeros((encoded.shape[0], self.actions)), self.score(encoded[:, : i.INPUTS.size]).tanh()
 
     def compiled(self) -> Layers:
-        return pack({name: tensor.cpu() for name, tensor in self.state_dict().items()})
+        return pack(self._arrays())
+
+    def _arrays(self) -> dict[str, Array]:
+        return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
 
     def agent(self, name: str, game: Game, seed: int) -> LookaheadAgent:
-        return LookaheadAgent(name, game, seed, self.insight, self.compiled())
+        return LookaheadAgent(name, game, seed, self.insight, self._arrays())

@@ -1,0 +1,45 @@
+"""A search that knows its rival's policy, for games with nothing hidden."""
+
+import numpy as np
+
+from alchemy_agents.core.agent import Agent, Request
+from alchemy_agents.core.arena import Arena
+from alchemy_env.jit.fields import Array
+
+# Imagined games get ids of their own, so that a rival who remembers games by id keeps them apart from real ones.
+_FIRST_IMAGINED_ID = 2**53
+
+
+class ReplySearch(Agent):
+    """Plays `base`'s move if playing on with `base` against `rival` then wins, and otherwise a move that does win so.
+
+    Against a rival that draws no random numbers, a win that it has seen once is certain.
+    """
+
+    def __init__(self, base: Agent, rival: Agent) -> None:
+        super().__init__(f"replies+{base.name}", base.game, 0)
+        self.base, self.rival, self._next_id = base, rival, _FIRST_IMAGINED_ID
+
+    def choose(self, request: Request) -> Array:
+        actions = np.array(self.base.choose(request))
+        failing = np.flatnonzero(self._returns(request, np.arange(len(actions)), actions) <= 0)
+        if len(failing):
+            legal = request.positions.legal[request.rows[failing]]
+            indices, tried = legal.nonzero()
+            returns = np.full(legal.shape, -np.inf)
+            returns[legal] = self._returns(request, failing[indices], tried)
+            better = returns.max(axis=1) > returns[np.arange(len(failing)), actions[failing]]
+            actions[failing[better]] = returns.argmax(axis=1)[better]
+        return actions
+
+    def _returns(self, request: Request, indices: Array, actions: Array) -> Array:
+        """The mover's return from each action, in the request's row of that index."""
+        trials, rows = request.positions.blank(len(indices)), np.arange(len(indices))
+        trials.put(rows, request.positions.get(request.rows[indices]))
+        seats = trials.states["player"].copy()
+        arena = Arena(trials, [self.base, self.rival])
+        arena.seat(rows, (np.arange(trials.game.num_players) != seats[:, None]).astype(int))
+        arena.game_ids[:], self._next_id = self._next_id + rows, self._next_id + len(rows)
+        arena.move(rows, actions)
+        arena.play(rows)
+        return np.asarray(trials.returns(rows)[rows, seats])

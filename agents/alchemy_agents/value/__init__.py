@@ -1,0 +1,1 @@
+"""The value learner: temporal differences on the positions that moves lead to."""

@@ -1,0 +1,111 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+from alchemy_agents import evaluate, make_agent, train
+from alchemy_agents.games.duel.inputs import INPUTS
+from alchemy_agents.games.duel.insight import INSIGHT
+from alchemy_agents.games.duel.networks import CardEncoder, CardNetwork, ValueNetwork
+from alchemy_agents.search.insight import inputs_of, move_scores
+from alchemy_agents.training.settings import load_config
+from alchemy_agents.value.learner import value_targets
+from alchemy_env import InputError, duel_v0, sample_legal
+from alchemy_env.formats.files import as_toml
+from support import advance, restored, small_env
+
+QUICK = {
+    "learner": "value",
+    "ppo.games": 128,
+    "ppo.minibatch": 256,
+    "evaluation.curve_points": 0,
+    "evaluation.games": 2,
+}
+
+
+def mid_games(count=64, **options):
+    games, rng = duel_v0.batch(count, **options), np.random.default_rng(0)
+    step = games.reset(seed=0)
+    for _ in range(42):
+        step = games.step(sample_legal(step.action_mask, rng))
+    return games, step
+
+
+def test_the_encoder_equals_the_compiled_inputs():
+    games, step = mid_games()
+    encoded = CardEncoder(games.game)(torch.from_numpy(step.observation).float())
+    assert (encoded[:, : INPUTS.size].numpy() == inputs_of(INSIGHT, games.positions, np.arange(64))).all()
+
+
+@pytest.mark.parametrize("hidden", [(128, 32), (7, 45)])
+def test_the_compiled_network_equals_torchs(hidden):
+    (games, step), rows = mid_games(), np.arange(64)
+    network, actions = ValueNetwork(games.game, hidden), step.action_mask.argmax(axis=1)
+    scores = move_scores(INSIGHT, network.compiled(), games.positions, rows)
+    after = games.step(actions)
+    _, values = network(CardEncoder(games.game)(torch.from_numpy(after.observation).float()))
+    expected = values.detach().numpy() * np.where(after.player == step.player, 1, -1)
+    assert np.tanh(scores[rows, actions]) == pytest.approx(expected, abs=1e-6)
+    assert (np.isfinite(scores) == step.action_mask).all()
+
+
+def test_the_card_network_scores_cards_wherever_they_lie_in_a_row():
+    env = advance(small_env("duel"), 14)
+    other = restored(env, env.snapshot() | {"center": env.snapshot()["center"][::-1]})
+    network, logits = CardNetwork(env.game), []
+    for each in (env, other):
+        view = torch.from_numpy(each.observe(each.agent_selection)["observation"])[None].float()
+        moves = [each.game.move(each.seat_view(None), action) for action in range(44)]
+        scores = network(network.encoder(env.game)(view))[0][0].tolist()
+        logits.append({(move.kind, move.cards, move.number): score for move, score in zip(moves, scores, strict=True)})
+    assert logits[0] == pytest.approx(logits[1], abs=1e-6)
+    assert len(set(logits[0].values())) == 44
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_a_trace_of_one_row_holds_for_five():
+    games, step = mid_games(5, optional_energy="ask")
+    whole = torch.nn.Sequential(CardEncoder(games.game), CardNetwork(games.game))
+    views = torch.from_numpy(step.observation).float()
+    torch.testing.assert_close(torch.jit.trace(whole, views[:1])(views), whole(views))
+
+
+def test_targets_worked_out_by_hand():
+    # Seat 0 explores, seat 1 replies and loses to a move that is not in the rollout; the second game is truncated.
+    seats = np.array([[0, 0], [1, 1], [0, 0]])
+    best, played = np.array([[0.5, 0.5], [-0.2, -0.2]]), np.array([[0.3, 0.3], [-0.2, -0.2]])
+    ended = SimpleNamespace(rows=np.arange(2), returns=np.array([[1, -1], [0, 0]]), truncated=np.array([False, True]))
+    rollout = SimpleNamespace(moments=SimpleNamespace(player=seats), endings={1: ended})
+    assert value_targets(rollout, best, played, 0.5) == pytest.approx(np.array([[0.65, 0.45], [-0.6, -0.2]]))
+
+
+def test_the_value_learner_learns_other_cards_and_resumes(tmp_path):
+    cards, run = tmp_path / "cards.toml", tmp_path / "run"
+    cards.write_text(as_toml(duel_v0.random_cards(1)))
+    settings = QUICK | {"options.cards": cards, "options.optional_energy": "ask"}
+    train("duel", run, settings=settings | {"steps": 100_000})
+    train("duel", run, settings={"steps": 200_000}, resume=True)
+    assert evaluate("duel", [run, "random"], 40, cards=cards, optional_energy="ask").win_rates[0] >= 0.9
+    assert evaluate("duel", [f"engine:50+{run}", "random"], 10, cards=cards).win_rates[0] >= 0.9
+    with pytest.warns(UserWarning, match="another card set"):
+        make_agent(f"engine+{run}", duel_v0.env())
+
+
+@pytest.mark.parametrize(
+    ("game", "settings"),
+    [
+        ("opus", {}),
+        ("duel", {"ppo.hidden": [8]}),
+        ("duel", {"learner_settings.trace": 2}),
+        ("duel", {"network": "cards"}),
+    ],
+)
+def test_wrong_settings(tmp_path, game, settings):
+    with pytest.raises(InputError, match=r"value|trace"):
+        train(game, tmp_path / "run", settings=QUICK | settings)
+
+
+def test_several_card_sets_train_the_slot_network():
+    assert load_config("duel").network == "cards"
+    assert load_config("duel", None, {"options.cards": ["balanced", "balanced"]}).network == "slots"
