@@ -39,6 +39,23 @@ def duel_cards():
         yield f"`{card.character}`", ABILITIES[card.character], *map(cell, (card.top, card.bottom, card.transmutes))
 
 
+def duel_asking():
+    asking = DUEL.replace(optional_energy="ask")
+    yield "added", "ids or entries", "meaning"
+    for kind, ids_text, names in list(actions(asking))[1 + len(DUEL.action_layout) :]:
+        yield f"action {kind}", ids_text, names
+    for name, entries, _, meaning in list(observation(asking))[1 + len(DUEL.observation.parts) :]:
+        yield f"observation {name}", entries, meaning
+
+
+def duel_balanced():
+    cards = DUEL.load_cards("balanced")
+    yield "character", "transmutes"
+    for name in ABILITIES:
+        if cards.transmutes_of(name) != DUEL.cards.transmutes_of(name):
+            yield f"`{name}`", "; ".join(effect(each).removeprefix("transmute ") for each in cards.transmutes_of(name))
+
+
 def opus_goals():
     yield "goal", "recipes", "productions", "a shortest plan"
     plans = {goal: OPUS.replace(goal=goal).shortest_plan() for goal in OPUS.cards.substance_names}
@@ -52,6 +69,8 @@ def opus_goals():
 TABLES = {
     "duel observation": lambda: observation(DUEL),
     "duel actions": lambda: actions(DUEL),
+    "duel asking": duel_asking,
+    "duel balanced": duel_balanced,
     "duel cards": duel_cards,
     "opus observation": lambda: observation(OPUS),
     "opus actions": lambda: actions(OPUS),
