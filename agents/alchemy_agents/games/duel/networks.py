@@ -131,6 +131,7 @@ class ValueNetwork(nn.Module):
     """A judge of positions, with no policy of its own. Play uses a compiled copy."""
 
     insight = INSIGHT
+    plays_any_layout = True
 
     def __init__(self, game: Game, hidden: Sequence[int] = (128, 32)) -> None:
         super().__init__()
