@@ -121,9 +121,3 @@ class SearchAgent(Agent):
         rows = request.rows[real_choices]
         actions[real_choices] = search_rows(request.positions, rows, self.simulations, self.judge, self.rng).action
         return actions
-
-
-def __getattr__(name: str) -> Any:
-    if name != "run_search":
-        raise AttributeError(name)
-    return __import__("importlib").import_module("alchemy_agents.evaluation.searching").run_search

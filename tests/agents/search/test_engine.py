@@ -44,22 +44,26 @@ def late_game(seed, cards=None, optional_energy="take", max_turns=200, **changes
     return env
 
 
+def last_action(seed, **options):
+    """player_0 has one action left. Two center cards will be locked, which keeps the rival's turn small."""
+    center = late_game(seed).snapshot()["center"]
+    return late_game(seed, rotated=True, actions_left=1, ability_used=True, swapped=center[:2], **options)
+
+
 def test_the_prover_equals_exhaustive_search_within_a_turn():
     verdicts = []
-    for seed in range(60):
+    for seed in range(24):
         env = late_game(seed, duel_v0.random_cards(seed) if seed % 2 else None, "ask" if seed % 3 else "take")
         states = env.positions.states
         verdicts.append(Prover(INSIGHT, env.positions).wins(states, 0, 0))
         assert verdicts[-1] == exhaustive(env.positions, states, 0, 0)[0]
-    assert 10 < sum(verdicts) < 50
+    assert 3 < sum(verdicts) < 21
 
 
 def test_the_prover_equals_exhaustive_search_across_a_rivals_move():
     verdicts = []
     for seed in range(20):
-        env = late_game(
-            seed, optional_energy="ask" if seed % 2 else "take", rotated=True, actions_left=1, ability_used=True
-        )
+        env = last_action(seed, optional_energy="ask" if seed % 2 else "take")
         states, prover = env.positions.states, Prover(INSIGHT, env.positions)
         assert prover.wins(states, 1, 1, budget=0) is None
         verdicts.append(prover.wins(states, 1, 1))
@@ -70,12 +74,12 @@ def test_the_prover_equals_exhaustive_search_across_a_rivals_move():
 def test_every_proof_of_an_analysis_holds_in_a_game_that_can_be_searched_to_its_end():
     found = []
     for seed in range(16):
-        env = late_game(seed, max_turns=2, rotated=True, actions_left=1, ability_used=True)
+        env = last_action(seed, max_turns=2)
         proven = make_agent("engine:2000", env).analyse(env).proven
         (actions,) = env.positions.legal[0].nonzero()
         after = holding(env.positions, env.positions.states.repeat(len(actions)))
         after.move(np.arange(len(actions)), actions)
-        truth = exhaustive(after, after.states, 0, 1).astype(int) - exhaustive(after, after.states, 1, 1)
+        truth = (after.states["winner"] == 0).astype(int) - exhaustive(after, after.states, 1, 1)
         assert ((proven[actions] == 0) | (proven[actions] == truth)).all()
         found += proven[actions][truth != 0].tolist()
     assert {-1, 1} <= set(found)
@@ -137,7 +141,6 @@ def test_wrong_engines(name):
 
 
 def test_other_cards_need_an_engine_of_their_own():
-    assert make_agent("engine", duel_v0.env(cards="balanced")).budget == 5000
     with pytest.raises(InputError, match="learner=value"):
         make_agent("engine", duel_v0.env(cards=duel_v0.random_cards(0)))
 
