@@ -144,7 +144,7 @@ class Positions:
         return out
 
     def get(self, rows: object) -> Array:
-        return np.asarray(as_blocks(self.states)[self.rows(rows)].view(self.game.state_dtype))
+        return np.asarray(as_blocks(self.states).take(self.rows(rows)).view(self.game.state_dtype))
 
     def put(self, rows: object, states: object, *, allow_finished: bool = True) -> None:
         """Overwrite rows with states from `get`: one for each row, or one for all."""

@@ -3,9 +3,13 @@
 import importlib
 import io
 import pkgutil
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from types import FrameType
 
 import typer
 
@@ -36,7 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper) and stream.errors != "replace":
             stream.reconfigure(errors="replace")
     arguments = sys.argv[1:] if arguments is None else arguments
-    with warnings.catch_warnings(), current_folder_importable():
+    with warnings.catch_warnings(), current_folder_importable(), _stopping_as_on_ctrl_c():
         warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
         try:
             return int(app(list(arguments) or ["--help"], "alchemy", standalone_mode=False) or 0)
@@ -57,6 +61,33 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 raise
             _say(f"error: {error.format_message()}")
             return 2
+
+
+@contextmanager
+def _stopping_as_on_ctrl_c() -> Iterator[None]:
+    """A scheduler's SIGTERM or a closed terminal saves the checkpoint or the game too, and then takes its course."""
+    received: list[int] = []
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        received.append(number)
+        signal.signal(number, signal.SIG_DFL)  # a second one is not put off
+        on_ctrl_c = signal.getsignal(signal.SIGINT)
+        (on_ctrl_c if callable(on_ctrl_c) else signal.default_int_handler)(signal.SIGINT, frame)
+
+    numbers = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+    is_main = threading.current_thread() is threading.main_thread()
+    taken = [number for number in numbers if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            with suppress(OSError):
+                sys.stdout.flush()
+            signal.raise_signal(received[0])
 
 
 def _say(message: str) -> None:

@@ -95,6 +95,10 @@ class Agent(ABC):
         """The tensors of the network that it plays with, if it has one of this project's."""
         return None
 
+    def terms(self) -> dict[str, Any]:
+        """Settings that bear on its play, and that its name does not show. A study keeps apart agents that differ."""
+        return {}
+
     def draw_seeds(self, count: int) -> Array:
         return self.rng.integers(2**SEED_BITS, size=count)
 

@@ -27,9 +27,11 @@ def fingerprint(agent: Agent) -> str | None:
     weights = None
     if (tensors := agent.weights()) is not None:
         weights = hashlib.sha256(b"".join(map(_tensor_bytes, tensors.values()))).hexdigest()[:16]
-    if not (parts := users_parts(agent)):
+    parts, terms = users_parts(agent), agent.terms()
+    if not parts and not terms:
         return weights
     sources = [source for part in parts for source in _sources(part)]
+    parts += [terms] * bool(terms)
     # A function that its source describes in full has that alone, as in the folders of earlier releases.
     if held := [part for part in parts if not _is_plain_function(part)]:
         sources.append(
@@ -43,7 +45,8 @@ def users_parts(agent: Agent) -> list[Any]:
     if not _is_ours(type(agent)):
         return [agent]
     if isinstance(agent, PolicyAgent):
-        return [agent.policy]
+        code = agent.policy.func if isinstance(agent.policy, partial) else agent.policy
+        return [] if isinstance(code, FunctionType) and _is_ours(code) else [agent.policy]
     network = type(getattr(getattr(agent, "policy", None), "network", None))
     parts: list[Any] = [network] if _is_users(network) else []
     for value in vars(agent).values():

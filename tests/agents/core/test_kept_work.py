@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
@@ -106,3 +107,13 @@ def test_a_full_disk_names_the_file_and_keeps_what_was_written():
     assert sorted(path.name for path in Path().iterdir()) == ["first.jsonl", "games.jsonl", "notes.txt"]
     with pytest.warns(UserWarning, match="cut off"):
         assert len(read_records("games.jsonl")) > 3
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="terminating a process there sends no signal")
+def test_a_terminal_game_is_saved_when_the_process_is_told_to_end():
+    command = [sys.executable, "-u", "-m", "alchemy_agents", "play", "duel", "--opponent", "random", "--seat", "1"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stdout if line.lstrip().startswith("1."))
+        process.terminate()
+        assert process.wait() == -signal.SIGTERM
+    assert read_records(next(Path("runs/games").iterdir()))[0].actions
