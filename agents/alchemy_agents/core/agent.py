@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -50,8 +50,8 @@ class Request:
 
 
 class Agent(ABC):
-    reads_journal: ClassVar[bool] = False  # it is given each game's journal
-    talks: ClassVar[bool] = False  # it replies in text, and may forfeit
+    reads_journal = False  # it is given each game's journal
+    talks = False  # it replies in text, and may forfeit
 
     def __init__(self, name: str, game: Game, seed: int) -> None:
         self.name = name
