@@ -56,7 +56,7 @@ class Actor(nn.Module):
 
     def encode(self, observations: Array | Tensor, game: Game | None = None) -> Tensor:
         """What the network reads for these observations. Without an encoder, they stay as they are."""
-        inputs = torch.as_tensor(observations)
+        inputs = observations if isinstance(observations, Tensor) else torch.from_numpy(observations)
         if not self.has_encoder:
             return inputs
         game = game or self.game
