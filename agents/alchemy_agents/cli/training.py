@@ -76,6 +76,7 @@ def train(
 
 
 def generalize(
+    game: o.GameName = "duel",
     seen: Annotated[int, Option(help="Random card sets to train on.")] = 64,
     unseen: Annotated[int, Option(help="Further sets to test on.")] = 64,
     opponent: Annotated[str, Option(help="The agent that win rates are measured against.")] = "greedy",
@@ -85,12 +86,12 @@ def generalize(
     config: o.ConfigFile = None,
     settings: o.Settings = None,
 ) -> None:
-    """Measure Duel's gap between seen and unseen card sets. Run it again to resume."""
+    """Measure the gap between seen and unseen card sets. Run it again to resume."""
     from alchemy_agents.studies.generalize import generalize
 
     with training_bar(None) as on_progress:
         chosen = settings_from(settings, {}, steps=steps, seed=seed)
-        folder, table = generalize(seen, unseen, opponent, out, config, chosen, on_progress=on_progress)
+        folder, table = generalize(seen, unseen, opponent, out, config, chosen, game=game, on_progress=on_progress)
     print_table(table, f"Against {opponent}")
     print(f"The results are in {folder}")
 

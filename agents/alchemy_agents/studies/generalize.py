@@ -1,4 +1,4 @@
-"""How much of what an agent learns on some Duel card sets carries over to others."""
+"""How much of what an agent learns on some random card sets carries over to others."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.statistics import share_interval
 from alchemy_agents.core.storage import write_text
-from alchemy_agents.evaluation.matches import evaluate
+from alchemy_agents.evaluation.rivals import play_against
 from alchemy_agents.registry import make_agent
 from alchemy_agents.studies.folder import fingerprint, study_folder, write_tables
 from alchemy_agents.training.config import Config
-from alchemy_agents.training.run_folder import RUN_FILE
+from alchemy_agents.training.run_folder import CONFIG_FILE, RUN_FILE
 from alchemy_agents.training.settings import given_settings, load_config
 from alchemy_agents.training.train import train
-from alchemy_env import duel_v0, make_game
+from alchemy_env import InputError, make_game
 from alchemy_env.errors import whole_number
 from alchemy_env.formats.files import FilePath, as_toml
 from alchemy_env.jit.rng import derive_seed
@@ -30,28 +31,33 @@ def generalize(
     config: FilePath | None = None,
     settings: Mapping[str, Any] | None = None,
     *,
+    game: str = "duel",
     on_progress: Callable[[Config, dict[str, Any]], None] | None = None,
 ) -> tuple[Path, pd.DataFrame]:
     """Train on `random_cards(0)` up to `seen`, and play `opponent` on those and on the next `unseen` sets."""
     seen, unseen = whole_number("seen", seen, 1, 4096), whole_number("unseen", unseen, 1, 4096)
+    if (random_cards := kit_for(game).random_cards) is None:
+        raise InputError(f"{game} has no random card sets")
     given = {"evaluation.opponents": [], "evaluation.curve_opponents": [opponent]} | given_settings(config, settings)
-    chosen = load_config("duel", None, given)
-    options = {name: value for name, value in chosen.options.items() if name != "cards"}
-    games = [make_game("duel", cards=duel_v0.random_cards(seed), **options) for seed in range(seen + unseen)]
+    options = {name: value for name, value in load_config(game, None, given).options.items() if name != "cards"}
+    games = [make_game(game, cards=random_cards(seed), **options) for seed in range(seen + unseen)]
     rival = [opponent, fingerprint(make_agent(opponent, games[0]))]
 
-    about = {"seen": seen, "unseen": unseen, "opponent": rival, "settings": given}
+    # As the first release described a study, so that its folders go on.
+    described = {name: value for name, value in given.items() if name != "format"}
+    about = {"seen": seen, "unseen": unseen, "opponent": rival, "settings": described}
+    about |= {} if games[0].id == "duel_v0" else {"game": games[0].id}
     with study_folder(out, "generalize", about) as folder:
         (folder / "cards").mkdir(exist_ok=True)
         files, run = [folder / "cards" / f"{seed}.toml" for seed in range(seen)], folder / "run"
-        for file, game in zip(files, games, strict=False):
-            write_text(file, as_toml(game.cards))
+        for file, variant in zip(files, games, strict=False):
+            write_text(file, as_toml(variant.cards))
         resume = (run / RUN_FILE).exists()
-        train("duel", run, settings=given | {"options.cards": files}, resume=resume, on_progress=on_progress)
+        train(game, run, settings=given | {"options.cards": files}, resume=resume, on_progress=on_progress)
 
-        agent, rows = make_agent(run, games[0]), []
+        chosen, agent, rows = load_config(game, run / CONFIG_FILE), make_agent(run, games[0]), []
         for name, group in (("seen", games[:seen]), ("unseen", games[seen:])):
-            result = evaluate(group, [agent, opponent], 2 * chosen.evaluation.games, derive_seed(name, chosen.seed))
+            result = play_against(agent, opponent, group, 2 * chosen.evaluation.games, derive_seed(name, chosen.seed))
             # Sets differ more than deals do, so with several sets they are the unit of the interval.
             low, high = share_interval(
                 result.games["winner"] == 0, result.games["card_set" if len(group) > 1 else "deal"]

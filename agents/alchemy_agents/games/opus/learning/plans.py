@@ -19,6 +19,8 @@ from alchemy_env.opus.state import Setup
 MAX_LISTED = 48  # steps of a plan, the nearest ones
 SCARCE_COPIES = 4  # a hand can hold this many copies of a card and still build
 UNUSED = 127  # in place of a depth
+# Without it, a new policy settles on noise before it has made its first production.
+_HAND_CREDIT = 0.4
 _PAGES = 12_000
 _BUCKETS = 2**15
 _LOOKUPS_A_ROW = s.MAX_PLAYERS + 4
@@ -177,11 +179,29 @@ def find_page(blanks: Array, setup: Setup, shelf: Shelf, pages: Array, table: Ar
     return int(shelf.filled)
 
 
+@jitable
+def _readiness(setup: Setup, page: Page, hand: Array) -> float:
+    """The largest share that the hand holds of a step that is open now. Scarce cards count for more."""
+    best = 0.0
+    for step in range(page.listed):
+        if page.depths[step] == 0:
+            production, held, whole = page.steps[step], 0.0, 0.0
+            for need in range(setup.hand_need_count[production]):
+                card, count = setup.hand_needs[production, need, 0], setup.hand_needs[production, need, 1]
+                held, whole = held + min(count, hand[card]) / setup.copies[card], whole + count / setup.copies[card]
+            best = max(best, held / whole)
+    return best
+
+
 @kernel
-def _find_distances(blanks: Array, shelves: Array, pages: Array, setups: Array, tables: Array, out: Array) -> None:
-    for row in range(len(out)):
+def _measure(
+    blanks: Array, shelves: Array, pages: Array, setups: Array, states: Array, rows: Array, out: Array
+) -> None:
+    for index, row in enumerate(rows):
         make_room(shelves[0])
-        out[row] = pages[find_page(blanks, setups[0], shelves[0], pages, tables[row])].distance
+        for seat in range(out.shape[1]):
+            page = pages[find_page(blanks, setups[0], shelves[0], pages, states[row].tables[seat])]
+            out[index, seat] = _HAND_CREDIT * _readiness(setups[0], page, states[row].hands[seat]) - page.distance
 
 
 class PlanBook:
@@ -191,10 +211,10 @@ class PlanBook:
         self._game, self.lock = game, threading.Lock()
         self.arrays = np.zeros(1, game.state_dtype), np.zeros(1, _SHELF_DTYPE), np.zeros(_PAGES, _PAGE_DTYPE)
 
-    def distances(self, tables: Array) -> Array:
-        flat, out = np.ascontiguousarray(tables).reshape(-1, tables.shape[-1]), np.empty(tables.shape[:-1], np.float32)
+    def progress(self, positions: Positions, rows: Array) -> Array:
+        out = np.empty((len(rows), positions.game.num_players), np.float32)
         with self.lock:
-            _find_distances(*self.arrays, self._game.setup, flat, out.reshape(-1))
+            _measure(*self.arrays, self._game.setup, positions.states, positions.rows(rows), out)
         return out
 
 
@@ -209,14 +229,13 @@ def book_for(game: Opus) -> PlanBook:
 
 
 def progress(games: Sequence[Opus]) -> Callable[[Positions, Array], Array]:
-    """Minus each seat's productions to go."""
+    """Minus each seat's productions to go, with some credit for holding the cards of the next."""
     books = [book_for(game) for game in games]
 
     def measure(positions: Positions, rows: Array) -> Array:
-        tables, setups = positions.states["tables"][rows, : positions.game.num_players], positions.states["setup"][rows]
-        out = np.empty(tables.shape[:2], np.float32)
+        setups, out = positions.states["setup"][rows], np.empty((len(rows), positions.game.num_players), np.float32)
         for setup in np.unique(setups):
-            out[setups == setup] = -books[setup].distances(tables[setups == setup])
+            out[setups == setup] = books[setup].progress(positions, rows[setups == setup])
         return out
 
     return measure

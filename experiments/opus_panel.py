@@ -1,0 +1,9 @@
+"""An Opus agent against the whole panel of rivals:  python experiments/opus_panel.py AGENT [GAMES]"""
+
+import sys
+
+from alchemy_agents.studies.panel import opus_panel
+
+if __name__ == "__main__":
+    agent, *games = sys.argv[1:] or ["ppo"]
+    print(opus_panel(agent, *map(int, games)).round(3).to_string(index=False))

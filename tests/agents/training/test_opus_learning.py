@@ -1,0 +1,137 @@
+"""The network that all of Opus's cards share."""
+
+import copy
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+
+from alchemy_agents import Decisions, evaluate, make_agent, train
+from alchemy_agents.games.opus.learning import inputs
+from alchemy_agents.games.opus.learning.features import Features
+from alchemy_agents.games.opus.learning.plans import progress
+from alchemy_agents.ppo.habits import Habits
+from alchemy_agents.studies.generalize import generalize
+from alchemy_agents.training.config import Exploration
+from alchemy_agents.training.learner_games import Endings
+from alchemy_agents.training.settings import load_config
+from alchemy_env import AlchemyEnv, InputError, make_game, opus_v0, sample_legal
+from support import TEA, opus_at, play, restored
+
+TINY = {"steps": 512, "ppo.games": 8, "ppo.rollout_steps": 16, "ppo.minibatch": 64}
+TINY |= {"evaluation.curve_points": 0, "evaluation.games": 2, "evaluation.opponents": []}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("opus")
+    tables = [{"max_rounds": 5}, {"max_rounds": 5, "max_offers": 0}, {"max_rounds": 5, "num_players": 3}]
+    train("opus", folder, settings=TINY | {"tables": tables, "opponents": {"self": 1, "greedy": 1, "league": 1}})
+    return folder
+
+
+def test_the_defaults_use_no_teacher():
+    for settings in ({}, {"options.cards": "market", "options.num_players": 4}):
+        config = load_config("opus", None, settings)
+        assert (config.network, config.imitation.share, config.start_from) == ("cards", 0, "")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"num_players": 8, "goal": "latona"},
+        {"cards": TEA, "goal": "tea"},
+        {"cards": "market", "num_players": 5, "offers": "pairs"},
+        {"cards": [opus_v0.random_cards(seed) for seed in range(3)]},
+    ],
+)
+def test_one_file_plays_any_table_goal_and_cards(run, options):
+    seats = options.get("num_players", 2)
+    result = evaluate("opus", [run, *["random"] * (seats - 1)], 3 * seats, max_rounds=6, **options)
+    assert result.games["turns"].max() > seats
+
+
+def test_progress_follows_the_shortest_plan():
+    env = opus_at(["mixing earth", "water"], ["", "noble_materia noble_materia latona"])
+    found = progress([env.game])(env.positions, np.array([0]))[0]
+    distances = [len(env.game.shortest_plan(table)) for table in env.snapshot()["tables"]]
+    assert np.floor(found).tolist() == [-each for each in distances]
+    assert found[0] > -distances[0]  # for the cards that it holds
+
+
+def test_features_ignore_hidden_cards_and_are_the_same_on_any_thread():
+    games, rng = opus_v0.batch(64, num_players=3), np.random.default_rng(0)
+    step, greedy = games.reset(seed=0), make_agent("greedy", games)
+    env = AlchemyEnv(games.game)
+    env.reset(seed=1)
+    for _ in range(400):
+        env.step(greedy.act(env))
+        step = games.step(sample_legal(step.action_mask, rng))
+    features, seat = Features(games.game), env.agent_selection
+    other = restored(env, env.determinize(seat, 0))
+    assert np.array_equal(*features(np.stack([each.observe(seat)["observation"] for each in (env, other)])))
+    with ThreadPoolExecutor(4) as pool:
+        assert all(
+            np.array_equal(each, features(step.observation)) for each in pool.map(features, [step.observation] * 16)
+        )
+
+
+def test_an_offer_has_the_same_odds_in_one_decision_as_in_three(run):
+    hands = ["fire water mixing gold gold spirit", "earth soul"]
+    pairs, bundles = opus_at(hands, options={"offers": "pairs"}), opus_at(hands)
+
+    def odds(env, name):
+        return make_agent(run, env).assess(env)[0][env.action_names.index(name)]
+
+    def ratio(env, first, second):
+        return odds(env, first) / odds(env, second)
+
+    asking = copy.deepcopy(bundles)
+    play(asking, "give hand water")
+    assert ratio(pairs, "offer water for earth", "offer fire for earth") == pytest.approx(
+        ratio(bundles, "give hand water", "give hand fire"), rel=1e-3
+    )
+    assert ratio(pairs, "offer water for earth", "offer water for gold") == pytest.approx(
+        ratio(asking, "ask hand earth", "ask hand gold"), rel=1e-3
+    )
+
+
+def test_a_habit_keeps_a_card_from_the_discards_and_from_trades(run):
+    env = opus_at(["distillation distillation fire water gold earth soul spirit", "silver"], active=0)
+    agent = make_agent(run, env)
+    giving_up = [env.action_names.index(f"{kind} distillation") for kind in ("discard", "give hand")]
+    habits = agent.policy.network.habits.zero_()
+    assert agent.assess(env)[0][giving_up].min() > 1e-3
+    habits[inputs.RIVAL_VITAL - inputs.IS_SCARCE] = 1
+    assert agent.assess(env)[0][giving_up].max() < 1e-6
+
+
+def test_habits_move_toward_the_copies_that_win():
+    vector, rng, rows = torch.zeros(3), np.random.default_rng(0), np.arange(200)
+    habits = Habits(vector, Exploration(noise=1.0, rate=0.01), 200, 2)
+
+    def copies(generation, step):
+        return habits.of(Decisions(None, None, 0 * rows, 200 * generation + rows, None), step, rng)
+
+    for generation in range(4):
+        played = copies(generation, 0)
+        assert np.array_equal(played, copies(generation, 1))  # for the whole game
+        copies(generation + 1, 2)
+        returns = np.sign(played[:, 1:2]) * [1, -1]
+        habits.learn({1: Endings(rows, returns, None, None, 0 * rows, 0 * rows, None)}, 1.0)
+    assert vector[1] > 1 > 2 * vector[[0, 2]].abs().max()
+
+
+def test_the_network_refuses_to_be_exported(run):
+    game = make_game("opus")
+    with pytest.raises(InputError, match="cannot be exported"):
+        torch.jit.trace(make_agent(run, game).policy, torch.zeros(1, game.observation.size))
+
+
+def test_generalize_trains_on_sets_that_each_have_their_goal(tmp_path):
+    for _ in range(2):  # the second call resumes
+        _, table = generalize(2, 2, out=tmp_path, settings=TINY | {"options.max_rounds": 4}, game="opus")
+    assert table["sets"].tolist() == ["seen", "unseen", "gap"]
+    assert "goal" not in load_config("opus", tmp_path / "run" / "config.toml").options
