@@ -11,7 +11,8 @@ from alchemy_agents.games.opus.learning.features import Features
 from alchemy_env import InputError
 from alchemy_env.opus.game import Opus
 
-_NEVER = -40.0  # the logit of an action that it does not consider
+# The logits of an action that it does not consider, and of one that it takes only if there is no other.
+_NEVER, _LAST_RESORT = -2000.0, -1000.0
 _RESERVED = 2
 _CARD_ROLES = _DISCARD, _GIVE, _ASK, _GET, _LOSE = range(5)
 _TABLE_ROLES = _END_TURN, _OFFER, _ACCEPT, _PRODUCE = range(4)
@@ -89,12 +90,11 @@ class CardsNetwork(nn.Module):
         refused = (table[:, i.IS_REFUSED] > 0) | (kept * cards[..., i.GOING] > 0).any(dim=1)
         accept = torch.where(refused, _NEVER, whole[:, _ACCEPT] + parts.sum(dim=1) + table[:, i.OFFER_GAIN])
         produce = 4 * self.production_score(productions[..., 1:] * (1 / i.ONE))[..., 0] + whole[:, _PRODUCE, None]
-        holding_on = kept * (_NEVER / 2)
-        give = scores[..., _GIVE] + holding_on + whole[:, _OFFER, None]
+        give = torch.where(kept > 0, _NEVER, scores[..., _GIVE] + whole[:, _OFFER, None])
 
         logits = cards.new_full((len(rows), self.actions + 1), _NEVER)  # empty places write to the last
         self._place(logits, "produce", productions[..., i.ACTION_ID].long(), produce)
-        self._place(logits, "discard", ids, scores[..., _DISCARD] + holding_on)
+        self._place(logits, "discard", ids, torch.where(kept > 0, _LAST_RESORT, scores[..., _DISCARD]))
         logits[:, self.first_id["end_turn"]], logits[:, self.first_id["accept"]] = whole[:, _END_TURN], accept
         logits[:, self.first_id["decline"]] = 0
         self._place_offers(logits, ids, give, scores[..., _ASK].masked_fill(ids < 0, _NEVER), table[:, i.OFFER_STAGE])
@@ -115,7 +115,7 @@ class CardsNetwork(nn.Module):
         self._place(logits, "give_hand", torch.where(stage[:, None] == i.NO_OFFER, ids, -1), give)
         self._place(logits, "ask_hand", torch.where(stage[:, None] == i.GIVEN, ids, -1), ask)
         logits[:, self.first_id["propose"]] = _NEVER * (stage != i.COMPLETE)
-        logits[:, self.first_id["withdraw"]] = _NEVER / 2
+        logits[:, self.first_id["withdraw"]] = _LAST_RESORT
 
 
 def _split(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
