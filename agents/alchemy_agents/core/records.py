@@ -96,9 +96,9 @@ def iter_records(paths: FilePath | Sequence[FilePath], cards: Any = None) -> Ite
             if broken is not None:
                 raise InputError(broken)
             try:
-                data = json.loads(text)
-            except (ValueError, RecursionError) as error:
-                broken = f"{path}, line {number}: the record is cut off or is not JSON ({error})"
+                data = _parsed(text)
+            except InputError as error:
+                broken = f"{path}, line {number}: {error}"
                 continue
             try:
                 record = _replayed(data, games)
@@ -110,6 +110,25 @@ def iter_records(paths: FilePath | Sequence[FilePath], cards: Any = None) -> Ite
             raise InputError(broken or f"{path}: it holds no records")
         if broken is not None:
             warnings.warn(f"{broken}; the {whole} before it are read", stacklevel=3)
+
+
+def nth_record(path: FilePath, number: int, cards: Any = None) -> Record:
+    """One game of a file, counted from 1. The others are neither checked nor held."""
+    count = 0
+    for count, (line, text) in enumerate(read_lines(path, MAX_RECORD_LENGTH), 1):
+        if count == number:
+            try:
+                return _replayed(_parsed(text), _Games(cards))
+            except InputError as error:
+                raise InputError(f"{path}, line {line}: {error}") from None
+    raise InputError(f"{path} holds no game {shown(number)}; its games are numbered from 1 to {count}")
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"the record is cut off or is not JSON ({error})") from None
 
 
 class _Games:

@@ -19,11 +19,8 @@ IMPORT_PATH = re.compile(r"([^\W\d][\w.]*):([^\W\d][\w.]*)")
 # What users' code may raise. A call of sys.exit() would otherwise end a command without a word, even with status 0.
 FAILURES = (Exception, SystemExit)
 _MAX_MESSAGE = 300
-_NOT_THE_USERS = (
-    "<frozen",
-    *(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")),
-    *(f"{folder}{os.sep}" for folder in (Path(__file__).parents[1], Path(alchemy_env.__file__).parent)),
-)
+_OURS = tuple(f"{folder}{os.sep}" for folder in (Path(__file__).parents[1], Path(alchemy_env.__file__).parent))
+_PYTHONS = ("<frozen", sysconfig.get_path("stdlib") + os.sep)
 
 
 class AgentError(RuntimeError):
@@ -34,14 +31,19 @@ class AgentError(RuntimeError):
 
 def is_users_file(path: str) -> bool:
     """Whether it is no part of Python, of an installed library or of Alchemy."""
-    return not path.startswith(_NOT_THE_USERS)
+    return not path.startswith(_OURS + _PYTHONS) and not _is_installed(path)
+
+
+def _is_installed(path: str) -> bool:
+    return not path.startswith(_OURS) and not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts)
 
 
 def failure(error: BaseException) -> str:
     """What went wrong and where, on one line: "ZeroDivisionError: division by zero (mine.py, line 3)"."""
     frames = traceback.extract_tb(error.__traceback__)
     places = [(frame.filename, frame.lineno) for frame in frames]
-    places = [place for place in places if is_users_file(place[0])]
+    # The user's code may itself be an installed package.
+    places = [each for each in places if is_users_file(each[0])] or [each for each in places if _is_installed(each[0])]
     text = f"it called sys.exit({error.code!r})" if isinstance(error, SystemExit) else str(error)
     if isinstance(error, SyntaxError) and error.filename:
         text, places = error.msg, [(error.filename, error.lineno)]

@@ -53,6 +53,9 @@ def test_a_finished_file_is_in_the_order_of_the_result():
     games = evaluate("duel", PAIR, 40, record="games.jsonl").games
     kept = [(record.seed, record.agents.index("greedy-v0")) for record in read_records("games.jsonl")]
     assert kept == list(zip(games["seed"], games["seat_0"], strict=True))
+    assert records.nth_record("games.jsonl", 40).seed == kept[-1][0]
+    with pytest.raises(InputError, match="from 1 to 40"):
+        records.nth_record("games.jsonl", 41)
     with pytest.raises(InputError, match="name a new file"):
         evaluate("duel", PAIR, 2, record="games.jsonl")
 
