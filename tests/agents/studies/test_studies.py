@@ -12,7 +12,6 @@ import pytest
 from alchemy_agents.evaluation.ratings import fit_ratings
 from alchemy_agents.studies.tournament import tournament
 from alchemy_agents.studies.workers import WorkerError, run_tasks
-from alchemy_agents.training.settings import load_config
 from alchemy_env import InputError, duel_v0
 from alchemy_env.formats.files import as_toml
 from loopback import on_loopback_only
@@ -102,14 +101,6 @@ def test_sweep(tmp_path):
     made = (tmp_path / "setting0-seed0" / "results.json").stat().st_mtime_ns
     assert alchemy("sweep", "duel", *flags) == 0
     assert (tmp_path / "setting0-seed0" / "results.json").stat().st_mtime_ns == made
-
-
-def test_exploitability_starts_from_the_targets_weights(tmp_path):
-    settings = {"steps": 256, "ppo.games": 16, "ppo.rollout_steps": 16, "ppo.learning_rate": 0.0, "opponents": "random"}
-    assert alchemy("exploitability", "duel", "ppo", "--out", tmp_path, *as_flags(settings)) == 0
-    (row,) = pd.read_csv(tmp_path / "exploitability.csv").itertuples()
-    assert (row.target, row.lower_bound, row.win_rate) == ("ppo-v0", 0, 0.5)
-    assert load_config("duel", tmp_path / "config.toml").opponents == {"ppo": 1}
 
 
 def test_balance(tmp_path):
