@@ -10,6 +10,8 @@ from alchemy_agents.games.opus.greedy import KNOWLEDGE
 from alchemy_agents.games.opus.guide import OpusGuide
 from alchemy_agents.games.opus.hoarders import AGENTS
 from alchemy_agents.games.opus.learning.plans import progress
+from alchemy_env.opus.cards import load_cards
+from alchemy_env.opus.game import Opus
 from alchemy_env.opus.random_cards import random_cards
 
 
@@ -24,13 +26,18 @@ def _defaults(given: Mapping[str, Any]) -> list[Path]:
     return [DEFAULTS / f"{name}.toml" for name, applies in layers.items() if applies]
 
 
+def _policies(game: Opus) -> dict[str, Path]:
+    newest = "opus_market_v1" if game.cards_hash == load_cards("market").hash else "opus_v1"
+    return {"ppo-v1": SHIPPED / f"{newest}.safetensors", "ppo-v0": SHIPPED / "opus_v0.safetensors"}
+
+
 KIT = Kit(
     KNOWLEDGE._replace(progress=progress),
     OpusGuide,
     agents=AGENTS,
     networks={"cards": "alchemy_agents.games.opus.learning.network:CardsNetwork"},
     defaults=_defaults,
-    policies=lambda _game: {"ppo-v0": SHIPPED / "opus_v0.safetensors"},
+    policies=_policies,
     columns=columns,
     random_cards=random_cards,
 )
