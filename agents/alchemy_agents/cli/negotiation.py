@@ -1,8 +1,10 @@
 """The commands for studying trades."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
+import pandas as pd
 from typer import Argument, Option
 
 from alchemy_agents.cli import options as o
@@ -20,15 +22,22 @@ def negotiation(
     out: o.NewFolder = None,
 ) -> None:
     """Score an agent on the negotiation benchmark: Opus's market at four seats."""
-    from alchemy_agents.studies.negotiation import negotiation
+    from alchemy_agents.studies.negotiation import MEASURES, measures
 
     o.require_new(out)
-    with progress_bar("measures") as report:
-        scores = negotiation(agent, games, seed, offers, on_progress=report)
-    print_table(scores, f"{agent} on the market, where par for a win is 25%")
-    if out is not None:
-        with working_in(user_path(out)):
-            write_tables(user_path(out), {"negotiation": scores.assign(agent=agent, offers=offers, seed=seed)})
+    rows = []
+    # Games can cost money or hours, so the measures that are done outlast a failure of the next.
+    try:
+        with nullcontext() if out is None else working_in(user_path(out)), progress_bar("measures") as report:
+            for row in measures(agent, games, seed, offers):
+                rows.append(row)
+                if out is not None:
+                    scores = pd.DataFrame(rows).assign(agent=agent, offers=offers, seed=seed)
+                    write_tables(user_path(out), {"negotiation": scores})
+                report(len(rows), MEASURES)
+    finally:
+        if rows:
+            print_table(pd.DataFrame(rows), f"{agent} on the market, where par for a win is 25%")
 
 
 def trades(

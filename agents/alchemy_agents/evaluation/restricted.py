@@ -2,20 +2,38 @@
 
 import copy
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from alchemy_agents.core.agent import Agent, Request
 from alchemy_agents.registry import AgentSpec, make_agent
-from alchemy_env import AlchemyEnv, Batch, Game, InputError, sample_legal
+from alchemy_env import AlchemyEnv, Batch, Game, IllegalActionError, InputError, sample_legal
+from alchemy_env.core.positions import integers
 from alchemy_env.formats.files import known_name
 from alchemy_env.jit.fields import Array
 
 
-class RestrictedAgent(Agent):
+class AgentWrapper(Agent):
+    """Plays as another agent does. Subclasses change what it is asked, or what becomes of its answer."""
+
+    def __init__(self, agent: Agent, name: str) -> None:
+        super().__init__(name, agent.game, int(agent.draw_seeds(1)[0]))
+        self.agent, self.talks, self.reads_journal = agent, agent.talks, agent.reads_journal
+
+    def choose(self, request: Request) -> Array:
+        return integers("actions", self.agent.choose(request), len(request.rows), IllegalActionError)
+
+    def weights(self) -> dict[str, Any] | None:
+        return self.agent.weights()
+
+    def terms(self) -> dict[str, Any]:
+        return self.agent.terms()
+
+
+class RestrictedAgent(AgentWrapper):
     def __init__(self, agent: Agent, kinds: list[str]) -> None:
-        super().__init__(f"{agent.name} without {', '.join(kinds)}", agent.game, int(agent.draw_seeds(1)[0]))
-        self.agent = agent
+        super().__init__(agent, f"{agent.name} without {', '.join(kinds)}")
         self._allowed = np.array([move.kind not in kinds for move in agent.game.moves])
 
     def choose(self, request: Request) -> Array:
@@ -23,7 +41,7 @@ class RestrictedAgent(Agent):
         narrowed.legal = request.positions.legal & self._allowed
         forced = ~narrowed.legal.any(axis=1)
         narrowed.legal[forced] = request.positions.legal[forced]
-        actions = np.array(self.agent.choose(replace(request, positions=narrowed)))
+        actions = super().choose(replace(request, positions=narrowed)).copy()
         # An illegal move is left as it is, so that the agent is blamed for it.
         forbidden = request.positions.legal[request.rows] & ~narrowed.legal[request.rows]
         overruled = (forbidden & (np.arange(len(self._allowed)) == actions[:, None])).any(axis=1)

@@ -24,14 +24,17 @@ class Distances:
         self._plans: dict[frozenset[tuple[str, int]], tuple[int, list[Counter[str]]]] = {}
 
     def __call__(self, hand: Mapping[str, int], table: Mapping[str, int]) -> Distance:
-        if (key := frozenset(table.items())) not in self._plans:
-            self._plans[key] = self._shortest_plans(table)
-        steps, plans = self._plans[key]
+        steps, plans = self.plans(table)
         lacking = (sum(max(0, count - hand.get(card, 0)) for card, count in plan.items()) for plan in plans)
         return Distance(steps, min(lacking))
 
-    def _shortest_plans(self, table: Mapping[str, int]) -> tuple[int, list[Counter[str]]]:
-        """Their length, and what each plays from the hand."""
+    def plans(self, table: Mapping[str, int]) -> tuple[int, list[Counter[str]]]:
+        """The length of the shortest plans from this table, and what each plays from the hand."""
+        if (key := frozenset(table.items())) not in self._plans:
+            self._plans[key] = self._search(table)
+        return self._plans[key]
+
+    def _search(self, table: Mapping[str, int]) -> tuple[int, list[Counter[str]]]:
         game, rank = self.game, self._rank
         length, plans = len(game.shortest_plan(table)), [game.cards_needed(table)]
         start = Counter({name: -count for name, count in table.items()})

@@ -1,0 +1,110 @@
+"""Monte Carlo search over one move of Opus, with a policy that stands in for the rivals.
+
+The policy decides what to do, such as to offer or to discard, and lists its likeliest ways of doing that. Each is
+tried on the same guesses at the hidden cards, until any offer is answered, and judged by `Chances`.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from alchemy_agents.core.agent import Agent, Request
+from alchemy_agents.games.opus.chances import Chances
+from alchemy_env.core.positions import Positions
+from alchemy_env.jit.compiled import kernel
+from alchemy_env.jit.fields import Array
+from alchemy_env.opus.cards import load_cards
+from alchemy_env.opus.deck import determinize
+from alchemy_env.opus.game import Opus
+from alchemy_env.opus.rules import apply, list_legal
+
+if TYPE_CHECKING:
+    from alchemy_agents.networks.agent import NetworkAgent
+
+_CANDIDATES = 8
+# Of the likeliest move's probability. Below it lie the moves that the policy has ruled out, such as ending a block.
+_LEAST_SHARE = 1e-4
+# The winning chance that a move must gain to outweigh being e times less likely. It also tempers lucky guesses.
+_PRIOR_WEIGHT = 0.003
+_TRIALS_AT_ONCE = 4096
+
+
+@kernel
+def _start_trials(
+    roots: Array, rows: Array, seeds: Array, actions: Array, setups: Array, trials: Array, legal: Array
+) -> None:
+    for trial, row in enumerate(rows):
+        trials[trial] = roots[row]
+        state, setup = trials[trial], setups[roots[row].setup]
+        determinize(state, setup, state.player, seeds[trial])
+        apply(state, setup, actions[trial])
+        list_legal(state, setup, legal[trial])
+
+
+class LookaheadAgent(Agent):
+    """`simulations` is the most trials for one decision."""
+
+    def __init__(self, name: str, game: Opus, seed: int, simulations: int, guide: "NetworkAgent") -> None:
+        super().__init__(name, game, seed)
+        self.simulations, self.guide = simulations, guide
+        # To accept and to decline are two ways of answering.
+        purposes = [move.kind.replace("decline", "accept") for move in game.moves]
+        self._purposes = np.unique(purposes, return_inverse=True)[1]
+        self._chances: dict[str, Chances] = {}
+
+    def weights(self) -> dict[str, Any] | None:
+        return self.guide.weights()
+
+    def choose(self, request: Request) -> Array:
+        positions, rows = request.positions, request.rows
+        odds = self._odds(positions, rows)
+        odds *= self._purposes == self._purposes[self._draw(odds), None]
+        candidates = np.argsort(-odds, axis=1, kind="stable")[:, : min(_CANDIDATES, self.simulations)]
+        priors = np.take_along_axis(odds, candidates, axis=1)
+        is_tried = priors > _LEAST_SHARE * priors[:, :1]
+        scores = np.where(is_tried, _PRIOR_WEIGHT * np.log(priors + 1e-30), -np.inf)
+        which, place = np.nonzero(is_tried & (is_tried.sum(axis=1, keepdims=True) > 1))
+        guesses, seeds = self.simulations // candidates.shape[1], self.draw_seeds(len(rows))
+        for start in range(0, len(which) * guesses, _TRIALS_AT_ONCE):
+            move, guess = np.divmod(np.arange(start, min(start + _TRIALS_AT_ONCE, len(which) * guesses)), guesses)
+            at = which[move], place[move]
+            chances = self._try(positions, rows[at[0]], seeds[at[0]] + guess, candidates[at])
+            np.add.at(scores, at, chances / guesses)
+        return np.asarray(candidates[np.arange(len(rows)), scores.argmax(axis=1)])
+
+    def _try(self, positions: Positions, rows: Array, seeds: Array, actions: Array) -> Array:
+        """The mover's chance after each action, in the guess at that row's hidden cards that its seed makes."""
+        trials = positions.blank(len(rows))
+        _start_trials(positions.states, rows, seeds, actions, positions.setups, trials.states, trials.legal)
+        while len(pending := np.flatnonzero(trials.states["offer_cards"] > 0)):
+            trials.move(pending, self._draw(self._odds(trials, pending)))
+        chances, movers = np.empty(len(rows)), positions.states["player"][rows]
+        for setup in np.unique(trials.states["setup"]):
+            game: Any = positions.games[setup]
+            if repr(game) not in self._chances:
+                self._chances[repr(game)] = Chances(game)
+            (own,) = np.nonzero(trials.states["setup"] == setup)
+            chances[own] = self._chances[repr(game)](trials.get(own))[np.arange(len(own)), movers[own]]
+        return chances
+
+    def _odds(self, positions: Positions, rows: Array) -> Array:
+        masks, policy = positions.legal[rows], self.guide.policy
+        odds = masks.astype(np.float32)
+        if len(free := np.flatnonzero(masks.sum(axis=1) > 1)):
+            encoded = policy.encode_rows(positions.observe(rows[free]), positions, rows[free])
+            odds[free] = policy.predict(encoded, masks[free])[0]
+        return odds
+
+    def _draw(self, odds: Array) -> Array:
+        from alchemy_agents.networks.actor import sample_actions  # torch takes seconds to import
+
+        return sample_actions(odds, self.rng)
+
+
+def guided_search(version: str | None, simulations: int, guide: Any, seed: int) -> Agent | None:
+    """`mcts-v1`, which is what plain `mcts:N+guide` means on the market. None leaves the name to version 0."""
+    game = guide.game
+    fits = game.cards_hash == load_cards("market").hash and guide.policy.has_outlook
+    if version == "-v1" or (version is None and fits):
+        return LookaheadAgent(f"mcts-v1:{simulations}+{guide.name}", game, seed, simulations, guide)
+    return None
