@@ -28,8 +28,8 @@ class _Verdict(NamedTuple):
     chance: float
     best_action: int
     loss: float
-    forced_win: bool = False
-    missed_win: bool = False
+    sure_winner: int | None = None  # the seat that is proven to win with best play
+    keeps_win: bool = False  # the played move is proven to win
 
 
 def review(
@@ -82,28 +82,37 @@ def _judge_for(game: Game, judge: AgentSpec | None, budget: int) -> Agent:
 
 
 def _review_game(record: Record, judge: Agent) -> list[dict[str, Any]]:
-    game, rows = record.game, []
-    for decision, (action, env) in enumerate(zip(record.actions, record.replay(), strict=False)):
-        now = env.snapshot()
-        verdict = _by_search(judge, env, action) if isinstance(judge, Engine) else _by_network(judge, env, action)
+    game, snapshots, verdicts = record.game, [], []
+    for action, env in zip(record.actions, record.replay(), strict=False):
+        snapshots.append(env.snapshot())
+        verdicts.append(
+            _by_search(judge, env, action) if isinstance(judge, Engine) else _by_network(judge, env, action)
+        )
+    rows = []
+    for decision, (action, now, verdict) in enumerate(zip(record.actions, snapshots, verdicts, strict=True)):
+        seat = now["player"]
+        # The next position gets a search of its own, which may prove what this one could not.
+        still_won = verdict.keeps_win or any(each.sure_winner == seat for each in verdicts[decision + 1 : decision + 2])
+        loss = 0.0 if still_won else verdict.loss
         rows.append(
             {
-                **{"seed": record.seed, "decision": decision, "turn": now["turn"], "player": now["player"]},
-                **{"agent": record.agents[now["player"]], "action": action, "move": game.explain(now, action)},
-                **verdict._asdict(),
-                "best_move": game.explain(now, verdict.best_action),
-                "mark": next((mark for mark, least in MARKS.items() if verdict.loss >= least), ""),
-                "won": record.winner == now["player"],
+                **{"seed": record.seed, "decision": decision, "turn": now["turn"], "player": seat},
+                **{"agent": record.agents[seat], "action": action, "move": game.explain(now, action)},
+                **{"chance": verdict.chance, "loss": loss, "won": record.winner == seat},
+                **{"best_action": verdict.best_action, "best_move": game.explain(now, verdict.best_action)},
+                "mark": next((mark for mark, least in MARKS.items() if loss >= least), ""),
+                "forced_win": verdict.sure_winner == seat,
+                "missed_win": verdict.sure_winner == seat and not still_won,
             }
         )
     return rows
 
 
 def _by_search(engine: Engine, env: AlchemyEnv, action: int) -> _Verdict:
-    analysis = engine.analyse(env)
+    analysis, seat = engine.analyse(env), env.seat(env.agent_selection)
     loss = (analysis.value - float(analysis.values[action])) / 2
-    missed = analysis.forced_win and analysis.proven[action] <= 0
-    return _Verdict(analysis.winning_chance, analysis.action, loss, analysis.forced_win, bool(missed))
+    sure_winner = seat if analysis.forced_win else 1 - seat if analysis.forced_loss else None
+    return _Verdict(analysis.winning_chance, analysis.action, loss, sure_winner, bool(analysis.proven[action] > 0))
 
 
 def _by_network(agent: Any, env: AlchemyEnv, action: int) -> _Verdict:
