@@ -18,3 +18,8 @@ def test_tables_are_current_links_resolve_and_samples_run(page, tmp_path, monkey
     names = {}
     for sample in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(compile(sample, str(page), "exec"), names)
+
+
+def test_the_reference_is_current():
+    reference = runpy.run_path(ROOT / "docs" / "reference.py")
+    assert reference["page"]() == reference["PAGE"].read_text("utf-8"), "run `make docs`"

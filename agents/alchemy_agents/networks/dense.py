@@ -24,7 +24,7 @@ class ScaledLinear(nn.Linear):
 
     def forward(self, input: Tensor) -> Tensor:
         # Scaling the weights is the same as scaling the inputs, so scale whichever are fewer.
-        if not torch.jit.is_tracing() and input.numel() < self.weight.numel():
+        if not torch.jit.is_tracing() and input.numel() < self.weight.numel():  # type: ignore[attr-defined, no-untyped-call]
             return super().forward(input * self.scale)
         return nn.functional.linear(input, self.weight * self.scale, self.bias)
 

@@ -69,8 +69,8 @@ def read_weights(source: FilePath) -> tuple[dict[str, Any], dict[str, torch.Tens
                 raise TypeError(f"its {key} is of the wrong type")
     except (SafetensorError, OSError, KeyError, TypeError, json.JSONDecodeError) as error:
         raise InputError(f"{path}: not a whole Alchemy weights file ({str(error).splitlines()[0]})") from None
-    if any(each.isnan().any() for each in tensors.values()):
-        raise InputError(f"{path}: its weights hold NaN, so the run that wrote it had diverged")
+    if not all(each.isfinite().all() for each in tensors.values()):
+        raise InputError(f"{path}: its weights hold NaN or infinity, so the run that wrote it had diverged")
     return about, tensors
 
 

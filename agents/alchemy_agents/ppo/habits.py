@@ -30,7 +30,7 @@ class Habits:
 
     def of(self, decisions: Decisions, step: int, rng: np.random.Generator) -> Array:
         """Each deciding seat's copy. New games draw theirs."""
-        for row in np.flatnonzero(decisions.game != self._game_ids):
+        for row in np.flatnonzero(decisions.game != self._game_ids).tolist():
             self._finished[step - 1, row] = self._copies[row].copy()
             noise = self._settings.noise * rng.standard_normal(self._copies.shape[1:], np.float32)
             self._copies[row] = self._habits.cpu().numpy() + noise

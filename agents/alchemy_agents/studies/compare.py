@@ -17,6 +17,7 @@ from alchemy_agents.evaluation.anchored import rate_anchored
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.evaluation.rivals import play_against
 from alchemy_agents.networks.history import kept_weights, weights_file
+from alchemy_agents.networks.weights import read_weights
 from alchemy_agents.registry import make_agent, providing
 from alchemy_agents.studies.folder import STUDY_FORMAT, conclude, fingerprint, stored, study_folder
 from alchemy_agents.studies.workers import pack_agent, run_tasks
@@ -26,7 +27,7 @@ from alchemy_agents.training.run_folder import CONFIG_FILE
 from alchemy_agents.training.settings import flatten, load_config
 from alchemy_env import Game, InputError
 from alchemy_env.errors import whole_number
-from alchemy_env.formats.files import FilePath, read_toml, user_path
+from alchemy_env.formats.files import FilePath, content_hash, read_toml, user_path
 
 MAX_ENTRANTS = 1000
 # These do not make a run another experiment.
@@ -67,7 +68,7 @@ def compare(
     entrants: list[dict[str, Any]] = [{"agent": name, "source": name} for name in baselines]
     ladders = []
     for run, config in configs.items():
-        kept = kept_weights(run) | {int(metrics[run]["steps"].max()): weights_file(run)}
+        kept = kept_weights(run) | {_steps_of(run, metrics[run]): weights_file(run)}
         ladders.append(list(range(len(entrants), len(entrants) + len(kept))))
         about = {"run": run, "group": labels[run], "seed": config.seed}
         entrants += [
@@ -93,15 +94,12 @@ def compare(
         (folder / "matches").mkdir(exist_ok=True)
         pairs = {f"{one}-{other}": (one, other) for one, other in _pairings(len(baselines), ladders)}
         files = {key: folder / "matches" / f"{key}.json" for key in pairs}
-        played = {
-            key: stored(file, STUDY_FORMAT, lambda match: np.ndim(match.get("points", 0)) == 2)
-            for key, file in files.items()
-        }
+        played = {key: stored(file, STUDY_FORMAT, partial(_is_whole, key)) for key, file in files.items()}
         missing = [key for key in pairs if played[key] is None]
         failures: dict[str, Exception] = {}
         finished = run_tasks(((key, task(pairs[key])) for key in missing), workers, ray, failures=failures)
         for done, (key, points) in enumerate(finished, len(pairs) - len(missing) + 1):
-            played[key] = {"format": STUDY_FORMAT, "points": points}
+            played[key] = {"format": STUDY_FORMAT, "points": points, "checksum": content_hash([key, points])}
             write_json(files[key], played[key])
             if on_progress is not None:
                 on_progress(done, len(pairs))
@@ -116,6 +114,15 @@ def compare(
         with replacing(folder / "comparison.png") as scratch:
             plot_comparison(**tables).savefig(scratch, dpi=110)
         return conclude(folder, tables, failures, Comparison(folder, **tables))
+
+
+def _steps_of(run: str, metrics: pd.DataFrame) -> int:
+    """Weights of format 1 do not say how long they were trained."""
+    return int(read_weights(run)[0]["trained_for"].get("steps", metrics["steps"].max()))
+
+
+def _is_whole(key: str, match: dict[str, Any]) -> bool:
+    return match.get("checksum") == content_hash([key, match.get("points")])
 
 
 def _configs(runs: Sequence[FilePath]) -> dict[str, Config]:

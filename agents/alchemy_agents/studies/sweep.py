@@ -1,6 +1,7 @@
 """Training over seeds × settings, summarised by interquartile mean."""
 
 import inspect
+import math
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ from alchemy_agents.training.train import train
 from alchemy_env import Game, InputError
 from alchemy_env.formats.files import FilePath, as_toml, content_hash, user_path
 
+MAX_RUNS = 10_000
 _AgentMaker: TypeAlias = Callable[[str, Game], Agent]
 
 
@@ -52,11 +54,14 @@ def sweep(
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Sweep:
     """Train every combination in `grid` with every seed. Called again, it trains only the missing runs."""
-    if "seed" in grid or "seed" in (settings or {}) or not len(seeds) or len(set(seeds)) != len(seeds):
-        raise InputError("give the seeds as a list of different numbers, and not as a setting")
     for name, values in grid.items():
         if not isinstance(values, list | tuple | np.ndarray) or not len(values):
             raise InputError(f"{name}: a sweep needs a list of values, such as [0.01, 0.02]")
+    is_list = isinstance(seeds, Sequence | np.ndarray)
+    if is_list and (count := len(seeds) * math.prod(map(len, grid.values()))) > MAX_RUNS:
+        raise InputError(f"this sweep has {count:,} runs, and the limit is {MAX_RUNS:,}")
+    if not is_list or "seed" in grid or "seed" in (settings or {}) or not len(seeds) or len(set(seeds)) != len(seeds):
+        raise InputError("give the seeds as a list of different numbers, and not as a setting")
     points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
     runs = {f"setting{number}-seed{seed}": (point, seed) for number, point in enumerate(points) for seed in seeds}
     given = {name: {**(settings or {}), **point, "seed": seed} for name, (point, seed) in runs.items()}

@@ -5,6 +5,7 @@ from typing import Annotated, Any, TypeAlias
 
 from pydantic import BeforeValidator, Field, JsonValue, StrictBool, StrictInt, StrictStr
 
+from alchemy_agents.evaluation.matches import MAX_GAMES
 from alchemy_agents.training.learner_games import SELF
 from alchemy_env.formats.files import Table, format_version, known_name, plain_keys
 
@@ -89,9 +90,9 @@ class LeagueSettings(Section):
 
 class Evaluation(Section):
     opponents: tuple[str, ...]
-    games: Count
+    games: Annotated[Count, Field(le=MAX_GAMES)]
     curve_opponents: tuple[str, ...]
-    curve_games: Count
+    curve_games: Annotated[Count, Field(le=MAX_GAMES)]
     curve_points: Annotated[StrictInt, Field(ge=0)]
 
 

@@ -21,6 +21,8 @@ def load_metrics(run: FilePath, game: str | Game | None = None) -> pd.DataFrame:
         raise InputError(f"{run} is not a run folder: it has no {METRICS_FILE}")
     try:
         metrics = pd.read_csv(path)
+        if metrics.empty:
+            raise ValueError
         return metrics.astype({"steps": int, "stage": str})
     except (ValueError, KeyError):
         raise InputError(f"{path}: it is damaged; alchemy train --resume writes it again") from None

@@ -17,7 +17,8 @@ def make_optimizer(name: str, network: nn.Module, actions: int, rate: float) -> 
     heads = output_layers(network, actions)
     hidden = {layer.weight: None for layer in network.modules() if isinstance(layer, nn.Linear) and layer not in heads}
     others = [each for each in network.parameters() if each not in hidden]
-    return Muon([{"params": others}, {"params": list(hidden)}], **options)
+    groups: list[dict[str, Any]] = [{"params": others}, {"params": list(hidden)}]
+    return Muon(groups, **options)
 
 
 def output_layers(network: nn.Module, actions: int) -> list[nn.Module]:

@@ -83,7 +83,7 @@ class Rollouts:
         if self._seed is not None:
             games.reset(self._seed)
             self._seed = None
-        earlier, self._latest = self._latest and self._latest.unanswered, None
+        earlier, self._latest = self._latest.unanswered if self._latest else None, None
 
         def look() -> Moments:
             return self._moments(positions, rows, positions.states["player"].astype(np.int64), games.arena.game_ids)

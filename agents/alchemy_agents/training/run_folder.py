@@ -6,6 +6,7 @@ import os
 import pickle
 import platform
 import sys
+import warnings
 import zipfile
 import zlib
 from importlib.metadata import version
@@ -180,7 +181,11 @@ class RunFolder:
         with replacing(self.path / CHECKPOINT_FILE) as scratch:
             scratch.write_bytes(data.getbuffer())
         self.save_weights()
-        write_csv(self.path / METRICS_FILE, pd.DataFrame(self.trainer.metrics))
+        try:
+            write_csv(self.path / METRICS_FILE, pd.DataFrame(self.trainer.metrics))
+        except InputError as error:
+            # On Windows a spreadsheet locks the file. Its rows are in the checkpoint, so training can go on.
+            warnings.warn(f"{error}; the next checkpoint or --resume writes it", stacklevel=2)
 
     def save_everything(self) -> None:
         if self.trainer.config.keep_every and self.trainer.steps >= self.trainer.config.steps:

@@ -119,7 +119,7 @@ def _defaults(game: str, given: Mapping[str, Any]) -> dict[str, Any]:
 
 def _complete(game: str, given: Mapping[str, Any], source: object) -> Config:
     defaults = _defaults(game, given)
-    settings = defaults | given
+    settings = {**defaults, **given}
     if isinstance(steps := settings["steps"], int) and steps > 0:
         if settings["keep_every"] == "auto":
             settings["keep_every"] = -(-steps // _KEPT_BY_DEFAULT)

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from alchemy_agents import Decisions, evaluate, make_agent, train
-from alchemy_agents.games.opus.learning import inputs
 from alchemy_agents.games.opus.learning.features import Features
+from alchemy_agents.games.opus.learning.holding import ranked_cards
 from alchemy_agents.games.opus.learning.plans import progress
 from alchemy_agents.ppo.habits import Habits
 from alchemy_agents.studies.generalize import generalize
@@ -104,7 +104,7 @@ def test_a_habit_keeps_a_card_from_the_discards_and_from_trades(run):
     giving_up = [env.action_names.index(f"{kind} distillation") for kind in ("discard", "give hand")]
     habits = agent.policy.network.habits.zero_()
     assert agent.assess(env)[0][giving_up].min() > 1e-3
-    habits[inputs.RIVAL_VITAL - inputs.IS_SCARCE] = 1
+    habits[ranked_cards(env.game).index(env.game.cards.names.index("distillation"))] = 1
     assert agent.assess(env)[0][giving_up].max() < 1e-6
 
 

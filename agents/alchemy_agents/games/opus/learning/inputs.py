@@ -14,11 +14,9 @@ SUMS = 4
 # Where it is: copies in the deck, unseen, discarded, shown by me, known to rivals, and named in recent offers.
 RARITY, UNSEEN, NONE_UNSEEN, DRAW_CHANCE, IS_SUBSTANCE, SHOWN, RIVALS_HOLD = range(5, 12)
 RIVALS_ASKED, RIVALS_OFFERED, ASKED_IN_VAIN, OFFERED_IN_VAIN = range(12, 16)
-# From here on, the habits read it too.
 IS_SCARCE, HELD_SHARE, DISCARDED_SHARE, HIDDEN_SHARE, CROWD = range(16, 21)
 # From here on, it comes from the plans: the nearest rival's, and mine.
 LEAD, RIVAL_VITAL, RIVAL_USES, RIVAL_SOON, RIVAL_LATE, OWN_VITAL, OWN_USES, OWN_SOON, OWN_LATE = range(21, 30)
-HABIT_INPUTS = slice(IS_SCARCE, OWN_LATE + 1)
 DEMAND = 30  # how soon the rivals need it, on average
 # The step that would use my last copy, and the one that would use one more. Each has these entries.
 IS_USED, NEARNESS, RANK, OTHERS_HELD, IS_READY, WAIT, IS_STUCK, IS_DETOUR = range(8)

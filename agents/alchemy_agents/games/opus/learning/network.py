@@ -8,24 +8,20 @@ from torch import Tensor, nn
 
 from alchemy_agents.games.opus.learning import inputs as i
 from alchemy_agents.games.opus.learning.features import Features
+from alchemy_agents.games.opus.learning.holding import HABITS, RANKS, kept_cards, ranked_cards
 from alchemy_env import InputError
 from alchemy_env.opus.game import Opus
 
 # The logits of an action that it does not consider, and of one that it takes only if there is no other.
 _NEVER, _LAST_RESORT = -2000.0, -1000.0
-_RESERVED = 2
 _CARD_ROLES = _DISCARD, _GIVE, _ASK, _GET, _LOSE = range(5)
 _TABLE_ROLES = _END_TURN, _OFFER, _ACCEPT, _PRODUCE = range(4)
 _FIRST_OFFER_LOGIT = -2.0  # an even start would spend most steps on offers
-_WIDTHS = i.CARDS * i.CARD_SIZE, i.PRODUCTIONS * i.PRODUCTION_SIZE, i.TABLE_SIZE
+_WIDTHS = i.CARDS * i.CARD_SIZE, i.PRODUCTIONS * i.PRODUCTION_SIZE, i.TABLE_SIZE, RANKS
 
 
 class CardsNetwork(nn.Module):
-    """It offers one hand card for one, to all rivals, under either kind of offer.
-
-    Its two habits are linear scores of the scarce cards in its hand. It never gives up a copy of the card that scores
-    best and above 0 in the first, nor the last copy of the best two in the second.
-    """
+    """It offers one hand card for one, to all rivals, under either kind of offer, and never what its habits hold."""
 
     plays_any_table = takes_any_dtype = has_outlook = True
     habits: Tensor
@@ -35,7 +31,7 @@ class CardsNetwork(nn.Module):
         self.kinds, self.actions, self.pairs = len(game.cards.names), len(game.moves), game.offers == "pairs"
         self.first_id = {kind: ids.start for kind, ids in game.action_layout.items()}
         self.plan_features = plan_features
-        self.register_buffer("habits", torch.zeros(2 * (i.HABIT_INPUTS.stop - i.HABIT_INPUTS.start)))
+        self.register_buffer("habits", torch.zeros(HABITS))
         self.read_card = nn.Linear(i.CARD_SIZE, width)
         sizes = [i.SUMS * width + i.TABLE_SIZE - i.HAND_SIZE, *hidden]
         self.trunk = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
@@ -52,14 +48,15 @@ class CardsNetwork(nn.Module):
         self.table_scores.bias.data[_OFFER] = _FIRST_OFFER_LOGIT
 
     def encoder(self, game: Opus) -> Callable[[Tensor], Tensor]:
-        features = Features(game)
+        features, ranked = Features(game), torch.tensor([*ranked_cards(game), *[-1] * RANKS][:RANKS], dtype=torch.int8)
 
         def encode(observations: Tensor) -> Tensor:
-            if torch.jit.is_tracing() or torch.compiler.is_compiling():
+            if torch.jit.is_tracing() or torch.compiler.is_compiling():  # type: ignore[attr-defined, no-untyped-call]
                 raise InputError("Opus's features are compiled code, which cannot be exported with the network")
             rows = torch.from_numpy(features(observations.to(torch.int8).cpu().numpy()))
+            rows = torch.cat([rows, ranked.expand(len(rows), -1)], dim=1)
             if not self.plan_features:
-                cards, productions, table = _split(rows)
+                cards, productions, table, _ = _split(rows)
                 cards[..., i.LEAD :] = productions[..., i.SHORTENS :] = table[:, i.OWN_DISTANCE :] = 0
             return rows.to(observations.device)
 
@@ -67,13 +64,9 @@ class CardsNetwork(nn.Module):
 
     def forward(self, rows: Tensor, habits: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Logits; and the critic's value beside the expected result of the game."""
-        raw_cards, productions, table = _split(rows)
+        raw_cards, productions, table, ranked = _split(rows)
         ids, cards = raw_cards[..., i.CARD_ID].long(), raw_cards.to(torch.float32, copy=True).mul_(1 / i.ONE)
-        has_scarce = bool(raw_cards[..., i.IS_SCARCE].any())
-        kept = (
-            _kept(cards, self.habits if habits is None else habits) if has_scarce else torch.zeros_like(cards[..., 0])
-        )
-        cards[..., i.CARD_ID] = kept
+        cards[..., i.CARD_ID] = kept = kept_cards(raw_cards, ranked, self.habits if habits is None else habits)
         flat = self.read_card(cards.flatten(0, 1)).relu_()  # in place on a view, the gradient would need a copy
         each = flat.unflatten(0, ids.shape)
         sums = cards[..., i.HELD : i.HELD + i.SUMS].transpose(1, 2) * cards.new_tensor([0.25, 1, 1, 0.125])[:, None]
@@ -87,14 +80,14 @@ class CardsNetwork(nn.Module):
         whole = self.table_scores(latent)
 
         parts = scores[..., _GET] * cards[..., i.COMING] + scores[..., _LOSE] * cards[..., i.GOING]
-        refused = (table[:, i.IS_REFUSED] > 0) | (kept * cards[..., i.GOING] > 0).any(dim=1)
+        refused = (table[:, i.IS_REFUSED] > 0) | (kept & (cards[..., i.GOING] > 0)).any(dim=1)
         accept = torch.where(refused, _NEVER, whole[:, _ACCEPT] + parts.sum(dim=1) + table[:, i.OFFER_GAIN])
         produce = 4 * self.production_score(productions[..., 1:] * (1 / i.ONE))[..., 0] + whole[:, _PRODUCE, None]
-        give = torch.where(kept > 0, _NEVER, scores[..., _GIVE] + whole[:, _OFFER, None])
+        give = torch.where(kept, _NEVER, scores[..., _GIVE] + whole[:, _OFFER, None])
 
         logits = cards.new_full((len(rows), self.actions + 1), _NEVER)  # empty places write to the last
         self._place(logits, "produce", productions[..., i.ACTION_ID].long(), produce)
-        self._place(logits, "discard", ids, torch.where(kept > 0, _LAST_RESORT, scores[..., _DISCARD]))
+        self._place(logits, "discard", ids, torch.where(kept, _LAST_RESORT, scores[..., _DISCARD]))
         logits[:, self.first_id["end_turn"]], logits[:, self.first_id["accept"]] = whole[:, _END_TURN], accept
         logits[:, self.first_id["decline"]] = 0
         self._place_offers(logits, ids, give, scores[..., _ASK].masked_fill(ids < 0, _NEVER), table[:, i.OFFER_STAGE])
@@ -118,21 +111,6 @@ class CardsNetwork(nn.Module):
         logits[:, self.first_id["withdraw"]] = _LAST_RESORT
 
 
-def _split(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    cards, productions, table = rows.split(_WIDTHS, dim=1)
-    return cards.unflatten(1, (i.CARDS, -1)), productions.unflatten(1, (i.PRODUCTIONS, -1)), table
-
-
-@torch.no_grad()
-def _kept(cards: Tensor, habits: Tensor) -> Tensor:
-    """Rows × cards: 1 where the habits hold on to a card."""
-    block, reserve = (habits.reshape(-1, 2, habits.shape[-1] // 2) @ cards[..., i.HABIT_INPUTS].transpose(1, 2)).unbind(
-        1
-    )
-    held, scarce = cards[..., i.HELD], cards[..., i.IS_SCARCE] > 0
-    block = block * (scarce & (held > 0))
-    is_blocked = (block > 0) & (block == block.amax(dim=1, keepdim=True))
-    is_blocked &= is_blocked.cumsum(dim=1) == 1
-    reserve = reserve * (scarce & (held == 1) & ~is_blocked)
-    is_reserved = (reserve > 0) & (reserve >= reserve.topk(_RESERVED, dim=1).values[:, -1:])
-    return (is_blocked | is_reserved).float()
+def _split(rows: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    cards, productions, table, ranked = rows.split(_WIDTHS, dim=1)
+    return cards.unflatten(1, (i.CARDS, -1)), productions.unflatten(1, (i.PRODUCTIONS, -1)), table, ranked

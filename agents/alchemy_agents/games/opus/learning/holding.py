@@ -1,0 +1,34 @@
+"""The per-card network's two habits: which scarce card it blocks, and of which it keeps a copy in reserve.
+
+Each is a choice among the scarce cards of the shortest plan from an empty table, ranked from the goal backwards, or of
+none. A choice by rank stays the same for a whole game, as blocking must, and carries over to other card sets.
+"""
+
+import torch
+from torch import Tensor
+
+from alchemy_agents.games.opus.learning import inputs as i
+from alchemy_agents.games.opus.learning.plans import SCARCE_COPIES
+from alchemy_env.opus.game import Opus
+
+RANKS = 8
+# A habit has a score for each rank, one for holding nothing, and what is added to that with more than one rival.
+_NOTHING, _NOTHING_IN_A_CROWD = RANKS, RANKS + 1
+HABITS = 2 * (RANKS + 2)
+
+
+def ranked_cards(game: Opus) -> list[int]:
+    """The ids of the cards to choose among, by rank."""
+    played = dict.fromkeys(card for step in reversed(game.shortest_plan()) for card in step.from_hand)
+    return [game.cards.names.index(card) for card in played if game.cards.copies[card] <= SCARCE_COPIES][:RANKS]
+
+
+@torch.no_grad()
+def kept_cards(cards: Tensor, ranked: Tensor, habits: Tensor) -> Tensor:
+    """Rows × cards: whether the habits hold on to each. `ranked` has each row's ids by rank, and -1 beyond them."""
+    scores = habits.expand(len(cards), -1).unflatten(1, (2, -1))
+    best, rank = scores[..., :RANKS].masked_fill(ranked[:, None] < 0, -torch.inf).max(dim=2)
+    least = scores[..., _NOTHING] + scores[..., _NOTHING_IN_A_CROWD] * (cards[:, :1, i.CROWD] > 0)
+    chosen = (cards[:, None, :, i.CARD_ID] == ranked.gather(1, rank)[..., None]) & (best > least)[..., None]
+    blocked = chosen[:, 0] & (cards[..., i.RIVAL_USES] > 0)
+    return blocked | chosen[:, 1] & (cards[..., i.OWN_USES] > 0) & (cards[..., i.HELD] == i.ONE)

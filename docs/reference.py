@@ -1,0 +1,119 @@
+"""Writes reference.md from the source: every public name, setting and flag."""
+
+import importlib
+import inspect
+import re
+from pathlib import Path
+
+import typer
+
+from alchemy_agents.cli import app
+from alchemy_agents.core.kit import DEFAULTS
+
+PAGE = Path(__file__).with_name("reference.md")
+EXPORTING = ("alchemy_env", "alchemy_env.duel_v0", "alchemy_env.opus_v0", "alchemy_agents")
+# Of these, every function and class that is defined there and has a docstring.
+MODULES = (
+    *(f"alchemy_agents.studies.{name}" for name in ("tournament", "sweep", "compare", "exploitability", "balance")),
+    *(f"alchemy_agents.studies.{name}" for name in ("generalize", "negotiation", "panel")),
+    *(
+        f"alchemy_agents.analysis.{name}"
+        for name in ("frames", "sampling", "tables", "charts", "duel", "opus", "trades")
+    ),
+    *(f"alchemy_agents.interop.{name}" for name in ("adapters", "chat")),
+    "alchemy_agents.training.curves",
+)
+
+
+def cell(text):
+    return " ".join(str(text).split()).replace("|", "\\|")
+
+
+def summary(thing):
+    return cell((getattr(thing, "__doc__", None) or "").split("\n\n")[0])
+
+
+def call(name, function):
+    """A signature without annotations, and with only those defaults that are plain data."""
+
+    def plain(default):
+        is_plain = isinstance(default, int | float | str | tuple | None) or default is inspect.Parameter.empty
+        return default if is_plain else Ellipsis
+
+    parameters = inspect.signature(function).parameters.values()
+    bare = [
+        each.replace(annotation=each.empty, default=plain(each.default)) for each in parameters if each.name != "self"
+    ]
+    return f"{name}{inspect.Signature(bare)}".replace("Ellipsis", "...")
+
+
+def rows_of(name, thing):
+    if inspect.isfunction(thing):
+        yield call(name, thing), summary(thing)
+    elif not inspect.isclass(thing):
+        yield name, summary(thing) if inspect.ismodule(thing) else ""
+    else:
+        is_ours = inspect.isfunction(thing.__init__) and thing.__init__.__module__.startswith("alchemy")
+        title = f"{name}({', '.join(thing._fields)})" if hasattr(thing, "_fields") else name
+        described = "" if summary(thing).startswith(f"{name}(") else summary(thing)
+        yield call(name, thing.__init__) if is_ours else title, described
+        for member, value in vars(thing).items():
+            if not member.startswith(("_", "model_")) and (inspect.isfunction(value) or isinstance(value, property)):
+                label = f"{name}.{member}"
+                yield label if isinstance(value, property) else call(label, value), summary(value)
+
+
+def table(heading, header, rows):
+    lines = [f"| `{cell(name)}` | {' | '.join(rest)} |" for name, *rest in rows]
+    return "\n".join([heading, "", f"| {' | '.join(header)} |", "|" + " --- |" * len(header), *lines, ""])
+
+
+def names(path):
+    module = importlib.import_module(path)
+    own = [
+        name
+        for name, thing in vars(module).items()
+        if not name.startswith("_") and getattr(thing, "__module__", None) == path and thing.__doc__
+    ]
+    rows = (row for name in getattr(module, "__all__", own) for row in rows_of(name, getattr(module, name)))
+    return table(f"### `{path}`", ("name", "meaning"), rows)
+
+
+def settings():
+    section = ""
+    for line in (DEFAULTS / "general.toml").read_text("utf-8").splitlines():
+        if match := re.fullmatch(r"\[(\w+)\] *(?:# (.*))?", line):
+            section = f"{match[1]}."
+            yield f"{section}*", "", cell(match[2] or "")
+        elif match := re.fullmatch(r"(\w+) = (.*?) *(?:# (.*))?", line):
+            yield section + match[1], f"`{match[2]}`", cell(match[3] or "")
+
+
+def commands(command, path):
+    if subcommands := getattr(command, "commands", None):
+        for name, each in subcommands.items():
+            yield from commands(each, f"{path} {name}")
+    else:
+        rows = [(", ".join(each.opts), cell(getattr(each, "help", None) or "")) for each in command.params]
+        yield table(f"### `{path}`\n\n{cell(command.help)}", ("argument", "meaning"), rows)
+
+
+def page():
+    return "\n".join(
+        [
+            "# Reference\n\n`make docs` writes this page from the source. What it lists [stays stable]"
+            "(architecture.md#what-stays-stable).\n\n## Python\n",
+            *map(names, (*EXPORTING, *MODULES)),
+            table(
+                "## Training settings\n\nEach game lays its own defaults over these.",
+                ("setting", "default", "meaning"),
+                settings(),
+            ),
+            "## Commands\n",
+            *commands(typer.main.get_command(app), "alchemy"),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), "utf-8")
