@@ -81,3 +81,18 @@ def test_the_benchmark_tells_a_trader_from_a_policy_that_never_trades(tmp_path):
     assert alchemy("negotiation", "greedy", "--games", 100, "--out", tmp_path / "scores") == 0
     even, traded, alone, _ = pd.read_csv(tmp_path / "scores" / "negotiation.csv")["share"]
     assert alone < even < 0.4 < 0.9 < traded
+
+
+def test_a_failure_keeps_the_measures_that_are_done(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    # It fails when it holds two seats of one game, as it first does in the second measure.
+    (tmp_path / "fragile.py").write_text(
+        "seats = {}\n"
+        "def policy(decisions):\n"
+        "    for game, seat in zip(decisions.game, decisions.player):\n"
+        "        assert seats.setdefault(game, seat) == seat\n"
+        "    return decisions.action_mask.argmax(axis=1)\n"
+    )
+    assert alchemy("negotiation", "fragile:policy", "--games", 4, "--out", "scores") == 1
+    assert pd.read_csv("scores/negotiation.csv")["measure"].tolist() == ["wins against three greedy"]
+    assert "wins against three greedy" in capsys.readouterr().out
