@@ -27,9 +27,9 @@ from alchemy_env.jit.rng import checked_seed
 AgentSpec: TypeAlias = FilePath | Policy | Agent | Entrant
 
 DEFAULT_SIMULATIONS = 400
-# Every baseline is at version 0. One that plays differently gets the next number, beside the old.
+# The baselines are at version 0. One that plays differently gets the next number, beside the old.
 _VERSION = "-v0"
-_SEARCH = re.compile(rf"mcts(?:{_VERSION})?(?::([^+]*))?(?:\+(.+))?", re.IGNORECASE)
+_SEARCH = re.compile(r"mcts(-v[01])?(?::([^+]*))?(?:\+(.+))?", re.IGNORECASE)
 _FAMILY = re.compile(r"([a-z]+)(?:-v\d+)?(?:[:+].*)?", re.IGNORECASE)
 _POLICY = re.compile(r"ppo(?:-v\d+)?", re.IGNORECASE)
 _NEWEST_POLICY = re.compile(r"(^|^mcts[^+]*\+)ppo$", re.IGNORECASE)
@@ -91,22 +91,32 @@ def _named(name: str, game: Game, seed: int) -> Agent:
     if family in styles:
         return ScriptedAgent(family + _VERSION, game, seed, family)
     if match := _SEARCH.fullmatch(name):
-        budget, guide = match.groups()
-        budget = DEFAULT_SIMULATIONS if budget is None else int(budget) if budget.isdecimal() else budget
-        simulations = whole_number("the budget of mcts", budget, 1, MAX_SIMULATIONS)
-        label = f"mcts{_VERSION}:{simulations}"
-        if guide is None:
-            return SearchAgent(label, game, seed, simulations, HeuristicJudge(game))
-        network = _trained(guide, game, seed)
-        if not hasattr(network, "judge"):
-            raise InputError(f"{network.name} gives no priors, so it cannot guide mcts")
-        return SearchAgent(f"{label}+{network.name}", game, seed, simulations, network.judge, network)
+        return _search(match, game, seed)
     if _POLICY.fullmatch(name) or _is_stored(name):
         return _trained(name, game, seed)
     if IMPORT_PATH.fullmatch(name):
         return _imported(name, game, seed)
     problem = unknown(f"{game.name} agent", name, dict.fromkeys(["random", *styles, "mcts", "ppo", *makers]))
     raise InputError(f"{problem} (a run folder that exists or module:callable works too)")
+
+
+def _search(name: re.Match[str], game: Game, seed: int) -> Agent:
+    version, budget, guide = name[1] and name[1].lower(), name[2], name[3]
+    budget = DEFAULT_SIMULATIONS if budget is None else int(budget) if budget.isdecimal() else budget
+    simulations = whole_number("the budget of mcts", budget, 1, MAX_SIMULATIONS)
+    label = f"mcts{_VERSION}:{simulations}"
+    if guide is None:
+        if version not in (None, _VERSION):
+            raise InputError(f"mcts{version} needs a guide, as in mcts{version}:128+ppo")
+        return SearchAgent(label, game, seed, simulations, HeuristicJudge(game))
+    network = _trained(guide, game, seed)
+    if not hasattr(network, "judge"):
+        raise InputError(f"{network.name} gives no priors, so it cannot guide mcts")
+    if (own := kit_for(game).guided_search(version, simulations, network, seed)) is not None:
+        return own
+    if version not in (None, _VERSION):
+        raise InputError(f"{game.name} has only mcts{_VERSION}")
+    return SearchAgent(f"{label}+{network.name}", game, seed, simulations, network.judge, network)
 
 
 def shipped_policy(name: str, game: Game) -> tuple[str, Path]:

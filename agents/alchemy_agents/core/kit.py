@@ -36,6 +36,8 @@ class Kit:
     policies: Callable[[Any], Mapping[str, Path]] = lambda _game: {}
     # The game's own columns of `decisions_frame`, from the positions before the moves, their rows and the actions.
     columns: Callable[[Positions, Array, Array], dict[str, Any]] = lambda *_: {}
+    # From the version as typed ("-v1" or None), the budget, the guide and a seed: its own search, or None for mcts-v0.
+    guided_search: Callable[[str | None, int, Any, int], Agent | None] = lambda *_: None
     random_cards: Callable[[int], Any] | None = None
 
 

@@ -10,6 +10,7 @@ from alchemy_agents.games.opus.greedy import KNOWLEDGE
 from alchemy_agents.games.opus.guide import OpusGuide
 from alchemy_agents.games.opus.hoarders import AGENTS
 from alchemy_agents.games.opus.learning.plans import progress
+from alchemy_agents.games.opus.lookahead import guided_search
 from alchemy_env.opus.cards import load_cards
 from alchemy_env.opus.game import Opus
 from alchemy_env.opus.random_cards import random_cards
@@ -39,5 +40,6 @@ KIT = Kit(
     defaults=_defaults,
     policies=_policies,
     columns=columns,
+    guided_search=guided_search,
     random_cards=random_cards,
 )
