@@ -1,7 +1,7 @@
 """The commands that measure an agent or a card set."""
 
 import sys
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -11,13 +11,12 @@ from typer import Argument, Option
 from alchemy_agents.cli import options as o
 from alchemy_agents.cli.display import print_table, progress_bar
 from alchemy_agents.cli.training import settings_from, training_bar
-from alchemy_agents.core.records import read_records
+from alchemy_agents.core.records import nth_record, read_records
 from alchemy_agents.core.storage import working_in
 from alchemy_agents.evaluation import review as reviews
 from alchemy_agents.search.engine import DEFAULT_BUDGET
 from alchemy_agents.studies.folder import write_tables
 from alchemy_env.catalog import game_class
-from alchemy_env.errors import whole_number
 from alchemy_env.formats.files import user_path
 
 _LONGEST_LISTING, _WORST_MOVES, _LEAST_SHOWN_LOSS = 400, 20, 0.005
@@ -57,6 +56,12 @@ def exploitability(
     print(f"The run is in {folder}")
 
 
+def _new_folder(out: Path | None) -> AbstractContextManager[object]:
+    """Opened before the work, so that a folder which cannot be written loses none."""
+    o.require_new(out)
+    return nullcontext() if out is None else working_in(user_path(out))
+
+
 def balance(
     agent: Annotated[str, Option(help=f"Plays both seats: {o.AGENTS_HELP}")] = "mcts:400",
     games: Annotated[int, Option(help="Two for each deal.")] = 2000,
@@ -68,9 +73,10 @@ def balance(
     """Measure how fair a Duel card set is."""
     from alchemy_agents.studies.balance import balance
 
-    o.require_new(out)
-    with progress_bar("games") as report:
+    with _new_folder(out), progress_bar("games") as report:
         tables = balance(agent, games, seed, on_progress=report, **o.game_options("duel", cards, None, None, option))
+        if out is not None:
+            write_tables(user_path(out), tables)
     print_table(tables["first_player"].rename(columns={"value": "share"}), "The first player's edge")
     print_table(tables["characters"].rename(columns={"value": "win_rate"}), "Characters")
     print_table(tables["matchups"], "The row's win rate against the column", percent=True)
@@ -78,9 +84,6 @@ def balance(
         print_table(tables[name].rename(columns={"value": "uses_a_game"}), title)
     if "energy_declined" in tables:
         print_table(tables["energy_declined"].rename(columns={"value": "share"}), "When asked about Energy")
-    if out is not None:
-        with working_in(user_path(out)):
-            write_tables(user_path(out), tables)
 
 
 def review(
@@ -93,26 +96,23 @@ def review(
     cards: o.Cards = None,
 ) -> None:
     """Show a recorded game's winning chances and mistakes."""
-    o.require_new(out)
-    records = read_records(file, cards)
-    chosen = records if every_game else [records[whole_number("--game", game, 1, len(records)) - 1]]
-    with progress_bar("games") as report:
-        decisions = reviews.review(chosen, judge, budget=budget, on_progress=report if every_game else None)
-    tables = {"decisions": decisions, "players": reviews.by_player(decisions)}
+    records = read_records(file, cards) if every_game else [nth_record(file, game, cards)]
+    with _new_folder(out), progress_bar("games") as report:
+        decisions = reviews.review(records, judge, budget=budget, on_progress=report if every_game else None)
+        tables = {"decisions": decisions, "players": reviews.by_player(decisions)}
+        tables |= {"calibration": reviews.calibration(decisions)} if every_game else {}
+        if out is not None:
+            write_tables(user_path(out), tables)
     if every_game:
-        tables["calibration"] = reviews.calibration(decisions)
         print_table(tables["calibration"], "The mover's winning chance, and how often the mover won")
     elif len(decisions) <= _LONGEST_LISTING:
-        print_table(_listing(decisions), f"Game {game} of {len(records)}; the chances are the mover's")
+        print_table(_listing(decisions), f"Game {game}; the chances are the mover's")
     else:
         worst = decisions.nlargest(_WORST_MOVES, "loss").query("loss > 0").sort_index()
         print_table(_listing(worst), f"The costliest of {len(decisions)} decisions; --out writes them all")
     print_table(tables["players"], f"Judged by {decisions.attrs['judge']}")
     if decisions.attrs["rough"]:
         print("These values are rough: they are a network's own, from the mover's view and without search.")
-    if out is not None:
-        with working_in(user_path(out)):
-            write_tables(user_path(out), tables)
 
 
 def _listing(decisions: pd.DataFrame) -> pd.DataFrame:

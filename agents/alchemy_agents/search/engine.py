@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from alchemy_agents.core.agent import Request
-from alchemy_agents.search.insight import PROVEN, WIN, Insight, LookaheadAgent, preferences
+from alchemy_agents.search.insight import PROVEN, WIN, Insight, LookaheadAgent, as_words, preferences
 from alchemy_agents.search.minimax import EXPLORATION, ROOT, grow_kernel, new_graph
 from alchemy_agents.search.proofs import MAX_DECISIONS, Prover
 from alchemy_agents.search.sparse import scratch_for
@@ -65,20 +65,25 @@ class Analysis:
 class Engine(LookaheadAgent):
     """Looks at about `budget` positions a move. It draws no random numbers, and threads may share it."""
 
-    exploration = EXPLORATION
-
     def __init__(
         self, name: str, game: Game, seed: int, insight: Insight, arrays: Mapping[str, Array], budget: int
     ) -> None:
         super().__init__(name, game, seed, insight, arrays)
         self.budget = whole_number("the budget of engine", budget, 1, MAX_BUDGET)
+        # The last call's answers. In both seats of a match, an engine is asked about every position twice running.
+        self._latest: dict[tuple[Game, ...], dict[tuple[int, bytes], int]] = {}
 
     def choose(self, request: Request) -> Array:
         legal = request.positions.legal[request.rows]
         actions: Array = legal.argmax(axis=1)
         search = _Search(self, request.positions, self.budget + legal.shape[1])
+        states, known = request.positions.get(request.rows), self._latest.get(request.positions.games, {})
+        found = {}
         for index in np.flatnonzero(legal.sum(axis=1) > 1):
-            actions[index] = search.best_move(request.positions.get(request.rows[index : index + 1]))
+            state = states[index : index + 1]
+            key = self.budget, as_words(state).tobytes()
+            actions[index] = found[key] = known[key] if key in known else search.best_move(state)
+        self._latest = {request.positions.games: found}
         return actions
 
     def analyse(self, env: AlchemyEnv) -> Analysis:
@@ -98,7 +103,7 @@ class _Search:
         self.engine, self.graph = engine, new_graph(positions.game, edges)
         self.prover, self.board = Prover(engine.insight, positions), positions.blank(1)
         self._grow = grow_kernel(positions.game.rules, engine.insight)
-        self._judge = engine.exploration, positions.setups, engine.layers, scratch_for(engine.layers)
+        self._judge = EXPLORATION, positions.setups, engine.layers, scratch_for(engine.layers)
 
     def grow(self, node: int, budget: int) -> None:
         self._grow(self.graph, int(node), budget, *self._judge)

@@ -8,7 +8,9 @@ import pandas as pd
 from alchemy_agents.analysis import duel
 from alchemy_agents.analysis.frames import decisions_frame
 from alchemy_agents.analysis.sampling import play_games
-from alchemy_agents.registry import AgentSpec
+from alchemy_agents.evaluation.matches import resolve_games
+from alchemy_agents.registry import AgentSpec, make_agent
+from alchemy_agents.search.engine import Engine
 from alchemy_env.duel.cards import CardSet
 from alchemy_env.formats.files import FilePath
 
@@ -25,6 +27,8 @@ def balance(
 
     Other keywords go to the game. With `optional_energy="ask"`, a further table says how often Energy is declined.
     """
+    if isinstance(player := make_agent(agent, resolve_games("duel", cards=cards, **options)[0]), Engine):
+        agent = player  # one engine in both seats searches a deal's two equal games only once
     records = play_games("duel", [agent, agent], games, seed, cards=cards, on_progress=on_progress, **options)
     decisions = decisions_frame(records)
     tables = {
