@@ -1,6 +1,7 @@
 """Playing and replaying at a prompt."""
 
 import os
+import textwrap
 import time
 from collections.abc import Iterable
 from itertools import count, islice
@@ -73,8 +74,9 @@ class Terminal:
                 case "quit" | "exit" | "q":
                     raise EOFError
                 case "help" | "?":
-                    print(*(f"{heading}: {text}" for heading, text in self.guide.rules), *self.guide.help, sep="\n")
-                    print(*(f"{name}: {text}" for name, text in _COMMANDS.items()), sep="\n")
+                    entries = [f"{name}: {text}" for name, text in (*self.guide.rules, *_COMMANDS.items())]
+                    for entry in (*entries, *self.guide.help):
+                        print(textwrap.fill(entry, 80, subsequent_indent="  "))
                 case "hint":
                     print(f"{session.adviser.name} would {session.hint()[1]}")
                 case "cards":

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from alchemy_agents.core.agent import Agent
+from alchemy_agents.core.guide import Guide
 from alchemy_agents.core.journal import ForfeitError, journal_of, transcript_path
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.records import Record, record_line
@@ -70,7 +71,10 @@ class Session:
 
     @cached_property
     def adviser(self) -> Agent:
-        return make_agent(self.guide.hint_agent, self.game)
+        try:
+            return make_agent(self.guide.hint_agent, self.game)
+        except InputError:  # shipped weights may not fit a variant of their game
+            return make_agent(Guide.hint_agent, self.game)
 
     @property
     def in_progress(self) -> bool:

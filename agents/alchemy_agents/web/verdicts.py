@@ -1,11 +1,13 @@
 """A record's review as data for the viewer."""
 
+from functools import lru_cache
 from typing import Any
 
 from alchemy_agents.core.records import Record
 from alchemy_env import InputError
 
 
+@lru_cache(8)
 def verdicts(record: Record) -> dict[str, Any]:
     """A row for each decision, and a note on who judged them; or no rows, and why."""
     from alchemy_agents.evaluation.review import review  # torch takes seconds to import

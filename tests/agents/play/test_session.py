@@ -141,3 +141,13 @@ def test_letters_that_the_font_lacks_are_spelt_in_latin():
 
     assert drawn("2 黄金") == drawn("2 HuangJin")
     assert drawn("Золото") != drawn("Zoloto")
+
+
+def test_a_text_agent_that_forfeits_ends_the_game_for_good(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mute.py").write_text("from alchemy_agents import TextAgent\nagent = TextAgent(lambda prompt: 'no')\n")
+    session = Session(make_game("duel"), ["mute:agent", HUMAN], 1)
+    assert [told.kind for told in session.advance()] == ["forfeit"]
+    session.save(tmp_path / "game.jsonl")
+    assert not Session.resume(read_records("game.jsonl")[0], session.seats).in_progress
+    assert (tmp_path / "game.transcript.jsonl").exists()

@@ -21,6 +21,7 @@ _SWAPS = ("swap", "free_swap")
 
 
 class DuelGuide(Guide):
+    hint_agent = "engine"
     help = (
         "Each turn, rotate one card and then take three actions. The first Gold wins.",
         "Moves have names that never shift: rotate mage, play mage 2, swap mage thief.",
