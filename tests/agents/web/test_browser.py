@@ -105,7 +105,7 @@ def test_a_whole_duel_with_a_restart(page, tmp_path):
         page.keyboard.press("ArrowRight")
         page.keyboard.press("Enter")
         expect(task).to_contain_text("3 actions left")
-        expect(page.get_by_role("article", name="Silversmith")).to_contain_text("token")
+        expect(page.get_by_role("article", name="Trader")).to_contain_text("token")
         press(page, "Swap Thief")
         press(page, "Swap Miner")
         expect(page.get_by_label("Center row")).to_contain_text("Thief")
