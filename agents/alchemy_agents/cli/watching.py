@@ -1,6 +1,5 @@
 """The commands for playing and watching games."""
 
-import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,16 +8,15 @@ from typer import Argument, Option
 
 from alchemy_agents.cli import options as o
 from alchemy_agents.cli.terminal import Terminal, step_through
-from alchemy_agents.core.records import Record, iter_records, read_records
+from alchemy_agents.core.records import nth_record, read_records
 from alchemy_agents.play.replay import export_gif
+from alchemy_agents.play.roster import is_baseline
 from alchemy_agents.play.session import HUMAN, Session
 from alchemy_env import InputError, make_game
 from alchemy_env.catalog import game_id
 from alchemy_env.errors import whole_number
 from alchemy_env.formats.files import user_path
 from alchemy_env.jit.rng import checked_seed
-
-_BUDGETED = re.compile(r"[a-z]+-v\d+:\d")  # such as mcts-v0:400, which cannot be a module:callable
 
 
 def play(
@@ -50,7 +48,8 @@ def play(
         raise InputError(f"{resume} is a game of {record.game.id}")
     seats = [name if name == HUMAN else opponent or name for name in record.agents]
     # Loading a policy runs its code, which a file from someone else must not be able to ask for.
-    if opponent is None and (foreign := [name for name in seats if ":" in name and not _BUDGETED.match(name)]):
+    foreign = [name for name in seats if ":" in name and not is_baseline(name.partition("+")[0], record.game)]
+    if opponent is None and foreign:
         raise InputError(f"{resume} was played against {foreign[0]!r}; name it with --opponent to load it")
     Terminal(Session.resume(record, seats), user_path(resume)).run()
 
@@ -65,7 +64,7 @@ def replay(
     review: Annotated[bool, Option(help="With --html: judge the moves, which takes some seconds.")] = True,
 ) -> None:
     """Step through a recorded game, or export it as a GIF or a web page."""
-    record = _nth_record(file, cards, game)
+    record = nth_record(file, game, cards)
     viewer = None if seat is None else whole_number("--seat", seat, 0, record.game.num_players - 1)
     if gif is None and html is None:
         step_through(record, viewer, pause=sys.stdin.isatty())
@@ -76,14 +75,6 @@ def replay(
         print(f"Wrote {html}")
     if gif is not None:
         print(f"Wrote {export_gif(record, user_path(gif), viewer)} frames to {gif}")
-
-
-def _nth_record(file: Path, cards: str | None, number: int) -> Record:
-    count = 0
-    for count, record in enumerate(iter_records(file, cards), 1):
-        if count == number:
-            return record
-    raise InputError(f"--game must be a whole number from 1 to {count}, not {number}")
 
 
 def serve(

@@ -12,7 +12,7 @@ def baselines(game: Game) -> list[str]:
     """The names of the agents that come with a game, the usual opponent first."""
     kit = kit_for(game)
     policies = list(kit.policies(game))
-    trained = ["ppo", *policies, f"mcts:{_SEARCH_BUDGET}+ppo"] if policies else []
+    trained = ["ppo", *policies[1:], f"mcts:{_SEARCH_BUDGET}+ppo"] if policies else []
     return [*kit.knowledge.styles, "random", *kit.agents, f"mcts:{_SEARCH_BUDGET}", *trained]
 
 
@@ -20,4 +20,4 @@ def is_baseline(name: str, game: Game) -> bool:
     """Whether loading this agent reads no file but the package's own, and runs no other code."""
     kit = kit_for(game)
     families = "|".join(map(re.escape, ["random", "mcts", "ppo", *kit.knowledge.styles, *kit.agents]))
-    return re.fullmatch(rf"({families})(-v\d+)?(:\d+)?(\+ppo(-v\d+)?)?", name) is not None
+    return re.fullmatch(rf"({families})(-v\d+(:\w+)?|:\d+)?(\+ppo(-v\d+)?)?", name) is not None

@@ -36,7 +36,9 @@ def thoughts_of(agent: Agent, env: AlchemyEnv) -> Thoughts | None:
         return Thoughts(legal / legal.sum(), None, "It takes any legal move.")
     if isinstance(agent, ScriptedAgent):
         rows, ids, first = (part.repeat(_SAMPLES) for part in (request.rows, request.game_ids, request.first))
-        shares = np.bincount(agent.choose(Request(request.positions, rows, ids, first)), minlength=len(legal)) / _SAMPLES
+        shares = (
+            np.bincount(agent.choose(Request(request.positions, rows, ids, first)), minlength=len(legal)) / _SAMPLES
+        )
         value = agent.advisor.appraise(request.positions, request.rows)[0, env.seat(env.agent_selection)]
         return Thoughts(shares, float(value), "Both come from its rules of thumb.")
     return None

@@ -1,5 +1,6 @@
 """The server's routes."""
 
+import asyncio
 import mimetypes
 import socket
 import threading
@@ -162,7 +163,7 @@ def _playing(library: Library, tables: Tables) -> APIRouter:
 
 
 def _reviewing(library: Library, tables: Tables) -> APIRouter:
-    router = APIRouter()
+    router, judging = APIRouter(), asyncio.Lock()
 
     @router.post("/uploads")
     async def upload(request: Request) -> Response:
@@ -174,8 +175,12 @@ def _reviewing(library: Library, tables: Tables) -> APIRouter:
         return _json({"film": film(record), "games": games, "opponents": library.agents(record.game)})
 
     @router.get("/records/{key}/{number}/verdicts")
-    def review(key: str, number: int) -> Response:
-        return _json(verdicts(library.record_to_review(key, number)[0]))
+    async def review(key: str, number: int, request: Request) -> Response:
+        # One at a time, so that leafing through a file does not pile up reviews which nobody waits for.
+        async with judging:
+            if await request.is_disconnected():
+                return Response(status_code=204)
+            return _json(await run_in_threadpool(lambda: verdicts(library.record_to_review(key, number)[0])))
 
     @router.get("/records/{key}/{number}/page")
     def export(key: str, number: int) -> Response:

@@ -11,18 +11,17 @@ from safetensors import SafetensorError, safe_open
 
 from alchemy_agents.core.guide import Setting
 from alchemy_agents.core.kit import kit_for
-from alchemy_agents.core.records import Record, read_records
+from alchemy_agents.core.records import MAX_RECORD_LENGTH, Record, nth_record, read_records
 from alchemy_agents.core.storage import replacing
 from alchemy_agents.play.roster import baselines, is_baseline
 from alchemy_agents.play.session import HUMAN
 from alchemy_agents.web.about import introduce
 from alchemy_env import Game, InputError, make_game
 from alchemy_env.catalog import GAMES, game_id
-from alchemy_env.errors import shown, unknown, whole_number
-from alchemy_env.formats.files import content_hash, decode
+from alchemy_env.errors import shown, unknown
+from alchemy_env.formats.files import content_hash, read_lines
 
 MAX_UPLOAD_BYTES = 4 * 2**20
-MAX_FILE_BYTES = 64 * 2**20
 DEFAULT_CARDS = "default"
 
 
@@ -100,19 +99,18 @@ class Library:
             raise InputError(f"there is no such game under {self.runs}")
         return path
 
-    def records(self, path: Path) -> list[Record]:
+    def record(self, path: Path, number: int) -> tuple[Record, int]:
+        """A file's game, from 1, and how many it holds."""
         summary = _summary(path, stamp_of(path)) or {}
-        return read_records(path, self._own_cards.get(summary.get("game", "")))
+        return nth_record(path, number, self._cards_for(path)), summary.get("games", 1)
 
     def record_to_review(self, key: str, number: int) -> tuple[Record, int]:
-        """A file's game, from 1, and how many it holds."""
         path = self.path_of(key)
-        records = _read_once(self, path, stamp_of(path))
-        record = records[whole_number("the game's number", number, 1, len(records)) - 1]
+        record, games = _read_once(self, path, number, stamp_of(path))
         is_in_play = HUMAN in record.agents and not record.finished and record.forfeit is None
         if is_in_play and path.parent != self.uploads and kit_for(record.game).knowledge.hides_cards:
             raise InputError("this game is still being played, and a review would show the hidden cards")
-        return record, len(records)
+        return record, games
 
     def add_upload(self, data: bytes) -> str:
         """Keep an uploaded record file, if it is one, and return its key."""
@@ -121,10 +119,13 @@ class Library:
         with replacing(path) as scratch:
             scratch.write_bytes(data)
             try:
-                self.records(scratch)
+                read_records(scratch, self._cards_for(scratch))
             except InputError as error:
                 raise InputError(str(error).replace(str(scratch), "the file")) from None
         return self.key_of(path)
+
+    def _cards_for(self, path: Path) -> list[Any] | None:
+        return self._own_cards.get((_summary(path, stamp_of(path)) or {}).get("game", ""))
 
     def _add_cards(self, file: str) -> None:
         problems = []
@@ -182,26 +183,25 @@ def _trained_on(file: Path) -> str | None:
         return None
 
 
-@lru_cache(2)
-def _read_once(library: Library, path: Path, _stamp: object) -> list[Record]:
-    return library.records(path)
+@lru_cache(8)
+def _read_once(library: Library, path: Path, number: int, _stamp: object) -> tuple[Record, int]:
+    """The same object each time, by which its review is remembered."""
+    return library.record(path, number)
 
 
 @lru_cache(4096)
-def _summary(path: Path, stamp: tuple[int, int] | None) -> dict[str, Any] | None:
-    """None for a file that is too large, or holds something else than records."""
-    if stamp is None or stamp[1] > MAX_FILE_BYTES:
-        return None
+def _summary(path: Path, _stamp: object) -> dict[str, Any] | None:
+    """None for a file that holds something else than records."""
     try:
-        lines = [line for line in decode(path.read_bytes()).split("\n") if line.strip()]
-        first = json.loads(lines[0])
+        lines = read_lines(path, MAX_RECORD_LENGTH)
+        first = json.loads(next(lines)[1])
         return {
             "game": str(first["game"]),
             "agents": list(map(str, first["agents"])),
             "winner": None if first["winner"] is None else int(first["winner"]),
             "finished": bool(first["finished"]) or "forfeit" in first,
             "moves": len(first["actions"]),
-            "games": len(lines),
+            "games": 1 + sum(1 for _ in lines),
         }
-    except (OSError, ValueError, LookupError, TypeError, RecursionError, OverflowError):
+    except (StopIteration, ValueError, LookupError, TypeError, RecursionError, OverflowError):
         return None

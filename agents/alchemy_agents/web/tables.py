@@ -149,8 +149,8 @@ class Tables:
             yield table
 
     def _load(self, path: Path) -> Table:
-        record, *others = self._library.records(path)
-        if others or path.parent != self._library.saves:
+        record, games = self._library.record(path, 1)
+        if games > 1 or path.parent != self._library.saves:
             raise InputError("this file is not a saved game; review it, and play on from there")
         seats = [self._library.saved_agent(name, record.game) for name in record.agents]
         return Table(Session.resume(record, seats), path)

@@ -120,6 +120,7 @@ def test_a_pair_is_offered_in_one_line():
 def test_only_the_packages_own_agents_count_as_baselines():
     game = make_game("duel")
     assert all(is_baseline(name, game) for name in ("greedy-v0", "mcts-v0:400+ppo-v0", "ppo"))
+    assert is_baseline("hoarder-v0:mixing", make_game("opus"))
     assert not any(is_baseline(name, game) for name in ("random:seed", "os:getcwd", "mcts:4+/tmp/run", "llm:model"))
 
 

@@ -6,13 +6,13 @@ import { plural } from "./words.js";
 const PATIENCE = 700;
 
 /** GET, or POST if there is a body. `waiting` names the work; null shows no notice. */
-export async function ask(path, body, waiting = "Working") {
+export async function ask(path, body, waiting = "Working", signal = undefined) {
   const isFile = body instanceof Blob;
   const post = body && { method: "POST", body: isFile ? body : JSON.stringify(body) };
   const stopNotice = waiting ? notice(waiting) : () => {};
   try {
     const headers = { "Content-Type": isFile ? "application/octet-stream" : "application/json" };
-    const response = await fetch(`api/${path}`, { headers, ...post }).catch(() => {
+    const response = await fetch(`api/${path}`, { headers, signal, ...post }).catch(() => {
       throw new Error("the server does not answer; start it again, and your game will go on");
     });
     const answer = await response.json().catch(() => ({ error: "the server failed; its terminal says why" }));

@@ -10,7 +10,7 @@ export async function showRecord(frame, signal, key, number) {
   const { film, games, opponents } = await ask(path, undefined, "Replaying the game");
   if (signal.aborted) return;
   const unjudged = (error) => ({ rows: [], note: sentence(error.message) });
-  const verdicts = ask(`${path}/verdicts`, undefined, "Judging the moves").catch(unjudged);
+  const verdicts = ask(`${path}/verdicts`, undefined, "Judging the moves", signal).catch(unjudged);
   const onchange = ({ target }) => {
     if (target.reportValidity()) location.hash = `review/${key}/${target.valueAsNumber}`;
   };
