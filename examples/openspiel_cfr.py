@@ -18,9 +18,9 @@ from alchemy_env.interop.openspiel import spiel_game
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--cards", default=str(Path(__file__).with_name("tiny_opus.toml")))
-parser.add_argument("--iterations", type=int, default=200, help="of CFR+")
-parser.add_argument("--steps", type=int, default=30_000, help="of the PPO run, and of each trained response")
-parser.add_argument("--games", type=int, default=20_000, help="that judge each response")
+parser.add_argument("--iterations", type=int, default=20, help="of CFR+")
+parser.add_argument("--steps", type=int, default=10_000, help="of the PPO run, and of each trained response")
+parser.add_argument("--games", type=int, default=4000, help="that judge each response")
 args = parser.parse_args()
 
 options = {"cards": args.cards, "offers": "pairs", "max_offers": 1, "max_rounds": 1}

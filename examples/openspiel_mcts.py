@@ -32,8 +32,8 @@ class Timed(Agent):
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("rivals", nargs="*", default=["mcts", "engine"])
-parser.add_argument("--simulations", type=int, default=50, help="of MCTSBot")
-parser.add_argument("--games", type=int, default=10)
+parser.add_argument("--simulations", type=int, default=20, help="of MCTSBot")
+parser.add_argument("--games", type=int, default=4)
 args = parser.parse_args()
 game, bot_name = make_game("duel"), f"openspiel:mcts:{args.simulations}"
 

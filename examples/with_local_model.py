@@ -17,14 +17,14 @@ from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
 
 from alchemy_agents import evaluate
-from alchemy_agents.interop.llm import LanguageModel
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TABLES = {"duel": ("duel", 1, {}), "market": ("opus", 3, {"cards": "market"})}  # the game, rivals and options
 FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
 
 def write_gguf(folder, path):
-    """The model's weights in llama.cpp's format."""
+    """The model's weights in llama.cpp's format, at 8 bits each."""
     config, tokenizer, chat = (json.loads((folder / name).read_text("utf-8")) for name in FILES)
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_context_length(config["max_position_embeddings"])
@@ -49,13 +49,16 @@ def write_gguf(folder, path):
     writer.add_chat_template(chat["chat_template"])
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    half_head = config["hidden_size"] // config["num_attention_heads"] // 2
+    half_head, eight_bits = config["hidden_size"] // config["num_attention_heads"] // 2, gguf.GGMLQuantizationType.Q8_0
     for name, tensor in load_file(folder / "model.safetensors").items():
         weights, target = tensor.float().numpy(), names.get_name(name, try_suffixes=(".weight",))
         if "q_proj" in name or "k_proj" in name:
             # The rotary embedding pairs a head's two halves here, and neighbouring rows in llama.cpp.
             weights = weights.reshape(-1, 2, half_head, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
-        writer.add_tensor(target, weights)
+        if weights.ndim == 1:
+            writer.add_tensor(target, weights)
+        else:
+            writer.add_tensor(target, gguf.quantize(weights, eight_bits), raw_dtype=eight_bits)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -68,8 +71,6 @@ def serve(weights, log):
         port = spare.getsockname()[1]
     command = ["llama-server", "--model", weights, "--alias", MODEL, "--host", "127.0.0.1", "--port", port, "--offline"]
     command += ["--ctx-size", 4096, "--parallel", 1, "--n-predict", args.tokens, "--seed", 0]
-    # All in float32, which BLAS takes over. conda-forge's build has no AVX of its own for the smaller types.
-    command += ["--flash-attn", "off", "--cache-type-k", "f32", "--cache-type-v", "f32"]
     with log.open("w") as output:
         server = subprocess.Popen(map(str, [*command, "--threads", args.threads]), stdout=output, stderr=output)
     os.environ.update(OPENAI_BASE_URL=f"http://127.0.0.1:{port}/v1", OPENAI_API_KEY="none")
@@ -86,8 +87,9 @@ def serve(weights, log):
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--games", type=int, default=4, help="of each game")
-parser.add_argument("--tokens", type=int, default=96, help="at most, in a reply")
+parser.add_argument("--game", choices=TABLES, default="duel")
+parser.add_argument("--games", type=int, default=2)
+parser.add_argument("--tokens", type=int, default=48, help="at most, in a reply")
 parser.add_argument("--threads", type=int, default=1, help="of the server")
 parser.add_argument("--out", type=Path, default=Path("runs", f"llm-{time.strftime('%Y%m%d-%H%M%S')}"))
 args = parser.parse_args()
@@ -99,9 +101,9 @@ with tempfile.TemporaryDirectory() as scratch:
     write_gguf(Path(snapshot_download(MODEL, allow_patterns=[*FILES, "model.safetensors"])), weights)
     server = serve(weights, Path(scratch, "server.log"))
     try:
-        for name, game, rivals, options in (("duel", "duel", 1, {}), ("market", "opus", 3, {"cards": "market"})):
-            agents = [LanguageModel(MODEL, concurrency=1), *["random"] * rivals]
-            print(evaluate(game, agents, args.games, record=args.out / f"{name}.jsonl", **options), flush=True)
+        game, rivals, options = TABLES[args.game]
+        agents = [f"llm:{MODEL}", *["random"] * rivals]
+        print(evaluate(game, agents, args.games, record=args.out / f"{args.game}.jsonl", **options))
     finally:
         server.terminate()
         server.wait()

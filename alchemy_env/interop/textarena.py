@@ -79,11 +79,12 @@ class NewTextWrapper(ta.ObservationWrapper):  # type: ignore[name-defined,misc]
         return "\n\n".join(message for _, message, _ in observation)
 
 
-for _name, _settings in {
+_GAMES: dict[str, dict[str, Any]] = {
     "Duel": {"game": "duel_v0"},
     "Opus": {"game": "opus_v0"},
     "Market": {"game": "opus_v0", "cards": "market", "num_players": 4},
-}.items():
+}
+for _name, _settings in _GAMES.items():
     ta.envs.registration.register_with_versions(
         f"Alchemy-{_name}-v0",
         ArenaEnv,

@@ -55,6 +55,9 @@ class ModelTalker(Talker):
         super().__init__(name, game, seed)
         self.settings, self.concurrency = settings, settings.concurrency
 
+    def terms(self) -> dict[str, Any]:
+        return {"model": self.settings.model, **self.settings.request}
+
     def ask(self, rules: str, observation: str) -> Reply:
         openai, settings = import_extra("openai", "llm"), self.settings
         url, key = _endpoint(), os.environ.get("OPENAI_API_KEY", "").strip()

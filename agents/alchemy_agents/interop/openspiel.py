@@ -1,6 +1,7 @@
 """OpenSpiel's bots as agents, and agents as OpenSpiel's bots and policies."""
 
 import re
+import threading
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -12,10 +13,11 @@ from alchemy_agents.core.agent import Agent, PolicyAgent, Request
 from alchemy_agents.core.baselines import RandomAgent
 from alchemy_agents.core.entrant import Entrant
 from alchemy_agents.core.journal import FORFEIT, ForfeitError, Journal
+from alchemy_agents.core.user_code import guarding
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_env import AlchemyEnv, Game, InputError
 from alchemy_env.core.aec import ONLY_ROW
-from alchemy_env.core.positions import Positions
+from alchemy_env.core.positions import Positions, integers
 from alchemy_env.errors import shown, whole_number
 from alchemy_env.interop.extras import import_extra
 from alchemy_env.interop.openspiel import Mirror, SpielGame, SpielState, spiel_game
@@ -53,7 +55,7 @@ class _BotAgent(PolicyAgent):
         super().__init__(name, game, seed, make_bot)  # type: ignore[arg-type]
         self.make_bot = make_bot
         self._games: dict[Game, SpielGame] = {}
-        self._bots: dict[tuple[Game, int], Any] = {}
+        self._bots: dict[tuple[Game, int, int], Any] = {}
 
     def choose(self, request: Request) -> Array:
         games = [request.positions.games[index] for index in request.positions.states["setup"][request.rows]]
@@ -64,11 +66,11 @@ class _BotAgent(PolicyAgent):
         seat, legal = state.current_player(), state.legal_actions()
         if len(legal) == 1:
             return int(legal[0])
-        if (game, seat) not in self._bots:
-            self._bots[game, seat] = self.make_bot(state.get_game(), seat, int(self.rng.integers(2**31)))
+        if (key := (game, seat, threading.get_ident())) not in self._bots:
+            self._bots[key] = self.make_bot(state.get_game(), seat, int(self.rng.integers(2**31)))
         # A state holds every hand, and a bot such as MCTSBot would play on them.
         fair = state.resample_from_infostate(seat, self.rng.random) if state.play.hides_cards else state.clone()
-        return int(self._bots[game, seat].step(fair))
+        return _step(self._bots[key], fair)
 
     def _state(self, game: Game, journal: Journal) -> SpielState:
         if "mirror" not in journal.notes:
@@ -85,6 +87,15 @@ class _BotAgent(PolicyAgent):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_games": {}, "_bots": {}}
+
+
+def _step(bot: Any, state: SpielState) -> int:
+    # The `step` of these two lets go of the GIL and then clones a Python state, which crashes the process.
+    if isinstance(bot, pyspiel.ISMCTSBot):
+        raise InputError("pyspiel.ISMCTSBot cannot play a Python game; use open_spiel.python.algorithms.ismcts")
+    if isinstance(bot, pyspiel.MCTSBot):
+        return int(bot.mcts_search(state).best_child().action)
+    return int(bot.step(state))
 
 
 def named_bot(name: str, game: Game, seed: int) -> Agent:
@@ -129,6 +140,15 @@ def _request(state: SpielState, copies: int = 1) -> Request:
     return Request(positions, rows, rows, np.full(copies, first))
 
 
+def _ask(agent: Agent, request: Request) -> Array:
+    with guarding(f"agent {agent.name!r}"):
+        actions = integers("actions", agent.choose(request), len(request.rows))
+    if agent.talks and FORFEIT in actions:
+        raise ForfeitError(f"{agent.name} forfeits after two invalid replies")
+    request.positions.require_legal(request.rows, actions)
+    return actions
+
+
 class AgentBot(pyspiel.Bot):  # type: ignore[name-defined,misc]
     """Any agent, by name or otherwise, as a bot for any seat of `game`."""
 
@@ -149,9 +169,7 @@ class AgentBot(pyspiel.Bot):  # type: ignore[name-defined,misc]
         if self._journal is None or state.history() != self._expected:
             self._journal = Journal(request.positions.get(ONLY_ROW))
         ids = np.array([self._game_id])
-        action = int(self.agent.choose(replace(request, game_ids=ids, journals=[self._journal]))[0])
-        if action == FORFEIT and self.agent.talks:
-            raise ForfeitError(f"{self.agent.name} forfeits after two invalid replies")
+        action = int(_ask(self.agent, replace(request, game_ids=ids, journals=[self._journal]))[0])
         self._journal.actions.append(action)
         self._expected = [*state.history(), action]
         return action
@@ -169,7 +187,6 @@ class AgentPolicy(policies.Policy):  # type: ignore[name-defined,misc]
         self.agent, self.samples = make_agent(agent, game, seed), whole_number("samples", samples, 1, 2**20)
         if self.agent.reads_journal:
             raise InputError(f"{self.agent.name} cannot be a policy, since it needs more than a position")
-        self._env = AlchemyEnv(game.game)
         self._known: dict[str, dict[int, float]] = {}
 
     def action_probabilities(self, state: SpielState, player_id: int | None = None) -> dict[int, float]:
@@ -179,10 +196,11 @@ class AgentPolicy(policies.Policy):  # type: ignore[name-defined,misc]
         return dict(self._known[key])
 
     def _weights(self, state: SpielState) -> Array:
-        game = self._env.game
+        game = state.play.game
         if isinstance(self.agent, RandomAgent):
             return np.ones(len(game.moves))
         if self.agent.weights() is not None and hasattr(self.agent, "assess"):
-            self._env.reset(0, {"snapshot": game.snapshot(state.play.states)})
-            return np.asarray(self.agent.assess(self._env)[0])
-        return np.bincount(self.agent.choose(_request(state, self.samples)), minlength=len(game.moves))
+            env = AlchemyEnv(game)
+            env.reset(0, {"snapshot": game.snapshot(state.play.states)})
+            return np.asarray(self.agent.assess(env)[0])
+        return np.bincount(_ask(self.agent, _request(state, self.samples)), minlength=len(game.moves))

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from alchemy_agents.core.agent import Agent, PolicyAgent, Request
 from alchemy_agents.core.entrant import Entrant
 from alchemy_agents.core.journal import FORFEIT, Exchange, Journal
+from alchemy_agents.core.user_code import guarding
 from alchemy_env import Game, InputError
 from alchemy_env.errors import shown, whole_number
 from alchemy_env.interop.text import Choice, InvalidReplyError, Narrator
@@ -37,11 +38,10 @@ class Talker(Agent):
         games = [request.positions.games[index] for index in request.positions.states["setup"][request.rows]]
         if min(self.concurrency, len(games)) == 1:
             return np.array(list(map(self._decide, games, request.journals)))
-        pool = ThreadPoolExecutor(self.concurrency)
-        try:
-            return np.array(list(pool.map(self._decide, games, request.journals)))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        # This pool's threads are daemons, so Ctrl-C does not wait for open requests. A SystemExit would hang it.
+        with ThreadPool(min(self.concurrency, len(games))) as pool:
+            decide = guarding("its function")(self._decide)
+            return np.array(pool.starmap(decide, zip(games, request.journals, strict=True), chunksize=1))
 
     def _decide(self, game: Game, journal: Journal) -> int:
         # An offer is one reply, and may be many actions.

@@ -22,7 +22,7 @@ _names: dict[type[Game], str] = {}
 _card_sets: dict[str, Any] = {}
 
 
-class SpielState(pyspiel.State):  # type: ignore[name-defined,misc]
+class SpielState(pyspiel.State):  # type: ignore[misc]
     def __init__(self, game: "SpielGame") -> None:
         super().__init__(game)
         self.play: Play = game.start
@@ -76,7 +76,7 @@ class SpielState(pyspiel.State):  # type: ignore[name-defined,misc]
         return self.play.game.text(self.play.game.snapshot(self.play.states))
 
 
-class SpielGame(pyspiel.Game):  # type: ignore[name-defined,misc]
+class SpielGame(pyspiel.Game):  # type: ignore[misc]
     """`game` is the same game as Alchemy knows it."""
 
     def __init__(self, kind: Any, play: Any, parameters: dict[str, Any]) -> None:

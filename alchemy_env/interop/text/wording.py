@@ -24,7 +24,7 @@ class Wording:
         return self.game.explain_card_set(self.game.cards)
 
     def position(self, view: View, legal: Sequence[int]) -> str:
-        return str(self.game._shows("text").position(self.game, view))
+        return self.game.view_text(view)
 
     def spellings(self, view: View, action: int) -> list[str]:
         """The ways to write a move. The first is the one that is listed."""
