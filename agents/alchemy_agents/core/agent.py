@@ -64,16 +64,17 @@ class Agent(ABC):
 
     def act(self, env: AlchemyEnv) -> int:
         """The action for whoever decides now in `env`."""
-        request = self.request_for(env)
-        with guarding(f"agent {self.name!r}"):
-            action = int(integers(f"the actions of {self.name}", self.choose(request), 1, IllegalActionError)[0])
+        chosen = self.choose(self.request_for(env))
+        action = int(integers(f"the actions of {self.name}", chosen, 1, IllegalActionError)[0])
         if action == FORFEIT and self.talks:
             raise ForfeitError(f"{self.name} forfeits after two invalid replies")
         return action
 
     def act_legally(self, env: AlchemyEnv) -> int:
-        """Like `act`, but an illegal choice is an `AgentError`, and is not left for `env` to refuse."""
-        action, legal = self.act(env), env.unwrapped.positions.legal[0]
+        """Like `act`, but whatever the agent raises, and an illegal choice too, is an `AgentError`."""
+        with guarding(f"agent {self.name!r}"):
+            action = self.act(env)
+        legal = env.unwrapped.positions.legal[0]
         if not (0 <= action < len(legal) and legal[action]):
             problem = self.game.illegal(action, legal, env.agent_selection)
             raise AgentError(f"agent {self.name!r} played illegally: {problem}")

@@ -40,6 +40,11 @@ def fingerprint(agent: Agent) -> str | None:
     return content_hash(sources + [weights] * bool(weights))
 
 
+def first_release_fingerprint(agent: Agent) -> str | None:
+    """As in that release's folders, where a user's policy counted by its source alone."""
+    return content_hash(list(_sources(agent.policy))) if isinstance(agent, PolicyAgent) else fingerprint(agent)
+
+
 def users_parts(agent: Agent) -> list[Any]:
     """The agent itself if its class is a user's, or else the users' functions and networks that it holds."""
     if not _is_ours(type(agent)):

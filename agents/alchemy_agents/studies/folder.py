@@ -36,6 +36,12 @@ def _as_stored(settings: dict[str, Any]) -> dict[str, Any]:
     return dict(json.loads(json.dumps(plain_data(settings), default=str)))
 
 
+def holds_study(out: FilePath | None, kind: str, settings: dict[str, Any]) -> bool:
+    """Whether `study_folder` would go on with a stored study."""
+    manifest = (default_folder(kind, settings) if out is None else user_path(out)) / f"{kind}.json"
+    return manifest.exists() and _as_stored(settings).items() <= read_json(manifest, STUDY_FORMAT).items()
+
+
 @contextmanager
 def study_folder(out: FilePath | None, kind: str, settings: dict[str, Any]) -> Iterator[Path]:
     """Open a new folder, or one that holds the same study. The default name comes from the settings."""

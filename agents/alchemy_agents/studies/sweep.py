@@ -20,7 +20,8 @@ from alchemy_agents.core.storage import read_json, replacing
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.networks.blueprint import network_class
 from alchemy_agents.registry import first_release_name, make_agent, providing
-from alchemy_agents.studies.folder import STUDY_FORMAT, conclude, fingerprint, stored, study_folder
+from alchemy_agents.studies.fingerprints import first_release_fingerprint
+from alchemy_agents.studies.folder import STUDY_FORMAT, conclude, default_folder, fingerprint, stored, study_folder
 from alchemy_agents.studies.workers import pack_agent, run_tasks
 from alchemy_agents.training.config import Config
 from alchemy_agents.training.learner import learner_class
@@ -109,7 +110,7 @@ def _plan(
     """The folder, each run's settings, the manifest and the agents. A stored study keeps its own settings."""
     manifest = None if out is None else user_path(out) / "sweep.json"
     if manifest is None and (earlier := _as_first_release(game, file, given)) is not None:
-        manifest = Path("runs", f"sweep-{content_hash(earlier)[:8]}", "sweep.json")
+        manifest = default_folder("sweep", earlier) / "sweep.json"
     kept = read_json(manifest, STUDY_FORMAT).get("settings") if manifest is not None and manifest.exists() else None
     if isinstance(kept, dict) and kept.keys() == given.keys() and all(isinstance(each, dict) for each in kept.values()):
         configs = {name: load_config(game, None, kept[name]) for name in given}
@@ -141,14 +142,14 @@ def _first_release_agent(name: str, game: Game) -> Agent:
 
 def _manifest(settings: dict[str, Any], configs: dict[str, Config], agents: _AgentMaker) -> dict[str, Any]:
     """Making it checks every run's cards, agents and classes before any work starts."""
-    contents = {}
+    contents, identify = {}, first_release_fingerprint if agents is _first_release_agent else fingerprint
     for name, config in configs.items():
         if not config.evaluation.opponents:
             raise InputError("evaluation.opponents: a sweep needs at least one to compare its runs by")
         games = resolve_games(config.game, **config.options)
         contents[name] = {
             "cards": [game.cards_hash for game in games],
-            "agents": [fingerprint(agents(each, games[0])) for each in config.agent_names],
+            "agents": [identify(agents(each, games[0])) for each in config.agent_names],
         }
         if own := _own_classes(config):
             contents[name]["code"] = [_source_hash(each) for each in own.values()]

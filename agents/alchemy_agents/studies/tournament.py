@@ -19,8 +19,8 @@ from alchemy_agents.core.storage import read_json, write_json
 from alchemy_agents.evaluation.matches import MAX_GAMES, Result, evaluate, resolve_games
 from alchemy_agents.evaluation.ratings import rate
 from alchemy_agents.registry import AgentSpec, make_agent, providing
-from alchemy_agents.studies.fingerprints import fingerprint, users_parts
-from alchemy_agents.studies.folder import STUDY_FORMAT, conclude, default_folder, stored, study_folder
+from alchemy_agents.studies.fingerprints import fingerprint, first_release_fingerprint, users_parts
+from alchemy_agents.studies.folder import STUDY_FORMAT, conclude, default_folder, holds_study, stored, study_folder
 from alchemy_agents.studies.workers import pack_agent, run_tasks
 from alchemy_env import Game, InputError
 from alchemy_env.errors import whole_number
@@ -46,6 +46,7 @@ class Standings:
 class _Entrant(NamedTuple):
     name: str
     fingerprint: str | None
+    first_release_fingerprint: str | None
     packed: bytes
     is_users: bool
 
@@ -83,6 +84,8 @@ def tournament(
     if pinned := _as_entered_before(agents, entrants, terms, out):
         entrants = _enter(pinned, variants[0])
     settings = terms | _line_up(entrants)
+    earlier = settings | {"weights or code": [entrant.first_release_fingerprint for entrant in entrants]}
+    settings = earlier if holds_study(out, "tournament", earlier) else settings
     names = settings["agents"]
     tables = {"-".join(map(str, table)): table for table in combinations(range(len(names)), seats)}
 
@@ -130,7 +133,8 @@ def _enter(agents: Sequence[AgentSpec], game: Game) -> list[_Entrant]:
     for key, spec in zip(keys, agents, strict=True):
         if key not in made:
             agent = make_agent(spec, game)
-            made[key] = _Entrant(agent.name, fingerprint(agent), pack_agent(agent), bool(users_parts(agent)))
+            prints = fingerprint(agent), first_release_fingerprint(agent)
+            made[key] = _Entrant(agent.name, *prints, pack_agent(agent), bool(users_parts(agent)))
     return [made[key] for key in keys]
 
 

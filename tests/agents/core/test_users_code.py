@@ -66,6 +66,6 @@ def test_outside_a_match_too():
 
     env = small_env("duel")
     with pytest.raises(AgentError, match=r"'quits'.*sys.exit"):
-        make_agent(quits, env).act(env)
+        make_agent(quits, env).act_legally(env)
     with pytest.raises(AgentError, match="'cheats' played illegally"):
         gymnasium.make("alchemy/Duel-v0", opponent=cheats, seat=1).reset(seed=0)

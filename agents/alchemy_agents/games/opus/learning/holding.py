@@ -31,4 +31,5 @@ def kept_cards(cards: Tensor, ranked: Tensor, habits: Tensor) -> Tensor:
     least = scores[..., _NOTHING] + scores[..., _NOTHING_IN_A_CROWD] * (cards[:, :1, i.CROWD] > 0)
     chosen = (cards[:, None, :, i.CARD_ID] == ranked.gather(1, rank)[..., None]) & (best > least)[..., None]
     blocked = chosen[:, 0] & (cards[..., i.RIVAL_USES] > 0)
-    return blocked | chosen[:, 1] & (cards[..., i.OWN_USES] > 0) & (cards[..., i.HELD] == i.ONE)
+    kept: Tensor = blocked | chosen[:, 1] & (cards[..., i.OWN_USES] > 0) & (cards[..., i.HELD] == i.ONE)
+    return kept
