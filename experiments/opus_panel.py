@@ -6,4 +6,5 @@ from alchemy_agents.studies.panel import opus_panel
 
 if __name__ == "__main__":
     agent, *games = sys.argv[1:] or ["ppo"]
-    print(opus_panel(agent, *map(int, games)).round(3).to_string(index=False))
+    panel = opus_panel(agent, int(games[0]) if games else 200, on_row=lambda row: print(row, file=sys.stderr))
+    print(panel.round(3).to_string(index=False))
