@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from alchemy_agents import make_agent
+from alchemy_agents.games.opus.chances import Chances
+from alchemy_env import AlchemyEnv, make_game
+from support import opus_at, restored
+
+MARKET = {"cards": "market", "offers": "pairs"}
+
+
+def test_chances_follow_the_cards_lacking_and_the_winner():
+    env = opus_at(["elixir unification", "elixir", "fire"], ["salt azoth", "salt azoth", ""], MARKET)
+    states = env.positions.states.repeat(2)
+    states["winner"][1] = 2
+    running, won = Chances(env.game)(states)
+    assert running[0] > running[1] > running[2] > 0
+    assert running.sum() == pytest.approx(1)
+    assert won.tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize("offers", ["pairs", "bundles"])
+def test_search_sees_no_hidden_card(offers):
+    env = AlchemyEnv(make_game("opus", cards="market", num_players=4, offers=offers))
+    env.reset(seed=1)
+    searcher, kinds = make_agent("mcts:16+ppo", env), set()
+    assert searcher.name == "mcts-v1:16+ppo-v1"
+    for step in range(30):
+        actions = []
+        for position in (restored(env, env.determinize(env.agent_selection, step)), env):
+            searcher.rng = np.random.default_rng(step)
+            actions.append(searcher.act(position))
+        assert actions[0] == actions[1]
+        kinds.add(env.game.moves[actions[0]].kind)
+        env.step(actions[0])
+    assert kinds & {"offer", "propose"}
+
+
+def test_version_0_keeps_its_name_and_the_full_game():
+    assert make_agent("mcts-v0:8+ppo", make_game("opus", **MARKET)).name == "mcts-v0:8+ppo-v1"
+    assert make_agent("mcts:8+ppo-v0", make_game("opus")).name == "mcts-v0:8+ppo-v0"
