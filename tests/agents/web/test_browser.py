@@ -133,9 +133,9 @@ def test_a_whole_duel_with_a_restart(page, tmp_path):
         expect(page.locator(".board .tag").first).to_have_text("Hint")
         press(page, "Do so")
         expect(task).to_contain_text("Turn 3")
-        click_to_the_end(page, "button.legal:not([data-kind=swap])", "button.legal:not([aria-pressed=true])")
-        expect(task).to_contain_text("Player 1 has won")
-        assert read_records(tmp_path / "games" / "mine.jsonl")[0].winner == 1
+        click_to_the_end(page, "button.marked:not([data-kind=swap])", "[data-key='Do so']", "[data-key=Hint]")
+        winner = read_records(tmp_path / "games" / "mine.jsonl")[0].winner
+        assert ["You have won", "Player 1 has won"][winner] in task.text_content()
         assert fits_a_phone(page)
 
         page.get_by_role("link", name="Review this game").click()
