@@ -138,13 +138,13 @@ def test_the_duel_ladder(stronger, weaker):
 def test_shipped_weights():
     assert sum(path.stat().st_size for path in SHIPPED.glob("*.safetensors")) < 5e6
     with warnings.catch_warnings(action="error"):
-        assert [make_agent("ppo", game.env()).name for game in (duel_v0, opus_v0)] == ["ppo-v0"] * 2
+        assert [make_agent("ppo", game.env()).name for game in (duel_v0, opus_v0)] == ["ppo-v1"] * 2
     with pytest.raises(InputError, match="does not fit"):
-        make_agent("ppo", opus_v0.env(num_players=3))
+        make_agent("ppo-v0", opus_v0.env(num_players=3))
     with pytest.raises(InputError, match="trained on duel_v0"):
         make_agent(SHIPPED / "duel_v0.safetensors", opus_v0.env())
     with pytest.warns(UserWarning, match="another card set"):
-        make_agent("ppo", duel_v0.env(cards=duel_v0.random_cards(0)))
+        assert make_agent("ppo", duel_v0.env(cards=duel_v0.random_cards(0))).name == "ppo-v0"
 
 
 @pytest.mark.parametrize("name", ["gredy", "hoarder", "mcts:0", "mcts:many", "mcts:5+nowhere", "no_module:x", 3, ""])

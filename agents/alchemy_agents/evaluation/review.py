@@ -149,12 +149,8 @@ def by_player(decisions: pd.DataFrame) -> pd.DataFrame:
     counts = pd.DataFrame({mark: decisions["mark"] == mark for mark in reversed(MARKS)})
     counts = counts.assign(missed_win=decisions["missed_win"])
     seats = [decisions["player"], decisions["agent"]]
-    return (
-        decisions.groupby(seats)["loss"]
-        .agg(decisions="size", mean_loss="mean")
-        .join(counts.groupby(seats).sum())
-        .reset_index()
-    )
+    losses = decisions.groupby(seats)["loss"].agg(decisions="size", mean_loss="mean")
+    return pd.concat([losses, counts.groupby(seats).sum()], axis=1).reset_index()
 
 
 def calibration(decisions: pd.DataFrame, bands: int = 5) -> pd.DataFrame:
@@ -162,6 +158,6 @@ def calibration(decisions: pd.DataFrame, bands: int = 5) -> pd.DataFrame:
     rows = []
     for band, group in decisions.groupby((decisions["chance"] * bands).astype(int).clip(upper=bands - 1)):
         low, high = share_interval(group["won"], group["seed"])
-        label = f"{int(band) / bands:.0%} to {(int(band) + 1) / bands:.0%}"  # type: ignore[call-overload]
+        label = f"{int(band) / bands:.0%} to {(int(band) + 1) / bands:.0%}"
         rows.append((label, len(group), group["chance"].mean(), group["won"].mean(), low, high))
     return pd.DataFrame(rows, columns=["band", "decisions", "chance", "win_rate", "low", "high"])

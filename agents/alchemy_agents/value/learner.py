@@ -71,7 +71,7 @@ class ValueLearner(Learner):
                 # tanh(score) is the value, so twice the score is the logit of the winning chance.
                 loss = binary_cross_entropy_with_logits(2 * self.judge.score(batch.float()), (1 + wanted) / 2)
                 self.optimizer.zero_grad()
-                loss.backward()  # type: ignore[no-untyped-call]
+                loss.backward()
                 self.optimizer.step()
                 losses.append(loss.item())
         return {

@@ -23,7 +23,12 @@ def defaults(given: Mapping[str, Any]) -> list[Path]:
 
 
 def policies(game: Duel) -> dict[str, Path]:
-    return {"ppo-v0": SHIPPED / "duel_v0.safetensors"}
+    """`ppo-v1` knows the default cards by name, so on any others `ppo` is the policy that reads them."""
+    any_cards, default_cards = (
+        {"ppo-v0": SHIPPED / "duel_v0.safetensors"},
+        {"ppo-v1": SHIPPED / "duel_ppo_v1.safetensors"},
+    )
+    return default_cards | any_cards if game.cards_hash == game.load_cards().hash else any_cards | default_cards
 
 
 KIT = Kit(

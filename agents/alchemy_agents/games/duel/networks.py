@@ -139,7 +139,7 @@ class ValueNetwork(nn.Module):
             raise InputError(f"the value network has two hidden layers, such as [128, 32], not {list(hidden)}")
         self.actions = len(game.moves)
         self.first = nn.Linear(i.INPUTS.size, hidden[0])
-        self.second = nn.Linear(*hidden)
+        self.second = nn.Linear(hidden[0], hidden[1])
         self.last = nn.Linear(hidden[1], 1)
         self.heads = [self.first, self.last]  # left to Adam: the first layer is a table of embeddings
 
