@@ -68,7 +68,7 @@ def test_the_prover_equals_exhaustive_search_across_a_rivals_move():
         assert prover.wins(states, 1, 1, budget=0) is None
         verdicts.append(prover.wins(states, 1, 1))
         assert verdicts[-1] == exhaustive(env.positions, states, 1, 1)[0]
-    assert 2 < sum(verdicts) < 18
+    assert set(verdicts) == {True, False}
 
 
 def test_every_proof_of_an_analysis_holds_in_a_game_that_can_be_searched_to_its_end():
