@@ -155,7 +155,7 @@ def only_if(condition: bool, members: int) -> int:
 
 @inlined
 def rotations_off_the_token(state: State) -> int:
-    return _REACHABLE & ~as_slots(state.token, mover(state))
+    return int(_REACHABLE & ~as_slots(state.token, mover(state)))
 
 
 @inlined
@@ -190,7 +190,7 @@ def legal_actions(state: State, setup: Setup) -> int:
     ending = (state.rotated & (actions == 0)) << a.END_TURN
     rotations = only_if(not state.rotated, rotations_off_the_token(state) << a.ROTATE)
     free_swaps = only_if(has_free_swap(state), swaps << a.FREE_SWAP)
-    return rotations | actions | free_swaps | ending
+    return int(rotations | actions | free_swaps | ending)
 
 
 @inlined
