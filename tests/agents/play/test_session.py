@@ -121,7 +121,7 @@ def test_only_the_packages_own_agents_count_as_baselines():
     game = make_game("duel")
     assert all(is_baseline(name, game) for name in ("greedy-v0", "mcts-v0:400+ppo-v0", "ppo"))
     assert is_baseline("hoarder-v0:mixing", make_game("opus"))
-    assert not any(is_baseline(name, game) for name in ("random:seed", "os:getcwd", "mcts:4+/tmp/run", "llm:model"))
+    assert not any(is_baseline(name, game) for name in ("random:seed", "os:getcwd", "mcts:4+runs/mine", "llm:model"))
 
 
 def test_each_gif_frame_has_its_own_caption(tmp_path):
