@@ -30,6 +30,8 @@ class AlchemyVecEnv(VecEnv):
     wrapper that gives floats, such as `VecNormalize`, needs `dtype=np.float32`.
     """
 
+    render_mode: str | None = None
+
     def __init__(
         self,
         game: str | Game | Sequence[Game],

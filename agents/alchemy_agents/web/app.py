@@ -79,7 +79,9 @@ def create_app(library: Library) -> FastAPI:
 
 def serve(library: Library, port: int, open_browser: bool) -> None:
     """Serve until Ctrl-C. Port 0 is any free one."""
-    server = uvicorn.Server(uvicorn.Config(create_app(library), log_level="warning", timeout_graceful_shutdown=2))
+    # uvicorn's own logging config would close every log handler of the calling program.
+    config = uvicorn.Config(create_app(library), log_config=None, log_level="warning", timeout_graceful_shutdown=2)
+    server = uvicorn.Server(config)
     try:
         listener = socket.create_server((HOST, port))
     except OSError as error:
