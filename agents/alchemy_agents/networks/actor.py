@@ -41,6 +41,8 @@ class Actor(nn.Module):
         # Then its values have two columns: the critic's, for a shaped reward, and the expected result of the game.
         self.has_outlook = getattr(network, "has_outlook", False)
         self._encoders: dict[str, Callable[[Tensor], Tensor]] = {}
+        if self.has_encoder:
+            self._encoder(game)  # now, or tracing the first call would record how it is made
         self.eval()
 
     @classmethod
@@ -54,16 +56,19 @@ class Actor(nn.Module):
     def device(self) -> torch.device:
         return next((each.device for each in self.network.parameters()), torch.device("cpu"))
 
+    def _encoder(self, game: Game | None) -> Callable[[Tensor], Tensor]:
+        if (key := repr(game)) not in self._encoders:
+            with guarding(f"the encoder of {self.title}"):
+                self._encoders[key] = self.network.encoder(game)  # type: ignore[operator]
+        return self._encoders[key]
+
     def encode(self, observations: Array | Tensor, game: Game | None = None) -> Tensor:
         """What the network reads for these observations. Without an encoder, they stay as they are."""
         inputs = observations if isinstance(observations, Tensor) else torch.from_numpy(observations)
         if not self.has_encoder:
             return inputs
-        game = game or self.game
         with guarding(f"the encoder of {self.title}"), torch.no_grad():
-            if (key := repr(game)) not in self._encoders:
-                self._encoders[key] = self.network.encoder(game)  # type: ignore[operator]
-            encoded = self._encoders[key](inputs.float())
+            encoded = self._encoder(game or self.game)(inputs.float())
         if not isinstance(encoded, Tensor) or encoded.dim() == 0:
             raise InputError(f"the encoder of {self.title} must return a tensor with a row for each observation")
         return encoded
