@@ -155,9 +155,9 @@ def first_release_name(name: str) -> str:
 
 def lasting_name(name: str, game: Game) -> str:
     """A name for the same agent that holds in any working folder, and when "ppo" comes to mean another."""
-    head, plus, source = name.strip().partition("+") if _FAMILY.fullmatch(name.strip()) else ("", "", name.strip())
-    if not plus:
-        head, source = "", name.strip()
+    head, plus, source = name.strip().partition("+")
+    if not (plus and _FAMILY.fullmatch(name.strip())):
+        head, plus, source = "", "", name.strip()
     if _POLICY.fullmatch(source):
         return head + plus + shipped_policy(source, game)[0]
     kit = kit_for(game)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -88,8 +88,7 @@ def sweep(
             for row in _stored_results(folder / name) or ()
         ]
         tables = {"summary": _summarise(pd.DataFrame(rows)), "runs": pd.DataFrame(rows)} if rows else {}
-        result: Any = Sweep(folder, **tables) if rows else None
-        return cast(Sweep, conclude(folder, tables, failures, result))
+        return conclude(folder, tables, failures, Sweep(folder, **tables) if rows else None)
 
 
 def _label(point: Mapping[str, Any]) -> str:

@@ -60,11 +60,10 @@ class Rollouts:
         # The seat's observation, then what it hides, with rows of seats starting at that seat.
         self.state_layout = Layout([*observed.parts, *self._hidden] if full_state else [])
         self._advisor, self._has_potential = Advisor(self.game), potential
-        if progress and self._advisor.knowledge.progress is None:
+        measure = self._advisor.knowledge.progress if progress else None
+        if progress and measure is None:
             raise InputError(f"{self.game.id} has no measure of progress")
-        self._progress = (
-            self._advisor.knowledge.progress(variants) if progress and self._advisor.knowledge.progress else None
-        )
+        self._progress = None if measure is None else measure(variants)
         self.restart(seed)
 
     def restart(self, seed: int | None) -> None:
