@@ -1,9 +1,9 @@
-"""A small value network on zero-or-one inputs, evaluated inside compiled loops.
+"""Small networks, evaluated inside compiled loops by adding the rows of their active inputs.
 
 Every sum is taken in one fixed order, without fused operations, so every machine computes the same bits.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numba
@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from alchemy_env.jit.compiled import inlined
+from alchemy_env.jit.compiled import inlined, jitable
 from alchemy_env.jit.fields import Array
 
 _LANES = 32
@@ -41,21 +41,26 @@ def _aligned_zeros(rows: int, columns: int) -> Array:
     return memory[start : start + rows * columns].reshape(rows, columns)
 
 
+def table_of(weight: Array, bias: Array | None = None, inputs: int = 0) -> Array:
+    """A `torch.nn.Linear` layer as a row for each of at least `inputs` inputs, and then its bias."""
+    outputs, given = weight.shape
+    table = _aligned_zeros(max(given, inputs) + 1, -(-outputs // _LANES) * _LANES)
+    table[:given, :outputs] = weight.T
+    table[-1, :outputs] = 0 if bias is None else bias
+    return table
+
+
 def pack(tensors: Mapping[str, Any]) -> Layers:
     """From the weights and biases of three `torch.nn.Linear` layers named first, second and last."""
-    tables, inputs = [], tensors["first.weight"].shape[1]
+    tables: list[Array] = []
     for name in Layers._fields:
-        weight = np.asarray(tensors[f"{name}.weight"]).T
-        table = _aligned_zeros(inputs + 1, -(-weight.shape[1] // _LANES) * _LANES)
-        table[: len(weight), : weight.shape[1]] = weight
-        table[-1, : weight.shape[1]] = np.asarray(tensors[f"{name}.bias"])
-        tables.append(table)
-        inputs = table.shape[1]
+        weight, bias = (np.asarray(tensors[f"{name}.{part}"]) for part in ("weight", "bias"))
+        tables.append(table_of(weight, bias, tables[-1].shape[1] if tables else 0))
     return Layers(tables[0], tables[1], tables[2][:, 0].copy())
 
 
-def scratch_for(layers: Layers) -> Scratch:
-    size = max(*layers.first.shape, *layers.second.shape)
+def scratch_for(tables: Iterable[Array]) -> Scratch:
+    size = max(max(table.shape) for table in tables)
     return Scratch(np.zeros(size, np.int64), np.ones(size, np.float32), *np.zeros((2, size), np.float32))
 
 
@@ -85,6 +90,18 @@ def _add_rows(_typing: Any, table: Any, _column: Any, rows: Any, scales: Any, _c
         builder.store(builder.load(total), vector_at(target, column.type(0)), align=4)
 
     return numba.void(table, numba.intp, rows, scales, numba.intp, out), generate
+
+
+@jitable
+def dense(table: Array, scratch: Scratch, inputs: Array, count: int, out: Array) -> None:
+    """One layer on `inputs[:count]`. `out` may be `inputs`."""
+    active = 0
+    for unit in range(count):
+        # Every input is written and only those that count are kept, since a branch here would be mispredicted.
+        scratch.rows[np.uint64(active)], scratch.scales[np.uint64(active)] = unit, inputs[unit]
+        active += inputs[unit] != 0
+    for column in range(0, table.shape[1], _LANES):
+        _add_rows(table, column, scratch.rows, scratch.scales, active, out)
 
 
 @inlined

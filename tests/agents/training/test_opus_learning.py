@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from alchemy_agents import Decisions, evaluate, make_agent, train
+from alchemy_agents.games.opus.learning import inputs
 from alchemy_agents.games.opus.learning.features import Features
 from alchemy_agents.games.opus.learning.holding import ranked_cards
 from alchemy_agents.games.opus.learning.plans import progress
@@ -76,6 +77,35 @@ def test_features_ignore_hidden_cards_and_are_the_same_on_any_thread():
         assert all(
             np.array_equal(each, features(step.observation)) for each in pool.map(features, [step.observation] * 16)
         )
+
+
+@pytest.mark.parametrize("options", [{}, {"cards": "market", "num_players": 4, "offers": "pairs"}])
+def test_the_compiled_forward_pass_equals_torchs(options):
+    games, rng = opus_v0.batch(48, **options), np.random.default_rng(0)
+    step, policy, views = games.reset(seed=0), make_agent("ppo", games).policy, []
+    for _ in range(60):
+        views.append(step.observation.copy())
+        step = games.step(sample_legal(step.action_mask, rng))
+    rows, network = policy.encode(np.concatenate(views[::5])), copy.deepcopy(policy.network)
+    habits = torch.from_numpy(rng.standard_normal((len(rows), len(network.habits)), np.float32))
+    for _ in range(2):  # the second time with changed weights
+        with torch.no_grad():
+            compiled = network(rows, habits)
+        for fast, slow in zip(compiled, network(rows, habits), strict=True):
+            assert slow.requires_grad
+            torch.testing.assert_close(fast, slow, rtol=1e-4, atol=1e-3)
+        network.context.bias.data += 0.1
+    with torch.no_grad(), pytest.raises(InputError, match="not from this network's encoder"):
+        network(torch.full_like(rows, 100))
+
+
+@pytest.mark.parametrize(("turn", "wanted", "unwanted"), [(0, "soul", "burning"), (5000, "burning", "soul")])
+def test_a_plan_goes_round_a_card_that_is_long_overdue(turn, wanted, unwanted):
+    env = opus_at(["burning soul", "sublimation sublimation sublimation"], ["transpiring_lapis", ""], turn=turn)
+    row = Features(env.game)(env.observe("player_0")["observation"][None])[0]
+    cards = row[: inputs.CARDS * inputs.CARD_SIZE].reshape(inputs.CARDS, -1)
+    uses = {env.game.cards.names[card[inputs.CARD_ID]]: card[inputs.OWN_USES] for card in cards if card[0] >= 0}
+    assert uses[wanted] > 0 == uses[unwanted]
 
 
 def test_an_offer_has_the_same_odds_in_one_decision_as_in_three(run):

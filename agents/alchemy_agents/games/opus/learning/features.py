@@ -27,6 +27,9 @@ _NONE = -1
 _LONG_PLAN = 16.0
 _OUTCOMES, _DECLINED, _ACCEPTED = len(s.OUTCOMES), s.DECLINED - s.WITHDRAWN, s.ACCEPTED - s.WITHDRAWN
 _SEAT_FLAGS = 4
+_SHARE_USED = 2  # in the clock
+_PACE = 0.6  # what a production usually takes, in draws of half a deck
+_SUSPICION, _SUSPICION_A_STEP = 1.0, 0.3
 
 
 class Places:
@@ -44,6 +47,7 @@ class Places:
     draw_pile_size: Int32
     phase: Int32
     offers_left: Int32
+    clock: Int32
 
 
 class Notes:
@@ -99,6 +103,32 @@ def _count_cards(seen: Array, at: Places, setup: Setup, notes: Notes) -> None:
         )
         notes.unseen_cards += notes.unseen[card]
     notes.rivals_hidden = notes.unseen_cards - _size(seen, at.draw_pile_size)
+
+
+@jitable
+def _route(blanks: Array, setup: Setup, shelf: Shelf, pages: Array, shortest: int, seen: Array, at: Places) -> int:
+    """The page to follow: that of the shortest plan, or of a way round a card that seems to be blocked.
+
+    An observation holds no history, so there are two signs: no copy has been discarded although the draw pile runs low,
+    and the table is behind the usual pace. The longer the way round, the stronger they must be.
+    """
+    page, pile, discarded = pages[shortest], _size(seen, at.draw_pile_size), 0
+    for card in range(setup.kinds):
+        discarded += seen[at.discard_pile + card]
+    for card in range(setup.substances):
+        shelf.trial[card] = 0
+    made = pages[find_page(blanks, setup, shelf, pages, shelf.trial, s.NO_CARD)].distance - page.distance
+    rounds = seen[at.clock + _SHARE_USED] / 100 * setup.max_turns / setup.players
+    overdue = max(0.0, 2 * rounds / setup.deck_size - _PACE * made - 1)
+    for card in range(setup.substances, setup.kinds):
+        awaited = page.first_depth[card] == 0 and page.uses[card] > 0 and not page.is_vital[card]
+        if awaited and setup.copies[card] <= SCARCE_COPIES and seen[at.hand + card] + seen[at.discard_pile + card] == 0:
+            suspicion = overdue + setup.copies[card] * np.log((1 + pile + discarded) / (1 + pile))
+            other = find_page(blanks, setup, shelf, pages, page.table, card)
+            longer = pages[other].distance - page.distance
+            if pages[other].uses[card] == 0 and suspicion > _SUSPICION + _SUSPICION_A_STEP * longer:
+                return other
+    return shortest
 
 
 @jitable
@@ -284,10 +314,12 @@ def _encode(
         make_room(shelf)
         notes.active, notes.rival = 0, 1
         for seat in range(setup.players):
-            notes.pages[seat] = find_page(blanks, setup, shelf, pages, seen[at.tables + seat * setup.substances :])
+            table = seen[at.tables + seat * setup.substances :]
+            notes.pages[seat] = find_page(blanks, setup, shelf, pages, table, s.NO_CARD)
             notes.active = seat if seen[at.seats + seat * _SEAT_FLAGS] else notes.active
             if seat > 1 and pages[notes.pages[seat]].distance < pages[notes.pages[notes.rival]].distance:
                 notes.rival = seat
+        notes.pages[0] = _route(blanks, setup, shelf, pages, notes.pages[0], seen, at)
         own, offer = pages[notes.pages[0]], seen[at.offer :]
         _count_cards(seen, at, setup, notes)
         _share_out(seen[at.hand :], setup, own, notes)
@@ -301,7 +333,7 @@ def _encode(
         for card in range(setup.substances):
             moved = (offer[setup.give_table + card] - offer[setup.ask_table + card]) * (notes.active != 0)
             shelf.trial[card] = max(0, own.table[card] + moved)
-        gain = own.distance - pages[find_page(blanks, setup, shelf, pages, shelf.trial)].distance
+        gain = own.distance - pages[find_page(blanks, setup, shelf, pages, shelf.trial, own.avoided)].distance
         _judge_offer(offer, setup, gain, notes.active != 0, features[i.ROW_SIZE - i.TABLE_SIZE :])
 
 

@@ -13,7 +13,7 @@ from alchemy_env.opus.game import Opus
 
 RANKS = 8
 # A habit has a score for each rank, one for holding nothing, and what is added to that with more than one rival.
-_NOTHING, _NOTHING_IN_A_CROWD = RANKS, RANKS + 1
+NOTHING, NOTHING_IN_A_CROWD = RANKS, RANKS + 1
 HABITS = 2 * (RANKS + 2)
 
 
@@ -28,7 +28,7 @@ def kept_cards(cards: Tensor, ranked: Tensor, habits: Tensor) -> Tensor:
     """Rows × cards: whether the habits hold on to each. `ranked` has each row's ids by rank, and -1 beyond them."""
     scores = habits.expand(len(cards), -1).unflatten(1, (2, -1))
     best, rank = scores[..., :RANKS].masked_fill(ranked[:, None] < 0, -torch.inf).max(dim=2)
-    least = scores[..., _NOTHING] + scores[..., _NOTHING_IN_A_CROWD] * (cards[:, :1, i.CROWD] > 0)
+    least = scores[..., NOTHING] + scores[..., NOTHING_IN_A_CROWD] * (cards[:, :1, i.CROWD] > 0)
     chosen = (cards[:, None, :, i.CARD_ID] == ranked.gather(1, rank)[..., None]) & (best > least)[..., None]
     blocked = chosen[:, 0] & (cards[..., i.RIVAL_USES] > 0)
     kept: Tensor = blocked | chosen[:, 1] & (cards[..., i.OWN_USES] > 0) & (cards[..., i.HELD] == i.ONE)

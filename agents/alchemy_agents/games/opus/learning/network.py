@@ -3,19 +3,20 @@
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from alchemy_agents.games.opus.learning import inputs as i
+from alchemy_agents.games.opus.learning import outputs as o
 from alchemy_agents.games.opus.learning.features import Features
 from alchemy_agents.games.opus.learning.holding import HABITS, RANKS, kept_cards, ranked_cards
+from alchemy_agents.games.opus.learning.inference import Ids, Tables, fits, infer, work_for
+from alchemy_agents.search.sparse import scratch_for, table_of
 from alchemy_env import InputError
+from alchemy_env.jit.fields import Array
 from alchemy_env.opus.game import Opus
 
-# The logits of an action that it does not consider, and of one that it takes only if there is no other.
-_NEVER, _LAST_RESORT = -2000.0, -1000.0
-_CARD_ROLES = _DISCARD, _GIVE, _ASK, _GET, _LOSE = range(5)
-_TABLE_ROLES = _END_TURN, _OFFER, _ACCEPT, _PRODUCE = range(4)
 _FIRST_OFFER_LOGIT = -2.0  # an even start would spend most steps on offers
 _WIDTHS = i.CARDS * i.CARD_SIZE, i.PRODUCTIONS * i.PRODUCTION_SIZE, i.TABLE_SIZE, RANKS
 
@@ -31,21 +32,24 @@ class CardsNetwork(nn.Module):
         self.kinds, self.actions, self.pairs = len(game.cards.names), len(game.moves), game.offers == "pairs"
         self.first_id = {kind: ids.start for kind, ids in game.action_layout.items()}
         self.plan_features = plan_features
+        self._ids = Ids(*(self.first_id.get(kind, -1) for kind in Ids._fields))
+        self._laid_out: tuple[bytes, list[Array]] = b"", []
         self.register_buffer("habits", torch.zeros(HABITS))
         self.read_card = nn.Linear(i.CARD_SIZE, width)
         sizes = [i.SUMS * width + i.TABLE_SIZE - i.HAND_SIZE, *hidden]
         self.trunk = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
         self.context, self.reread_card = nn.Linear(sizes[-1], width), nn.Linear(width, width, bias=False)
-        self.card_scores = nn.Linear(width, len(_CARD_ROLES))
-        self.table_scores = nn.Linear(sizes[-1], len(_TABLE_ROLES))
+        self.card_scores = nn.Linear(width, len(o.CARD_ROLES))
+        self.table_scores = nn.Linear(sizes[-1], len(o.TABLE_ROLES))
         self.production_score = nn.Linear(i.PRODUCTION_SIZE - 1, 1)
         self.values = nn.Linear(sizes[-1], 2)
+        self._layers = [*(getattr(self, name) for name in Tables._fields), *self.trunk]
         self.heads = [self.card_scores, self.table_scores, self.production_score, self.values]
         for layer in (self.read_card, *self.trunk, self.context, self.reread_card, *self.heads):
             nn.init.orthogonal_(layer.get_parameter("weight"), 0.01 if layer in self.heads else 1.0)
         for layer in self.heads:
             nn.init.zeros_(layer.bias)
-        self.table_scores.bias.data[_OFFER] = _FIRST_OFFER_LOGIT
+        self.table_scores.bias.data[o.OFFER] = _FIRST_OFFER_LOGIT
 
     def encoder(self, game: Opus) -> Callable[[Tensor], Tensor]:
         features, ranked = Features(game), torch.tensor([*ranked_cards(game), *[-1] * RANKS][:RANKS], dtype=torch.int8)
@@ -64,34 +68,57 @@ class CardsNetwork(nn.Module):
 
     def forward(self, rows: Tensor, habits: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Logits; and the critic's value beside the expected result of the game."""
+        habits = self.habits if habits is None else habits
+        if rows.is_cpu and not torch.is_grad_enabled():
+            return self._compiled_forward(rows, habits)
         raw_cards, productions, table, ranked = _split(rows)
         ids, cards = raw_cards[..., i.CARD_ID].long(), raw_cards.to(torch.float32, copy=True).mul_(1 / i.ONE)
-        cards[..., i.CARD_ID] = kept = kept_cards(raw_cards, ranked, self.habits if habits is None else habits)
+        cards[..., i.CARD_ID] = kept = kept_cards(raw_cards, ranked, habits)
         flat = self.read_card(cards.flatten(0, 1)).relu_()  # in place on a view, the gradient would need a copy
         each = flat.unflatten(0, ids.shape)
-        sums = cards[..., i.HELD : i.HELD + i.SUMS].transpose(1, 2) * cards.new_tensor([0.25, 1, 1, 0.125])[:, None]
+        sums = cards[..., i.HELD : i.HELD + i.SUMS].transpose(1, 2) * cards.new_tensor(o.SUM_SCALES)[:, None]
         latent = torch.cat([(sums @ each).flatten(1), table[:, i.HAND_SIZE :] * (1 / i.ONE)], dim=1)
         for layer in self.trunk:
             latent = layer(latent).relu_()
         scores = (
             self.card_scores((self.reread_card(flat).unflatten(0, ids.shape) + self.context(latent)[:, None]).relu_())
-            * 2
+            * o.CARD_GAIN
         )
         whole = self.table_scores(latent)
 
-        parts = scores[..., _GET] * cards[..., i.COMING] + scores[..., _LOSE] * cards[..., i.GOING]
+        parts = scores[..., o.GET] * cards[..., i.COMING] + scores[..., o.LOSE] * cards[..., i.GOING]
         refused = (table[:, i.IS_REFUSED] > 0) | (kept & (cards[..., i.GOING] > 0)).any(dim=1)
-        accept = torch.where(refused, _NEVER, whole[:, _ACCEPT] + parts.sum(dim=1) + table[:, i.OFFER_GAIN])
-        produce = 4 * self.production_score(productions[..., 1:] * (1 / i.ONE))[..., 0] + whole[:, _PRODUCE, None]
-        give = torch.where(kept, _NEVER, scores[..., _GIVE] + whole[:, _OFFER, None])
+        accept = torch.where(refused, o.NEVER, whole[:, o.ACCEPT] + parts.sum(dim=1) + table[:, i.OFFER_GAIN])
+        produce = o.PRODUCTION_GAIN * self.production_score(productions[..., 1:] * (1 / i.ONE))[..., 0]
+        produce = produce + whole[:, o.PRODUCE, None]
+        give = torch.where(kept, o.NEVER, scores[..., o.GIVE] + whole[:, o.OFFER, None])
 
-        logits = cards.new_full((len(rows), self.actions + 1), _NEVER)  # empty places write to the last
+        logits = cards.new_full((len(rows), self.actions + 1), o.NEVER)  # empty places write to the last
         self._place(logits, "produce", productions[..., i.ACTION_ID].long(), produce)
-        self._place(logits, "discard", ids, torch.where(kept, _LAST_RESORT, scores[..., _DISCARD]))
-        logits[:, self.first_id["end_turn"]], logits[:, self.first_id["accept"]] = whole[:, _END_TURN], accept
+        self._place(logits, "discard", ids, torch.where(kept, o.LAST_RESORT, scores[..., o.DISCARD]))
+        logits[:, self.first_id["end_turn"]], logits[:, self.first_id["accept"]] = whole[:, o.END_TURN], accept
         logits[:, self.first_id["decline"]] = 0
-        self._place_offers(logits, ids, give, scores[..., _ASK].masked_fill(ids < 0, _NEVER), table[:, i.OFFER_STAGE])
+        self._place_offers(logits, ids, give, scores[..., o.ASK].masked_fill(ids < 0, o.NEVER), table[:, i.OFFER_STAGE])
         return logits[:, :-1], self.values(latent)
+
+    def _compiled_forward(self, rows: Tensor, habits: Tensor) -> tuple[Tensor, Tensor]:
+        tables, trunk = self._tables()
+        logits, values = np.full((len(rows), self.actions), o.NEVER, np.float32), np.empty((len(rows), 2), np.float32)
+        inputs = np.ascontiguousarray(rows.numpy(), np.int8), habits.numpy().reshape(-1, HABITS)
+        if not fits(inputs[0], self._ids, self.kinds):
+            raise InputError("these rows are not from this network's encoder, or are from one for other cards")
+        scratch = scratch_for((*tables, *trunk))
+        infer(tables, trunk, self._ids, self.kinds, *inputs, scratch, work_for(len(scratch.rows)), logits, values)
+        return torch.from_numpy(logits), torch.from_numpy(values)
+
+    def _tables(self) -> tuple[Tables, tuple[Array, ...]]:
+        """The layers for compiled code, laid out again whenever a weight has changed."""
+        parts = [[each.numpy() for each in (layer.weight, layer.bias) if each is not None] for layer in self._layers]
+        weights = b"".join(each.tobytes() for part in parts for each in part)
+        if weights != self._laid_out[0]:
+            self._laid_out = weights, [table_of(*part) for part in parts]
+        tables = self._laid_out[1]
+        return Tables(*tables[: len(Tables._fields)]), tuple(tables[len(Tables._fields) :])
 
     def _place(self, logits: Tensor, group: str, ids: Tensor, scores: Tensor) -> None:
         logits.scatter_(1, torch.where(ids < 0, self.actions, ids + self.first_id[group]), scores)
@@ -107,8 +134,8 @@ class CardsNetwork(nn.Module):
             return
         self._place(logits, "give_hand", torch.where(stage[:, None] == i.NO_OFFER, ids, -1), give)
         self._place(logits, "ask_hand", torch.where(stage[:, None] == i.GIVEN, ids, -1), ask)
-        logits[:, self.first_id["propose"]] = _NEVER * (stage != i.COMPLETE)
-        logits[:, self.first_id["withdraw"]] = _LAST_RESORT
+        logits[:, self.first_id["propose"]] = o.NEVER * (stage != i.COMPLETE)
+        logits[:, self.first_id["withdraw"]] = o.LAST_RESORT
 
 
 def _split(rows: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -23,13 +23,14 @@ UNUSED = 127  # in place of a depth
 _HAND_CREDIT = 0.4
 _PAGES = 12_000
 _BUCKETS = 2**15
-_LOOKUPS_A_ROW = s.MAX_PLAYERS + 4
+_LOOKUPS_A_ROW = s.MAX_PLAYERS + s.MAX_KINDS + 2
 
 
 class Page:
     """One table. A step's depth is the number of productions that must come before it, one after another."""
 
     table: Annotated[Array, np.int8, s.MAX_SUBSTANCES]
+    avoided: Int8  # a card that the plan does without if it can, or NO_CARD
     distance: Int16  # the fewest productions to the goal
     listed: Int8
     # The plan's steps, and the other productions that would shorten it now, the shallowest first.
@@ -137,7 +138,10 @@ def _is_vital(setup: Setup, page: Page, card: int) -> bool:
 
 
 @jitable
-def _write_page(blanks: Array, setup: Setup, shelf: Shelf, page: Page, table: Array) -> None:
+def _write_page(blanks: Array, setup: Setup, shelf: Shelf, page: Page, table: Array, avoided: int) -> None:
+    page.avoided = avoided
+    for card in range(setup.kinds):
+        blanks[0].known[1, card] = setup.copies[card] * (card == avoided)  # as if a rival had shown every copy
     for card in range(setup.substances):
         page.table[card] = shelf.tables[0, card] = table[card]
     for card in range(setup.kinds):
@@ -161,13 +165,13 @@ def make_room(shelf: Shelf) -> None:
 
 
 @jitable
-def find_page(blanks: Array, setup: Setup, shelf: Shelf, pages: Array, table: Array) -> int:
-    mixed = 0
+def find_page(blanks: Array, setup: Setup, shelf: Shelf, pages: Array, table: Array, avoided: int) -> int:
+    mixed = avoided + 1
     for card in range(setup.substances):
         mixed = (mixed * 1_000_003 + table[card] + 1) & 0xFF_FFFF_FFFF
     bucket = (mixed ^ mixed >> 20) % _BUCKETS
     while shelf.buckets[bucket] != 0:
-        number, same = shelf.buckets[bucket], True
+        number, same = shelf.buckets[bucket], pages[shelf.buckets[bucket]].avoided == avoided
         for card in range(setup.substances):
             same &= pages[number].table[card] == table[card]
         if same:
@@ -175,7 +179,7 @@ def find_page(blanks: Array, setup: Setup, shelf: Shelf, pages: Array, table: Ar
         bucket = (bucket + 1) % _BUCKETS
     shelf.filled += 1
     shelf.buckets[bucket] = shelf.filled
-    _write_page(blanks, setup, shelf, pages[shelf.filled], table)
+    _write_page(blanks, setup, shelf, pages[shelf.filled], table, avoided)
     return int(shelf.filled)
 
 
@@ -200,7 +204,7 @@ def _measure(
     for index, row in enumerate(rows):
         make_room(shelves[0])
         for seat in range(out.shape[1]):
-            page = pages[find_page(blanks, setups[0], shelves[0], pages, states[row].tables[seat])]
+            page = pages[find_page(blanks, setups[0], shelves[0], pages, states[row].tables[seat], s.NO_CARD)]
             out[index, seat] = _HAND_CREDIT * _readiness(setups[0], page, states[row].hands[seat]) - page.distance
 
 
