@@ -129,13 +129,14 @@ class Batch:
             return self.positions.reveal()
 
     def snapshot(self, index: int) -> dict[str, Any]:
-        states = self.get_state([index])
+        with self._turns:
+            states = self.positions.get([index])
         return self.positions.games[int(states["setup"][0])].snapshot(states)
 
     def get_state(self, indices: object = None) -> Array:
         """Copies of positions, as a record array. Its fields are no stable format: store snapshots."""
         with self._turns:
-            return self.positions.get(self._all if indices is None else indices)
+            return self.positions.get_packed(self._all if indices is None else indices)
 
     def set_state(self, indices: object, states: Array) -> None:
         """Put positions from `get_state` into games: one for each index, or one for all."""

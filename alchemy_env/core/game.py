@@ -16,6 +16,7 @@ from alchemy_env.core import plain
 from alchemy_env.core.kernels import Kernels, Rules, kernels_for
 from alchemy_env.core.layout import Layout
 from alchemy_env.core.moves import Move
+from alchemy_env.core.packing import Packing, as_bytes
 from alchemy_env.errors import IllegalActionError, InputError, shown
 from alchemy_env.formats.files import Format1, Table, content_hash, parse
 from alchemy_env.jit.fields import Array, fields_of, new_record
@@ -62,6 +63,7 @@ class Game(ABC):
     options: dict[str, Any] = {}
     num_players: int
     setup: Array = np.zeros(1, [("unused", np.int8)])  # the cards and options as one record, for the compiled rules
+    packing: Packing | None = None  # for a state of which most is often unused
     moves: tuple[Move, ...]  # by action id
     observation: Layout
     full_state: Layout
@@ -165,7 +167,11 @@ class Game(ABC):
         if ((states["setup"] < 0) | (states["setup"] >= len(setups))).any():
             raise InputError(f"{source}: it belongs to a card set that this batch does not hold")
         found = np.empty(len(states), np.int64)
-        self.kernels.find_faults(states, setups, found)
+        if self.packing is not None and states.dtype == self.packing.dtype:
+            packed, spare = as_bytes(np.ascontiguousarray(states)), np.zeros(1, self.state_dtype)
+            self.kernels.find_packed_faults(packed, self.packing.spans, spare, as_bytes(spare), setups, found)
+        else:
+            self.kernels.find_faults(states, setups, found)
         if found.any():
             raise InputError(f"{source}: {self.faults[found[found.nonzero()[0][0]]]}")
 

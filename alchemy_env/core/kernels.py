@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
+from alchemy_env.core.packing import unpack_one
 from alchemy_env.jit.compiled import inlined, kernel
 from alchemy_env.jit.fields import NOBODY, Array
 from alchemy_env.jit.memory import copy_bytes, copy_rows, prefetch
@@ -124,6 +125,14 @@ class Kernels:
                 out[row] = find_fault(states[row], setups[states[row].setup])
 
         @kernel
+        def find_packed_faults(
+            packed: Array, spans: Array, spare: Array, spare_bytes: Array, setups: Array, out: Array
+        ) -> None:
+            for row in range(len(packed)):
+                unpack_one(packed[row], spans, spare_bytes[0])
+                out[row] = find_fault(spare[0], setups[spare[0].setup])
+
+        @kernel
         def play_one(states: Array, setups: Array, legal: Array, action: int, view: Array, mask: Array) -> int:
             """One whole step of a single game, since each call from Python costs more than the step."""
             state, setup = states[0], setups[0]
@@ -220,6 +229,7 @@ class Kernels:
         self.reveal_all = reveal_all
         self.determinize_one = determinize_one
         self.find_faults = find_faults
+        self.find_packed_faults = find_packed_faults
         self.play_one = play_one
         self.step_all = step_all
 

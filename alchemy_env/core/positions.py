@@ -146,16 +146,25 @@ class Positions:
     def get(self, rows: object) -> Array:
         return np.asarray(as_blocks(self.states).take(self.rows(rows)).view(self.game.state_dtype))
 
+    def get_packed(self, rows: object) -> Array:
+        """Like `get`, in the game's smaller records if it has any. Those are for `put`, and no kernel reads them."""
+        return self.get(rows) if self.game.packing is None else self.game.packing.pack(self.states, self.rows(rows))
+
     def put(self, rows: object, states: object, *, allow_finished: bool = True) -> None:
-        """Overwrite rows with states from `get`: one for each row, or one for all."""
-        rows = self.rows(rows)
-        if not isinstance(states, np.ndarray | np.void) or states.dtype != self.game.state_dtype:
-            raise InputError(f"states must come from get_state() of a {self.game.id} batch")
+        """Overwrite rows with states from `get` or `get_packed`: one for each row, or one for all."""
+        rows, packing = self.rows(rows), self.game.packing
+        dtypes = [self.game.state_dtype, *([] if packing is None else [packing.dtype])]
+        if not isinstance(states, np.ndarray | np.void) or states.dtype not in dtypes:
+            raise InputError(f"states must come from get_state() of a {self.game.id} batch with these seats and cards")
         if states.ndim > 1 or states.size not in (1, len(rows)):
             raise InputError(f"expected 1 or {len(rows)} states, not an array of shape {states.shape}")
-        checked = np.require(np.atleast_1d(states), requirements=["C", "A", "W"]).view(self.game.state_dtype)
+        dtype = dtypes[dtypes.index(states.dtype)]
+        checked = np.require(np.atleast_1d(states), requirements=["C", "A", "W"]).view(dtype)
         self.game.check(checked, self.setups, "state")
         if not allow_finished and checked["over"].any():
             raise InputError("state: the game is over; only a batch with autoreset=False holds finished games")
-        as_blocks(self.states)[rows] = as_blocks(checked)
+        if packing is not None and dtype is packing.dtype:
+            packing.unpack(checked, self.states, rows)
+        else:
+            as_blocks(self.states)[rows] = as_blocks(checked)
         self.game.kernels.refresh_rows(self.states, self.setups, self.legal, rows)

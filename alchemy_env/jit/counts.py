@@ -3,7 +3,6 @@
 Whatever `size` is, 64 bytes are read. So pass only fields of a record that goes on for at least that long.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -17,6 +16,7 @@ from alchemy_env.jit.compiled import inlined
 from alchemy_env.jit.fields import Array
 from alchemy_env.jit.memory import _PLAIN_LOOPS, _address, _holds_bytes
 
+BYTE_VALUES = 256
 _WORD = ir.IntType(WORD_BITS)
 _VECTOR = ir.VectorType(cgutils.int8_t, WORD_BITS)
 
@@ -30,24 +30,25 @@ def _as_vector(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, WORD_BITS)(None))
 
 
-def _comparison(operator: str, counts: Any, other: Any) -> tuple[Any, Callable[..., Any]] | None:
+@intrinsic  # type: ignore[untyped-decorator]
+def _greater(_typing: Any, counts: Any, other: Any, _size: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         sides = (_as_vector(context, builder, *side) for side in zip((counts, other), arguments, strict=False))
         wanted = builder.lshr(_WORD(-1), builder.sub(_WORD(WORD_BITS), arguments[2]))
-        return builder.and_(builder.bitcast(builder.icmp_signed(operator, *sides), _WORD), wanted)
+        return builder.and_(builder.bitcast(builder.icmp_signed(">", *sides), _WORD), wanted)
 
     fits = _holds_bytes(counts) and (isinstance(other, numba.types.Integer) or _holds_bytes(other))
     return (numba.int64(counts, other, numba.int64), generate) if fits else None
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _greater(_typing: Any, counts: Any, other: Any, _size: Any) -> Any:
-    return _comparison(">", counts, other)
+def tally_room(_typing: Any) -> Any:
+    """A pointer to an int16 for each value of a byte, on the caller's stack, and not yet zeroed."""
 
+    def generate(_context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+        return cgutils.alloca_once(builder, ir.IntType(16), BYTE_VALUES)
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _equal(_typing: Any, counts: Any, other: Any, _size: Any) -> Any:
-    return _comparison("==", counts, other)
+    return numba.types.CPointer(numba.int16)(), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -94,19 +95,6 @@ def above(counts: Array, limit: int, size: int) -> int:
 @inlined
 def none_negative(counts: Array, size: int) -> bool:
     return bool(_members(above(counts, -1, size)) == size)
-
-
-@inlined
-def occurrences(items: Array, item: int, size: int) -> int:
-    """How many of the first `size` items are this one. Here `size` may be any number from 0."""
-    found = 0
-    if _PLAIN_LOOPS:
-        for place in range(size):
-            found += int(items[place] == item)
-    else:
-        for start in range(0, size, WORD_BITS):
-            found += _members(_equal(items[start:], item, min(WORD_BITS, size - start)))
-    return found
 
 
 @inlined

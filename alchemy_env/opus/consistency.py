@@ -1,10 +1,11 @@
 """What must hold in any Opus position. Snapshots, `set_state` and the tests all use this one check."""
 
+import numpy as np
+
 from alchemy_env.jit.compiled import inlined, jitable
-from alchemy_env.jit.counts import none_negative, occurrences, total
+from alchemy_env.jit.counts import BYTE_VALUES, none_negative, tally_room, total
 from alchemy_env.jit.fields import NOBODY, Array
 from alchemy_env.opus import state as s
-from alchemy_env.opus.prefetching import prefetch_a_later_game
 from alchemy_env.opus.state import Setup, State
 from alchemy_env.opus.trading import holds
 
@@ -37,15 +38,28 @@ def _card_fault(state: State, setup: Setup) -> int:
             return CARDS
         if not (none_negative(known, kinds) and holds(hand, known, kinds)):
             return KNOWN
-    piled = 0
-    for card in range(kinds):
-        left = setup.copies[card] - state.discards[card]
-        for seat in range(players):
-            left -= state.hands[seat, card] + (state.tables[seat, card] if card < substances else 0)
-        if occurrences(state.pile, card, state.pile_size) != left:
-            return CARDS
-        piled += left
-    return SOUND if piled == state.pile_size else CARDS
+    return SOUND if _deck_is_whole(state, setup) else CARDS
+
+
+@jitable
+def _deck_is_whole(state: State, setup: Setup) -> bool:
+    surplus = tally_room()
+    for card in range(BYTE_VALUES):
+        surplus[card] = 0
+    for card in range(setup.kinds):
+        surplus[card] = state.discards[card] - setup.copies[card]
+    for seat in range(setup.players):
+        hand, table = state.hands[seat], state.tables[seat]
+        for card in range(setup.kinds):
+            surplus[card] += hand[card]
+        for card in range(setup.substances):
+            surplus[card] += table[card]
+    for place in range(state.pile_size):
+        surplus[np.uint8(state.pile[place])] += 1
+    wrong = np.int16(0)
+    for card in range(BYTE_VALUES):
+        wrong = np.int16(wrong | surplus[card])
+    return bool(wrong == 0)
 
 
 @inlined
@@ -93,7 +107,6 @@ def _offer_fault(state: State, setup: Setup) -> int:
 
 @jitable
 def find_fault(state: State, setup: Setup) -> int:
-    prefetch_a_later_game(state, setup)
     players = setup.players
     if not (0 <= state.active < players and 0 <= state.player < players and NOBODY <= state.winner < players):
         return SEATS

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from alchemy_env.core.game import MAX_TURN_LIMIT, Game
 from alchemy_env.core.kernels import Rules
+from alchemy_env.core.packing import Packing
 from alchemy_env.errors import InputError, unknown, whole_number
 from alchemy_env.formats.files import FilePath, known_name
 from alchemy_env.jit.fields import fields_of
@@ -79,6 +80,8 @@ class Opus(Game):
         self.productions = list_productions(self.cards)  # by action id
         self.setup = build_setup(self.cards, self.action_layout, **self.options)
         self.observation, self.full_state = observation.layouts(self.cards, self.num_players)
+        by_seat = dict.fromkeys(("hands", "known", "tables", "last_offers"), self.num_players)
+        self.packing = Packing(STATE_DTYPE, by_seat | {"pile": size})
         if self.offers != OFFERS:
             self.options["offers"] = self.offers
 

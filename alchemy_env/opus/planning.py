@@ -6,9 +6,10 @@ import numpy as np
 
 from alchemy_env.jit.bits import unsigned
 from alchemy_env.jit.compiled import inlined, jitable, kernel
-from alchemy_env.jit.counts import largest_member
+from alchemy_env.jit.counts import above, exceeding, largest_member
 from alchemy_env.jit.fields import Array, Int64, record_dtype
 from alchemy_env.jit.memory import copy_bytes
+from alchemy_env.jit.rng import scramble
 from alchemy_env.opus import state as s
 from alchemy_env.opus.state import Setup, State
 
@@ -21,6 +22,8 @@ _CARD_PRICE = 1
 _MISSING_PROCEDURE_PRICE = 3
 _OUT_OF_REACH_PRICE = 10 * _PRODUCTION_PRICE
 _IMPOSSIBLE = 1 << 40
+# Search and scripted players ask for the same few plans again and again.
+_KEPT_PLANS, _KEPT_STEPS = 4096, 48
 
 
 class Plans:
@@ -30,7 +33,7 @@ class Plans:
     lengths: Annotated[Array, np.int64, s.MAX_PLAYERS]
     plans: Annotated[Array, np.int16, s.MAX_PLAYERS, MAX_STEPS]
     # Scratch for `make_plan`.
-    within_reach: Annotated[Array, np.int64, s.MAX_KINDS]
+    within_reach: Annotated[Array, np.int8, s.MAX_KINDS]
     price: Annotated[Array, np.int64, s.MAX_PRODUCTIONS]
     floor: Annotated[Array, np.int64, s.MAX_SUBSTANCES]
     favourite: Annotated[Array, np.int64, s.MAX_SUBSTANCES]
@@ -38,6 +41,10 @@ class Plans:
     wanted: Int64  # the substances that are lacking, a bit for each rank
     bound: Int64  # the price of the trail, plus the floor under all that is lacking
     trail: Annotated[Array, np.int16, MAX_STEPS]
+    # Earlier answers, by a 64-bit hash of all that a plan depends on.
+    kept_keys: Annotated[Array, np.uint64, _KEPT_PLANS]
+    kept_lengths: Annotated[Array, np.int8, _KEPT_PLANS]
+    kept_plans: Annotated[Array, np.int8, _KEPT_PLANS, _KEPT_STEPS]
 
 
 _PLANS_DTYPE = record_dtype(Plans)
@@ -51,8 +58,7 @@ def look_at(state: State, setup: Setup, work: Plans, seat: int, viewer: int) -> 
 
 
 @jitable
-def _set_prices(state: State, setup: Setup, work: Plans, seat: int) -> None:
-    """Price each production, and find a floor under the price of one more of each substance."""
+def _count_reach(state: State, setup: Setup, work: Plans, seat: int) -> None:
     for card in range(setup.kinds):
         work.within_reach[card] = setup.copies[card]
     for rival in range(setup.players):
@@ -61,6 +67,29 @@ def _set_prices(state: State, setup: Setup, work: Plans, seat: int) -> None:
                 work.within_reach[card] -= state.known[rival, card]
             for card in range(setup.substances):
                 work.within_reach[card] -= state.tables[rival, card]
+
+
+@inlined
+def _mixed(key: np.uint64, counts: Array, places: int) -> np.uint64:
+    key = scramble(key ^ np.uint64(places))
+    while places:
+        card = largest_member(places)
+        key, places = scramble(key + np.uint64(counts[card])), places ^ 1 << card
+    return key
+
+
+@jitable
+def _question_key(setup: Setup, work: Plans, seat: int) -> np.uint64:
+    """Prices depend on the procedures held, and on the cards of which too few are within reach."""
+    held = above(work.hands[seat], 0, setup.kinds) & setup.procedures
+    key = scramble(scramble(np.uint64(setup.recipes_key)) ^ np.uint64(held))
+    key = _mixed(key, work.tables[seat], above(work.tables[seat], 0, setup.substances))
+    return _mixed(key, work.within_reach, exceeding(setup.most_needed, work.within_reach, setup.kinds))
+
+
+@jitable
+def _set_prices(setup: Setup, work: Plans, seat: int) -> None:
+    """Price each production, and find a floor under the price of one more of each substance."""
     for substance in range(setup.substances):
         work.floor[substance] = _IMPOSSIBLE
     for rank in range(setup.substances):
@@ -121,9 +150,9 @@ def _next_option(setup: Setup, work: Plans, production: int) -> int:
 
 
 @jitable
-def make_plan(state: State, setup: Setup, work: Plans, seat: int) -> None:
+def _search_plan(setup: Setup, work: Plans, seat: int) -> None:
     """Branch and bound over recipes, from the goal down, using up the table before making anything."""
-    _set_prices(state, setup, work, seat)
+    _set_prices(setup, work, seat)
     for substance in range(setup.substances):
         work.lacking[substance] = -work.tables[seat, substance]
     work.lacking[setup.goal] = work.lengths[seat] = work.bound = work.wanted = 0
@@ -146,6 +175,25 @@ def make_plan(state: State, setup: Setup, work: Plans, seat: int) -> None:
         work.trail[depth] = option
         _book(setup, work, option, 1)
         depth += 1
+
+
+@jitable
+def make_plan(state: State, setup: Setup, work: Plans, seat: int) -> None:
+    """Fill `plans` and `lengths` for the cards noted for `seat`."""
+    _count_reach(state, setup, work, seat)
+    key = _question_key(setup, work, seat)
+    place = key % np.uint64(_KEPT_PLANS)
+    plan, kept = work.plans[seat], work.kept_plans[place]
+    if work.kept_keys[place] == key:
+        work.lengths[seat] = work.kept_lengths[place]
+        for step in range(work.lengths[seat]):
+            plan[step] = kept[step]
+        return
+    _search_plan(setup, work, seat)
+    if work.lengths[seat] <= _KEPT_STEPS:
+        work.kept_keys[place], work.kept_lengths[place] = key, work.lengths[seat]
+        for step in range(work.lengths[seat]):
+            kept[step] = plan[step]
 
 
 @kernel

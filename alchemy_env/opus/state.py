@@ -7,7 +7,7 @@ from typing import Annotated
 
 import numpy as np
 
-from alchemy_env.jit.fields import Array, CommonState, Int8, Int16, Int32, record_dtype
+from alchemy_env.jit.fields import Array, CommonState, Int8, Int16, Int32, Int64, record_dtype
 
 MAX_PLAYERS = 8
 MAX_KINDS = 64
@@ -64,6 +64,7 @@ class State(CommonState):
 
 
 class Setup:
+    recipes_key: Int64  # equal for setups with the same cards and goal
     players: Int32
     max_offers: Int32
     pairs: Int32  # 1 if an offer is one card for one card, made in one decision
@@ -86,6 +87,8 @@ class Setup:
     accept: Int32
     decline: Int32
     copies: Annotated[Array, np.int8, MAX_KINDS]
+    most_needed: Annotated[Array, np.int8, MAX_KINDS]  # the most copies that one production takes
+    procedures: Int64  # the cards that are some recipe's procedure, a bit each
     # Each substance, after those it is made from.
     order: Annotated[Array, np.int8, MAX_SUBSTANCES]
     rank: Annotated[Array, np.int8, MAX_SUBSTANCES]  # each substance's place in that order

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from alchemy_env.core.moves import Move, number_moves, plain_move
 from alchemy_env.jit.fields import Array, new_record
+from alchemy_env.jit.rng import derive_seed
 from alchemy_env.opus import state as s
 from alchemy_env.opus.cards import CardSet
 
@@ -83,7 +84,7 @@ def build_setup(
     array, setup = new_record(s.SETUP_DTYPE)
     card_id = cards.names.index
     setup.players, setup.max_offers, setup.max_turns = num_players, max_offers, max_rounds * num_players
-    setup.goal = card_id(goal)
+    setup.goal, setup.recipes_key = card_id(goal), derive_seed(cards.hash, goal)
     setup.kinds, setup.substances = len(cards.names), len(cards.substances)
     setup.deck_size = sum(cards.copies.values())
     setup.copies[: setup.kinds] = list(cards.copies.values())
@@ -102,6 +103,7 @@ def build_setup(
         setup.procedure[index] = card_id(production.procedure)
         setup.byproduct[index] = card_id(production.byproduct) if production.byproduct else s.NO_CARD
         setup.hand_kinds.view("u8")[index] = sum(1 << card_id(name) for name in production.from_hand)
+        array["procedures"].view("u8")[0] |= 1 << card_id(production.procedure)
         for counts, needs, wanted in (
             (setup.hand_need_count, setup.hand_needs, production.from_hand),
             (setup.table_need_count, setup.table_needs, production.from_table),
@@ -109,4 +111,5 @@ def build_setup(
             counts[index] = len(wanted)
             for place, (name, count) in enumerate(wanted.items()):
                 needs[index, place] = card_id(name), count
+                setup.most_needed[card_id(name)] = max(setup.most_needed[card_id(name)], count)
     return array

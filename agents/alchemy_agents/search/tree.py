@@ -13,8 +13,9 @@ import numpy as np
 
 from alchemy_env.core.kernels import Rules
 from alchemy_env.jit.compiled import jitable, kernel
+from alchemy_env.jit.counts import largest_member
 from alchemy_env.jit.fields import Array
-from alchemy_env.jit.memory import copy_bytes
+from alchemy_env.jit.memory import copy_bytes, read_flags
 from alchemy_env.jit.rng import below
 
 ROOT = 0
@@ -26,6 +27,7 @@ BY_PUCT = -1
 _DEPTH_DISCOUNT = 0.998
 # An action can be legal in this determinization although it was not in the one that set the priors.
 _LEAST_PRIOR = 1e-4
+_FLAGS_AT_ONCE = 63
 
 
 class Tree(NamedTuple):
@@ -80,12 +82,15 @@ def puct_action(tree: Tree, game: int, node: int, legal: Array, seat: int, explo
     untried_value = totals[node, seat] / visits[node]
     bonus = exploration * math.sqrt(visits[node])
     best_action, best_score = 0, -math.inf
-    for action in range(len(legal)):
-        if legal[action]:
-            child = children[action]
-            count = 0 if child == UNTRIED else visits[child]
-            value = untried_value if child == UNTRIED else totals[child, seat] / count
-            score = value + bonus * max(priors[action], _LEAST_PRIOR) / (1 + count)
+    for start in range(0, len(legal), _FLAGS_AT_ONCE):
+        left = read_flags(legal, start, min(_FLAGS_AT_ONCE, len(legal) - start))
+        while left:
+            action, left = start + largest_member(left & -left), left & (left - 1)
+            child, urge = children[action], bonus * max(priors[action], _LEAST_PRIOR)
+            if child == UNTRIED:
+                score = untried_value + urge
+            else:
+                score = totals[child, seat] / visits[child] + urge / (1 + visits[child])
             if score > best_score:
                 best_action, best_score = action, score
     return best_action

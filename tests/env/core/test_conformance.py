@@ -9,7 +9,7 @@ import pettingzoo
 import pytest
 from pettingzoo.test import api_test, seed_test
 
-from alchemy_env import AlchemyEnv, Batch, IllegalActionError, InputError, duel_v0, sample_legal
+from alchemy_env import AlchemyEnv, Batch, IllegalActionError, InputError, duel_v0, opus_v0, sample_legal
 from support import SMALL, advance, mask_of, random_steps, restored
 from support import small_game as built_in_game
 from third_games import THIRD_GAMES
@@ -272,3 +272,19 @@ def test_sample_legal_is_uniform(width):
     counts = np.bincount(sample_legal(np.tile(mask, (60_000, 1)), np.random.default_rng(0)), minlength=width)
     assert not counts[~mask].any()
     assert counts[mask] == pytest.approx(60_000 / mask.sum(), rel=0.16)
+
+
+def test_opus_states_are_copied_without_their_unused_seats_and_fit_only_such_a_table():
+    games, twin = opus_v0.batch(8, num_players=3), opus_v0.batch(8, num_players=3)
+    step, rng = games.reset(seed=0), np.random.default_rng(0)
+    twin.reset(seed=1)
+    for _ in range(300):
+        step = games.step(sample_legal(step.action_mask, rng))
+    states = games.get_state()
+    twin.set_state(None, states)
+    assert twin.positions.states.tobytes() == games.positions.states.tobytes()
+    assert states["hands"].shape[1] == 3
+    larger = opus_v0.batch(8, num_players=4)
+    larger.reset(seed=0)
+    with pytest.raises(InputError, match="with these seats and cards"):
+        larger.set_state(None, states)
