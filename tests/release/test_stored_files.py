@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from sb3_contrib import MaskablePPO
 
-from alchemy_agents import make_agent, read_records, train
+from alchemy_agents import AlchemyVecEnv, make_agent, read_records, train
 from alchemy_agents.studies.tournament import tournament
 from alchemy_env.formats.files import content_hash
 from support import advance, alchemy, small_env
@@ -33,6 +33,13 @@ def test_weights_and_models_give_the_outputs_that_the_release_got(folder, varian
     policy, seen = MaskablePPO.load(STORED / folder / "model.zip").policy, env.last()[0]
     distribution = policy.get_distribution(policy.obs_to_tensor(seen["observation"])[0], seen["action_mask"])
     assert distribution.distribution.probs[0].detach() == pytest.approx(expected["probabilities"], abs=1e-6)
+
+
+def test_a_model_learns_on_at_a_safe_rate_unless_one_is_given():
+    file, envs = STORED / "run" / "model.zip", AlchemyVecEnv("duel", 4, "random", seed=0)
+    with pytest.warns(UserWarning, match="replaces the linear schedule"):
+        assert MaskablePPO.load(file, envs).learn(256).policy.optimizer.param_groups[0]["lr"] == 5e-5
+    assert MaskablePPO.load(file, envs, learning_rate=1e-3).learn(1).policy.optimizer.param_groups[0]["lr"] == 1e-3
 
 
 @pytest.mark.parametrize(("game", "folder", "rollout"), [("duel", "run", 256), ("opus", "opus_run", 128)])

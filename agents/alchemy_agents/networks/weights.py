@@ -20,9 +20,10 @@ from alchemy_agents.networks.agent import agent_for
 from alchemy_agents.networks.blueprint import Blueprint, built_in_networks, network_class
 from alchemy_agents.networks.history import weights_file
 from alchemy_env import Game, InputError
-from alchemy_env.formats.files import FilePath
+from alchemy_env.formats.files import FilePath, content_hash
 
 WEIGHTS_FORMAT = 2
+_SEAL = "description_checksum"
 
 
 def save_weights(path: Path, actor: Actor, games: Sequence[Game], shaping: float, **trained_for: Any) -> None:
@@ -41,6 +42,7 @@ def save_weights(path: Path, actor: Actor, games: Sequence[Game], shaping: float
         "trained_for": trained_for,
         "checksum": _checksum(tensors),
     }
+    about[_SEAL] = content_hash(json.dumps(about))
     with replacing(path) as scratch:
         scratch.write_bytes(save(tensors, {"alchemy": json.dumps(about)}))
 
@@ -58,16 +60,17 @@ def read_weights(source: FilePath) -> tuple[dict[str, Any], dict[str, torch.Tens
         with safe_open(path, "pt") as file:
             about = json.loads(file.metadata()["alchemy"])
             tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118  (not a dict)
+        seal = about.pop(_SEAL, None)
         require_format(path, about["format"], WEIGHTS_FORMAT)
         if about["format"] == 1:
             sizes = {"hidden": about["hidden"]} | ({"slot_width": width} if (width := about["slot_width"]) else {})
             about |= {"network": "slots" if width else "mlp", "network_settings": sizes, "trained_for": {}}
-        elif about["checksum"] != _checksum(tensors):
+        elif about["checksum"] != _checksum(tensors) or seal not in (None, content_hash(json.dumps(about))):
             raise InputError(f"{path}: it is damaged, since its checksum does not match")
         for key, kind in _DESCRIPTION.items():
             if not isinstance(about[key], kind):
                 raise TypeError(f"its {key} is of the wrong type")
-    except (SafetensorError, OSError, KeyError, TypeError, json.JSONDecodeError) as error:
+    except (SafetensorError, OSError, KeyError, TypeError, AttributeError, json.JSONDecodeError) as error:
         raise InputError(f"{path}: not a whole Alchemy weights file ({str(error).splitlines()[0]})") from None
     if not all(each.isfinite().all() for each in tensors.values()):
         raise InputError(f"{path}: its weights hold NaN or infinity, so the run that wrote it had diverged")

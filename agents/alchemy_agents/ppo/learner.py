@@ -15,14 +15,13 @@ from alchemy_agents.ppo.buffer import SeatBuffer
 from alchemy_agents.ppo.habits import Habits
 from alchemy_agents.ppo.imitation import Teacher
 from alchemy_agents.ppo.model import model_for
+from alchemy_agents.ppo.policy import EXPORTED_RATE
 from alchemy_agents.training.learner import Context, Learner
 from alchemy_agents.training.rollouts import Rollouts
 from alchemy_agents.training.transitions import Rollout
 from alchemy_env import InputError
 from alchemy_env.jit.fields import NOBODY, Array
 
-# Stock `learn()` starts any schedule over, so `model.zip` gets a constant rate that leaves a trained policy whole.
-_EXPORTED_RATE = 5e-5
 _LOGGED = ("learning_rate", "value_loss", "approx_kl", "clip_fraction", "explained_variance")
 
 
@@ -134,7 +133,7 @@ class PpoLearner(Learner):
         return outcomes
 
     def export(self, folder: Path) -> None:
-        model = model_for(self.actor, self.game, self.config.ppo, learning_rate=_EXPORTED_RATE, device="cpu")
+        model = model_for(self.actor, self.game, self.config.ppo, learning_rate=EXPORTED_RATE, device="cpu")
         model.policy.get_submodule("actor").load_state_dict(self.actor.state_dict())
         with replacing(folder / "model.zip") as scratch:
             model.save(scratch)

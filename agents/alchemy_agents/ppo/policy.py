@@ -1,5 +1,6 @@
 """Any network as an sb3-contrib policy. Stored `model.zip` files name these classes, so they stay here."""
 
+import warnings
 from typing import Any
 
 import torch
@@ -7,6 +8,7 @@ from gymnasium import spaces
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
+from stable_baselines3.common.utils import LinearSchedule
 from torch import Tensor
 
 from alchemy_agents.core.knowledge import SlotMap
@@ -15,6 +17,9 @@ from alchemy_agents.networks.blueprint import Blueprint
 from alchemy_agents.networks.dense import ActorCritic
 from alchemy_agents.ppo.buffer import Encoded
 from alchemy_env import Game
+
+# Stock `learn()` starts any schedule over, so `model.zip` gets a constant rate that leaves a trained policy whole.
+EXPORTED_RATE = 5e-5
 
 
 class _ActorPolicy(MaskableActorCriticPolicy):
@@ -111,3 +116,9 @@ class LeanPolicy(_ActorPolicy):
         self.network, self.value_net = whole.network, whole.value_net
         vars(self)["actor"] = Actor(whole, Blueprint("slots"), None)
         self._add_optimizer(lr_schedule)
+        # Such a file holds its run's whole schedule. The model shares this object, so it goes on at the safe rate too.
+        stored = getattr(lr_schedule, "value_schedule", None)
+        if isinstance(stored, LinearSchedule) and stored.start != stored.end:
+            stored.start = stored.end = EXPORTED_RATE
+            notice = f"a rate of {EXPORTED_RATE} replaces the linear schedule; load with learning_rate=NUMBER to choose"
+            self.optimizer.register_step_pre_hook(lambda *_: warnings.warn(notice, stacklevel=2))

@@ -78,6 +78,9 @@ def test_a_file_that_the_checkpoint_implies_is_rebuilt(run, name):
 
 
 def test_damaged_or_diverged_weights_are_refused(run):
+    (run / "edited").write_bytes((run / "weights.safetensors").read_bytes().replace(b'shaping\\": 0', b'shaping\\": 9'))
+    with pytest.raises(InputError, match="checksum"):
+        make_agent(run / "edited", small_env("duel"))
     zero_the_middle(run / "weights.safetensors")
     with pytest.raises(InputError, match="checksum"):
         make_agent(run, small_env("duel"))
