@@ -79,7 +79,7 @@ def test_features_ignore_hidden_cards_and_are_the_same_on_any_thread():
         )
 
 
-@pytest.mark.parametrize("options", [{}, {"cards": "market", "num_players": 4, "offers": "pairs"}])
+@pytest.mark.parametrize("options", [{}, {"num_players": 8}, {"cards": "market", "num_players": 4, "offers": "pairs"}])
 def test_the_compiled_forward_pass_equals_torchs(options):
     games, rng = opus_v0.batch(48, **options), np.random.default_rng(0)
     step, policy, views = games.reset(seed=0), make_agent("ppo", games).policy, []
@@ -136,6 +136,14 @@ def test_a_habit_keeps_a_card_from_the_discards_and_from_trades(run):
     assert agent.assess(env)[0][giving_up].min() > 1e-3
     habits[ranked_cards(env.game).index(env.game.cards.names.index("distillation"))] = 1
     assert agent.assess(env)[0][giving_up].max() < 1e-6
+
+
+@pytest.mark.parametrize(("rivals", "blocks"), [(4, True), (5, False)])
+def test_a_crowd_is_not_blocked(run, rivals, blocks):
+    env = opus_at(["distillation distillation fire water gold earth soul spirit", *[""] * rivals], active=0)
+    agent = make_agent(run, env)
+    agent.policy.network.habits.zero_()[ranked_cards(env.game).index(env.game.cards.names.index("distillation"))] = 1
+    assert (agent.assess(env)[0][env.action_names.index("discard distillation")] < 1e-6) == blocks
 
 
 def test_habits_move_toward_the_copies_that_win():

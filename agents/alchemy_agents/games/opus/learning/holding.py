@@ -15,6 +15,9 @@ RANKS = 8
 # A habit has a score for each rank, one for holding nothing, and what is added to that with more than one rival.
 NOTHING, NOTHING_IN_A_CROWD = RANKS, RANKS + 1
 HABITS = 2 * (RANKS + 2)
+# Blocked rivals keep their substances on their tables. With more rivals than this, too few are left for the blocker.
+MOST_BLOCKED_RIVALS = 4
+LEAST_RIVAL_SHARE = i.ONE // MOST_BLOCKED_RIVALS
 
 
 def ranked_cards(game: Opus) -> list[int]:
@@ -24,12 +27,12 @@ def ranked_cards(game: Opus) -> list[int]:
 
 
 @torch.no_grad()
-def kept_cards(cards: Tensor, ranked: Tensor, habits: Tensor) -> Tensor:
+def kept_cards(cards: Tensor, table: Tensor, ranked: Tensor, habits: Tensor) -> Tensor:
     """Rows × cards: whether the habits hold on to each. `ranked` has each row's ids by rank, and -1 beyond them."""
     scores = habits.expand(len(cards), -1).unflatten(1, (2, -1))
     best, rank = scores[..., :RANKS].masked_fill(ranked[:, None] < 0, -torch.inf).max(dim=2)
     least = scores[..., NOTHING] + scores[..., NOTHING_IN_A_CROWD] * (cards[:, :1, i.CROWD] > 0)
     chosen = (cards[:, None, :, i.CARD_ID] == ranked.gather(1, rank)[..., None]) & (best > least)[..., None]
-    blocked = chosen[:, 0] & (cards[..., i.RIVAL_USES] > 0)
+    blocked = chosen[:, 0] & (cards[..., i.RIVAL_USES] > 0) & (table[:, i.RIVAL_SHARE, None] >= LEAST_RIVAL_SHARE)
     kept: Tensor = blocked | chosen[:, 1] & (cards[..., i.OWN_USES] > 0) & (cards[..., i.HELD] == i.ONE)
     return kept

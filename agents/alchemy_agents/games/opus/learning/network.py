@@ -73,7 +73,7 @@ class CardsNetwork(nn.Module):
             return self._compiled_forward(rows, habits)
         raw_cards, productions, table, ranked = _split(rows)
         ids, cards = raw_cards[..., i.CARD_ID].long(), raw_cards.to(torch.float32, copy=True).mul_(1 / i.ONE)
-        cards[..., i.CARD_ID] = kept = kept_cards(raw_cards, ranked, habits)
+        cards[..., i.CARD_ID] = kept = kept_cards(raw_cards, table, ranked, habits)
         flat = self.read_card(cards.flatten(0, 1)).relu_()  # in place on a view, the gradient would need a copy
         each = flat.unflatten(0, ids.shape)
         sums = cards[..., i.HELD : i.HELD + i.SUMS].transpose(1, 2) * cards.new_tensor(o.SUM_SCALES)[:, None]
