@@ -12,11 +12,12 @@ from alchemy_agents.core.arena import AgentError
 from alchemy_agents.core.kit import Kit, register_kit
 from alchemy_agents.core.records import Record, read_records
 from alchemy_agents.evaluation.matches import Result, evaluate
-from alchemy_agents.evaluation.restricted import forbid
+from alchemy_agents.evaluation.restricted import forbid, force
 from alchemy_agents.evaluation.searching import run_search
 from alchemy_agents.interop.text_agent import TextAgent
 from alchemy_agents.registry import make_agent
 from alchemy_agents.search.puct import SearchResult
+from alchemy_agents.studies.intervene import intervene
 from alchemy_agents.training.rollouts import Rollouts
 from alchemy_agents.training.transitions import Transitions
 from alchemy_env._aliases import keep_importable, old_names
@@ -41,6 +42,8 @@ __all__ = [
     "Transitions",
     "evaluate",
     "forbid",
+    "force",
+    "intervene",
     "make_agent",
     "read_records",
     "register_kit",

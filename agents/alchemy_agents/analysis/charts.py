@@ -51,6 +51,31 @@ def plot_intervals(
     return axes.figure
 
 
+def plot_changes(tables: pd.DataFrame | Mapping[str, pd.DataFrame]) -> Any:
+    """The tables of `intervene`: what each trial did to the win rate. A bar that crosses 0 is no difference."""
+
+    def changes(table: pd.DataFrame) -> pd.DataFrame:
+        points = 100 * table.set_index("trial")[["change", "change_low", "change_high"]].iloc[1:]
+        return points.set_axis(["value", "low", "high"], axis=1).reset_index()
+
+    named = {"": tables} if isinstance(tables, pd.DataFrame) else tables
+    shown = {name: changes(table) for name, table in named.items()}
+    return plot_intervals(shown, "change in the win rate, in points", reference=0)
+
+
+def plot_through_training(table: pd.DataFrame) -> Figure:
+    """A panel for each behaviour of `behaviours.through_training`, with its interval as a band."""
+    groups = table.groupby("behaviour", sort=False)
+    figure, panels = new_chart(1 + 2.1 * len(groups), 2.6, len(groups))
+    for axes, (name, rows) in zip(np.atleast_1d(panels), groups, strict=True):
+        axes.plot(rows["steps"] / 1e6, rows["value"], marker="o", markersize=3)
+        axes.fill_between(rows["steps"] / 1e6, rows["low"], rows["high"], alpha=0.25)
+        axes.set_title(drawable(str(name)), fontsize=10, parse_math=False)
+        axes.set(xlabel="million steps", xlim=(0, None), ylim=(0, None))
+        axes.grid(alpha=0.3)
+    return figure
+
+
 def plot_matchups(matchups: pd.DataFrame) -> Figure:
     figure, axes = new_chart(6, 5)
     axes.imshow(matchups.to_numpy(float), cmap="RdBu", vmin=-0.2, vmax=1.2)

@@ -8,11 +8,19 @@ from typing import Any
 from alchemy_agents.core.records import Record, read_records
 from alchemy_agents.evaluation.matches import evaluate
 from alchemy_agents.registry import AgentSpec
+from alchemy_env import Game
 
 
-def play_games(game: str, agents: Sequence[AgentSpec], games: int, seed: int = 0, **options: Any) -> list[Record]:
+def play_games(
+    game: str | Game, agents: Sequence[AgentSpec], games: int, seed: int = 0, **options: Any
+) -> list[Record]:
     """Play a match as `evaluate` does, and return its records."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "games.jsonl")
         evaluate(game, agents, games, seed, record=path, **options)
-        return read_records(path, options.get("cards"))
+        return read_records(path, getattr(game, "cards", options.get("cards")))
+
+
+def distinct(records: Sequence[Record]) -> list[Record]:
+    """Each game once. An agent that draws no random numbers plays a deal against itself the same from either seat."""
+    return list({(repr(each.game), each.seed, each.agents, tuple(each.actions)): each for each in records}.values())

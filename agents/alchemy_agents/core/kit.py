@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from alchemy_agents.core.agent import Agent
+from alchemy_agents.core.agent import Agent, Request
 from alchemy_agents.core.guide import Guide
 from alchemy_agents.core.knowledge import Knowledge
 from alchemy_env import Game, InputError
@@ -18,6 +18,8 @@ SHIPPED = Path(__file__).parents[1] / "weights"
 
 # From an agent's whole name as typed, the game and a seed.
 AgentMaker: TypeAlias = Callable[[str, Any, int], Agent]
+# It marks some actions for each row of a request, as bools that broadcast to rows × actions.
+Selector: TypeAlias = Callable[[Request], Array]
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Kit:
     # From the version as typed ("-v1" or None), the budget, the guide and a seed: its own search, or None for mcts-v0.
     guided_search: Callable[[str | None, int, Any, int], Agent | None] = lambda *_: None
     random_cards: Callable[[int], Any] | None = None
+    # Sets of moves that depend on the position, by lower-case name, for `forbid`, `force` and `intervene`.
+    behaviours: Callable[[Any], Mapping[str, Selector]] = lambda _game: {}
 
 
 _kits: dict[str, Kit] = {}

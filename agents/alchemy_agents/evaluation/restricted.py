@@ -1,4 +1,4 @@
-"""Any agent, with some kinds of move forbidden: what it then loses is what those moves are worth."""
+"""Any agent, with some moves forbidden or forced."""
 
 import copy
 from dataclasses import replace
@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from alchemy_agents.core.agent import Agent, Request
+from alchemy_agents.evaluation.behaviours import Behaviour, Moves, behaviour
 from alchemy_agents.registry import AgentSpec, make_agent
-from alchemy_env import AlchemyEnv, Batch, Game, IllegalActionError, InputError, sample_legal
+from alchemy_env import AlchemyEnv, Batch, Game, IllegalActionError, sample_legal
 from alchemy_env.core.positions import integers
-from alchemy_env.formats.files import known_name
 from alchemy_env.jit.fields import Array
 
 
@@ -32,31 +32,35 @@ class AgentWrapper(Agent):
 
 
 class RestrictedAgent(AgentWrapper):
-    def __init__(self, agent: Agent, kinds: list[str]) -> None:
-        super().__init__(agent, f"{agent.name} without {', '.join(kinds)}")
-        self._allowed = np.array([move.kind not in kinds for move in agent.game.moves])
+    def __init__(self, agent: Agent, moves: Behaviour, is_forced: bool) -> None:
+        super().__init__(agent, f"{agent.name} {'always with' if is_forced else 'without'} {moves.name}")
+        self._moves, self._is_forced = moves, is_forced
 
     def choose(self, request: Request) -> Array:
+        legal = request.positions.legal[request.rows]
+        allowed = legal & (self._moves.marks(request) == self._is_forced)
+        allowed = np.where(allowed.any(axis=1, keepdims=True), allowed, legal)
         narrowed = copy.copy(request.positions)
-        narrowed.legal = request.positions.legal & self._allowed
-        forced = ~narrowed.legal.any(axis=1)
-        narrowed.legal[forced] = request.positions.legal[forced]
+        narrowed.legal = request.positions.legal.copy()
+        narrowed.legal[request.rows] = allowed
         actions = super().choose(replace(request, positions=narrowed)).copy()
         # An illegal move is left as it is, so that the agent is blamed for it.
-        forbidden = request.positions.legal[request.rows] & ~narrowed.legal[request.rows]
-        overruled = (forbidden & (np.arange(len(self._allowed)) == actions[:, None])).any(axis=1)
+        overruled = (legal & ~allowed & (np.arange(legal.shape[1]) == actions[:, None])).any(axis=1)
         if overruled.any():
-            actions[overruled] = sample_legal(narrowed.legal[request.rows[overruled]], self.rng)
+            actions[overruled] = sample_legal(allowed[overruled], self.rng)
         return actions
 
 
-def forbid(agent: AgentSpec, env: AlchemyEnv | Batch | Game, *kinds: str, seed: int | None = 0) -> Agent:
-    """`agent`, with the moves of these kinds (as in `game.moves[action].kind`) taken out of its action mask.
+def forbid(agent: AgentSpec, env: AlchemyEnv | Batch | Game, *kinds: Moves, seed: int | None = 0) -> Agent:
+    """`agent`, with these moves taken out of its action mask.
 
     Where nothing else is legal, they stay. If the agent plays one regardless, a random allowed move replaces it.
     """
     free = make_agent(agent, env, seed)
-    if not kinds:
-        raise InputError("name at least one kind of move to forbid")
-    choices = dict.fromkeys(move.kind for move in free.game.moves)
-    return RestrictedAgent(free, [known_name("kind of move", kind, choices) for kind in kinds])
+    return RestrictedAgent(free, behaviour(free.game, kinds), is_forced=False)
+
+
+def force(agent: AgentSpec, env: AlchemyEnv | Batch | Game, *kinds: Moves, seed: int | None = 0) -> Agent:
+    """`agent`, made to choose among these moves whenever one of them is legal."""
+    free = make_agent(agent, env, seed)
+    return RestrictedAgent(free, behaviour(free.game, kinds), is_forced=True)

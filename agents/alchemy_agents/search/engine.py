@@ -83,13 +83,20 @@ class Engine(LookaheadAgent):
             state = states[index : index + 1]
             key = self.budget, as_words(state).tobytes()
             actions[index] = found[key] = known[key] if key in known else search.best_move(state)
+            if not legal[index, actions[index]]:  # `forbid` has narrowed the mask
+                scores = self._analyse(request.positions, state).scores
+                actions[index] = np.where(legal[index], scores, -np.inf).argmax()
         self._latest = {request.positions.games: found}
         return actions
 
     def analyse(self, env: AlchemyEnv) -> Analysis:
         """Search as in play, then spend as much again on all moves alike, and try to prove wins and losses."""
-        positions, moves = self.request_for(env).positions, len(self.game.moves)
-        return _Search(self, positions, 2 * self.budget + (moves + 2) * moves).analyse(positions.get(ONLY_ROW))
+        positions = self.request_for(env).positions
+        return self._analyse(positions, positions.get(ONLY_ROW))
+
+    def _analyse(self, positions: Positions, state: Array) -> Analysis:
+        moves = len(self.game.moves)
+        return _Search(self, positions, 2 * self.budget + (moves + 2) * moves).analyse(state)
 
     def assess(self, env: AlchemyEnv) -> tuple[Array, float]:
         analysis = self.analyse(env)

@@ -10,7 +10,7 @@ from typing import Any
 
 from alchemy_env._aliases import old_names
 
-_STUDIES = ("balance", "compare", "exploitability", "generalize", "negotiation", "sweep", "tournament")
+_STUDIES = ("balance", "compare", "exploitability", "generalize", "intervene", "negotiation", "sweep", "tournament")
 
 
 class _Study(ModuleType):

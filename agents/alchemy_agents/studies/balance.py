@@ -7,7 +7,7 @@ import pandas as pd
 
 from alchemy_agents.analysis import duel
 from alchemy_agents.analysis.frames import decisions_frame
-from alchemy_agents.analysis.sampling import play_games
+from alchemy_agents.analysis.sampling import distinct, play_games
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_agents.search.engine import Engine
@@ -30,7 +30,7 @@ def balance(
     if isinstance(player := make_agent(agent, resolve_games("duel", cards=cards, **options)[0]), Engine):
         agent = player  # one engine in both seats searches a deal's two equal games only once
     records = play_games("duel", [agent, agent], games, seed, cards=cards, on_progress=on_progress, **options)
-    decisions = decisions_frame(records)
+    decisions = decisions_frame(distinct(records))
     tables = {
         "first_player": duel.first_player(decisions),
         "characters": duel.character_rates(decisions),

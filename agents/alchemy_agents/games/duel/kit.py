@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from alchemy_agents.core.kit import DEFAULTS, SHIPPED, Kit
+from alchemy_agents.games.duel.behaviours import behaviours
 from alchemy_agents.games.duel.columns import columns
 from alchemy_agents.games.duel.engines import make_engine
 from alchemy_agents.games.duel.greedy import KNOWLEDGE
@@ -43,4 +44,5 @@ KIT = Kit(
     policies=policies,
     columns=columns,
     random_cards=random_cards,
+    behaviours=behaviours,
 )

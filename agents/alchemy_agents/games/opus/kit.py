@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from alchemy_agents.core.kit import DEFAULTS, SHIPPED, Kit
+from alchemy_agents.games.opus.behaviours import behaviours
 from alchemy_agents.games.opus.columns import columns
 from alchemy_agents.games.opus.greedy import KNOWLEDGE
 from alchemy_agents.games.opus.guide import OpusGuide
@@ -42,4 +43,5 @@ KIT = Kit(
     columns=columns,
     guided_search=guided_search,
     random_cards=random_cards,
+    behaviours=behaviours,
 )

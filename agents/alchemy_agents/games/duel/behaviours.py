@@ -1,0 +1,48 @@
+"""Duel's named sets of moves, which depend on the cards on the table."""
+
+import numpy as np
+
+from alchemy_agents.core.agent import Request
+from alchemy_agents.core.kit import Selector
+from alchemy_env.duel import actions as a
+from alchemy_env.duel import state as s
+from alchemy_env.duel.game import Duel
+from alchemy_env.jit.fields import Array
+
+_CENTER = slice(s.CENTER, s.REACHABLE_SLOTS)
+
+
+def _facing(request: Request, rival: bool) -> tuple[Array, Array]:
+    """Rows × slots × 2, from one player's side: the effects that face that player, and whether it can pay for each."""
+    states, each = request.positions.get(request.rows), np.arange(len(request.rows))[:, None, None]
+    seats = (states["player"] ^ rival)[:, None, None]
+    places = s.PLACES[seats, np.arange(s.REACHABLE_SLOTS)[:, None]]
+    shows_bottom = (states["top_faces_seat_1"][each] >> places & 1) ^ seats
+    numbers = states["table"][each, places] * s.EFFECTS_PER_CARD + 2 * shows_bottom + np.arange(2)
+    effects = request.positions.setups["effects"][states["setup"][each], states["characters"][each, seats], numbers]
+    return effects, (effects[..., s.PAY : s.GAIN] <= states["inventories"][each, seats]).all(axis=-1)
+
+
+def _as_actions(request: Request, first: int, marked: Array) -> Array:
+    marks = np.zeros((len(marked), request.positions.legal.shape[1]), np.bool_)
+    marks[:, first : first + marked.shape[1]] = marked
+    return marks
+
+
+def _playing(*types: int) -> Selector:
+    def select(request: Request) -> Array:
+        marked = np.isin(_facing(request, rival=False)[0][..., s.TYPE], types)
+        return _as_actions(request, a.PLAY, marked.reshape(len(marked), 2 * s.REACHABLE_SLOTS))
+
+    return select
+
+
+def _denying(request: Request) -> Array:
+    """Rotations of a center card that offers the rival a transmute or a trade that it can pay for now."""
+    effects, affordable = _facing(request, rival=True)
+    threats = np.isin(effects[..., s.TYPE], (s.TRANSMUTE, s.TRADE)) & affordable
+    return _as_actions(request, a.ROTATE + s.CENTER, np.asarray(threats[:, _CENTER].any(axis=2)))
+
+
+def behaviours(_game: Duel) -> dict[str, Selector]:
+    return {"steal": _playing(s.STEAL), "convert": _playing(s.TRANSMUTE, s.TRADE), "deny": _denying}

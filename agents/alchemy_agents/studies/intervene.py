@@ -1,0 +1,68 @@
+"""What a behaviour is worth: an agent plays the same deals as it is, and with the behaviour forbidden or forced."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from alchemy_agents.core.statistics import bootstrap_interval
+from alchemy_agents.evaluation import restricted
+from alchemy_agents.evaluation.behaviours import Moves, behaviour
+from alchemy_agents.evaluation.matches import resolve_games
+from alchemy_agents.evaluation.rivals import play_against
+from alchemy_agents.registry import AgentSpec, make_agent
+from alchemy_env import Game, InputError
+from alchemy_env.jit.rng import checked_seed, derive_seed
+
+# One row, a list of rows, or rows by label. A row may be a tuple of several sets of moves.
+Trials: TypeAlias = Moves | Sequence[Moves | Sequence[Moves]] | Mapping[str, Moves | Sequence[Moves]]
+UNCHANGED = "unchanged"
+
+
+def intervene(
+    game: str | Game,
+    agent: AgentSpec,
+    *,
+    forbid: Trials = (),
+    force: Trials = (),
+    rival: AgentSpec | None = None,
+    games: int = 1000,
+    seed: int = 0,
+    **options: Any,
+) -> pd.DataFrame:
+    """A row for the agent as it is, and one for each entry of `forbid` and `force`, against `rival` or itself.
+
+    `value` is its win rate. `change` is the difference from the first row, with a 95% interval over the deals, and
+    `verdict` is "no difference" where that covers 0. Other keywords go to the game.
+    """
+    variants, seed = resolve_games(game, **options), checked_seed(seed)
+    table, own_seed = variants[0], derive_seed("intervention", seed)
+    players = {UNCHANGED: make_agent(agent, table, own_seed)}
+    for restrict, trials in ((restricted.forbid, forbid), (restricted.force, force)):
+        for label, moves in _labelled(table, trials).items():
+            listed = moves if isinstance(moves, list | tuple) else [moves]
+            players[f"{restrict.__name__} {label}"] = restrict(agent, table, *listed, seed=own_seed)
+    if len(players) == 1:
+        raise InputError('name something to forbid or to force, such as forbid="swap"')
+
+    rows, wins = [], {}
+    for label, player in players.items():
+        result = play_against(player, agent if rival is None else rival, variants, games, seed)
+        wins[label] = (result.games["winner"] == 0).astype(float).groupby(result.games["deal"]).mean()
+        change = wins[label] - wins[UNCHANGED]
+        low, high = bootstrap_interval(change)
+        verdict = "" if label == UNCHANGED else "worse" if high < 0 else "better" if low > 0 else "no difference"
+        rates = result.win_rates[0], *result.intervals[0]
+        rows.append((label, *rates, change.mean(), low, high, verdict, result.truncated, len(result.games)))
+    changes = ["change", "change_low", "change_high", "verdict"]
+    return pd.DataFrame(rows, columns=["trial", "value", "low", "high", *changes, "truncated", "games"])
+
+
+def _labelled(game: Game, trials: Any) -> Mapping[str, Any]:
+    if isinstance(trials, Mapping):
+        return trials
+    listed = trials if isinstance(trials, list | tuple) else [trials]
+    named = {behaviour(game, moves).name: moves for moves in listed}
+    if len(named) < len(listed):
+        raise InputError('two trials have the same name; give them as a dict, such as {"early": f, "late": g}')
+    return named
