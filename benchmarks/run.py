@@ -1,4 +1,4 @@
-"""Measures Alchemy beside its peers: interleaved, as medians, pinned to one core unless a row says otherwise."""
+"""Measures Alchemy beside its peers, and writes the tables of docs/speed.md, which gives the method."""
 
 import argparse
 import os
@@ -7,6 +7,7 @@ import statistics
 import time
 import tracemalloc
 from importlib.metadata import version
+from pathlib import Path
 
 CORES = sorted(os.sched_getaffinity(0))
 # Before the imports, so that JAX and torch size their thread pools for one core.
@@ -17,6 +18,7 @@ from llvmlite.binding import get_host_cpu_name
 from pettingzoo.classic.connect_four import connect_four
 
 import subjects
+from alchemy_agents.core.storage import write_text
 from alchemy_agents.training.devices import cpu_has_bfloat16
 from alchemy_env import duel_v0, opus_v0
 
@@ -25,16 +27,18 @@ SIZES = (256, 1024, 4096, 16384, 65536)
 LARGE = (32_768, 100_000)
 OURS = {"Duel": (duel_v0, {}), "Opus, trading": (opus_v0, {}), "Opus, no trading": (opus_v0, {"max_offers": 0})}
 PZ, TUTORIAL = "PettingZoo connect_four, env()", "MaskablePPO on connect_four"
-TARGETS = [
-    ("Duel, env()", PZ, 20),
-    ("Opus, trading, env()", PZ, 15),
-    ("Opus, no trading, env()", PZ, 15),
-    ("Duel, batch", "Pgx connect_four", 2),
-    ("Opus, trading, batch", "Pgx leduc_holdem", 1),
-    ("Opus, no trading, batch", "Pgx leduc_holdem", 1),
-    *((f"{name}, {size} games, 2 threads", f"{name}, {size} games", 1.5) for name in list(OURS)[:2] for size in LARGE),
-    ("default Duel training", TUTORIAL, 40),
+RATIOS = [
+    *((f"{name}, env()", PZ) for name in OURS),
+    ("Duel, batch", "Pgx connect_four"),
+    ("Opus, trading, batch", "Pgx leduc_holdem"),
+    ("Opus, no trading, batch", "Pgx leduc_holdem"),
+    ("Opus, trading, 1,000 games", "Opus, trading, 100,000 games"),
+    *((f"{name}, {size:,} games, 2 threads", f"{name}, {size:,} games") for name in list(OURS)[:2] for size in LARGE),
+    ("default Duel training", TUTORIAL),
+    ("default Opus training", TUTORIAL),
 ]
+PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
+START, END = "<!-- make bench -->", "<!-- end -->"
 
 
 def gather():
@@ -56,9 +60,9 @@ def gather():
             continue
         yield f"{name}, only writing arrays", 512, subjects.bare_arrays(env.game, 512), width
         for size in (1000, 10_000, *LARGE):
-            yield f"{name}, {size} games", None, subjects.batch(module.batch(size)), width
+            yield f"{name}, {size:,} games", None, subjects.batch(module.batch(size)), width
         for size in LARGE:
-            yield f"{name}, {size} games, 2 threads", None, subjects.batch(module.batch(size, threads=2)), width
+            yield f"{name}, {size:,} games, 2 threads", None, subjects.batch(module.batch(size, threads=2)), width
         yield f"{name}, search simulations", 64, subjects.search(module.batch(64), 100), None
         for what, work in subjects.copies(module.env(), module.batch(1024)).items():
             yield f"{name}, {what}", None, work, None
@@ -69,7 +73,8 @@ def gather():
     for players in (2, 4, 6, 8):
         games = opus_v0.batch(512, num_players=players)
         yield f"Opus, {players} players", 512, subjects.batch(games), games.game.observation.size
-    yield "default Duel training", None, subjects.default_training(), duel_v0.env().game.observation.size
+    for name in ("Duel", "Opus"):
+        yield f"default {name} training", None, subjects.default_training(name.lower()), None
     yield TUTORIAL, None, subjects.tutorial_training(connect_four.env()), 84
 
 
@@ -109,47 +114,76 @@ def peak_megabytes(module, size):
     return peak / 1e6
 
 
+def table(heading, header, rows):
+    lines = [header, ["---", *["--:"] * (len(header) - 1)], *rows]
+    return f"### {heading}\n\n" + "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+
+
+def fastest(repeats, seconds):
+    """By name: the median rate at the best batch size, that size, the observation's size and the work."""
+    rows = list(gather())
+    rates = [[] for _ in rows]
+    for repeat in range(repeats + 1):
+        for (name, _, work, _), found in zip(rows, rates, strict=True):
+            pin_for(name)
+            work()
+            if repeat:  # the first pass only warms up
+                found.append(rate(work, seconds))
+    best = {}
+    for (name, size, work, width), found in zip(rows, rates, strict=True):
+        if (speed := statistics.median(found)) > best.get(name, (-1,))[0]:
+            best[name] = speed, size, width, work
+    return best
+
+
+def ratio_row(best, ours, peer, pairs, seconds):
+    mine, theirs = paired_rates({name: best[name][-1] for name in (ours, peer)}, pairs, seconds)
+    low, middle, high = statistics.quantiles(one / other for one, other in zip(mine, theirs, strict=True))
+    speeds = ours, rounded(statistics.median(mine)), peer, rounded(statistics.median(theirs))
+    return *speeds, f"{middle:.3g}× ({low:.3g}–{high:.3g})"
+
+
+def sections(args):
+    precision = "bfloat16" if cpu_has_bfloat16() else "float32"
+    yield (
+        f"Processor: `{get_host_cpu_name()}`, {len(CORES)} cores, training in {precision}. {platform.system()}, Python "
+        f"{platform.python_version()}, {', '.join(f'{name} {version(name)}' for name in PACKAGES)}.\n"
+    )
+    best = fastest(args.repeats, args.seconds)
+    ratios = (ratio_row(best, ours, peer, args.pairs, args.seconds) for ours, peer in RATIOS)
+    yield table("Side by side", ("subject", "a second", "beside", "a second", "ratio"), ratios)
+    rates = (
+        (name, f"{size:,}" if size else "", width or "", rounded(speed), f"{float(f'{1e6 / speed:.3g}'):,g}")
+        for name, (speed, size, width, _) in best.items()
+    )
+    yield table("Every subject", ("subject", "batch", "observation size", "a second", "µs each"), rates)
+    peaks = (
+        (f"{size:,}", *(f"{peak_megabytes(module, size):.1f}" for module in (duel_v0, opus_v0)))
+        for size in (1000, 10_000, 100_000)
+    )
+    yield table("Memory", ("games in a batch", "Duel, peak MB", "Opus, peak MB"), peaks)
+    runs = enumerate(map(subjects.seconds_to_beat_greedy, range(args.seeds)))
+    times = ((seed, f"{seconds:.1f}", f"{steps:,}") for seed, (seconds, steps) in runs)
+    yield table("Default Duel training, until it wins 95% against greedy", ("seed", "seconds", "steps"), times)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=9)
     parser.add_argument("--pairs", type=int, default=30, help="of back-to-back timings behind each ratio; 2 or more")
     parser.add_argument("--seconds", type=float, default=0.25, help="for each subject in each repeat")
     parser.add_argument("--seeds", type=int, default=3, help="training runs for the time to 95%% against greedy")
+    parser.add_argument("--print-only", action="store_true", help="leave the page as it is")
     args = parser.parse_args()
     if args.pairs < 2 or args.repeats < 1:
         parser.error("it takes at least 2 pairs and 1 repeat")
-    rows = list(gather())
-    rates = [[] for _ in rows]
-    for repeat in range(args.repeats + 1):
-        for (name, _, work, _), found in zip(rows, rates, strict=True):
-            pin_for(name)
-            work()
-            if repeat:  # the first pass only warms up
-                found.append(rate(work, args.seconds))
-
-    best, works = {}, {}
-    for (name, size, work, width), found in zip(rows, rates, strict=True):
-        if (speed := statistics.median(found)) > best.get(name, (-1,))[0]:
-            best[name], works[name] = (speed, size, width), work
-    print("| subject | batch | observation size | a second | µs each |\n| --- | --: | --: | --: | --: |")
-    for name, (speed, size, width) in best.items():
-        print(f"| {name} | {size or ''} | {width or ''} | {rounded(speed)} | {1e6 / speed:.3g} |")
-    print("\n| ours | a second | beside | a second | ratio | quartiles | target |\n|" + " --- |" * 7)
-    for ours, peer, target in TARGETS:
-        mine, theirs = paired_rates({ours: works[ours], peer: works[peer]}, args.pairs, args.seconds)
-        low, middle, high = statistics.quantiles(one / other for one, other in zip(mine, theirs, strict=True))
-        speeds = f"{ours} | {rounded(statistics.median(mine))} | {peer} | {rounded(statistics.median(theirs))}"
-        print(f"| {speeds} | {middle:.2f}× | {low:.2f}–{high:.2f} | {target}× |", flush=True)
-    print("\n| games | Duel, peak MB | Opus, peak MB |\n| --: | --: | --: |")
-    for size in (1000, 10_000, 100_000):
-        print(f"| {size:,} | {peak_megabytes(duel_v0, size):.1f} | {peak_megabytes(opus_v0, size):.1f} |")
-    print("\n| seed | seconds to 95% against greedy | steps |\n| --: | --: | --: |", flush=True)
-    for seed in range(args.seeds):
-        seconds, steps = subjects.seconds_to_beat_greedy(seed)
-        print(f"| {seed} | {seconds:.0f} | {steps:,} |", flush=True)
-    precision = "bfloat16" if cpu_has_bfloat16() else "float32"
-    print(f"\n{get_host_cpu_name()}, {len(CORES)} cores, training in {precision}; Python {platform.python_version()}")
-    print(", ".join(f"{name} {version(name)}" for name in PACKAGES))
+    written = []
+    for section in sections(args):
+        print(section, flush=True)
+        written.append(section)
+    if not args.print_only:
+        before, rest = PAGE.read_text("utf-8").split(START)
+        write_text(PAGE, "\n".join([before + START, *written]) + rest[rest.index(END) :])
 
 
 if __name__ == "__main__":

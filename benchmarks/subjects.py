@@ -143,11 +143,11 @@ def copies(env, games):
     }
 
 
-def default_training():
+def default_training(game):
     from alchemy_agents.training.settings import load_config
     from alchemy_agents.training.trainer import Trainer
 
-    trainer = Trainer(load_config("duel", None, {"evaluation.curve_points": 0}))
+    trainer = Trainer(load_config(game, None, {"evaluation.curve_points": 0}))
 
     def work():
         before = trainer.steps
@@ -157,7 +157,7 @@ def default_training():
 
 
 def seconds_to_beat_greedy(seed, share=0.95):
-    """Default Duel training until it wins `share` of 1,000 games, played every eighth update and not timed."""
+    """Default Duel training until it wins `share` of 1,000 games, played every fourth update and not timed."""
     from alchemy_agents.evaluation.rivals import play_against
     from alchemy_agents.training.settings import load_config
     from alchemy_agents.training.trainer import Trainer
@@ -165,7 +165,7 @@ def seconds_to_beat_greedy(seed, share=0.95):
     trainer = Trainer(load_config("duel", None, {"seed": seed, "evaluation.curve_points": 0}))
     while trainer.steps < trainer.config.steps:
         row = trainer.advance()
-        if len(trainer.metrics) % 8:
+        if len(trainer.metrics) % 4:
             continue
         if play_against(trainer.agent(), "greedy", trainer.games, 1000, trainer.steps).win_rates[0] >= share:
             return row["seconds"], row["steps"]
