@@ -24,7 +24,7 @@ MATCHES = [
     ("engine:1", "ppo-v0", 2000),
     ("engine", "ppo-v0", 400),
     ("engine", "ppo-v1", 200),
-    ("engine", "mcts:400+ppo-v0", 100),
+    ("engine", "mcts:400+ppo-v0", 400),
     ("engine:500", "engine:50", 200),
     ("engine:5000", "engine:500", 100),
 ]

@@ -68,4 +68,7 @@ def through_training(
         own = chosen[chosen["agent"] == agent.name]
         both = pd.concat([pd.DataFrame(won, columns=["seed", "chosen"]).assign(behaviour=WINS), own])
         tables.append(shares(both, "behaviour", "chosen").assign(steps=steps))
-    return pd.concat(tables, ignore_index=True)
+    places = {name: place for place, name in enumerate([WINS, *behaviours])}
+    return pd.concat(tables).sort_values(
+        "behaviour", key=lambda names: names.map(places), kind="stable", ignore_index=True
+    )
