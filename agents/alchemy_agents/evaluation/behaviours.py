@@ -48,8 +48,9 @@ def _selector(game: Game, moves: object) -> Selector:
     if name in own:
         return own[name]
     fixed = np.array([move.kind == name or fnmatchcase(move.name.lower(), name) for move in game.moves])
+    fixed[game.action_layout.get(name, slice(0))] = True
     if not fixed.any():
-        choices = [*dict.fromkeys(move.kind for move in game.moves), *own]
+        choices = [*dict.fromkeys([*(move.kind for move in game.moves), *game.action_layout]), *own]
         raise InputError(f"{unknown('kind of move', moves, choices)} (or give an action's name, with * for anything)")
     return lambda _request: fixed
 

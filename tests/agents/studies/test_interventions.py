@@ -6,7 +6,7 @@ from alchemy_agents.analysis.behaviours import choices, through_training
 from alchemy_agents.analysis.charts import plot_changes, plot_through_training
 from alchemy_agents.analysis.sampling import distinct, play_games
 from alchemy_agents.evaluation.behaviours import behaviour
-from alchemy_env import InputError, duel_v0, make_game
+from alchemy_env import InputError, duel_v0, make_game, opus_v0
 
 
 def marked(env, moves):
@@ -44,6 +44,12 @@ def test_a_denial_turns_away_a_conversion_that_the_rival_could_play():
             assert marked(env, "deny") <= rotations
             denials += len(marked(env, "deny"))
     assert denials
+
+
+def test_the_kinds_of_the_action_layout_name_moves():
+    env = opus_v0.env()
+    env.reset(seed=0)
+    assert marked(env, "give_hand") == marked(env, "give hand *") != set()
 
 
 def test_opus_names_hoarding_and_helping_the_leader():
