@@ -1,7 +1,10 @@
 """Rewrites the tables between <!-- table NAME --> and <!-- end --> in these pages, and the pictures."""
 
 import re
+from functools import partial
 from pathlib import Path
+
+import pandas as pd
 
 from alchemy_agents import make_agent
 from alchemy_env import AlchemyEnv, make_game
@@ -9,6 +12,7 @@ from alchemy_env.duel.text import ABILITIES, effect
 from alchemy_env.opus.text import recipe
 
 DOCS = Path(__file__).parent
+RESULTS = DOCS.parent / "experiments" / "results"
 DUEL, OPUS = make_game("duel"), make_game("opus")
 
 
@@ -66,7 +70,33 @@ def opus_goals():
         yield f"`{goal}`", recipes, str(len(plan)), ", ".join(steps)
 
 
+def result_cell(row, name):
+    value = row[name]
+    if f"{name}_low" in row:
+        low, high = row[f"{name}_low"], row[f"{name}_high"]
+        if style := {"Elo": ",.0f", "mean return": ".2f"}.get(name):
+            return f"{value:{style}} ({low:{style}} to {high:{style}})".replace("-", "−")
+        return f"{value:.1%} ({100 * low:.1f}–{100 * high:.1f})"
+    if name.startswith(("truncated", "par", "mean chance")):
+        return f"{value:.1%}"
+    if isinstance(value, str):
+        text = value.removeprefix("'")  # which keeps a spreadsheet from reading a flag as a formula
+        return f"`{text}`" if text and name in ("agent", "rival", "options", "flags", "setting", "script") else text
+    return f"{value:,g}"
+
+
+def results(path):
+    """A file of experiments/measure.py. The processor is shown where the table holds times."""
+    table = pd.read_csv(path, keep_default_na=False)
+    hidden = ("format",) if table.columns.str.contains("CPU").any() else ("format", "cpu")
+    names = [name for name in table if name not in hidden and not name.endswith(("_low", "_high"))]
+    yield ["processor" if name == "cpu" else name for name in names]
+    for row in table.to_dict("records"):
+        yield [result_cell(row, name) for name in names]
+
+
 TABLES = {
+    **{path.stem: partial(results, path) for path in RESULTS.glob("*.csv")},
     "duel observation": lambda: observation(DUEL),
     "duel actions": lambda: actions(DUEL),
     "duel asking": duel_asking,
