@@ -27,18 +27,26 @@ def start_stream(stream: Array, seed: int) -> None:
 
 
 @inlined
+def _scaled(position: np.uint64, bound: int) -> np.uint64:
+    return ((scramble(position) >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32)
+
+
+@inlined
 def below(stream: Array, bound: int) -> int:
     """A uniform integer from 0 to `bound` - 1."""
     stream[0] += _GAMMA
-    return np.int64(((scramble(stream[0]) >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))  # type: ignore[return-value]
+    return np.int64(_scaled(stream[0], bound))  # type: ignore[return-value]
 
 
 @jitable
 def shuffle(stream: Array, items: Array, count: int) -> None:
     """Shuffle the first `count` items."""
-    for last in range(count - 1, 0, -1):
-        other = below(stream, last + 1)
+    position = stream[0]  # kept out of memory, which any write to `items` might change for all the compiler knows
+    for index in range(count - 1, 0, -1):
+        position += _GAMMA
+        last, other = np.uint64(index), _scaled(position, index + 1)
         items[last], items[other] = items[other], items[last]
+    stream[0] = position
 
 
 def derive_seed(*parts: object) -> int:

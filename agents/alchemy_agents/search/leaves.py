@@ -8,6 +8,7 @@ import numpy as np
 from alchemy_agents.core.advisor import Advisor
 from alchemy_env import Game, InputError
 from alchemy_env.core.positions import Positions
+from alchemy_env.jit.compiled import kernel
 from alchemy_env.jit.fields import Array
 
 # From observations and masks to priors (rows × actions) and the deciding seat's values (rows).
@@ -21,6 +22,17 @@ class Judge(Protocol):
         """Priors (rows × actions) and values (rows × seats) as float32. It may play on in `leaves`."""
 
 
+@kernel
+def _spread_evenly(legal: Array, share: np.float32, out: Array) -> None:
+    for row in range(len(legal)):
+        count = 0
+        for action in range(legal.shape[1]):
+            count += legal[row, action]
+        each = share / np.float32(max(1, count))
+        for action in range(legal.shape[1]):
+            out[row, action] = each * np.float32(legal[row, action])
+
+
 class HeuristicJudge:
     def __init__(self, game: Game) -> None:
         self.advisor = Advisor(game)
@@ -28,8 +40,8 @@ class HeuristicJudge:
 
     def __call__(self, leaves: Positions, streams: Array) -> tuple[Array, Array]:
         rows, share = np.arange(len(leaves)), self.advisor.knowledge.greedy_prior
-        priors = leaves.legal.astype(np.float32)
-        priors *= (1 - share) / np.maximum(priors.sum(axis=1, keepdims=True), 1)
+        priors = np.empty(leaves.legal.shape, np.float32)
+        _spread_evenly(leaves.legal, np.float32(1 - share), priors)
         if share:
             priors[rows, self.advisor.advise(leaves, rows, streams[:, 0].view(np.int64))] += share
         self.advisor.play_out(leaves, streams)

@@ -81,14 +81,17 @@ def puct_action(tree: Tree, game: int, node: int, legal: Array, seat: int, explo
     visits, totals = tree.visits[game], tree.totals[game]
     untried_value = totals[node, seat] / visits[node]
     bonus = exploration * math.sqrt(visits[node])
-    best_action, best_score = 0, -math.inf
+    best_action, best_score, best_untried = 0, -math.inf, np.float32(-1)
     for start in range(0, len(legal), _FLAGS_AT_ONCE):
         left = read_flags(legal, start, min(_FLAGS_AT_ONCE, len(legal) - start))
         while left:
             action, left = start + largest_member(left & -left), left & (left - 1)
-            child, urge = children[action], bonus * max(priors[action], _LEAST_PRIOR)
+            child, prior = children[np.uint64(action)], priors[np.uint64(action)]
+            if child == UNTRIED and prior <= best_untried:
+                continue  # untried actions differ only in their priors
+            urge = bonus * max(prior, _LEAST_PRIOR)
             if child == UNTRIED:
-                score = untried_value + urge
+                score, best_untried = untried_value + urge, prior
             else:
                 score = totals[child, seat] / visits[child] + urge / (1 + visits[child])
             if score > best_score:

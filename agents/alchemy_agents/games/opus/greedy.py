@@ -7,6 +7,7 @@ from alchemy_agents.core.knowledge import Knowledge
 from alchemy_agents.games.opus import lopsided, trades
 from alchemy_agents.games.opus.trades import NO_ACTION
 from alchemy_agents.games.opus.values import WORKSPACE_DTYPE, Workspace, study
+from alchemy_env.jit.bits import unsigned
 from alchemy_env.jit.compiled import jitable
 from alchemy_env.jit.fields import NOBODY, Array
 from alchemy_env.jit.memory import copy_bytes
@@ -135,9 +136,9 @@ def _standing(setup: Setup, work: Workspace, seat: int) -> float:
     for card in range(setup.kinds):
         work.used[card] = 0
     for step in range(work.lengths[seat] - 1, -1, -1):
-        production, saved, whole = work.plans[seat, step], 0.0, 0.0
+        production, saved, whole = unsigned(work.plans[seat, step]), 0.0, 0.0
         for place in range(setup.hand_need_count[production]):
-            card, count = setup.hand_needs[production, place, 0], setup.hand_needs[production, place, 1]
+            card, count = unsigned(setup.hand_needs[production, place, 0]), setup.hand_needs[production, place, 1]
             saved += min(count, max(0, hand[card] - work.used[card])) / setup.copies[card]
             whole += count / setup.copies[card]
             work.used[card] += count

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
+from alchemy_env.jit.bits import unsigned
 from alchemy_env.jit.compiled import inlined, jitable
 from alchemy_env.jit.fields import Array, record_dtype
 from alchemy_env.opus import state as s
@@ -41,13 +42,13 @@ def _wait_for(setup: Setup, card: int) -> float:
     return float(1.0 / setup.copies[card])
 
 
-@jitable
+@inlined
 def _inputs_ready(setup: Setup, work: Workspace, seat: int, production: int) -> float:
     """Claim a step's input substances. Returns the wait for the last, or for the copy made before it."""
-    output = setup.output[production]
+    output = unsigned(setup.output[production])
     wait = work.made_after[output, min(work.made[output], _TIMED_COPIES) - 1] if work.made[output] else 0.0
     for place in range(setup.table_need_count[production]):
-        card = setup.table_needs[production, place, 0]
+        card = unsigned(setup.table_needs[production, place, 0])
         work.taken[card] += setup.table_needs[production, place, 1]
         copy = min(work.taken[card] - work.tables[seat, card], work.made[card], _TIMED_COPIES)
         if copy > 0:
@@ -81,20 +82,20 @@ def value_cards(setup: Setup, work: Workspace, seat: int) -> float:
         work.taken[substance] = work.made[substance] = 0
     hand, worth, focus, soonest = work.hands[seat], 0.0, -1, math.inf
     for step in range(work.lengths[seat] - 1, -1, -1):
-        production = work.plans[seat, step]
+        production = unsigned(work.plans[seat, step])
         needs, need_count = setup.hand_needs[production], setup.hand_need_count[production]
         start = _inputs_ready(setup, work, seat, production)
         # Missing cards are awaited side by side: the root of their squared waits is near the longest wait.
         squares = 0.0
         for place in range(need_count):
-            card, count = needs[place, 0], needs[place, 1]
+            card, count = unsigned(needs[place, 0]), needs[place, 1]
             missing = min(count, max(0, work.used[card] + count - hand[card]))
             squares += (missing * _wait_for(setup, card)) ** 2
         done = start + math.sqrt(squares)
         if start == 0.0 and done < soonest and hand[setup.procedure[production]] > 0:
             focus, soonest = production, done
         for place in range(need_count):
-            card, count = needs[place, 0], needs[place, 1]
+            card, count = unsigned(needs[place, 0]), needs[place, 1]
             wait = _wait_for(setup, card)
             held = min(count, max(0, hand[card] - work.used[card]))
             work.used[card] += count
@@ -110,7 +111,7 @@ def value_cards(setup: Setup, work: Workspace, seat: int) -> float:
             if held < count and work.want[seat, card] == 0.0:
                 sooner = start + math.sqrt(max(0.0, squares - (2 * (count - held) - 1) * wait**2))
                 work.want[seat, card] = saved / (_IMPATIENCE * start + sooner + _LEAST_WAIT)
-        output = setup.output[production]
+        output = unsigned(setup.output[production])
         work.made_after[output, min(work.made[output], _TIMED_COPIES - 1)] = done
         work.made[output] += 1
     return worth if focus < 0 else worth + _favour(setup, work, seat, focus)
@@ -120,4 +121,4 @@ def value_cards(setup: Setup, work: Workspace, seat: int) -> float:
 def study(state: State, setup: Setup, work: Workspace, seat: int) -> float:
     """Plan and value the cards noted for `seat`."""
     make_plan(state, setup, work, seat)
-    return value_cards(setup, work, seat)
+    return value_cards(setup, work, unsigned(seat))
