@@ -3,8 +3,6 @@
 import pettingzoo
 
 from alchemy_env import duel_v0, opus_v0
-from alchemy_env._aliases import keep_importable, old_names
-from alchemy_env._moved import MOVED
 from alchemy_env.catalog import GAMES, make_game, register_game
 from alchemy_env.core.aec import AlchemyEnv
 from alchemy_env.core.batch import Batch, Step
@@ -29,8 +27,6 @@ __all__ = [
     "sample_legal",
 ]
 
-keep_importable(__name__, MOVED)
-__getattr__ = old_names(__name__)
 
 pettingzoo.register("aec", "alchemy/duel-v0", entry_point="alchemy_env.duel_v0:env")
 pettingzoo.register("aec", "alchemy/opus-v0", entry_point="alchemy_env.opus_v0:env")

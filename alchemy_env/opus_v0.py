@@ -6,7 +6,7 @@ from alchemy_env.core.aec import AlchemyEnv
 from alchemy_env.core.batch import Batch, games_for
 from alchemy_env.formats.files import FilePath
 from alchemy_env.opus.cards import CardSet, load_cards
-from alchemy_env.opus.game import GOAL, MAX_OFFERS, MAX_ROUNDS, OFFERS, Opus
+from alchemy_env.opus.game import MAX_OFFERS, MAX_ROUNDS, OFFERS, Opus
 from alchemy_env.opus.random_cards import random_cards
 
 __all__ = ["CardSet", "batch", "env", "load_cards", "random_cards", "raw_env"]
@@ -19,7 +19,7 @@ def env(
     num_players: int = 2,
     max_offers: int = MAX_OFFERS,
     max_rounds: int = MAX_ROUNDS,
-    goal: str = GOAL,
+    goal: str | None = None,
     *,
     offers: str = OFFERS,
     view: str | None = None,
@@ -44,7 +44,7 @@ def batch(
     num_players: int = 2,
     max_offers: int = MAX_OFFERS,
     max_rounds: int = MAX_ROUNDS,
-    goal: str = GOAL,
+    goal: str | None = None,
     *,
     offers: str = OFFERS,
 ) -> Batch:

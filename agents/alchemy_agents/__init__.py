@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 from alchemy_agents import games, interop  # noqa: F401  (they register kits and agents)
-from alchemy_agents._moved import MOVED
 from alchemy_agents.core.agent import Agent, Decisions
 from alchemy_agents.core.arena import AgentError
 from alchemy_agents.core.kit import Kit, register_kit
@@ -20,7 +19,6 @@ from alchemy_agents.search.puct import SearchResult
 from alchemy_agents.studies.intervene import intervene
 from alchemy_agents.training.rollouts import Rollouts
 from alchemy_agents.training.transitions import Transitions
-from alchemy_env._aliases import keep_importable, old_names
 
 if TYPE_CHECKING:
     from alchemy_agents.interop.vec_env import AlchemyVecEnv
@@ -61,11 +59,9 @@ _LAZY = {
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
-        return old_names(__name__)(name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
 
-
-keep_importable(__name__, MOVED)
 
 for _game in ("duel", "opus"):
     # Gymnasium's default wrappers would hide `action_masks()`.

@@ -3,7 +3,7 @@
 import os
 import pickle
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -14,7 +14,7 @@ import numpy as np
 from alchemy_agents.core.agent import Agent, Policy, PolicyAgent
 from alchemy_agents.core.baselines import RandomAgent, ScriptedAgent
 from alchemy_agents.core.entrant import Entrant
-from alchemy_agents.core.kit import AgentMaker, kit_for
+from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.user_code import IMPORT_PATH, import_named
 from alchemy_agents.networks.history import split_steps
 from alchemy_agents.search.leaves import HeuristicJudge
@@ -33,7 +33,7 @@ _SEARCH = re.compile(r"mcts(-v[01])?(?::([^+]*))?(?:\+(.+))?", re.IGNORECASE)
 _FAMILY = re.compile(r"([a-z]+)(?:-v\d+)?(?:[:+].*)?", re.IGNORECASE)
 _POLICY = re.compile(r"ppo(?:-v\d+)?", re.IGNORECASE)
 _NEWEST_POLICY = re.compile(r"(^|^mcts[^+]*\+)ppo$", re.IGNORECASE)
-_makers: dict[str, AgentMaker] = {}
+_makers: dict[str, Callable[[str, Game, int], Agent]] = {}
 _provided: ContextVar[Mapping[str, bytes]] = ContextVar("provided")
 
 
@@ -66,7 +66,7 @@ def make_agent(agent: AgentSpec, env: AlchemyEnv | Batch | Game, seed: int | Non
     return _named(agent.strip(), game, seed)
 
 
-def register_agent(family: str, maker: AgentMaker) -> None:
+def register_agent(family: str, maker: Callable[[str, Game, int], Agent]) -> None:
     """Let `maker` make the agents whose names start with the word `family`, in every game."""
     _makers[family] = maker
 
@@ -110,7 +110,7 @@ def _search(name: re.Match[str], game: Game, seed: int) -> Agent:
             raise InputError(f"mcts{version} needs a guide, as in mcts{version}:128+ppo")
         return SearchAgent(label, game, seed, simulations, HeuristicJudge(game))
     network = _trained(guide, game, seed)
-    if not hasattr(network, "judge"):
+    if network.judge is None:
         raise InputError(f"{network.name} gives no priors, so it cannot guide mcts")
     if (own := kit_for(game).guided_search(version, simulations, network, seed)) is not None:
         return own

@@ -126,11 +126,6 @@ class Positions:
         self.game.kernels.observe_rows(self.states, self.setups, rows, seats, out)
         return out
 
-    def observe_every_seat(self, rows: Array) -> Array:
-        players = self.game.num_players
-        views = self.observe(rows.repeat(players), np.arange(len(rows) * players) % players)
-        return views.reshape(len(rows), players, self.game.observation.size)
-
     def reveal(self) -> Array:
         out = np.empty((len(self), self.game.full_state.size), np.int8)
         self.game.kernels.reveal_all(self.states, self.setups, out)

@@ -20,13 +20,7 @@ from alchemy_env.opus.tables import Production, build_setup, list_moves, list_pr
 MAX_OFFERS = 2
 MAX_ROUNDS = 3000
 OFFERS = "bundles"
-
-
-class _DefaultGoal(str):
-    """Gives way to a card set's own goal, which the same name typed by a caller does not."""
-
-
-GOAL: str = _DefaultGoal("resurrected_lapis")
+GOAL = "resurrected_lapis"  # of a card set that names none
 
 
 class Opus(Game):
@@ -56,14 +50,14 @@ class Opus(Game):
         num_players: int = 2,
         max_offers: int = MAX_OFFERS,
         max_rounds: int = MAX_ROUNDS,
-        goal: str = GOAL,
+        goal: str | None = None,
         offers: str = OFFERS,
     ) -> None:
         self.cards = load_cards(cards)
         self.cards_hash = self.cards.hash
         self.offers = known_name("kind of offers", offers, OFFER_MODES)
-        if isinstance(goal, _DefaultGoal):
-            goal = self.cards.goal or as_listed(str(goal), self.cards.substance_names)
+        if goal is None:
+            goal = self.cards.goal or as_listed(GOAL, self.cards.substance_names)
             if goal not in self.cards.substance_names:
                 problem = unknown("goal", goal, self.cards.substance_names)
                 raise InputError(f"{problem} (these cards name no goal: give one as an option, or in their file)")

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from alchemy_agents import AgentError, evaluate, make_agent, run_search
-from alchemy_agents.core.kit import SHIPPED
 from alchemy_agents.core.statistics import share_interval
+from alchemy_agents.games.duel.engines import SHIPPED
 from alchemy_env import Batch, InputError, duel_v0, opus_v0
 from support import advance, counts_of, duel_at, legal, opus_at, play, random_steps, restored, small_env, small_game
 
@@ -136,7 +136,7 @@ def test_the_duel_ladder(stronger, weaker):
 
 
 def test_shipped_weights():
-    assert sum(path.stat().st_size for path in SHIPPED.glob("*.safetensors")) < 5e6
+    assert sum(path.stat().st_size for path in SHIPPED.parents[1].rglob("*.safetensors")) < 5e6
     with warnings.catch_warnings(action="error"):
         assert [make_agent("ppo", game.env()).name for game in (duel_v0, opus_v0)] == ["ppo-v1"] * 2
     with pytest.raises(InputError, match="does not fit"):

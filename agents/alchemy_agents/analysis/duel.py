@@ -5,13 +5,10 @@ from typing import Any
 import pandas as pd
 
 from alchemy_agents.analysis.tables import means, shares
-from alchemy_env._aliases import old_names
 from alchemy_env.duel import state as s
 from alchemy_env.duel.actions import ANSWER
 from alchemy_env.duel.cards import CardSet
 from alchemy_env.duel.text import effect
-
-__getattr__ = old_names(__name__)
 
 
 def seats(decisions: pd.DataFrame) -> pd.DataFrame:

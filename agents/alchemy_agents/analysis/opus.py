@@ -8,11 +8,8 @@ import pandas as pd
 
 from alchemy_agents.analysis.tables import means, shares
 from alchemy_agents.core.records import Record
-from alchemy_env._aliases import old_names
 from alchemy_env.jit.fields import Array
 from alchemy_env.opus.game import Opus
-
-__getattr__ = old_names(__name__)
 
 
 def winners_productions(decisions: pd.DataFrame) -> pd.DataFrame:

@@ -1,9 +1,9 @@
 """What an agent is, and how a user's own policy becomes one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -49,7 +49,19 @@ class Request:
         return Decisions(positions.observe(rows), positions.legal[rows], seats, self.game_ids, self.first)
 
 
+class Assessment(NamedTuple):
+    """What an agent makes of a position, for the seat that decides."""
+
+    probabilities: Array  # by action id
+    value: float | None  # the expected return, from -1 to 1; None from an agent that judges no positions
+
+
 class Agent(ABC):
+    """A player of one game. Write `choose`; the rest is optional."""
+
+    assessed_by = "These are its own estimates."  # what a person is told about `assess`
+    judge: Any = None  # how search judges its leaves with this agent's network, if it can
+    trained_for: Mapping[str, Any] = {}  # what its weights record, such as "track" and "steps"
     reads_journal = False  # it is given each game's journal
     talks = False  # it replies in text, and may forfeit
 
@@ -80,7 +92,12 @@ class Agent(ABC):
             raise AgentError(f"agent {self.name!r} played illegally: {problem}")
         return action
 
+    def assess(self, env: AlchemyEnv) -> Assessment | None:
+        """Its move probabilities and value for whoever decides now in `env`; None if it does not show them."""
+        return None
+
     def request_for(self, env: AlchemyEnv) -> Request:
+        """The decision in `env`, as `choose` takes it."""
         env = env.unwrapped
         if env.game.layout_hash != self.game.layout_hash:
             raise InputError(f"{self.name} was made for {self.game}, and cannot play {env.game}")
@@ -101,6 +118,7 @@ class Agent(ABC):
         return {}
 
     def draw_seeds(self, count: int) -> Array:
+        """Seeds for compiled code, from the agent's own generator."""
         return self.rng.integers(2**SEED_BITS, size=count)
 
     def __repr__(self) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from alchemy_agents.core.agent import Agent, Request
 from alchemy_agents.core.guide import Guide
@@ -14,12 +14,17 @@ from alchemy_env.core.positions import Positions
 from alchemy_env.jit.fields import Array
 
 DEFAULTS = Path(__file__).parents[1] / "defaults"
-SHIPPED = Path(__file__).parents[1] / "weights"
 
-# From an agent's whole name as typed, the game and a seed.
-AgentMaker: TypeAlias = Callable[[str, Any, int], Agent]
 # It marks some actions for each row of a request, as bools that broadcast to rows × actions.
 Selector: TypeAlias = Callable[[Request], Array]
+
+
+class SlotMap(NamedTuple):
+    """A game's interchangeable card slots, for networks that share weights among them."""
+
+    spans: list[tuple[int, int]]  # the start and stop of each part of an observation that goes slot by slot
+    rows: list[int]  # how many consecutive slots make up each row
+    links: list[tuple[int, int, int]]  # an action, a slot that it names, and the slot's role in it
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,8 @@ class Kit:
     knowledge: Knowledge
     guide: type[Guide] = Guide
     # Further agents, by the word that their names start with: "engine" also makes "engine-v0:1000".
-    agents: Mapping[str, AgentMaker] = field(default_factory=dict)
+    # Each is made from its whole name as typed, the game and a seed.
+    agents: Mapping[str, Callable[[str, Any, int], Agent]] = field(default_factory=dict)
     # Built-in networks by name, each as "module:Class" so that torch is imported only when one is used.
     networks: Mapping[str, str] = field(default_factory=dict)
     # Config files laid over the general defaults, in order. It is given the user's settings by dotted name.
@@ -43,6 +49,13 @@ class Kit:
     random_cards: Callable[[int], Any] | None = None
     # Sets of moves that depend on the position, by lower-case name, for `forbid`, `force` and `intervene`.
     behaviours: Callable[[Any], Mapping[str, Selector]] = lambda _game: {}
+    ladder: Callable[[Any], list[dict[str, Any]]] = lambda _game: []  # options for easier games, the easiest first
+    # From the games of a batch to a function of positions and rows: each seat's steps toward the goal, rows × seats.
+    progress: Callable[[Any], Callable[[Positions, Array], Array]] | None = None
+    slots: SlotMap | None = None
+    # The game's own tables for `balance`, from a `decisions_frame` and the cards.
+    balance: Callable[[Any, Any], dict[str, Any]] | None = None
+    counters: Callable[[Any], Sequence[str]] = lambda _game: ()  # further scripted responses, for `exploitability`
 
 
 _kits: dict[str, Kit] = {}

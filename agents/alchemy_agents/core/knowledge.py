@@ -1,4 +1,4 @@
-"""What the agents know about one game beyond its rules."""
+"""A game's compiled rules of thumb: its scripted players, and the value of a position."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,14 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from alchemy_env.jit.fields import Array
-
-
-class SlotMap(NamedTuple):
-    """A game's interchangeable card slots, for networks that share weights among them."""
-
-    spans: list[tuple[int, int]]  # the start and stop of each part of an observation that goes slot by slot
-    rows: list[int]  # how many consecutive slots make up each row
-    links: list[tuple[int, int, int]]  # an action, a slot that it names, and the slot's role in it
 
 
 class Knowledge(NamedTuple):
@@ -25,10 +17,6 @@ class Knowledge(NamedTuple):
     advise: Callable[[Any, Any, Array, Array, Array, Array, int], int]
     # (out): each seat's prospects from -1 to 1, judged from what that seat sees.
     appraise: Callable[[Any, Any, Array, Array], None]
-    ladder: Callable[[Any], list[dict[str, Any]]] = lambda _game: []  # options for easier games, the easiest first
-    # From the games of a batch to a function of positions and rows: each seat's steps toward the goal, rows × seats.
-    progress: Callable[[Any], Callable[[Any, Array], Array]] | None = None
-    slots: SlotMap | None = None
     # Then a trained policy draws its actions, since a fixed choice can be read and can deadlock.
     hides_cards: bool = True
     playout_steps: int = 0  # greedy decisions that search plays before it appraises a leaf

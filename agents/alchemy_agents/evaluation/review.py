@@ -76,7 +76,7 @@ def _judge_for(game: Game, judge: AgentSpec | None, budget: int) -> Agent:
         agent = make_agent("ppo" if judge is None else judge, game)
     except InputError as error:
         raise InputError(f"nothing can judge this game: {error} (--judge takes a run folder)") from None
-    if not hasattr(agent, "assess"):
+    if agent.weights() is None or agent.judge is None:
         raise InputError(f"{shown(agent.name)} has no values to judge by; give an engine, ppo or a run folder")
     return agent
 

@@ -15,6 +15,7 @@ from alchemy_agents.core.entrant import Entrant
 from alchemy_agents.core.journal import FORFEIT, ForfeitError, Journal
 from alchemy_agents.core.user_code import guarding
 from alchemy_agents.registry import AgentSpec, make_agent
+from alchemy_agents.search.puct import SearchAgent
 from alchemy_env import AlchemyEnv, Game, InputError
 from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.positions import Positions, integers
@@ -199,8 +200,9 @@ class AgentPolicy(policies.Policy):  # type: ignore[name-defined,misc]
         game = state.play.game
         if isinstance(self.agent, RandomAgent):
             return np.ones(len(game.moves))
-        if self.agent.weights() is not None and hasattr(self.agent, "assess"):
+        if self.agent.weights() is not None and not isinstance(self.agent, SearchAgent):
             env = AlchemyEnv(game)
             env.reset(0, {"snapshot": game.snapshot(state.play.states)})
-            return np.asarray(self.agent.assess(env)[0])
+            if (assessment := self.agent.assess(env)) is not None:
+                return assessment.probabilities
         return np.bincount(_ask(self.agent, _request(state, self.samples)), minlength=len(game.moves))

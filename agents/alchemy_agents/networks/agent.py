@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from alchemy_agents.core.agent import Agent, Request
+from alchemy_agents.core.agent import Agent, Assessment, Request
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.networks.actor import Actor, sample_actions
 from alchemy_agents.search.leaves import NetworkJudge
@@ -41,11 +41,10 @@ class NetworkAgent(Agent):
     def weights(self) -> dict[str, Any]:
         return self.policy.network.state_dict()
 
-    def assess(self, env: AlchemyEnv) -> tuple[Array, float]:
-        """The probability of each action, and the expected return, for whoever decides now."""
+    def assess(self, env: AlchemyEnv) -> Assessment:
         request = self.request_for(env)
         priors, values = self.judge.judge_rows(request.positions, request.rows)
-        return priors[0], float(np.clip(values[0], -1, 1))
+        return Assessment(priors[0], float(np.clip(values[0], -1, 1)))
 
 
 def agent_for(name: str, game: Game, seed: int, policy: Actor, shaping: float = 0.0) -> Agent:

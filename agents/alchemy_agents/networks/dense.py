@@ -8,8 +8,7 @@ from itertools import islice, pairwise
 import torch
 from torch import Tensor, nn
 
-from alchemy_agents.core.kit import kit_for
-from alchemy_agents.core.knowledge import SlotMap
+from alchemy_agents.core.kit import SlotMap, kit_for
 from alchemy_env import Game, InputError
 
 
@@ -123,7 +122,7 @@ class ActorCritic(nn.Module):
 
 class SlotsActorCritic(ActorCritic):
     def __init__(self, game: Game, hidden: Sequence[int], slot_width: int) -> None:
-        slots = kit_for(game).knowledge.slots
+        slots = kit_for(game).slots
         if slot_width and slots is None:
             raise InputError(f"ppo.slot_width must be 0 for {game.name}, which has no card slots")
         super().__init__(game.observation.per_entry("unit").tolist(), hidden, len(game.moves), slots, slot_width)

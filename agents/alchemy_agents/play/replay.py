@@ -6,13 +6,10 @@ from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.records import Record
 from alchemy_agents.core.storage import replacing
 from alchemy_env import InputError
-from alchemy_env._aliases import old_names
 from alchemy_env.render.words import seat_name
 
 MAX_FRAMES = 300
 _FRAME_MILLISECONDS, _LAST_FRAME_MILLISECONDS = 1200, 4000
-
-__getattr__ = old_names(__name__)
 
 
 def export_gif(record: Record, path: Path, viewer: int | None) -> int:

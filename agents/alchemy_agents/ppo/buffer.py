@@ -7,10 +7,7 @@ import numpy as np
 import torch
 from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer, MaskableRolloutBufferSamples
 
-from alchemy_env._aliases import old_names
 from alchemy_env.jit.fields import NOBODY, Array
-
-__getattr__ = old_names(__name__)
 
 
 class Encoded(NamedTuple):

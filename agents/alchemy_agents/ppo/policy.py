@@ -11,7 +11,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import LinearSchedule
 from torch import Tensor
 
-from alchemy_agents.core.knowledge import SlotMap
+from alchemy_agents.core.kit import SlotMap
 from alchemy_agents.networks.actor import Actor
 from alchemy_agents.networks.blueprint import Blueprint
 from alchemy_agents.networks.dense import ActorCritic

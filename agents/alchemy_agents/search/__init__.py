@@ -1,5 +1,1 @@
 """Search, over a judge of positions that is passed in."""
-
-from alchemy_env._aliases import old_names
-
-__getattr__ = old_names(__name__)

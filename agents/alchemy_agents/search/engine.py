@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alchemy_agents.core.agent import Request
+from alchemy_agents.core.agent import Assessment, Request
 from alchemy_agents.search.insight import PROVEN, WIN, Insight, LookaheadAgent, as_words, preferences
 from alchemy_agents.search.minimax import EXPLORATION, ROOT, grow_kernel, new_graph
 from alchemy_agents.search.proofs import MAX_DECISIONS, Prover
@@ -98,9 +98,9 @@ class Engine(LookaheadAgent):
         moves = len(self.game.moves)
         return _Search(self, positions, 2 * self.budget + (moves + 2) * moves).analyse(state)
 
-    def assess(self, env: AlchemyEnv) -> tuple[Array, float]:
+    def assess(self, env: AlchemyEnv) -> Assessment:
         analysis = self.analyse(env)
-        return preferences(np.nan_to_num(analysis.scores, nan=-np.inf)), analysis.value
+        return Assessment(preferences(np.nan_to_num(analysis.scores, nan=-np.inf)), analysis.value)
 
 
 class _Search:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from alchemy_agents.core.agent import Agent, Request
+from alchemy_agents.core.agent import Agent, Assessment, Request
 from alchemy_agents.search.sparse import Layers, Scratch, evaluate, pack, scratch_for
 from alchemy_env import AlchemyEnv, Game
 from alchemy_env.core.kernels import Rules
@@ -139,11 +139,10 @@ class LookaheadAgent(Agent):
     def choose(self, request: Request) -> Array:
         return np.asarray(move_scores(self.insight, self.layers, request.positions, request.rows).argmax(axis=1))
 
-    def assess(self, env: AlchemyEnv) -> tuple[Array, float]:
-        """How much it likes each action, and the expected return, for whoever decides now."""
+    def assess(self, env: AlchemyEnv) -> Assessment:
         request = self.request_for(env)
         (scores,) = move_scores(self.insight, self.layers, request.positions, request.rows)
-        return preferences(scores), float(np.tanh(scores.max()))
+        return Assessment(preferences(scores), float(np.tanh(scores.max())))
 
     def weights(self) -> dict[str, Any]:
         import torch  # callers expect tensors, but play needs no torch

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from alchemy_agents.core.agent import Agent, Request
+from alchemy_agents.core.agent import Agent, Assessment, Request
 from alchemy_agents.search.leaves import Judge
 from alchemy_agents.search.tree import BY_PUCT, ROOT, Tree, Walk, back_up, descend_kernel
-from alchemy_env import Game, InputError
+from alchemy_env import AlchemyEnv, Game, InputError
 from alchemy_env.core.positions import Positions, integers
 from alchemy_env.errors import whole_number
 from alchemy_env.jit.fields import Array
@@ -105,6 +105,8 @@ def _perturbed(priors: Array, legal: Array, noise: float, rng: np.random.Generat
 
 
 class SearchAgent(Agent):
+    assessed_by = "The shares are those of its search."
+
     def __init__(
         self, name: str, game: Game, seed: int, simulations: int, judge: Judge, guide: Agent | None = None
     ) -> None:
@@ -121,3 +123,8 @@ class SearchAgent(Agent):
         rows = request.rows[real_choices]
         actions[real_choices] = search_rows(request.positions, rows, self.simulations, self.judge, self.rng).action
         return actions
+
+    def assess(self, env: AlchemyEnv) -> Assessment:
+        request = self.request_for(env)
+        result = search_rows(request.positions, request.rows, self.simulations, self.judge, self.rng)
+        return Assessment(result.visits[0] / result.visits[0].sum(), float(result.value[0]))

@@ -8,8 +8,6 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from alchemy_env._aliases import old_names
-
 _STUDIES = ("balance", "compare", "exploitability", "generalize", "intervene", "negotiation", "sweep", "tournament")
 
 
@@ -30,7 +28,9 @@ class _Package(ModuleType):
 
 
 def __getattr__(name: str) -> Any:
-    return importlib.import_module(f"{__name__}.{name}") if name in _STUDIES else old_names(__name__)(name)
+    if name not in _STUDIES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module(f"{__name__}.{name}")
 
 
 sys.modules[__name__].__class__ = _Package

@@ -7,6 +7,7 @@ import numpy as np
 
 from alchemy_agents.core.advisor import Advisor
 from alchemy_agents.core.agent import Decisions, Policy
+from alchemy_agents.core.kit import kit_for
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.training.learner_games import SELF, Endings, LearnerGames, Opponents
 from alchemy_agents.training.transitions import Moments, Rollout, Transitions
@@ -60,7 +61,7 @@ class Rollouts:
         # The seat's observation, then what it hides, with rows of seats starting at that seat.
         self.state_layout = Layout([*observed.parts, *self._hidden] if full_state else [])
         self._advisor, self._has_potential = Advisor(self.game), potential
-        measure = self._advisor.knowledge.progress if progress else None
+        measure = kit_for(self.game).progress if progress else None
         if progress and measure is None:
             raise InputError(f"{self.game.id} has no measure of progress")
         self._progress = None if measure is None else measure(variants)

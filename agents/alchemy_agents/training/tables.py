@@ -39,7 +39,7 @@ def lay_tables(config: Config, games: Sequence[Game], make_agent: Callable[[str,
             if variant.action_names != games[0].action_names:
                 raise InputError(f"tables: {changes} changes the game's actions, so one network cannot train on both")
             by_layout.setdefault(variant.layout_hash, []).append(variant)
-    ladder = kit_for(games[0]).knowledge.ladder(games[0]) if config.curriculum.share else []
+    ladder = kit_for(games[0]).ladder(games[0]) if config.curriculum.share else []
     tables = []
     for variants in by_layout.values():
         require_room(variants[0], config.ppo.games * len(by_layout), config.ppo.rollout_steps)

@@ -56,7 +56,7 @@ def test_each_seats_return_is_its_own_outcome(variant, opponents):
         for index, row in enumerate(endings.rows):
             expected = endings.returns[index]
             if endings.truncated[index]:
-                views = endings.last.observe_every_seat(np.array([index]))[0]
+                views = rollout.last_moments[now].observation[index]
                 expected = trainer.actor(torch.from_numpy(views))[1].detach().numpy()
             seats = rollout.moments.player[starts[row] : now + 1, row]
             assert returns[starts[row] : now + 1, row] == pytest.approx(expected[seats], abs=0.02)

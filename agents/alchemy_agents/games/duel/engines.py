@@ -2,12 +2,12 @@
 
 import json
 import re
+from pathlib import Path
 from typing import Any
 
 from safetensors import safe_open
 from safetensors.numpy import load_file
 
-from alchemy_agents.core.kit import SHIPPED
 from alchemy_agents.games.duel.insight import INSIGHT
 from alchemy_agents.search.engine import DEFAULT_BUDGET, Engine
 from alchemy_agents.search.insight import LookaheadAgent
@@ -15,6 +15,7 @@ from alchemy_env import Game, InputError
 from alchemy_env.errors import unknown
 from alchemy_env.jit.fields import Array
 
+SHIPPED = Path(__file__).with_name("weights")
 ENGINE = "engine-v0"
 _NAME = re.compile(r"engine(?:-v0)?(?::([^+]*))?(?:\+(.+))?", re.IGNORECASE)
 _HOW_TO_TRAIN = "alchemy train duel --cards CARDS --set learner=value --out FOLDER"

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from alchemy_agents.core.knowledge import Knowledge
-from alchemy_agents.games.duel.slots import slot_map
 from alchemy_env.duel.rules import apply
 from alchemy_env.duel.state import ITEM_COUNT, Setup, State
 from alchemy_env.jit.compiled import inlined, jitable
@@ -50,15 +49,4 @@ def appraise(state: State, setup: Setup, work: Array, out: Array) -> None:
     out[1] = -out[0]
 
 
-KNOWLEDGE = Knowledge(
-    workspace=np.dtype(np.int8),
-    styles=("greedy",),
-    advise=advise,
-    appraise=appraise,
-    ladder=lambda _game: [],
-    slots=slot_map(),
-    hides_cards=False,
-    playout_steps=4,
-    greedy_prior=0.0,
-    exploration=1.0,
-)
+KNOWLEDGE = Knowledge(np.dtype(np.int8), ("greedy",), advise, appraise, hides_cards=False, playout_steps=4)

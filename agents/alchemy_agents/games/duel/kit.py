@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from alchemy_agents.core.kit import DEFAULTS, SHIPPED, Kit
+from alchemy_agents.core.kit import DEFAULTS, Kit
 from alchemy_agents.games.duel.behaviours import behaviours
 from alchemy_agents.games.duel.columns import columns
-from alchemy_agents.games.duel.engines import make_engine
+from alchemy_agents.games.duel.engines import SHIPPED, make_engine
 from alchemy_agents.games.duel.greedy import KNOWLEDGE
 from alchemy_agents.games.duel.guide import DuelGuide
+from alchemy_agents.games.duel.slots import slot_map
 from alchemy_env.duel.game import Duel
 from alchemy_env.duel.random_cards import random_cards
 
@@ -45,4 +46,5 @@ KIT = Kit(
     columns=columns,
     random_cards=random_cards,
     behaviours=behaviours,
+    slots=slot_map(),
 )

@@ -1,6 +1,6 @@
 """Where Duel's seven card slots lie in an observation, and which slots each action names."""
 
-from alchemy_agents.core.knowledge import SlotMap
+from alchemy_agents.core.kit import SlotMap
 from alchemy_env.duel import actions as a
 from alchemy_env.duel.observation import LAYOUT
 from alchemy_env.duel.state import CENTER, REACHABLE_SLOTS, SLOT_COUNT

@@ -173,15 +173,4 @@ def goal_ladder(game: Opus) -> list[dict[str, Any]]:
     return [{"goal": by_length[length]} for length in sorted(by_length)]
 
 
-KNOWLEDGE = Knowledge(
-    workspace=WORKSPACE_DTYPE,
-    styles=STYLES,
-    advise=advise,
-    appraise=appraise,
-    ladder=goal_ladder,
-    slots=None,
-    hides_cards=True,
-    playout_steps=0,
-    greedy_prior=0.9,
-    exploration=1.0,
-)
+KNOWLEDGE = Knowledge(WORKSPACE_DTYPE, STYLES, advise, appraise, greedy_prior=0.9)

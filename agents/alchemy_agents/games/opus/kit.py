@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from alchemy_agents.core.kit import DEFAULTS, SHIPPED, Kit
+from alchemy_agents.core.kit import DEFAULTS, Kit
 from alchemy_agents.games.opus.behaviours import behaviours
 from alchemy_agents.games.opus.columns import columns
-from alchemy_agents.games.opus.greedy import KNOWLEDGE
+from alchemy_agents.games.opus.greedy import KNOWLEDGE, goal_ladder
 from alchemy_agents.games.opus.guide import OpusGuide
 from alchemy_agents.games.opus.hoarders import AGENTS
 from alchemy_agents.games.opus.learning.plans import progress
@@ -15,6 +15,8 @@ from alchemy_agents.games.opus.lookahead import guided_search
 from alchemy_env.opus.cards import load_cards
 from alchemy_env.opus.game import Opus
 from alchemy_env.opus.random_cards import random_cards
+
+SHIPPED = Path(__file__).with_name("weights")
 
 
 def _defaults(given: Mapping[str, Any]) -> list[Path]:
@@ -34,7 +36,7 @@ def _policies(game: Opus) -> dict[str, Path]:
 
 
 KIT = Kit(
-    KNOWLEDGE._replace(progress=progress),
+    KNOWLEDGE,
     OpusGuide,
     agents=AGENTS,
     networks={"cards": "alchemy_agents.games.opus.learning.network:CardsNetwork"},
@@ -44,4 +46,7 @@ KIT = Kit(
     guided_search=guided_search,
     random_cards=random_cards,
     behaviours=behaviours,
+    ladder=goal_ladder,
+    progress=progress,
+    counters=lambda game: [f"hoarder:{card}" for card in game.cards.procedures],
 )

@@ -41,7 +41,7 @@ def _start_trials(
         list_legal(state, setup, legal[trial])
 
 
-class LookaheadAgent(Agent):
+class TrialAgent(Agent):
     """`simulations` is the most trials for one decision."""
 
     def __init__(self, name: str, game: Opus, seed: int, simulations: int, guide: "NetworkAgent") -> None:
@@ -106,5 +106,5 @@ def guided_search(version: str | None, simulations: int, guide: Any, seed: int) 
     game = guide.game
     fits = game.cards_hash == load_cards("market").hash and guide.policy.has_outlook
     if version == "-v1" or (version is None and fits):
-        return LookaheadAgent(f"mcts-v1:{simulations}+{guide.name}", game, seed, simulations, guide)
+        return TrialAgent(f"mcts-v1:{simulations}+{guide.name}", game, seed, simulations, guide)
     return None

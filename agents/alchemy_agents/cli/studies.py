@@ -1,0 +1,103 @@
+"""The commands that are made of many runs. They import torch only when they run, so that the others start fast."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from alchemy_agents.cli import options as o
+from alchemy_agents.cli.display import print_table, progress_bar, showing_failures
+from alchemy_agents.cli.training import settings_from, training_bar
+from alchemy_agents.training.settings import parse_assignments
+from alchemy_env import InputError
+
+
+def generalize(
+    game: o.GameName = "duel",
+    seen: Annotated[int, Option(help="Random card sets to train on.")] = 64,
+    unseen: Annotated[int, Option(help="Further sets to test on.")] = 64,
+    opponent: Annotated[str, Option(help="The agent that win rates are measured against.")] = "greedy",
+    out: o.Out = None,
+    steps: o.Steps = None,
+    seed: o.TrainingSeed = None,
+    config: o.ConfigFile = None,
+    settings: o.Settings = None,
+) -> None:
+    """Measure the gap between seen and unseen card sets. Run it again to resume."""
+    from alchemy_agents.studies.generalize import generalize
+
+    with training_bar(None) as on_progress:
+        chosen = settings_from(settings, {}, steps=steps, seed=seed)
+        folder, table = generalize(seen, unseen, opponent, out, config, chosen, game=game, on_progress=on_progress)
+    print_table(table, f"Against {opponent}")
+    print(f"The results are in {folder}")
+
+
+def sweep(
+    game: o.GameName,
+    vary: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=[VALUES]", help="A setting and its values, such as ppo.entropy=[0,0.01]."),
+    ] = None,
+    seeds: Annotated[int, Option(help="Train each setting with this many seeds, from 0.")] = 3,
+    out: o.Out = None,
+    steps: o.Steps = None,
+    config: o.ConfigFile = None,
+    workers: o.Workers = None,
+    ray: o.Ray = None,
+    cards: o.Cards = None,
+    players: o.Players = None,
+    goal: o.Goal = None,
+    option: o.GameOptions = None,
+    settings: o.Settings = None,
+) -> None:
+    """Train over seeds × settings. Run it again to resume."""
+    if seeds < 1:
+        raise InputError("--seeds must be at least 1")
+    chosen = settings_from(settings, o.game_options(game, cards, players, goal, option), steps=steps)
+    from alchemy_agents.studies.sweep import Sweep, sweep
+
+    def show(result: Sweep) -> None:
+        print_table(result.summary, "Interquartile means over the seeds")
+        print(f"The results are in {result.folder}")
+
+    with showing_failures(show), progress_bar("runs") as report:
+        grid = parse_assignments(vary or [])
+        result = sweep(
+            game,
+            grid,
+            range(seeds),
+            config=config,
+            settings=chosen,
+            out=out,
+            workers=workers,
+            ray=ray,
+            on_progress=report,
+        )
+    show(result)
+
+
+def compare(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders, or a sweep's folder.")],
+    baseline: Annotated[
+        list[str] | None, Option(help="An agent to rate them by; the first is at Elo 0. By default greedy and random.")
+    ] = None,
+    games: Annotated[int, Option(help="In each match.")] = 100,
+    seed: o.Seed = 0,
+    out: o.Out = None,
+    workers: o.Workers = None,
+    ray: o.Ray = None,
+) -> None:
+    """Overlay runs' curves, and rate their kept weights on one Elo scale."""
+    from alchemy_agents.studies.compare import compare
+
+    with progress_bar("matches") as report:
+        baselines = baseline or ["greedy", "random"]
+        result = compare(runs, baselines, games, seed, out=out, workers=workers, ray=ray, on_progress=report)
+    print_table(result.ratings[["agent", "elo", "low", "high"]], "Ratings, with intervals over deals")
+    if result.groups["seeds"].max() > 1:
+        print_table(result.groups, "Seeds together, with intervals over seeds")
+    print(f"The results and comparison.png are in {result.folder}")
+
+
+COMMANDS = (compare, sweep, generalize)
