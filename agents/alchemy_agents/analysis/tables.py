@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from alchemy_agents.core.statistics import bootstrap_interval, share_interval
+from alchemy_agents.core.statistics import mean_interval, share_interval
 
 
 def _table(frame: pd.DataFrame, by: str, figure: Callable[[pd.DataFrame], tuple[float, float, float]]) -> pd.DataFrame:
@@ -18,10 +18,10 @@ def shares(frame: pd.DataFrame, by: str, column: str) -> pd.DataFrame:
 
 
 def means(frame: pd.DataFrame, by: str, column: str) -> pd.DataFrame:
-    """The mean of `column` in each group, taken over deals, with a bootstrap interval."""
+    """The mean of `column` in each group, taken over deals. Under ten deals, or all alike, give no interval."""
 
     def figure(rows: pd.DataFrame) -> tuple[float, float, float]:
         by_deal = rows.groupby("seed")[column].mean()
-        return by_deal.mean(), *bootstrap_interval(by_deal)
+        return by_deal.mean(), *mean_interval(by_deal)
 
     return _table(frame, by, figure)

@@ -1,20 +1,29 @@
-"""95% intervals for the figures that this project reports."""
+"""Every 95% interval that this project reports. The tests measure each method's coverage where the truth is known.
 
-from collections.abc import Callable
-from typing import Any
+Where no method would reach its coverage, the ends are NaN.
+"""
+
+import math
+from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.special import betaincinv, ndtri, stdtrit
 
 from alchemy_env.jit.fields import Array
 
-Z_95 = 1.959964
-RESAMPLES = 2000
+Interval: TypeAlias = tuple[float, float]
+
+NO_INTERVAL = math.nan, math.nan
+TAIL = 0.025  # the chance that is left on each side
+_FEW = 10  # wins, losses or values, below which a normal curve misses too often
+_LEAST_TRIMMED = 8
 
 
-def share_interval(outcomes: Any, groups: Any = None) -> tuple[float, float]:
-    """A Wilson interval for the mean of outcomes from 0 to 1, where those of one group (a deal) are related.
+def share_interval(outcomes: Any, groups: Any = None, tail: float = TAIL) -> Interval:
+    """For the mean of outcomes from 0 to 1, where those of one group (a deal) are related.
 
-    The sample size is the effective one: that at which independent outcomes would vary as the groups do.
+    It is Wilson's, at the size at which independent outcomes would vary as the groups do. On a side with few wins or
+    losses it is Clopper and Pearson's.
     """
     values = np.asarray(outcomes, float)
     if not len(values):
@@ -26,22 +35,92 @@ def share_interval(outcomes: Any, groups: Any = None) -> tuple[float, float]:
     padded_share = padded_sums.sum() / padded_sizes.sum()
     variance = np.sum((padded_sums - padded_share * padded_sizes) ** 2) / padded_sizes.sum() ** 2
     size = padded_share * (1 - padded_share) / variance * len(sums) / len(padded_sums)
-    share, pull = values.mean(), Z_95**2 / size
-    middle = (share + pull / 2) / (1 + pull)
-    half = Z_95 * np.sqrt(share * (1 - share) / size + pull / (4 * size)) / (1 + pull)
-    return float(np.clip(middle - half, 0, share)), float(np.clip(middle + half, share, 1))
+    share = float(values.mean())
+    return float(least_share(share, size, tail)), float(1 - least_share(1 - share, size, tail))
 
 
-def interquartile_mean(values: Array) -> Any:
-    """The mean of the middle half, along the last axis."""
-    from scipy.stats import trim_mean  # slow to import, and rarely needed
+def least_share(share: Any, size: Any, tail: float = TAIL) -> Any:
+    """The low end for a share of `size` independent trials."""
+    pull, hits = ndtri(tail) ** 2 / size, share * size
+    wilson = (share + pull / 2 - np.sqrt(pull * share * (1 - share) + pull**2 / 4)) / (1 + pull)
+    exact = np.nan_to_num(betaincinv(hits, size - hits + 1, tail))
+    return np.clip(np.where(hits < _FEW, np.minimum(wilson, exact), wilson), 0, share)
 
-    return trim_mean(values, 0.25, axis=-1)
 
+def mean_interval(values: Any, groups: Any = None, bounds: Interval | None = None) -> Interval:
+    """For the mean of values that lie within `bounds`, such as returns or paired differences.
 
-def bootstrap_interval(values: Any, statistic: Callable[[Array], Any] | None = None) -> tuple[float, float]:
-    """A percentile interval for a statistic (by default the mean) that works along the last axis."""
+    Without bounds, twice the range that was seen stands in for them, which takes ten values that are not all alike.
+    """
     sample = np.asarray(values, float)
-    resamples = np.random.default_rng(0).choice(sample, (RESAMPLES, len(sample)))
-    low, high = np.quantile(statistic(resamples) if statistic else resamples.mean(axis=-1), [0.025, 0.975])
-    return float(low), float(high)
+    if bounds is None:
+        if len(sample if groups is None else np.unique(groups)) < _FEW or not np.ptp(sample):
+            return NO_INTERVAL
+        least, most, spare = sample.min(), sample.max(), np.ptp(sample) / 2
+        low, high = mean_interval(sample, groups, (least - spare, most + spare))
+        return float(max(low, least)), float(min(high, most))
+    least, span = bounds[0], bounds[1] - bounds[0]
+    low, high = share_interval((sample - least) / span, groups)
+    return float(least + span * low), float(least + span * high)
+
+
+def sum_interval(values: Any, intervals: Any, weights: Any) -> Interval:
+    """For a weighted sum of figures from different deals, each with its own interval: a panel's mean, or a gap.
+
+    Each side adds up the figures' distances to their ends in squares, as Newcombe's method does. A sum is less
+    lopsided than its terms, so a short side counts as half its interval.
+    """
+    values, weights = np.asarray(values, float), np.asarray(weights, float)
+    distances = weights[:, None] * (np.asarray(intervals, float) - values[:, None])
+    sides, total = np.abs(np.sort(distances)), weights @ values
+    evened = np.maximum(sides, sides.mean(axis=1, keepdims=True))
+    down, up = np.minimum(np.linalg.norm(evened, axis=0), sides.sum(axis=0))
+    return float(total - down), float(total + up)
+
+
+def interquartile_mean(values: Any) -> float:
+    """The mean without the lowest and the highest quarter. Of up to three values, it is their mean."""
+    ordered = np.sort(values)
+    return float(ordered[len(ordered) // 4 : len(ordered) - len(ordered) // 4].mean())
+
+
+def seeds_interval(
+    values: Any,
+    intervals: Any,
+    bounds: Interval = (-math.inf, math.inf),
+    *,
+    same_deals: bool = False,
+    trimmed: bool = False,
+) -> Interval:
+    """For a method's mean, from one figure for each seed and that figure's own interval. One seed gives none.
+
+    It is Student's, widened by the luck of the deals: seeds may agree by chance, and on the `same_deals` they share
+    that luck. With `trimmed` it is for the interquartile mean, and from eight seeds on it is Yuen's.
+    """
+    sample = np.asarray(values, float)
+    count = len(sample)
+    if count < 2:
+        return NO_INTERVAL
+    cut = count // 4 if trimmed and count >= _LEAST_TRIMMED else 0
+    ordered, kept = np.sort(sample), count - 2 * cut
+    spread = sample.clip(ordered[cut], ordered[-1 - cut]).var() * count / (kept * (kept - 1))
+    own = np.abs(np.asarray(intervals, float) - sample[:, None]).mean(axis=0) / (1 if same_deals else math.sqrt(count))
+    middle = interquartile_mean(sample) if trimmed else sample.mean()
+    margins = np.full(2, student(kept - 1) * math.sqrt(spread))
+    if math.isfinite(span := bounds[1] - bounds[0]) and spread and bounds[0] < middle < bounds[1]:
+        # Near a bound, seeds trail away from it, as a share of few trials does, and a few seeds often miss that tail.
+        shares = np.array([middle - bounds[0], bounds[1] - middle]) / span
+        size = shares.min() / 2 * (ndtri(TAIL) * span / margins[0]) ** 2
+        margins = np.maximum(margins, span * (shares - least_share(shares, size)))
+    down, up = np.hypot(margins, own)
+    return max(bounds[0], float(middle - down)), min(bounds[1], float(middle + up))
+
+
+def student(freedom: int) -> float:
+    """How many standard errors reach an end, when they are estimated with these degrees of freedom."""
+    return float(stdtrit(freedom, 1 - TAIL))
+
+
+def logit_margin(errors: Array, deals: int) -> Array:
+    """How far log-odds with these standard errors may be off. An error near 1 rests on one upset, and is skewed."""
+    return errors * (student(deals - 1) + np.minimum(errors, 1)) if deals > 1 else np.where(errors > 0, np.inf, 0)

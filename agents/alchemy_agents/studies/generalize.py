@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from alchemy_agents.core.kit import kit_for
-from alchemy_agents.core.statistics import share_interval
+from alchemy_agents.core.statistics import share_interval, sum_interval
 from alchemy_agents.core.storage import write_text
 from alchemy_agents.evaluation.rivals import play_against
 from alchemy_agents.registry import make_agent
@@ -77,8 +76,6 @@ def generalize(
 
 
 def _difference(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
-    """The gap between two independent rates, with Newcombe's interval."""
-    gap = one["win_rate"] - other["win_rate"]
-    down = np.hypot(one["win_rate"] - one["low"], other["high"] - other["win_rate"])
-    up = np.hypot(one["high"] - one["win_rate"], other["win_rate"] - other["low"])
-    return {"sets": "gap", "win_rate": gap, "low": gap - down, "high": gap + up}
+    rates = one["win_rate"], other["win_rate"]
+    low, high = sum_interval(rates, [(each["low"], each["high"]) for each in (one, other)], (1, -1))
+    return {"sets": "gap", "win_rate": rates[0] - rates[1], "low": low, "high": high}

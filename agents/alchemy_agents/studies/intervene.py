@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from alchemy_agents.core.statistics import bootstrap_interval
+from alchemy_agents.core.statistics import mean_interval
 from alchemy_agents.evaluation import restricted
 from alchemy_agents.evaluation.behaviours import Moves, behaviour
 from alchemy_agents.evaluation.matches import resolve_games
@@ -50,7 +50,7 @@ def intervene(
         result = play_against(player, agent if rival is None else rival, variants, games, seed)
         wins[label] = (result.games["winner"] == 0).astype(float).groupby(result.games["deal"]).mean()
         change = wins[label] - wins[UNCHANGED]
-        low, high = bootstrap_interval(change)
+        low, high = (0.0, 0.0) if label == UNCHANGED else mean_interval(change, bounds=(-1, 1))
         verdict = "" if label == UNCHANGED else "worse" if high < 0 else "better" if low > 0 else "no difference"
         rates = result.win_rates[0], *result.intervals[0]
         rows.append((label, *rates, change.mean(), low, high, verdict, result.truncated, len(result.games)))

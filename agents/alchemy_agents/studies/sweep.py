@@ -15,7 +15,7 @@ import pandas as pd
 
 from alchemy_agents.core.agent import Agent
 from alchemy_agents.core.classes import pack_with_code, standing_in
-from alchemy_agents.core.statistics import bootstrap_interval, interquartile_mean
+from alchemy_agents.core.statistics import interquartile_mean, seeds_interval
 from alchemy_agents.core.storage import read_json, replacing
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.networks.blueprint import network_class
@@ -193,7 +193,7 @@ def _train_elsewhere(
 def _summarise(runs: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for (setting, opponent), group in runs.groupby(["setting", "opponent"], sort=False):
-        low, high = bootstrap_interval(group["win_rate"], interquartile_mean)
+        low, high = seeds_interval(group["win_rate"], group[["low", "high"]], (0, 1), trimmed=True)
         iqm = {f"{name}_iqm": interquartile_mean(group[name].to_numpy()) for name in ("win_rate", "mean_return")}
         rest = {
             "low": low,
