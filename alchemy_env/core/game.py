@@ -17,15 +17,16 @@ from alchemy_env.core.kernels import Kernels, Rules, kernels_for
 from alchemy_env.core.layout import Layout
 from alchemy_env.core.moves import Move
 from alchemy_env.core.packing import Packing, as_bytes
-from alchemy_env.errors import IllegalActionError, InputError, shown
+from alchemy_env.errors import IllegalActionError, InputError, shown, whole_number
 from alchemy_env.formats.files import Format1, Table, content_hash, parse
-from alchemy_env.jit.fields import Array, fields_of, new_record
+from alchemy_env.jit.fields import Array, copy_records, fields_of, new_record
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 SNAPSHOT_FORMAT = 1
 MAX_TURN_LIMIT = 1_000_000
+_GUESSES = 32
 _NO_CARDS = SimpleNamespace(hash="none")
 
 # A snapshot without all that one seat cannot know. Its key `viewer` is that seat, or None for a spectator of all hands.
@@ -95,12 +96,23 @@ class Game(ABC):
         return [{"type": move.kind, "turn": int(before.turn), "player": int(before.player), "action": move.name}]
 
     def conceal(self, snapshot: dict[str, Any], viewer: int | None) -> dict[str, Any]:
-        """A copy of `snapshot` without what `viewer` cannot know. A game with hidden cards must override this."""
+        """A copy of `snapshot` without what `viewer` cannot know. A game with hidden cards needs it for any view."""
         return dict(snapshot)
 
     def view(self, snapshot: dict[str, Any], viewer: int | None) -> View:
         """A position as data, as one seat sees it. Text and pictures are made from this alone."""
+        if viewer is not None and type(self).conceal is Game.conceal and type(self).view is Game.view:
+            self._require_nothing_hidden(snapshot, whole_number("viewer", viewer, 0, self.num_players - 1))
         return self.conceal(snapshot, viewer) | {"viewer": viewer}
+
+    def _require_nothing_hidden(self, snapshot: dict[str, Any], viewer: int) -> None:
+        """What `determinize` can change is hidden."""
+        true = self.restore(snapshot, 0)
+        for seed in range(_GUESSES):
+            guess = copy_records(true)
+            self.kernels.determinize_one(guess, self.setup, viewer, seed)
+            if guess.tobytes() != true.tobytes() and self.snapshot(guess) != self.snapshot(true):
+                raise InputError(f"{self.id} hides cards, and a seat's view would show them: override its `conceal`")
 
     def move(self, view: View, action: int) -> Move:
         """An action with the cards that it names in this position."""

@@ -59,6 +59,10 @@ class Duel(Game):
     def fill(self, state: State, parsed: snapshot.Snapshot, seed: int) -> None:
         snapshot.fill(state, parsed, self.options["max_turns"])
 
+    def conceal(self, snapshot: dict[str, Any], viewer: int | None) -> dict[str, Any]:
+        """Nothing is hidden."""
+        return dict(snapshot)
+
     def move(self, view: View, action: int) -> Move:
         cards = snapshot.slots(view, view["player"])
         return self.moves[action]._replace(cards=tuple(cards[slot] for slot in self.moves[action].slots))
