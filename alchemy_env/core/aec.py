@@ -13,7 +13,7 @@ from pettingzoo import AECEnv
 
 from alchemy_env.core.game import Game, View
 from alchemy_env.core.kernels import ILLEGAL, OVER, Kernels
-from alchemy_env.core.positions import Positions
+from alchemy_env.core.positions import Positions, Successors
 from alchemy_env.errors import IllegalActionError, InputError, shown, unknown
 from alchemy_env.jit.compiled import without_dispatch
 from alchemy_env.jit.fields import NOBODY, Array, copy_records, fields_of
@@ -106,7 +106,10 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         return int(self.positions.states["seed"][0])
 
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
-        """Deal a game, or play on from `options["snapshot"]`. Without a seed, go on to the next deal."""
+        """Deal a game, or play on from `options["snapshot"]`. Without a seed, go on to the next deal.
+
+        `options["scramble"]` starts each seat that many random steps back from the goal, or "any" number of them.
+        """
         if options is not None and not isinstance(options, Mapping):
             raise InputError(f"options must be a dict, not {shown(options)}")
         with self._my_turn():
@@ -116,12 +119,18 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
 
     def _reset(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
         deal = checked_seed(self._next_seed if seed is None else seed)
+        scramble = options.get("scramble") if options else None
+        depths = None if scramble is None else self._positions.depths(scramble, 1)
         if options and "snapshot" in options:
+            if depths is not None:
+                raise InputError("give the option snapshot or the option scramble, not both")
             self._positions.put(ONLY_ROW, self.game.restore(options["snapshot"], deal))
         elif options and "game" in options:
             raise InputError('pass a snapshot as options={"snapshot": data}')
         else:
             self._positions.deal(ONLY_ROW, [deal])
+            if depths is not None:
+                self._positions.scramble_checked(ONLY_ROW, depths)
         states = self._positions.states
         self._next_seed = derive_seed("next deal", deal)
         self._start = copy_records(states)
@@ -204,6 +213,11 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
     def state(self) -> Array:
         with self._my_turn():
             return np.asarray(self.positions.reveal()[0])
+
+    def successors(self) -> Successors:
+        """Every legal move's resulting observation for whoever decides now, with its `action`. Nothing is played."""
+        with self._my_turn():
+            return self.positions.successors(ONLY_ROW[: self.in_progress])
 
     def snapshot(self) -> dict[str, Any]:
         """The position as plain JSON data."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from alchemy_env.core.game import Game
 from alchemy_env.core.kernels import next_episodes
-from alchemy_env.core.positions import Positions, integers
+from alchemy_env.core.positions import Positions, Successors, integers
 from alchemy_env.core.sharing import Turns
 from alchemy_env.errors import IllegalActionError, InputError, whole_number
 from alchemy_env.jit.fields import Array
@@ -51,6 +51,7 @@ class Batch:
         self._every_game = np.ones(self.num_games, np.bool_)
         self._episodes = np.zeros(self.num_games, np.int64)
         self._seed: int | None = None
+        self._depths: Array | None = None
         self._turns = Turns()
         self._views = Recycler((self.num_games, self.game.observation.size), np.int8)
         self._masks = Recycler(self._positions.legal.shape, np.bool_)
@@ -80,12 +81,18 @@ class Batch:
         """Which games are over. With autoreset, none ever is."""
         return self.positions.states["over"].copy()
 
-    def reset(self, seed: int | None = None) -> Step:
-        """Deal every game. Without a seed, each goes on to its next episode."""
+    def reset(self, seed: int | None = None, scramble: object = None) -> Step:
+        """Deal every game. Without a seed, each goes on to its next episode.
+
+        `scramble` starts the seats that many random steps back from the goal, in every episode until the next reset.
+        It is one depth, one for each game, or "any", which draws them anew for each episode. 0 is a plain deal.
+        """
         with self._turns:
+            depths = None if scramble is None else self._positions.depths(scramble, self.num_games)
             if seed is not None or self._seed is None:
                 self._seed = checked_seed(seed)
                 self._episodes[:] = -1
+            self._depths = depths
             self.restart(self._all)
             return self.peek()
 
@@ -97,6 +104,9 @@ class Batch:
             seeds, setups = np.empty_like(rows), np.empty_like(rows)
             next_episodes(self._seed or 0, self._episodes, rows, len(positions.setups), seeds, setups)
             positions.deal(rows, seeds, setups)
+            if self._depths is not None:
+                rows = np.unique(rows)
+                positions.scramble_checked(rows, self._depths[rows])
 
     def step(self, actions: object, where: object = None) -> Step:
         """Play `actions[i]` in game i, skipping finished games and those where the bool `where` is false."""
@@ -123,6 +133,11 @@ class Batch:
         with self._turns:
             seats = np.full(self.num_games, seat) if np.ndim(seat) == 0 else seat  # type: ignore[arg-type]
             return self.positions.observe(self._all, seats)
+
+    def successors(self, indices: object = None) -> Successors:
+        """Every legal move's resulting observation for the mover, with its `row` and `action`. No game changes."""
+        with self._turns:
+            return self.positions.successors(self._all if indices is None else indices)
 
     def state(self) -> Array:
         with self._turns:
@@ -160,4 +175,8 @@ class Batch:
         if len(finished):
             blank, seed = np.zeros(1, self.game.state_dtype), self._seed or 0
             kernels.finish_rows(*held, finished, last_views, self.autoreset, blank, seed, self._episodes, *decisions)
+            if self.autoreset and self._depths is not None:
+                positions.scramble_checked(finished, self._depths[finished])
+                decisions[0][finished], decisions[1][finished] = positions.observe(finished), positions.legal[finished]
+                decisions[2][finished] = positions.states["player"][finished]
         return Step(*decisions, *outcomes, last_views)

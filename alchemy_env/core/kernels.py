@@ -19,6 +19,7 @@ from alchemy_env.jit.threads import FIRST_PASS, SECOND_PASS, next_rows
 
 # What `play_one` returns in place of the next seat.
 ILLEGAL, OVER = -1, -2
+ANY_DEPTH = -1  # of a scramble: the game draws one
 _ROWS_AHEAD = 4
 
 
@@ -32,6 +33,7 @@ class Rules(NamedTuple):
     reveal: Callable[[Any, Any, Array], None]  # (out) the full-information array
     determinize: Callable[[Any, Any, int, int], None]  # (seat, seed), in place
     find_fault: Callable[[Any, Any], int]  # 0, or an index into the game's `faults`
+    scramble: Callable[[Any, Any, int], None] | None = None  # (depth) moves a fresh deal that far from its goal
 
 
 @inlined
@@ -70,7 +72,7 @@ class Kernels:
     def __init__(self, rules: Rules) -> None:
         if numba.config.DISABLE_JIT:
             raise RuntimeError("the games run only as compiled code: unset NUMBA_DISABLE_JIT")
-        deal, list_legal, apply, observe, reveal, determinize, find_fault = rules
+        deal, list_legal, apply, observe, reveal, determinize, find_fault, scramble = rules
 
         @kernel
         def deal_rows(
@@ -82,6 +84,28 @@ class Kernels:
                 state.seed, state.setup = seeds[index], chosen[index]
                 deal(state, setups[state.setup], seeds[index])
                 list_legal(state, setups[state.setup], legal[row])
+
+        @kernel
+        def scramble_rows(states: Array, setups: Array, legal: Array, rows: Array, depths: Array) -> None:
+            for index, row in enumerate(rows):
+                state, setup = states[row], setups[states[row].setup]
+                scramble(state, setup, depths[index])  # type: ignore[misc]
+                list_legal(state, setup, legal[row])
+
+        @kernel
+        def observe_successors(
+            states: Array, setups: Array, rows: Array, actions: Array, spare: Array, views: Array, winners: Array
+        ) -> None:
+            for index, row in enumerate(rows):
+                setup, seat = setups[states[row].setup], np.int64(states[row].player)
+                if index == 0 or row != rows[index - 1]:
+                    # Moves are tried on a guess at the hidden cards, so none can turn up a true one.
+                    spare[0] = states[row]
+                    determinize(spare[0], setup, seat, 0)
+                spare[1] = spare[0]
+                apply(spare[1], setup, actions[index])
+                observe(spare[1], setup, seat, views[index])
+                winners[index] = spare[1].winner
 
         @kernel
         def refresh_rows(states: Array, setups: Array, legal: Array, rows: Array) -> None:
@@ -222,6 +246,8 @@ class Kernels:
 
         self.finish_rows = finish_rows
         self.deal_rows = deal_rows
+        self.scramble_rows = scramble_rows
+        self.observe_successors = observe_successors
         self.refresh_rows = refresh_rows
         self.move_rows = move_rows
         self.follow = follow

@@ -2,16 +2,27 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from alchemy_env.core.game import Game
-from alchemy_env.core.kernels import first_illegal, returns_of
-from alchemy_env.errors import IllegalActionError, InputError, shown
+from alchemy_env.core.kernels import ANY_DEPTH, first_illegal, returns_of
+from alchemy_env.errors import IllegalActionError, InputError, shown, whole_number
 from alchemy_env.jit.fields import NOBODY, Array, as_blocks
 
 MAX_BYTES = 16 * 2**30
+MAX_DEPTH = 1_000_000
+
+
+class Successors(NamedTuple):
+    """An entry for each legal move, by game and then by action. None shows a card that the mover could not know."""
+
+    row: Array  # the game
+    action: Array
+    observation: Array  # moves × size, for the seat that moved, before anyone else has decided
+    reward: Array  # the mover's
+    terminated: Array
 
 
 def integers(name: str, values: object, count: int | None = None, error: type[InputError] = InputError) -> Array:
@@ -92,6 +103,44 @@ class Positions:
         chosen = np.zeros_like(rows) if setups is None else _below("card sets", setups, len(self.setups), len(rows))
         blank = np.zeros(1, self.game.state_dtype)
         self.game.kernels.deal_rows(self.states, self.setups, self.legal, rows, blank, seeds, chosen)
+
+    def depths(self, scramble: object, count: int) -> Array:
+        """A checked depth for each of `count` games, from one for all, one for each, or "any"."""
+        if self.game.rules.scramble is None:
+            raise InputError(f"{self.game.id} has no scrambled starts")
+        if isinstance(scramble, str) and scramble == "any":
+            return np.full(count, ANY_DEPTH)
+        if np.isscalar(scramble) or getattr(scramble, "ndim", None) == 0:
+            return np.full(
+                count, whole_number('scramble, unless it is "any",', np.asarray(scramble).item(), 0, MAX_DEPTH)
+            )
+        return _below("scramble", scramble, MAX_DEPTH + 1, count).copy()
+
+    def scramble(self, rows: object, depths: object = "any") -> None:
+        """Put the seats of freshly dealt games `depths` random steps back from the goal; 0 leaves a deal as it is.
+
+        With "any", each game draws a depth that suits its cards, and one in ten stays as dealt.
+        """
+        rows = self.rows(rows)
+        self.scramble_checked(rows, self.depths(depths, len(rows)))
+
+    def scramble_checked(self, rows: Array, depths: Array) -> None:
+        """`scramble`, with what `rows` and `depths` have returned."""
+        self.game.kernels.scramble_rows(self.states, self.setups, self.legal, rows, depths)
+
+    def successors(self, rows: object) -> Successors:
+        """What each legal move in these rows leads to. No game changes."""
+        rows, game = self.rows(rows), self.game
+        index, actions = map(np.ascontiguousarray, self.legal[rows].nonzero())
+        if (size := len(actions) * game.observation.size) > MAX_BYTES:
+            raise InputError(f"these successors need {size // 2**20:,} MiB; the limit is {MAX_BYTES // 2**20:,} MiB")
+        rows, views = rows[index], np.empty((len(actions), game.observation.size), np.int8)
+        winners, returns = np.empty(len(rows), np.int8), np.empty((len(rows), game.num_players))
+        spare = np.zeros(2, game.state_dtype)
+        game.kernels.observe_successors(self.states, self.setups, rows, actions, spare, views, winners)
+        returns_of(winners, returns)
+        rewards = returns[np.arange(len(rows)), self.states["player"][rows]].astype(np.float32)
+        return Successors(rows, actions, views, rewards, winners != NOBODY)
 
     def require_legal(self, rows: Array, actions: Array) -> None:
         index = first_illegal(self.legal, rows, actions)

@@ -10,7 +10,7 @@ from alchemy_env.core.packing import Packing
 from alchemy_env.errors import InputError, unknown, whole_number
 from alchemy_env.formats.files import FilePath, known_name
 from alchemy_env.jit.fields import fields_of
-from alchemy_env.opus import consistency, deck, observation, rules, snapshot
+from alchemy_env.opus import consistency, deck, observation, rules, scrambling, snapshot
 from alchemy_env.opus.cards import BUILT_IN, DEFAULT_FILE, CardSet, load_cards
 from alchemy_env.opus.names import as_listed
 from alchemy_env.opus.planning import plan_from
@@ -34,6 +34,7 @@ class Opus(Game):
         observation.reveal,
         deck.determinize,
         consistency.find_fault,
+        scrambling.scramble,
     )
     state_dtype = STATE_DTYPE
     faults = consistency.FAULTS
