@@ -19,6 +19,3 @@ def make_hoarder(name: str, game: Opus, seed: int) -> Agent:
         return ScriptedAgent(_NAME, game, seed, "hoarder")
     procedure = known_card("procedure to hoard", card, game.cards.procedures)
     return ScriptedAgent(f"{_NAME}:{procedure}", game, seed, HOARDER_OF + game.cards.names.index(procedure))
-
-
-AGENTS = {"hoarder": make_hoarder}

@@ -9,9 +9,10 @@ from alchemy_agents.games.opus.behaviours import behaviours
 from alchemy_agents.games.opus.columns import columns
 from alchemy_agents.games.opus.greedy import KNOWLEDGE, goal_ladder
 from alchemy_agents.games.opus.guide import OpusGuide
-from alchemy_agents.games.opus.hoarders import AGENTS
+from alchemy_agents.games.opus.hoarders import make_hoarder
 from alchemy_agents.games.opus.learning.plans import progress
 from alchemy_agents.games.opus.lookahead import guided_search
+from alchemy_agents.games.opus.passive import make_passive
 from alchemy_env.opus.cards import load_cards
 from alchemy_env.opus.game import Opus
 from alchemy_env.opus.random_cards import random_cards
@@ -38,7 +39,7 @@ def _policies(game: Opus) -> dict[str, Path]:
 KIT = Kit(
     KNOWLEDGE,
     OpusGuide,
-    agents=AGENTS,
+    agents={"hoarder": make_hoarder, "passive": make_passive},
     networks={"cards": "alchemy_agents.games.opus.learning.network:CardsNetwork"},
     defaults=_defaults,
     policies=_policies,
