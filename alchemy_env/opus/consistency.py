@@ -6,6 +6,7 @@ from alchemy_env.jit.compiled import inlined, jitable
 from alchemy_env.jit.counts import BYTE_VALUES, none_negative, tally_room, total
 from alchemy_env.jit.fields import NOBODY, Array
 from alchemy_env.opus import state as s
+from alchemy_env.opus.counting import count_fits
 from alchemy_env.opus.state import Setup, State
 from alchemy_env.opus.trading import holds
 
@@ -20,8 +21,9 @@ FAULTS = (
     "the proposer does not have all that the offer gives, or it asks for more copies than exist",
     "in respond, waiting lists different rivals with player first; otherwise it is empty and player is active",
     "a last offer is out of range",
+    "the cards held at the latest reshuffle and those shown since do not lead to these hands",
 )
-SOUND, SEATS, CARDS, KNOWN, CLOCK, PHASE, OFFER, WAITING, LAST_OFFER = range(len(FAULTS))
+SOUND, SEATS, CARDS, KNOWN, CLOCK, PHASE, OFFER, WAITING, LAST_OFFER, COUNT = range(len(FAULTS))
 
 
 @jitable
@@ -38,7 +40,9 @@ def _card_fault(state: State, setup: Setup) -> int:
             return CARDS
         if not (none_negative(known, kinds) and holds(hand, known, kinds)):
             return KNOWN
-    return SOUND if _deck_is_whole(state, setup) else CARDS
+    if not _deck_is_whole(state, setup):
+        return CARDS
+    return SOUND if count_fits(state, setup) else COUNT
 
 
 @jitable

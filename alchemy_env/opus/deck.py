@@ -2,7 +2,8 @@
 
 from alchemy_env.jit.compiled import inlined, jitable
 from alchemy_env.jit.counts import total
-from alchemy_env.jit.rng import shuffle, start_stream
+from alchemy_env.jit.rng import shuffle
+from alchemy_env.opus import state as s
 from alchemy_env.opus.state import Setup, State
 
 
@@ -28,7 +29,13 @@ def reshuffle(state: State, setup: Setup) -> None:
         stack(state, card, state.discards[card])
         state.discards[card] = 0
     shuffle(state.rng, state.pile, state.pile_size)
-    state.reshuffles += state.pile_size > 0
+    if state.pile_size > 0:
+        state.reshuffles += 1
+        for seat in range(setup.players):
+            for card in range(setup.kinds):
+                state.held[seat, card] = state.hands[seat, card] - state.known[seat, card]
+        state.shown[: state.shown_count] = 0
+        state.shown_count = 0
 
 
 @inlined
@@ -40,30 +47,32 @@ def draw(state: State, setup: Setup, seat: int) -> None:
 
 
 @inlined
-def leave_hand(state: State, seat: int, card: int, count: int) -> None:
-    state.hands[seat, card] -= count
-    state.hand_sizes[seat] -= count
-    # Nobody can tell which copy left, so it counts as a known one.
-    state.known[seat, card] = max(0, state.known[seat, card] - count)
+def hidden_count(state: State, setup: Setup, seat: int) -> int:
+    return state.hand_sizes[seat] - total(state.known[seat], setup.kinds)
 
 
 @jitable
-def determinize(state: State, setup: Setup, seat: int, seed: int) -> None:
-    """Deal the cards that `seat` cannot see afresh. They are pooled in id order, so their places are lost."""
-    start_stream(state.rng, seed)
-    state.pile_size = 0
-    for card in range(setup.kinds):
-        unseen = setup.copies[card] - state.discards[card]
-        for holder in range(setup.players):
-            if holder != seat:
-                state.hands[holder, card] = state.known[holder, card]
-            unseen -= state.hands[holder, card]
-            if card < setup.substances:
-                unseen -= state.tables[holder, card]
-        stack(state, card, unseen)
-    shuffle(state.rng, state.pile, state.pile_size)
-    for holder in range(setup.players):
-        size = state.hand_sizes[holder]
-        state.hand_sizes[holder] = total(state.hands[holder], setup.kinds)
-        while state.hand_sizes[holder] < size:
-            take_top(state, holder)
+def _note_showings(state: State, setup: Setup, seat: int, card: int, count: int) -> None:
+    left = hidden_count(state, setup, seat)
+    for _ in range(count):
+        left -= 1
+        entry = state.shown[state.shown_count]
+        entry[s.BY], entry[s.CARD], entry[s.LEFT] = seat, card, min(left, s.MOST_LEFT)
+        state.shown_count += 1
+
+
+@inlined
+def show(state: State, setup: Setup, seat: int, card: int, count: int) -> None:
+    """Everyone sees that the hand holds at least `count` of `card`."""
+    if state.reshuffles and count > state.known[seat, card]:
+        _note_showings(state, setup, seat, card, count - state.known[seat, card])
+    state.known[seat, card] = max(state.known[seat, card], count)
+
+
+@inlined
+def leave_hand(state: State, setup: Setup, seat: int, card: int, count: int) -> None:
+    # Nobody can tell which copy left, so it counts as a known one.
+    show(state, setup, seat, card, count)
+    state.known[seat, card] -= count
+    state.hands[seat, card] -= count
+    state.hand_sizes[seat] -= count

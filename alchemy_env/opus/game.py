@@ -10,7 +10,7 @@ from alchemy_env.core.packing import Packing
 from alchemy_env.errors import InputError, unknown, whole_number
 from alchemy_env.formats.files import FilePath, known_name
 from alchemy_env.jit.fields import fields_of
-from alchemy_env.opus import consistency, deck, observation, rules, scrambling, snapshot
+from alchemy_env.opus import consistency, counting, observation, rules, scrambling, snapshot
 from alchemy_env.opus.cards import BUILT_IN, DEFAULT_FILE, CardSet, load_cards
 from alchemy_env.opus.names import as_listed
 from alchemy_env.opus.planning import plan_from
@@ -32,7 +32,7 @@ class Opus(Game):
         rules.apply,
         observation.observe,
         observation.reveal,
-        deck.determinize,
+        counting.determinize,
         consistency.find_fault,
         scrambling.scramble,
     )
@@ -75,8 +75,8 @@ class Opus(Game):
         self.productions = list_productions(self.cards)  # by action id
         self.setup = build_setup(self.cards, self.action_layout, **self.options)
         self.observation, self.full_state = observation.layouts(self.cards, self.num_players)
-        by_seat = dict.fromkeys(("hands", "known", "tables", "last_offers"), self.num_players)
-        self.packing = Packing(STATE_DTYPE, by_seat | {"pile": size})
+        by_seat = dict.fromkeys(("hands", "known", "tables", "last_offers", "held"), self.num_players)
+        self.packing = Packing(STATE_DTYPE, by_seat | {"pile": size, "shown": size})
         if self.offers != OFFERS:
             self.options["offers"] = self.offers
 
@@ -109,7 +109,7 @@ class Opus(Game):
             hand if viewer in (None, seat) else snapshot["known"][seat] for seat, hand in enumerate(snapshot["hands"])
         ]
         hidden = [sum(hand.values()) - sum(seen.values()) for hand, seen in zip(snapshot["hands"], hands, strict=True)]
-        public = {key: value for key, value in snapshot.items() if key not in ("draw_pile", "rng")}
+        public = {key: value for key, value in snapshot.items() if key not in ("draw_pile", "rng", "reshuffle")}
         return public | {"hands": hands, "hidden": hidden, "draw_pile_size": len(snapshot["draw_pile"])}
 
     def events(self, before: State, action: int, after: State) -> list[dict[str, Any]]:

@@ -62,7 +62,7 @@ def produce(state: State, setup: Setup, production: int) -> None:
         state.discards[card] += count
     for place in range(setup.hand_need_count[production]):
         card, count = setup.hand_needs[production, place, 0], setup.hand_needs[production, place, 1]
-        leave_hand(state, seat, card, count)
+        leave_hand(state, setup, seat, card, count)
         # The only substances played from the hand are the output and the byproduct.
         if card < setup.substances:
             state.tables[seat, card] += count
@@ -75,7 +75,7 @@ def produce(state: State, setup: Setup, production: int) -> None:
 
 @inlined
 def discard(state: State, setup: Setup, card: int) -> None:
-    leave_hand(state, state.active, card, 1)
+    leave_hand(state, setup, state.active, card, 1)
     state.discards[card] += 1
     state.phase = s.DISCARD
     if state.hand_sizes[state.active] <= s.HAND_LIMIT:

@@ -11,10 +11,12 @@ from pydantic import BeforeValidator, Field, StrictInt, StrictStr
 from alchemy_env.core.game import MAX_TURN_LIMIT, SnapshotHeader
 from alchemy_env.errors import InputError
 from alchemy_env.formats.files import Table, known_name, plain_keys, plain_name
+from alchemy_env.jit.compiled import kernel
 from alchemy_env.jit.fields import NOBODY, Array
 from alchemy_env.jit.rng import derive_seed
 from alchemy_env.opus import state as s
 from alchemy_env.opus.cards import CardSet
+from alchemy_env.opus.counting import count_fits, forget
 from alchemy_env.opus.state import Setup, State
 from alchemy_env.opus.tables import offer_names
 
@@ -42,6 +44,17 @@ class ClosedOffer(Bundle):
     taker: Seat | None = None
 
 
+class Showing(Table):
+    seat: Seat
+    card: Annotated[str, BeforeValidator(plain_name)]
+    left: Annotated[StrictInt, Field(ge=0, le=s.MOST_LEFT)]
+
+
+class Reshuffle(Table):
+    held: Annotated[list[Cards], Field(max_length=s.MAX_PLAYERS)]
+    shown: Annotated[list[Showing], Field(max_length=s.MAX_CARDS)]
+
+
 class Snapshot(SnapshotHeader):
     hands: list[Cards]
     tables: list[Cards]
@@ -58,6 +71,7 @@ class Snapshot(SnapshotHeader):
     known: list[Cards] | None = None
     last_offers: list[ClosedOffer | None] | None = None
     offer_to: Seat | None = None
+    reshuffle: Reshuffle | None = None
 
 
 def counts_by_name(counts: Array, names: Sequence[str]) -> dict[str, int]:
@@ -113,6 +127,14 @@ def describe(state: State, players: int, cards: CardSet) -> dict[str, Any]:
         "known": [counts_by_name(known, names) for known in state.known[:players]],
         "last_offers": [last_offer(seat) for seat in range(players)],
         "offer_to": seat_at(state.active, state.offer_to),
+    } | ({"reshuffle": _describe_reshuffle(state, players, names)} if state.reshuffles else {})
+
+
+def _describe_reshuffle(state: State, players: int, names: Sequence[str]) -> dict[str, Any]:
+    showings = state.shown[: state.shown_count].tolist()
+    return {
+        "held": [counts_by_name(held, names) for held in state.held[:players]],
+        "shown": [{"seat": seat, "card": names[card], "left": left} for seat, card, left in showings],
     }
 
 
@@ -128,6 +150,25 @@ def fill(state: State, setup: Setup, snapshot: Snapshot, cards: CardSet, seed: i
     state.winner = NOBODY if snapshot.winner is None else snapshot.winner
     state.over = snapshot.winner is not None or snapshot.turn >= setup.max_turns
     state.rng[0] = derive_seed("shuffles", seed) if snapshot.rng is None else int(snapshot.rng, 16)
+    if snapshot.reshuffle is not None:
+        _fill_reshuffle(state, setup, snapshot.reshuffle, cards.names)
+
+
+@kernel
+def _count_fits(state: State, setup: Setup) -> bool:
+    return count_fits(state, setup)
+
+
+def _fill_reshuffle(state: State, setup: Setup, reshuffle: Reshuffle, names: Sequence[str]) -> None:
+    for seat, held in enumerate(reshuffle.held):
+        state.held[seat, : len(names)] = _counted("reshuffle", held, names)
+    for place, each in enumerate(reshuffle.shown):
+        state.shown[place] = each.seat, names.index(known_name("card in reshuffle:", each.card, names)), each.left
+    state.reshuffles, state.shown_count = 1, len(reshuffle.shown)
+    if len(reshuffle.held) != setup.players or not _count_fits(state, setup):
+        # The hands were edited, so this position has no past to count from.
+        forget(state)
+        state.reshuffles = 0
 
 
 def _fill_cards(state: State, snapshot: Snapshot, cards: CardSet) -> None:

@@ -38,6 +38,10 @@ OFFER_SIZE = 2 * (MAX_KINDS + MAX_SUBSTANCES)
 MAX_PRODUCTIONS = 2 * MAX_RECIPES
 MAX_HAND_NEEDS = MAX_INPUTS + 3
 
+# A showing is a hidden card that became public: by which seat, the card, and how many that hand still hid.
+BY, CARD, LEFT = range(3)
+MOST_LEFT = 127  # stands for any more, which only a made-up snapshot can hold
+
 
 class State(CommonState):
     active: Int8  # whose turn it is
@@ -61,6 +65,10 @@ class State(CommonState):
     tables: Annotated[Array, np.int8, MAX_PLAYERS, MAX_SUBSTANCES]
     last_offers: Annotated[Array, np.int8, MAX_PLAYERS, OFFER_SIZE]
     pile: Annotated[Array, np.int8, MAX_CARDS]  # the top card last
+    # What counting cards needs: the cards that each hand hid at the latest reshuffle, and the showings since.
+    shown_count: Int16
+    held: Annotated[Array, np.int8, MAX_PLAYERS, MAX_KINDS]
+    shown: Annotated[Array, np.int8, MAX_CARDS, 3]
 
 
 class Setup:

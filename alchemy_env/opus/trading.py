@@ -5,7 +5,7 @@ from alchemy_env.jit.counts import exceeding, total
 from alchemy_env.jit.fields import Array
 from alchemy_env.jit.memory import copy_bytes, write_flags
 from alchemy_env.opus import state as s
-from alchemy_env.opus.deck import leave_hand
+from alchemy_env.opus.deck import leave_hand, show
 from alchemy_env.opus.state import Setup, State
 
 
@@ -70,7 +70,7 @@ def add_to_offer(state: State, setup: Setup, entry: int) -> None:
     state.offer[entry] += 1
     state.offer_cards += 1
     if entry < setup.give_table:
-        state.known[state.active, entry] = max(state.known[state.active, entry], state.offer[entry])
+        show(state, setup, state.active, entry, state.offer[entry])
 
 
 @jitable
@@ -132,8 +132,8 @@ def accept(state: State, setup: Setup) -> None:
         given, asked = state.offer[card], state.offer[setup.ask_hand + card]
         if given == asked == 0:
             continue
-        leave_hand(state, proposer, card, given)
-        leave_hand(state, taker, card, asked)
+        leave_hand(state, setup, proposer, card, given)
+        leave_hand(state, setup, taker, card, asked)
         for seat, count in ((taker, given), (proposer, asked)):
             state.hands[seat, card] += count
             state.known[seat, card] += count

@@ -39,7 +39,7 @@ def playthrough(case):
             digest.update(b"".join(array.tobytes() for array in env.observe(agent).values()))
         digest.update(env.state().tobytes())
         if len(env.actions) % 200 == 0 or not env.in_progress:
-            digest.update(json.dumps(env.snapshot()).encode())
+            digest.update(json.dumps({key: v for key, v in env.snapshot().items() if key != "reshuffle"}).encode())
             stages.append(f"{len(env.actions)} {env.action_names[env.actions[-1]]} {digest.hexdigest()[:12]}")
     return {"layout": env.game.layout_hash, "cards": env.game.cards_hash, "stages": stages}
 

@@ -4,7 +4,7 @@ import pytest
 from alchemy_agents import make_agent
 from alchemy_agents.games.opus.chances import Chances
 from alchemy_env import AlchemyEnv, make_game
-from support import opus_at, restored
+from support import opus_at, random_steps, restored
 
 MARKET = {"cards": "market", "offers": "pairs"}
 
@@ -24,7 +24,7 @@ def test_search_sees_no_hidden_card(offers):
     env = AlchemyEnv(make_game("opus", cards="market", num_players=4, offers=offers))
     env.reset(seed=1)
     searcher, kinds = make_agent("mcts:16+ppo", env), set()
-    assert searcher.name == "mcts-v1:16+ppo-v1"
+    assert searcher.name == "mcts-v3:16+ppo-v1"
     for step in range(30):
         actions = []
         for position in (restored(env, env.determinize(env.agent_selection, step)), env):
@@ -38,4 +38,23 @@ def test_search_sees_no_hidden_card(offers):
 
 def test_version_0_keeps_its_name_and_the_full_game():
     assert make_agent("mcts-v0:8+ppo", make_game("opus", **MARKET)).name == "mcts-v0:8+ppo-v1"
-    assert make_agent("mcts:8+ppo-v0", make_game("opus")).name == "mcts-v0:8+ppo-v0"
+    assert make_agent("mcts:8+ppo-v0", make_game("opus")).name == "mcts-v2:8+ppo-v0"
+
+
+@pytest.mark.parametrize(
+    ("name", "counts"), [("mcts-v0:16", 0), ("mcts:16", 1), ("mcts-v1:16+ppo", 0), ("mcts:16+ppo", 1)]
+)
+def test_only_the_newer_searches_count_cards(name, counts):
+    env = AlchemyEnv(make_game("opus", num_players=4, **MARKET))
+    env.reset(seed=0)
+    for _ in random_steps(env):
+        if env.positions.states["reshuffles"][0]:
+            break
+
+    def thought(position):
+        agent = make_agent(name, env)
+        assessment = agent.assess(position)
+        return agent.act(position), assessment and assessment.value
+
+    without = (restored(env, env.snapshot() | {"reshuffle": None}) for _ in random_steps(env, 30))
+    assert any(thought(each) != thought(env) for each in without) == counts

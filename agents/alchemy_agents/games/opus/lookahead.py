@@ -4,17 +4,20 @@ The policy decides what to do, such as to offer or to discard, and lists its lik
 tried on the same guesses at the hidden cards, until any offer is answered, and judged by `Chances`.
 """
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from alchemy_agents.core.agent import Agent, Request
 from alchemy_agents.games.opus.chances import Chances
+from alchemy_agents.search.puct import SearchAgent
+from alchemy_env import AlchemyEnv
 from alchemy_env.core.positions import Positions
 from alchemy_env.jit.compiled import kernel
 from alchemy_env.jit.fields import Array
 from alchemy_env.opus.cards import load_cards
-from alchemy_env.opus.deck import determinize
+from alchemy_env.opus.counting import determinize, forget
 from alchemy_env.opus.game import Opus
 from alchemy_env.opus.rules import apply, list_legal
 
@@ -101,10 +104,40 @@ class TrialAgent(Agent):
         return sample_actions(odds, self.rng)
 
 
+class _Uncounted(Agent):
+    """A search that takes any unseen card to be anywhere, even after a reshuffle."""
+
+    def choose(self, request: Request) -> Array:
+        return super().choose(_without_count(request))  # type: ignore[safe-super]
+
+    def request_for(self, env: AlchemyEnv) -> Request:
+        return _without_count(super().request_for(env))
+
+
+def _without_count(request: Request) -> Request:
+    copy = request.positions.blank(0)
+    copy.states, copy.legal = request.positions.get(request.rows), request.positions.legal[request.rows]
+    forget(copy.states)
+    return replace(request, positions=copy, rows=np.arange(len(copy)))
+
+
+class UncountedSearch(_Uncounted, SearchAgent):
+    """`mcts-v0`."""
+
+
+class UncountedTrials(_Uncounted, TrialAgent):
+    """`mcts-v1`."""
+
+
+TREE_SEARCHES = {"-v2": SearchAgent, "-v0": UncountedSearch}
+_TRIALS = {"-v3": TrialAgent, "-v1": UncountedTrials}
+
+
 def guided_search(version: str | None, simulations: int, guide: Any, seed: int) -> Agent | None:
-    """`mcts-v1`, which is what plain `mcts:N+guide` means on the market. None leaves the name to version 0."""
+    """`mcts-v3` is what plain `mcts:N+guide` means on the market. None leaves the name to the tree search."""
     game = guide.game
-    fits = game.cards_hash == load_cards("market").hash and guide.policy.has_outlook
-    if version == "-v1" or (version is None and fits):
-        return TrialAgent(f"mcts-v1:{simulations}+{guide.name}", game, seed, simulations, guide)
-    return None
+    if version is None and game.cards_hash == load_cards("market").hash and guide.policy.has_outlook:
+        version = next(iter(_TRIALS))
+    if version not in _TRIALS:
+        return None
+    return _TRIALS[version](f"mcts{version}:{simulations}+{guide.name}", game, seed, simulations, guide)
