@@ -15,7 +15,7 @@ from alchemy_env.jit.fields import Array
 
 
 class Scaler:
-    """Turns int8 observations into float32 ones, with each part divided by its typical size."""
+    """Turns raw observations into float32 ones, with each part divided by its typical size."""
 
     def __init__(self, game: Game) -> None:
         self._factors = 1 / game.observation.per_entry("unit").astype(np.float32)

@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from alchemy_agents.interop.spaces import observation_space
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_env import AlchemyEnv, InputError, make_game
 from alchemy_env.core.aec import RENDER_MODES
@@ -22,8 +23,8 @@ _MAX_EMPTY_DEALS = 1000
 class SeatEnv(gymnasium.Env[Array, Any]):
     """`opponent` is one agent for all rival seats, or a list in turn order. `seat=None` draws one each game.
 
-    An illegal action forfeits the game by default, since environment checkers ignore masks.
-    `dtype=np.float32` gives the same numbers as floats, which wrappers that rescale them need.
+    An illegal action forfeits the game by default, since environment checkers ignore masks; `info["forfeit"]` says so.
+    `dtype=np.int8` gives the same numbers in a quarter of the bytes.
     """
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}
@@ -36,7 +37,7 @@ class SeatEnv(gymnasium.Env[Array, Any]):
         illegal: str = "forfeit",
         render_mode: str | None = None,
         *,
-        dtype: Any = np.int8,
+        dtype: Any = np.float32,
         **options: Any,
     ) -> None:
         self.table = AlchemyEnv(make_game(game, **options), render_mode, illegal)
@@ -48,7 +49,7 @@ class SeatEnv(gymnasium.Env[Array, Any]):
         self.opponents = [make_agent(spec, self.table) for spec in specs]
         self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, rivals)
         self.seat = self._fixed_seat or 0
-        self.observation_space = self.table.game.observation.space(dtype)
+        self.observation_space = observation_space(self.table.game, dtype)
         self._turns = Turns()
         self.action_space = spaces.Discrete(len(self.table.action_names))
         self.action_names = self.table.action_names
@@ -80,16 +81,17 @@ class SeatEnv(gymnasium.Env[Array, Any]):
             table, agent = self.table, self._agent
             if not table.in_progress:
                 raise RuntimeError("no game is in progress; call reset()")
+            moves = len(table.actions)
             table.step(action)
+            is_forfeit = len(table.actions) == moves
             self._let_rivals_move()
-            view, info = self._observe()
+            view, info = self._observe(is_forfeit)
             return view, table.rewards[agent], table.terminations[agent], table.truncations[agent], info
 
-    def _observe(self) -> tuple[Array, dict[str, Any]]:
+    def _observe(self, is_forfeit: bool = False) -> tuple[Array, dict[str, Any]]:
         seen = self.table.observe(self._agent)
-        return seen["observation"].astype(self.observation_space.dtype, copy=False), {
-            "action_mask": seen["action_mask"]
-        }
+        info = {"action_mask": seen["action_mask"], "forfeit": is_forfeit}
+        return seen["observation"].astype(self.observation_space.dtype, copy=False), info
 
     def action_masks(self) -> Array:
         return np.asarray(self.table.positions.legal[0] & self.table.in_progress)

@@ -1,7 +1,7 @@
 """A Stable-Baselines3 VecEnv that steps all its games in compiled code."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -10,7 +10,8 @@ from gymnasium import Wrapper, spaces
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn, tile_images
 
 from alchemy_agents.evaluation.matches import resolve_games
-from alchemy_agents.training.learner_games import Endings, LearnerGames, Opponents
+from alchemy_agents.interop.spaces import observation_space
+from alchemy_agents.training.learner_games import SELF, LearnerGames, Opponents
 from alchemy_env import Game, InputError
 from alchemy_env.core.positions import Positions
 from alchemy_env.core.sharing import Turns
@@ -25,9 +26,7 @@ MAX_PICTURES = 16
 class AlchemyVecEnv(VecEnv):
     """One seat in each of `num_envs` games, against an agent or a mix such as `{"greedy": 3, "random": 1}`.
 
-    With the opponent "self" every seat's decisions come through. That needs a trainer that credits each seat
-    by itself, as `alchemy train` does; stock MaskablePPO does not. SB3's buffers take the type of the space, so a
-    wrapper that gives floats, such as `VecNormalize`, needs `dtype=np.float32`.
+    `dtype=np.int8` gives the same numbers in a quarter of the bytes.
     """
 
     render_mode: str | None = None
@@ -40,22 +39,23 @@ class AlchemyVecEnv(VecEnv):
         *,
         seat: int | None = None,
         seed: int | None = None,
-        dtype: Any = np.int8,
+        dtype: Any = np.float32,
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
         if render_mode not in (None, "rgb_array"):
             raise InputError(unknown("render_mode of a VecEnv", render_mode, ["rgb_array"]))
+        if SELF in (opponent if isinstance(opponent, Mapping) else [opponent]):
+            raise InputError("a VecEnv holds one seat, so it cannot play itself; use Rollouts or train for self-play")
         self.render_mode = render_mode
         self.games = LearnerGames(resolve_games(game, **options), num_envs, opponent, seat)
         self.game = self.games.game
-        self.endings: Endings | None = None  # of the latest step, for every seat
         self._next_seed = checked_seed(seed)
         self._actions = np.zeros(0)
         self._lengths = np.zeros(num_envs, np.int64)
         self._started = False
         self._turns = Turns()
-        super().__init__(int(num_envs), self.game.observation.space(dtype), spaces.Discrete(len(self.game.moves)))
+        super().__init__(int(num_envs), observation_space(self.game, dtype), spaces.Discrete(len(self.game.moves)))
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": RENDER_FPS}  # type: ignore[dict-item]
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
@@ -143,7 +143,7 @@ class AlchemyVecEnv(VecEnv):
     def _step(self) -> VecEnvStepReturn:
         positions = self.games.positions
         movers = positions.states["player"].copy()
-        self.endings = endings = self.games.step(self._actions)
+        endings = self.games.step(self._actions)
         self._lengths += 1
         rewards, dones = np.zeros(self.num_envs, np.float32), np.zeros(self.num_envs, np.bool_)
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]

@@ -1,3 +1,5 @@
+import tomllib
+
 import gymnasium
 import numpy as np
 import pytest
@@ -10,8 +12,10 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNorm
 
 from alchemy_agents import AlchemyVecEnv
 from alchemy_agents.interop.adapters import ScaledObservation, ShapedReward
+from alchemy_agents.interop.gym_env import SeatEnv
+from alchemy_agents.networks.weights import read_weights
 from alchemy_env import InputError, duel_v0
-from support import duel_at
+from support import TESTS, duel_at
 
 DUEL, OPUS = "alchemy_agents:alchemy/Duel-v0", "alchemy_agents:alchemy/Opus-v0"
 SHORT = {DUEL: {"max_turns": 10}, OPUS: {"goal": "mercury", "max_rounds": 5, "num_players": 3}}
@@ -67,16 +71,54 @@ def test_the_native_vec_env_reports_truncation():
     assert env.game.observation.split(infos[0]["terminal_observation"])["clock"].tolist() == [1, 0, 100]
 
 
-def test_floats_let_vec_normalize_store_what_the_policy_saw():
-    envs = VecNormalize(AlchemyVecEnv("duel", 4, "random", seed=0, dtype=np.float32, max_turns=2))
+def test_default_floats_let_vec_normalize_store_what_the_policy_saw():
+    envs = VecNormalize(AlchemyVecEnv("duel", 4, "random", seed=0, max_turns=2))
     stored = MaskablePPO("MlpPolicy", envs, n_steps=16, n_epochs=1).learn(64).rollout_buffer.observations
     assert (stored != stored.round()).any()
-    plain, floats = (gymnasium.make(DUEL, dtype=dtype) for dtype in (np.int8, np.float32))
+    plain, floats = gymnasium.make(DUEL, dtype=np.int8), gymnasium.make(DUEL)
     seen = floats.reset(seed=0)[0]
     assert (seen.dtype, floats.observation_space.dtype) == (np.float32, np.float32)
     assert np.array_equal(seen, plain.reset(seed=0)[0])
     with pytest.raises(InputError, match="dtype"):
         AlchemyVecEnv("duel", 2, dtype=np.uint8)
+
+
+@pytest.mark.parametrize(
+    "file", sorted((TESTS / "data").glob("format*/*/model.zip")), ids=lambda file: "/".join(file.parts[-3:-1])
+)
+@pytest.mark.filterwarnings("ignore:a rate of")
+def test_a_stored_model_made_for_int8_learns_on_from_the_same_numbers(file):
+    config = tomllib.loads(file.with_name("config.toml").read_text())
+    game, options = read_weights(file.parent)[0]["game"], config["options"]
+    options |= {"cards": file.parent / options["cards"]} if options.get("cards", "").endswith(".toml") else {}
+    learnt = []
+    for dtype in (np.int8, np.float32):
+        envs = AlchemyVecEnv(game, 2, "random", seed=0, dtype=dtype, **options)
+        model = MaskablePPO.load(file, envs, n_steps=8, seed=0)
+        before = model.policy.parameters_to_vector()
+        learnt.append(model.learn(16).policy.parameters_to_vector())
+    assert np.array_equal(*learnt)
+    assert not np.array_equal(before, learnt[0])
+    model.set_env(make_vec_env(lambda: SeatEnv(game, "random", **options), 2))
+    with pytest.raises(ValueError, match="spaces do not match"):
+        model.set_env(AlchemyVecEnv("opus", 2, num_players=7))
+
+
+def test_a_forfeit_is_marked_and_a_loss_is_not():
+    env = gymnasium.make(DUEL)
+    info, over = env.reset(seed=0)[1], False
+    while not over:
+        _, reward, over, _, info = env.step(info["action_mask"].argmax())
+    assert (reward, info["forfeit"]) == (-1, False)
+    with pytest.warns(UserWarning, match="forfeited"):
+        _, reward, over, _, info = env.step(env.reset(seed=0)[1]["action_mask"].argmin())
+    assert (reward, over, info["forfeit"]) == (-1, True, True)
+
+
+@pytest.mark.parametrize("opponent", ["self", {"greedy": 1, "self": 1}])
+def test_the_vec_env_refuses_self_play(opponent):
+    with pytest.raises(InputError, match="Rollouts"):
+        AlchemyVecEnv("duel", 2, opponent)
 
 
 def test_the_vec_env_starts_once_from_a_snapshot():
