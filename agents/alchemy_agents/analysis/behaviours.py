@@ -63,7 +63,7 @@ def through_training(
     for steps, file in kept.items():
         agent = make_agent(file, table)
         records = distinct(play_games(game, [agent, *[rival] * (table.num_players - 1)], games, **options))
-        won = [(each.seed, each.winner is not None and each.agents[each.winner] == agent.name) for each in records]
+        won = [(each.seed, each.agents.index(agent.name) in each.winners) for each in records]
         chosen = choices(records, behaviours)
         own = chosen[chosen["agent"] == agent.name]
         both = pd.concat([pd.DataFrame(won, columns=["seed", "chosen"]).assign(behaviour=WINS), own])

@@ -52,7 +52,10 @@ def _collect(records: Sequence[Record], more: Callable[[Positions, Array, Array]
     order = np.concatenate([piece["game"] for piece in pieces]).argsort(kind="stable")
     columns = {name: np.concatenate([piece.pop(name) for piece in pieces])[order] for name in list(pieces[0])}
     game, player = columns["game"], columns["player"]
-    columns["final_return"] = positions.returns(np.arange(len(records)))[game, player]
+    columns["seed"] = np.array([record.seed for record in records])[game]
+    columns["agent"] = np.array([record.agents for record in records])[game, player]
+    columns["final_return"] = np.array([record.returns for record in records])[game, player]
+    columns["forfeited"] = np.array([record.forfeit is not None for record in records])[game]
     columns["truncated"] = (positions.states["over"] & (positions.states["winner"] == NOBODY))[game]
     return columns
 
@@ -67,8 +70,6 @@ def decisions_frame(records: Records, cards: Any = None) -> pd.DataFrame:
         frame = pd.DataFrame(_collect(group, kit_for(group[0].game).columns))
         names, game = np.array(group[0].game.action_names, object), frame["game"].to_numpy()
         extra = {
-            "seed": np.array([record.seed for record in group])[game],
-            "agent": np.array([record.agents for record in group], object)[game, frame["player"]],
             "action_name": names[frame["action"]],
             "kind": np.array([move.kind for move in group[0].game.moves], object)[frame["action"]],
         }
@@ -80,11 +81,18 @@ def offline_arrays(records: Records, cards: Any = None) -> dict[str, Array]:
     """Arrays with an entry for each decision, for imitation or offline reinforcement learning.
 
     `next_index` is the same seat's next decision, or -1 at its last; `reward` is its final return, there.
+    `seed` is the deal, by which to split them, and `agent` the mover's name. A game that repeats an earlier one
+    move for move is left out, and `game` numbers the records as they were given.
     """
     loaded = as_records(records, cards)
     if len({record.game.layout_hash for record in loaded}) > 1:
         raise InputError("these records differ in game or number of players, so their observations do not line up")
-    arrays = _collect(loaded, lambda at, rows, _: {"observation": at.observe(rows), "action_mask": at.legal[rows]})
+    firsts: dict[object, int] = {}
+    for number, record in enumerate(loaded):
+        firsts.setdefault((repr(record.game), record.seed, tuple(record.actions)), number)
+    kept = [loaded[number] for number in firsts.values()]
+    arrays = _collect(kept, lambda at, rows, _: {"observation": at.observe(rows), "action_mask": at.legal[rows]})
+    arrays["game"] = np.array(list(firsts.values()))[arrays["game"]]
     indices = pd.Series(np.arange(len(arrays["game"])))
     arrays["next_index"] = indices.groupby([arrays["game"], arrays["player"]]).shift(-1, fill_value=-1).to_numpy()
     arrays["reward"] = np.where(arrays["next_index"] < 0, arrays["final_return"], 0).astype(np.float32)

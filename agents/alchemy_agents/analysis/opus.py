@@ -13,7 +13,7 @@ from alchemy_env.opus.game import Opus
 
 
 def winners_productions(decisions: pd.DataFrame) -> pd.DataFrame:
-    return decisions[decisions["won"] & (decisions["kind"] == "produce")]
+    return decisions[decisions["won"] & ~decisions["forfeited"] & (decisions["kind"] == "produce")]
 
 
 def routes(decisions: pd.DataFrame) -> pd.DataFrame:
@@ -34,10 +34,11 @@ def bottlenecks(decisions: pd.DataFrame) -> pd.DataFrame:
 def discard_rates(decisions: pd.DataFrame, arrays: dict[str, Array], game: Opus) -> pd.DataFrame:
     """How often each card is the one discarded, among the discards at which it was in the hand.
 
-    `arrays` are the `offline_arrays` of the whole frame from which `decisions` was picked.
+    `arrays` are the `offline_arrays` of the same records.
     """
-    discards = decisions[decisions["kind"] == "discard"]
-    hands = arrays["observation"][discards.index, game.observation.slices["hand"]]
+    places = pd.DataFrame({"game": arrays["game"], "step": arrays["step"]}).reset_index(names="place")
+    discards = decisions[decisions["kind"] == "discard"].merge(places)
+    hands = arrays["observation"][discards["place"], game.observation.slices["hand"]]
     rows, cards = hands.nonzero()
     held = pd.DataFrame({"seed": discards["seed"].to_numpy()[rows], "card": np.array(game.cards.names)[cards]})
     return means(held.assign(discarded=held["card"] == discards["card"].to_numpy()[rows]), "card", "discarded")
@@ -57,7 +58,7 @@ def trade_gains(records: Sequence[Record]) -> pd.DataFrame:
                 after = env.snapshot()
                 for role, seat in (("proposer", before["active"]), ("accepter", before["player"])):
                     gain = _rounds_to_draw(game, before, seat) - _rounds_to_draw(game, after, seat)
-                    rows.append((record.seed, record.agents[seat], role, gain, record.winner == seat))
+                    rows.append((record.seed, record.agents[seat], role, gain, seat in record.winners))
             before = env.snapshot() if action == accept else None
     return pd.DataFrame(rows, columns=["seed", "agent", "role", "gain", "won"])
 

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from alchemy_agents.core.records import Record, read_records
+from alchemy_agents.core.records import Record, distinct, read_records
 from alchemy_agents.evaluation.matches import evaluate
 from alchemy_agents.registry import AgentSpec
 from alchemy_env import Game
+
+__all__ = ["distinct", "play_games"]
 
 
 def play_games(
@@ -19,8 +21,3 @@ def play_games(
         path = Path(folder, "games.jsonl")
         evaluate(game, agents, games, seed, record=path, **options)
         return read_records(path, getattr(game, "cards", options.get("cards")))
-
-
-def distinct(records: Sequence[Record]) -> list[Record]:
-    """Each game once. An agent that draws no random numbers plays a deal against itself the same from either seat."""
-    return list({(repr(each.game), each.seed, each.agents, tuple(each.actions)): each for each in records}.values())

@@ -83,7 +83,7 @@ def _describe(record: Record, distance: Distances, state: Any, answer: str) -> d
                 held[place] -= offer[f"{loses}_{place}"]
             after = distance(**held)
         figures = before.cards, after.cards, before.steps, after.steps
-        row |= {side: seat, f"{side}_agent": record.agents[seat], f"{side}_won": record.winner == seat}
+        row |= {side: seat, f"{side}_agent": record.agents[seat], f"{side}_won": seat in record.winners}
         row |= {f"{side}_{measure}": figure for measure, figure in zip(_MEASURES, figures, strict=True)}
     return row
 

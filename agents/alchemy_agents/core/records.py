@@ -43,10 +43,23 @@ class Record:
     seed: int
     agents: tuple[str, ...]  # by seat
     actions: tuple[int, ...]
-    winner: int | None  # a seat
+    winner: int | None  # the seat that won by the rules; `winners` also knows of forfeits
     finished: bool
     forfeit: int | None = None  # the seat that gave up after the last action
     viewer: ClassVar[str] = "alchemy_agents.web.page:inline"  # the function that shows a record in a notebook
+
+    @property
+    def returns(self) -> tuple[float, ...]:
+        """Each seat's final reward. A seat that forfeits gets -1, and the others share +1."""
+        seat, reward = (self.winner, 1.0) if self.forfeit is None else (self.forfeit, -1.0)
+        players = self.game.num_players
+        others = 0.0 if seat is None else -reward / (players - 1)
+        return tuple(reward if each == seat else others for each in range(players))
+
+    @property
+    def winners(self) -> tuple[int, ...]:
+        """The seats whose return is positive: the winner, or all but the seat that forfeited."""
+        return tuple(seat for seat, reward in enumerate(self.returns) if reward > 0)
 
     def _repr_html_(self) -> str:
         return str(pkgutil.resolve_name(self.viewer)(self))
@@ -59,6 +72,11 @@ class Record:
         for action in self.actions:
             env.step(action)
             yield env
+
+
+def distinct(records: Sequence[Record]) -> list[Record]:
+    """Each game once. An agent that draws no random numbers plays a deal against itself the same from either seat."""
+    return list({(repr(each.game), each.seed, each.agents, tuple(each.actions)): each for each in records}.values())
 
 
 def record_line(
