@@ -44,7 +44,7 @@ class Kit:
     policies: Callable[[Any], Mapping[str, Path]] = lambda _game: {}
     # The game's own columns of `decisions_frame`, from the positions before the moves, their rows and the actions.
     columns: Callable[[Positions, Array, Array], dict[str, Any]] = lambda *_: {}
-    # From the version as typed ("-v1" or None), the budget, the guide and a seed: its own search, or None for mcts-v0.
+    # From the version as typed ("-v1" or None), the budget, the guide and a seed: its own search, or None for a tree.
     guided_search: Callable[[str | None, int, Any, int], Agent | None] = lambda *_: None
     random_cards: Callable[[int], Any] | None = None
     # Sets of moves that depend on the position, by lower-case name, for `forbid`, `force` and `intervene`.
@@ -56,6 +56,8 @@ class Kit:
     # The game's own tables for `balance`, from a `decisions_frame` and the cards.
     balance: Callable[[Any, Any], dict[str, Any]] | None = None
     counters: Callable[[Any], Sequence[str]] = lambda _game: ()  # further scripted responses, for `exploitability`
+    # Classes like `SearchAgent` by version, the newest first, for a game whose tree search has more than "-v0".
+    tree_searches: Mapping[str, Callable[..., Agent]] = field(default_factory=dict)
 
 
 _kits: dict[str, Kit] = {}

@@ -11,7 +11,7 @@ from alchemy_agents.games.opus.greedy import KNOWLEDGE, goal_ladder
 from alchemy_agents.games.opus.guide import OpusGuide
 from alchemy_agents.games.opus.hoarders import make_hoarder
 from alchemy_agents.games.opus.learning.plans import progress
-from alchemy_agents.games.opus.lookahead import guided_search
+from alchemy_agents.games.opus.lookahead import TREE_SEARCHES, guided_search
 from alchemy_agents.games.opus.passive import make_passive
 from alchemy_env.opus.cards import load_cards
 from alchemy_env.opus.game import Opus
@@ -45,6 +45,7 @@ KIT = Kit(
     policies=_policies,
     columns=columns,
     guided_search=guided_search,
+    tree_searches=TREE_SEARCHES,
     random_cards=random_cards,
     behaviours=behaviours,
     ladder=goal_ladder,
