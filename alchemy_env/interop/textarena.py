@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from alchemy_env.catalog import make_game, option_names
+from alchemy_env.catalog import option_names
 from alchemy_env.errors import InputError, shown
 from alchemy_env.interop.extras import import_extra
 from alchemy_env.interop.text import TextEnv
@@ -15,8 +15,8 @@ class ArenaEnv(ta.Env):  # type: ignore[name-defined,misc]
     """The keywords are the game's options. Players never see each other's replies, which may reason about hands."""
 
     def __init__(self, game: str, **options: Any) -> None:
-        self.game = make_game(game, **options)
-        self.text = TextEnv(self.game)
+        self.text = TextEnv(game, **options)
+        self.game = self.text.game
 
     def reset(self, num_players: int | None = None, seed: int | None = None) -> None:
         if num_players not in (None, self.text.game.num_players):
@@ -24,13 +24,13 @@ class ArenaEnv(ta.Env):  # type: ignore[name-defined,misc]
                 raise InputError(
                     f"{title(self.game.name)} has {self.game.num_players} players, not {shown(num_players)}"
                 )
-            self.text = TextEnv(self.game, num_players=num_players)
+            self.text = TextEnv(self.game, list_moves=self.text.list_moves, num_players=num_players)
         self.text.reset(seed)
         players = self.text.game.num_players
         self.state = ta.State(players)  # given the seed, it would reseed the `random` module of the whole program
         self.state.standard_resets(
             game_state={},
-            player_prompt_function=lambda player_id, game_state: self.text.narrator.rules(player_id),
+            player_prompt_function=lambda player_id, game_state: self.text.rules(player_id),
             role_mapping={seat: f"player_{seat}" for seat in range(players)},
         )
         self._prompt()
@@ -49,18 +49,13 @@ class ArenaEnv(ta.Env):  # type: ignore[name-defined,misc]
             self._prompt()
         return self.state.done, {} if self.text.problem is None else {"invalid_reply": self.text.problem}
 
-    def get_observation(self) -> tuple[int, list[Any]]:
-        # Kept until the seat replies, so that asking twice gives the same.
-        return self.state.current_player_id, list(self.state.observations[self.state.current_player_id])
-
     def get_board_str(self) -> str:
         """For TextArena's render wrapper. A spectator sees every hand."""
         return self.text.game.text(self.text.env.snapshot())
 
     def _prompt(self) -> None:
         self.state.current_player_id = seat = self.text.player
-        observation = self.text.narrator.observation(self.text.problem)
-        self.state.add_observation(observation, ta.ObservationType.GAME_BOARD, to_id=seat)
+        self.state.add_observation(self.text.observation(), ta.ObservationType.GAME_BOARD, to_id=seat)
 
     def _finish(self) -> None:
         text, winner = self.text, self.text.env.snapshot()["winner"]
@@ -72,11 +67,19 @@ class ArenaEnv(ta.Env):  # type: ignore[name-defined,misc]
             info.update(reason=reason, invalid_move=seat == text.forfeited, invalid_replies=text.invalid_replies[seat])
 
 
+# The messages come only once, and TextArena's wrappers keep theirs past a reset. So these two ask the game itself.
 class NewTextWrapper(ta.ObservationWrapper):  # type: ignore[name-defined,misc]
     """An observation as one string, for an agent that keeps the conversation itself."""
 
     def observation(self, player_id: int, observation: list[Any]) -> str:
-        return "\n\n".join(message for _, message, _ in observation)
+        return "" if self.text.done else str(self.text.observe())
+
+
+class WholeTextWrapper(ta.ObservationWrapper):  # type: ignore[name-defined,misc]
+    """The rules and the latest observation, for an agent without memory."""
+
+    def observation(self, player_id: int, observation: list[Any]) -> str:
+        return "" if self.text.done else f"{self.text.rules(player_id)}\n\n{self.text.observation()}"
 
 
 _GAMES: dict[str, dict[str, Any]] = {
@@ -88,6 +91,6 @@ for _name, _settings in _GAMES.items():
     ta.envs.registration.register_with_versions(
         f"Alchemy-{_name}-v0",
         ArenaEnv,
-        {"default": [NewTextWrapper], "-train": [ta.wrappers.GameBoardObservationWrapper]},
+        {"default": [NewTextWrapper], "-train": [WholeTextWrapper]},
         **_settings,
     )

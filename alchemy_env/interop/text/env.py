@@ -11,9 +11,10 @@ from alchemy_env.interop.text.replies import TRIES, InvalidReplyError
 
 
 class TextEnv:
-    """`game` is a name or a game, and the keywords are its options."""
+    """`game` is a name or a game, and the keywords are its options. `list_moves=False` shows no list of moves."""
 
-    def __init__(self, game: str | Game, **options: Any) -> None:
+    def __init__(self, game: str | Game, *, list_moves: bool = True, **options: Any) -> None:
+        self.list_moves = list_moves
         self.game = game.replace(**options) if isinstance(game, Game) else make_game(game, **options)
         self.env = AlchemyEnv(self.game)  # the same game as numbers; read it, but step only through this class
         self.invalid_replies = [0] * self.game.num_players
@@ -47,8 +48,16 @@ class TextEnv:
     def observe(self) -> str:
         """The text for `player`. It starts with the rules, until that seat has replied once."""
         self._require_game()
-        observation = self.narrator.observation(self.problem)
-        return observation if self.player in self._taught else f"{self.narrator.rules(self.player)}\n\n{observation}"
+        observation = self.observation()
+        return observation if self.player in self._taught else f"{self.rules(self.player)}\n\n{observation}"
+
+    def rules(self, seat: int) -> str:
+        """The rules, as that seat is told them."""
+        return self.narrator.rules(seat, self.list_moves)
+
+    def observation(self) -> str:
+        """The text for `player`, without the rules."""
+        return self.narrator.observation(self.problem, self.list_moves)
 
     def step(self, reply: str) -> None:
         """Play the move in the reply of `player`. An invalid reply sets `problem`, and the second in a row forfeits."""

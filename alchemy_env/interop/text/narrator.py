@@ -1,22 +1,23 @@
 """Following one game, to write each seat's observations and read its replies."""
 
 from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.game import Game, View
 from alchemy_env.core.positions import Positions
-from alchemy_env.interop.text.replies import Choice, InvalidReplyError, harmless, last_move, squashed
+from alchemy_env.interop.text.replies import Choice, InvalidReplyError, final_move, harmless, squashed
 from alchemy_env.interop.text.wording import wording_for
 from alchemy_env.jit.fields import Array
 from alchemy_env.render.words import seat_name
 
 MAX_NEWS = 60  # lines; the oldest give way
 _HOW_TO_REPLY = (
-    "How to reply: think first if you like, then write one move in square brackets, as in the list that ends each "
-    "observation. Your last bracketed move counts. After an invalid reply you are told why and may try once more; "
-    "a second one in a row forfeits the game."
+    "How to reply: think first if you like, then end with one move in square brackets, {example}. After an invalid "
+    "reply you are told why and may try once more; a second one in a row forfeits the game."
 )
 
 
@@ -28,6 +29,8 @@ class Narrator:
         self.positions = Positions([game], 1)
         self.positions.put(ONLY_ROW, start)
         self.moves_followed = 0
+        # From one row of positions to the mask of its legal moves that the deciding seat is allowed.
+        self.restriction: Callable[[Positions], Array] | None = None
         self._asks_forced = asks_forced
         self._views = self._look()
         self._news = [deque[str](maxlen=MAX_NEWS) for _ in self._views]
@@ -39,10 +42,15 @@ class Narrator:
 
     @property
     def legal(self) -> list[int]:
-        return [int(action) for action in np.flatnonzero(self.positions.legal[0])]
+        """The actions with which the deciding seat can start a reply."""
+        allowed = self._allowed(self.positions)
+        if self.restriction is None or any(self._unlisted()):
+            return allowed
+        return [action for action in allowed if self.game.moves[action].kind not in self.wording.unlisted] or allowed
 
-    def follow(self, action: int, message: str = "") -> None:
-        mover, was_asked, earlier = self.player, self._asks_forced or len(self.legal) > 1, self._views
+    def follow(self, action: int, message: str = "", was_forced: bool = False) -> None:
+        mover, earlier = self.player, self._views
+        was_asked = not was_forced and (self._asks_forced or self.positions.legal[0].sum() > 1)
         self.positions.move(ONLY_ROW, [action])
         self.moves_followed += 1
         self._views = self._look()
@@ -54,17 +62,22 @@ class Narrator:
                 lines.insert(1, f'{seat_name(mover, seat)} says, in their own words: "{harmless(message)}"')
             news.extend(lines)
 
-    def rules(self, seat: int) -> str:
-        players = self.game.num_players
-        return f"You are player_{seat}, one of {players} players.\n\n{self.wording.rules()}\n\n{_HOW_TO_REPLY}"
+    def rules(self, seat: int, list_moves: bool = True) -> str:
+        example = f"spelt as above and starting with one of: {', '.join(self.wording.first_words())}"
+        how = _HOW_TO_REPLY.format(example="as in the list that ends each observation" if list_moves else example)
+        return f"You are player_{seat}, one of {self.game.num_players} players.\n\n{self.wording.rules()}\n\n{how}"
 
-    def observation(self, problem: str | None = None) -> str:
+    def observation(self, problem: str | None = None, list_moves: bool = True) -> str:
         """What the seat that decides is told. `problem` is what was wrong with its last reply."""
         parts = [self.news(self.player), self.wording.position(self._views[self.player], self.legal)]
         if problem is not None:
             parts.insert(0, f"Your last reply was invalid: {problem}. Another invalid reply forfeits the game.")
-        moves = " ".join(f"[{spellings[0]}]" for spellings in self._listed().values())
-        return "\n\n".join([*filter(None, parts), f"Legal moves: {moves}"])
+        moves = [f"[{spellings[0]}]" for spellings in self._listed().values()] or self.replies()
+        return "\n\n".join([*filter(None, parts), f"Legal moves: {' '.join(moves)}" if list_moves else "Your move?"])
+
+    def replies(self) -> list[str]:
+        """Valid replies to choose from: those that are listed, and the simplest of those that are not."""
+        return [f"[{words}]" for words in (*(ways[0] for ways in self._listed().values()), *self._unlisted())]
 
     def news(self, seat: int) -> str:
         lines = self._news[seat]
@@ -72,7 +85,8 @@ class Narrator:
 
     def read(self, reply: str) -> Choice:
         """The actions that a reply of the deciding seat stands for. Raises `InvalidReplyError`."""
-        words, listed = last_move(reply, self._verbs), self._listed()
+        listed = self._listed()
+        words = final_move(reply, self._verbs, [spellings[0] for spellings in listed.values()])
         whole, without_remark = squashed(words), squashed(words.partition(":")[0])
         for matches in (
             [action for action, ways in listed.items() if words == ways[0]],
@@ -81,11 +95,7 @@ class Narrator:
         ):
             if len(matches) == 1:
                 return Choice((matches[0],))
-        trial = self.positions.blank(1)
-        trial.put(ONLY_ROW, self.positions.states)
-        if (choice := self.wording.read_unlisted(words, self._views[self.player], trial)) is None:
-            raise InvalidReplyError(f'"{harmless(words, 60)}" is not among the moves that you can make now')
-        return choice
+        return self._read_unlisted(words)
 
     def reply_for(self, action: int) -> str | None:
         """The reply that ends in this action, if one does."""
@@ -94,8 +104,38 @@ class Narrator:
 
     def _listed(self) -> dict[int, list[str]]:
         view, moves = self._views[self.player], self.game.moves
-        actions = [action for action in self.legal if moves[action].kind not in self.wording.unlisted]
+        actions = [each for each in self._allowed(self.positions) if moves[each].kind not in self.wording.unlisted]
         return {action: self.wording.spellings(view, action) for action in actions}
+
+    def _unlisted(self) -> Iterator[str]:
+        if any(self.game.moves[action].kind in self.wording.unlisted for action in self._allowed(self.positions)):
+            for words in self.wording.simple_unlisted(self._views[self.player]):
+                with suppress(InvalidReplyError):
+                    self._read_unlisted(words)
+                    yield words
+
+    def _read_unlisted(self, words: str) -> Choice:
+        choice = self.wording.read_unlisted(words, self._views[self.player], self._trial())
+        if choice is None or not self._permits(choice):
+            raise InvalidReplyError(f'"{harmless(words, 60)}" is not among the moves that you can make now')
+        return choice
+
+    def _permits(self, choice: Choice) -> bool:
+        trial = self._trial()
+        for action in choice.actions:
+            if action not in self._allowed(trial):
+                return False
+            trial.move(ONLY_ROW, [action])
+        return True
+
+    def _allowed(self, positions: Positions) -> list[int]:
+        mask = positions.legal[0] if self.restriction is None else self.restriction(positions)
+        return [int(action) for action in np.flatnonzero(mask)]
+
+    def _trial(self) -> Positions:
+        trial = self.positions.blank(1)
+        trial.put(ONLY_ROW, self.positions.states)
+        return trial
 
     def _look(self) -> list[View]:
         snapshot = self.game.snapshot(self.positions.states)

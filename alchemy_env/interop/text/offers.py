@@ -12,6 +12,7 @@ from alchemy_env.opus.state import MAX_COPIES
 from alchemy_env.render.words import title
 
 VERBS = ("offer", "trade")
+_NO_CARDS = "no cards"  # with a space, which no card's own name has
 _MAX_TERMS = 2000  # characters before the message
 _TERMS = re.compile(
     rf"\W*(?:{'|'.join(VERBS)}) ?(.+?) for (.+?)(?: (?:to|with) (?:all|everyone|(?:player[_ ]?)?(\d{{1,3}})))?\W*"
@@ -20,10 +21,15 @@ _MESSAGE = re.compile('[:"\u201c]')
 _ITEM = re.compile(r"(?:(\d{1,9}) ?(?:x |× ?)?)?(.*)")
 
 
-def write_offer(offer: dict[str, Any], partner: int | None) -> str:
+def empty_side(game: Opus) -> str:
+    return _NO_CARDS if "nothing" in game.cards.names else "nothing"
+
+
+def write_offer(game: Opus, offer: dict[str, Any], partner: int | None) -> str:
     def side(name: str) -> str:
         counts = offer[f"{name}_hand"] | {f"table {card}": count for card, count in offer[f"{name}_table"].items()}
-        return ", ".join(card if count == 1 else f"{count} {card}" for card, count in counts.items()) or "nothing"
+        cards = (card if count == 1 else f"{count} {card}" for card, count in counts.items())
+        return ", ".join(cards) or empty_side(game)
 
     return f"offer {side('give')} for {side('ask')}" + ("" if partner is None else f" to player_{partner}")
 
@@ -35,7 +41,7 @@ def read_offer(game: Opus, words: str, view: View, trial: Positions) -> Choice:
         raise InvalidReplyError(f"you can make {limit} offers on your own turn, and only before you produce or discard")
     mark = _MESSAGE.search(words)
     terms, message = (words[: mark.start()], words[mark.start() :].removeprefix(":")) if mark else (words, "")
-    if len(terms) > _MAX_TERMS or not (match := _TERMS.fullmatch(" ".join(terms.lower().split()))):
+    if len(terms) > _MAX_TERMS or not (match := _TERMS.fullmatch(_with_names_joined(game, terms))):
         raise InvalidReplyError("an offer reads: offer CARDS for CARDS")
     given, asked, seat = _cards(game, match[1]), _cards(game, match[2]), view["player"]
     if match[3] is not None and int(match[3]) not in set(range(game.num_players)) - {seat}:
@@ -49,17 +55,28 @@ def read_offer(game: Opus, words: str, view: View, trial: Positions) -> Choice:
     return Choice(tuple(action for action, _ in steps), harmless(message.strip().strip('"\u201c\u201d')))
 
 
+def _with_names_joined(game: Opus, terms: str) -> str:
+    """Observations write "Salt And Pepper", which must not be split at its "and"."""
+    terms = " ".join(terms.lower().split())
+    for name in sorted(game.cards.names, key=len, reverse=True):
+        if re.search("_(?:and|for|to|with)_", name):
+            terms = re.sub(rf"(?<!\w){name.replace('_', ' ')}(?!\w)", name, terms)
+    return terms
+
+
 def _cards(game: Opus, words: str) -> list[tuple[str, str]]:
     """The place and name of each card of "2 fire, table azoth"."""
     known = {place + squashed(name): ("hand", name) for name in game.cards.names for place in ("hand", "")}
     known |= {f"table{squashed(name)}": ("table", name) for name in game.cards.substance_names}
     known |= {f"{squashed(name)}table": ("table", name) for name in game.cards.substance_names}
+    exact = {name: ("hand", name) for name in game.cards.names}
+    exact |= {f"table {name}": ("table", name) for name in game.cards.substance_names}
     cards = []
     for part in filter(None, map(str.strip, re.split(r",|\+| and ", words))):
-        if part != "nothing" and (match := _ITEM.fullmatch(part)):
-            if squashed(match[2]) not in known:
+        if part not in (_NO_CARDS, empty_side(game)) and (match := _ITEM.fullmatch(part)):
+            if (card := exact.get(match[2]) or known.get(squashed(match[2]))) is None:
                 raise InvalidReplyError(f'there is no card "{harmless(match[2], 60)}"')
-            cards += [known[squashed(match[2])]] * min(int(match[1] or 1), MAX_COPIES + 1)
+            cards += [card] * min(int(match[1] or 1), MAX_COPIES + 1)
     return cards
 
 

@@ -1,7 +1,8 @@
 """Opus for language models."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import product
 
 from alchemy_env.core.game import View
 from alchemy_env.core.positions import Positions
@@ -14,7 +15,7 @@ from alchemy_env.opus.tables import Production
 from alchemy_env.opus.text import bundle, progress
 from alchemy_env.render.words import listed, seat_name, title
 
-_FEW_RECIPES = 12  # so many are repeated in every observation
+_FEW_RECIPES = 12  # with more, each observation picks out those that matter
 _RULES = """\
 The game is Opus. Whoever first produces {goal} wins; if {max_rounds} rounds pass without it, nobody does.
 Everyone starts with {start} cards from one shared deck. Hands are hidden. Tables, discards and offers are public. \
@@ -38,7 +39,7 @@ speaks for the game.
 _HOW_TO_OFFER = {
     "pairs": "one card of your hand for one of a rival's: [offer CARD for CARD], or [offer CARD for CARD: MESSAGE].",
     "bundles": "your cards for a rival's: [offer CARD for CARD], or in full [offer 2 CARD, table CARD for CARD to "
-    'player_N: MESSAGE]. Either side may be "nothing". Without "to", everyone is asked.',
+    'player_N: MESSAGE]. Either side may be "{empty}". Without "to", everyone is asked.',
 }
 
 
@@ -70,6 +71,10 @@ class OpusWording(Wording):
             recipes="\n".join(map(_recipe, self.game.productions)),
         )
 
+    def first_words(self) -> list[str]:
+        trading = ["offer", "accept", "decline"] if self.game.options["max_offers"] else []
+        return [*trading, "produce", "discard", "end_turn"]
+
     def position(self, view: View, legal: Sequence[int]) -> str:
         game, me = self.game, view["viewer"]
         lines = [
@@ -78,17 +83,17 @@ class OpusWording(Wording):
             f"Draw pile: {view['draw_pile_size']} cards. Discards: {listed(view['discard_pile'])}.",
             *(self._seat(view, seat) for seat in range(game.num_players)),
         ]
-        heading, recipes = "Recipes:", game.productions
-        if len(recipes) > _FEW_RECIPES:
+        if len(game.productions) > _FEW_RECIPES:
             planned = {step.name for step in game.shortest_plan(view["tables"][me])}
-            heading = "Recipes that you can follow now, or that lie on your shortest way:"
-            recipes = [each for action, each in enumerate(recipes) if each.name in planned or action in legal]
-        lines += [heading, *(f"  {_recipe(each)}" for each in recipes)]
+            recipes = [each for action, each in enumerate(game.productions) if each.name in planned or action in legal]
+            lines.append("Recipes that you can follow now, or that lie on your shortest way:")
+            lines += [f"  {_recipe(each)}" for each in recipes]
         if (offer := view["offer"]) is not None:
             lines.append(f"Open offer: {seat_name(view['active'], me)} would give {_terms(offer)}.")
         if any(game.moves[action].kind in self.unlisted for action in legal):
             left = game.options["max_offers"] - view["offers_made"]
-            lines.append(f"Offers left this turn: {left}. You may offer {_HOW_TO_OFFER[game.offers]}")
+            how = _HOW_TO_OFFER[game.offers].format(empty=offers.empty_side(game))
+            lines.append(f"Offers left this turn: {left}. You may offer {how}")
         return "\n".join(lines)
 
     def spellings(self, view: View, action: int) -> list[str]:
@@ -122,11 +127,16 @@ class OpusWording(Wording):
     def read_unlisted(self, words: str, view: View, trial: Positions) -> Choice | None:
         return offers.read_offer(self.game, words, view, trial) if squashed(words).startswith(self.verbs) else None
 
+    def simple_unlisted(self, view: View) -> Iterable[str]:
+        sides = [offers.empty_side(self.game)] * (self.game.offers == "bundles")
+        pairs = product([*view["hands"][view["player"]], *sides], [*self.game.cards.names, *sides])
+        return (f"offer {given} for {asked}" for given, asked in pairs if given != asked)
+
     def write(self, view: View, action: int) -> str | None:
         move = self.game.moves[action]
         if move.kind == "propose":
             partner = (view["player"] + move.target) % self.game.num_players if move.target else None
-            return offers.write_offer(view["offer"], partner)
+            return offers.write_offer(self.game, view["offer"], partner)
         return None if move.kind in (*self.steps, "withdraw") else move.name
 
     def _seat(self, view: View, seat: int) -> str:

@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from alchemy_env.errors import InputError
+from alchemy_env.interop.text.doubts import is_doubtful
+from alchemy_env.interop.text.reasoning import final_answer
 
 MAX_MESSAGE = 200  # characters
 TRIES = 2  # replies for one decision, before the seat forfeits
@@ -19,6 +21,7 @@ _BRACKETED = re.compile(
     )\]""",
     re.VERBOSE,
 )
+_ASIDE = re.compile(r"\[\W{0,9}(?:player[_ ]?)?\d{0,9}\W{0,9}\]", re.IGNORECASE)  # [1], [player_1], [...]
 _MOVE_LIST_HEADING = re.compile(r"legal(?=[\W_]*move)", re.IGNORECASE)
 
 
@@ -37,17 +40,33 @@ def squashed(words: str) -> str:
     return "".join(char for char in folded if unicodedata.category(char)[0] in "LMN")
 
 
-def last_move(reply: str, verbs: Collection[str]) -> str:
-    """The words in the last brackets that start like a move. A reply without brackets is taken whole."""
-    starts = tuple(map(squashed, verbs))
-    candidates = _BRACKETED.findall(reply) if "[" in reply else [reply]
-    while candidates:
-        words = str(candidates.pop())
-        if squashed(words).startswith(starts) and not squashed(words).startswith("player"):
-            return words.strip()
-        if "[" in words:  # a remark such as [final answer: [accept]]
-            candidates += _BRACKETED.findall(words)
-    raise InvalidReplyError("it holds no move in square brackets" if reply.strip() else "it is empty")
+def final_move(reply: str, verbs: Collection[str], listed: Collection[str]) -> str:
+    """The words in the last brackets of a reply's answer. An answer without brackets is taken whole.
+
+    Moves start with one of `verbs`. Raises `InvalidReplyError` if the writer may have meant another.
+    """
+    answer, starts = final_answer(reply).strip(), tuple(map(squashed, verbs))
+    if not answer:
+        raise InvalidReplyError("it has reasoning, but no answer after it" if reply.strip() else "it is empty")
+    if not (found := list(_brackets(answer, (0, len(answer)), starts))):
+        if not squashed(answer).startswith(starts) or re.search(r"[:?~]", answer):
+            raise InvalidReplyError("it holds no move in square brackets")
+        return answer
+    last, chosen = found[-1], squashed(found[-1][1])
+    another = next((each for each in reversed(found) if squashed(each[1]) != chosen), None)
+    before, after = answer[: last.start()], _ASIDE.sub("", answer[last.end() :])
+    others = [move for move in listed if squashed(move) != chosen]
+    if is_doubtful(before, after, None if another is None else before[another.end() :], others):
+        raise InvalidReplyError("it is not clear which move you chose, so end with that move alone in square brackets")
+    return last[1].strip()
+
+
+def _brackets(answer: str, span: tuple[int, int], starts: tuple[str, ...]) -> Iterator[re.Match[str]]:
+    for match in _BRACKETED.finditer(answer, *span):
+        if "[" in match[1] and not squashed(match[1]).startswith(starts):  # such as [final answer: [accept]]
+            yield from _brackets(answer, match.span(1), starts)
+        elif not _ASIDE.fullmatch(match[0]):
+            yield match
 
 
 def harmless(text: str, limit: int = MAX_MESSAGE) -> str:

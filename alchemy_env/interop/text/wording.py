@@ -1,6 +1,6 @@
 """How one game is put into words for a language model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import singledispatch
 
 from alchemy_env.core.game import Game, View
@@ -23,6 +23,10 @@ class Wording:
     def rules(self) -> str:
         return self.game.explain_card_set(self.game.cards)
 
+    def first_words(self) -> list[str]:
+        """What moves start with, for a model that is shown no list of them."""
+        return list(dict.fromkeys(move.kind for move in self.game.moves))
+
     def position(self, view: View, legal: Sequence[int]) -> str:
         return self.game.view_text(view)
 
@@ -37,6 +41,10 @@ class Wording:
     def read_unlisted(self, words: str, view: View, trial: Positions) -> Choice | None:
         """The choice that words outside the list stand for, if any. It may be tried out on `trial`."""
         return None
+
+    def simple_unlisted(self, view: View) -> Iterable[str]:
+        """Words outside the list that a constrained model may choose from. Those that are not valid are dropped."""
+        return ()
 
     def write(self, view: View, action: int) -> str | None:
         """The reply that ends in this action; None for a step toward a later one, or what no reply says."""

@@ -8,7 +8,7 @@ import pytest
 import textarena
 
 import alchemy_env.interop.textarena  # noqa: F401
-from alchemy_env import InputError
+from alchemy_env import InputError, opus_v0
 from alchemy_env.interop.text import MAX_MESSAGE, TextEnv
 from support import TEA, duel_at, opus_at
 
@@ -128,6 +128,75 @@ def test_reading_forgives(reply, action):
     assert [env.game.action_names[each] for each in env.env.actions] == [action]
 
 
+def answer_to_an_offer(reply):
+    env = trading()
+    env.step("[offer fire for water]")
+    env.step(reply)
+    return None if env.problem else env.game.action_names[env.env.actions[-1]]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Not [accept]. [decline]",
+        "I could [accept], but I need Water, so [decline].",
+        "I don't need Fire so [decline]",
+        "[decline] because accepting would not help me.",
+        "**[decline]**\n\nFire is not on my way.",
+        "- [accept]: I lose Water\n- [decline]: I keep it\n\nAnswer: [decline]",
+        "[decline] <think>or rather [accept]</think>",
+        "Perhaps [accept]</think>decline",
+        "<THINKING>a <think>b</think> [accept]</THINKING>[decline]",
+        "[THINK]I could [accept][/THINK][decline]",
+        "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>[decline]<|return|>",
+        "It is [accept] or not. <answer>decline</answer>",
+    ],
+)
+def test_the_final_answer_is_played(reply):
+    assert answer_to_an_offer(reply) == "decline"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Not [accept]. [refuse]",
+        "[accept] [no]",
+        "I won\u2019t [accept].",
+        "I choose [decline] over [accept]",
+        "[decline] is better than [accept].",
+        "[accept]? No.",
+        "[accept] costs my Water. I decline.",
+        "I decline, as [accept] costs my Water.",
+        "[accept] would be foolish.",
+        "[accept]\nWait, I need that Water.",
+        "[decline] or [accept]",
+        "Legal moves: [decline] [accept]",
+        "1. [decline]\n2. [accept]",
+        "~~[accept]~~",
+        "Accept: I lose Water. Decline: I keep it.",
+        "<think>[accept]</think> I say no.",
+        "<reasoning>So far, [accept]",
+        "So far, [accept]</think>",
+        "<|channel|>analysis<|message|>[accept]",
+    ],
+)
+def test_a_reply_in_doubt_is_asked_again(reply):
+    assert answer_to_an_offer(reply) is None
+
+
+@pytest.mark.parametrize("offers", ["pairs", "bundles"])
+@pytest.mark.parametrize(("card", "written"), [("nothing", "nothing"), ("oil_for_lamps", "Oil For Lamps")])
+def test_any_card_can_be_offered(offers, card, written):
+    recipe = {"procedure": "brewing", "inputs": {card: 2}}
+    cards = {"elements": {card: 60, "water": 2}, "procedures": {"brewing": 1}, "goal": "tea"}
+    cards["substances"] = [{"name": "tea", "copies": 1, "recipes": [recipe]}]
+    env = TextEnv("opus", cards=opus_v0.CardSet.model_validate(cards), offers=offers)
+    env.reset(0)
+    assert all(env.narrator.read(reply) for reply in env.narrator.replies())
+    env.step(f"[offer {written} for water]")
+    assert env.env.snapshot()["offer"]["give_hand"] == {card: 1}
+
+
 def test_an_invalid_reply_gets_its_reason_and_one_retry():
     env = in_text(duel_at())
     env.step("[play mage 1] or rather [rotate mage]")
@@ -215,6 +284,21 @@ def test_textarena_plays_a_whole_game(name, players, limit, version):
     rewards, info = env.close()
     assert rewards == dict.fromkeys(range(players), 0)
     assert "nobody wins" in info[0]["reason"]
+
+
+@pytest.mark.parametrize("version", ["", "-train", "-raw"])
+def test_textarena_gives_the_same_text_twice_and_forgets_it_on_a_reset(version):
+    def made():
+        env = textarena.make(f"Alchemy-Market-v0{version}")
+        return textarena.wrappers.LLMObservationWrapper(env) if version == "-raw" else env
+
+    used, fresh = made(), made()
+    if version != "-raw":  # TextArena's wrapper keeps its messages past a reset
+        used.reset(num_players=4, seed=0)
+        used.get_observation()
+    for env in used, fresh:
+        env.reset(num_players=3, seed=1)
+    assert used.get_observation() == used.get_observation() == fresh.get_observation()
 
 
 def test_textarena_scores_a_forfeit_and_checks_the_seats():
