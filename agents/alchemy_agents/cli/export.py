@@ -14,12 +14,17 @@ def export(
     out: Annotated[Path, Option(help="A new JSONL file.")],
     agent: Annotated[str | None, Option(help="Keep only this agent's moves.")] = None,
     winners: Annotated[bool, Option("--winners", help="Keep only the moves of each game's winner.")] = False,
+    form: Annotated[str, Option(help="messages, or completion for TRL's prompt and completion.")] = "messages",
+    system: Annotated[bool, Option(help="Put the rules in a system message.")] = True,
+    list_moves: Annotated[bool, Option(help="List the legal moves in each prompt.")] = True,
     cards: o.Cards = None,
 ) -> None:
     """Write recorded moves as chat conversations, for tuning a language model."""
     from alchemy_agents.interop.chat import export_chat
 
-    print(f"Wrote {export_chat(read_records(files, cards), out, agent, winners)} conversations to {out}")
+    records = read_records(files, cards)
+    count = export_chat(records, out, agent, winners, form=form, system=system, list_moves=list_moves)
+    print(f"Wrote {count} conversations to {out}")
 
 
 COMMANDS = (export,)

@@ -11,7 +11,7 @@ from alchemy_agents.core.user_code import AgentError
 from alchemy_env import AlchemyEnv
 from alchemy_env.jit.fields import Array, copy_records
 
-TRANSCRIPT_FORMAT = 1
+TRANSCRIPT_FORMAT = 2
 # In place of an action, from an agent that `talks`: its seat gives the game up.
 FORFEIT = -2
 
@@ -24,12 +24,29 @@ class OutageError(AgentError):
     """The service behind an agent did not answer. That is nobody's loss, and the game can go on later."""
 
 
+class TokenCapError(OutageError):
+    """An agent has used the tokens that it was allowed. With a higher cap, the match goes on."""
+
+
+class Reply(NamedTuple):
+    text: str
+    problem: str | None = None  # why it is invalid
+    reasoning: str = ""  # what the server sent apart from the text
+    served: str = ""  # the model that the server said it ran
+    tokens_in: int = 0
+    tokens_out: int = 0
+    tokens_reasoning: int = 0  # a part of `tokens_out`
+
+
 class Exchange(NamedTuple):
     move: int  # how many actions had been played
     seat: int
     observation: str
-    reply: str
-    problem: str | None  # why the reply was invalid
+    reply: Reply
+
+    def as_data(self) -> dict[str, Any]:
+        details = self.reply._asdict()
+        return self._asdict() | {"reply": details.pop("text")} | details
 
 
 @dataclass
@@ -44,7 +61,18 @@ class Journal:
     notes: dict[str, Any] = field(default_factory=dict)  # what agents have worked out from the actions
 
     def invalid_replies(self, seat: int) -> int:
-        return sum(each.seat == seat and each.problem is not None for each in self.exchanges)
+        return int(self.tally(seat)["invalid"])
+
+    def tally(self, seat: int) -> dict[str, Any]:
+        """A seat's invalid replies, its tokens, and the models that its server named."""
+        replies = [each.reply for each in self.exchanges if each.seat == seat]
+        return {
+            "invalid": sum(each.problem is not None for each in replies),
+            "tokens_in": sum(each.tokens_in for each in replies),
+            "tokens_out": sum(each.tokens_out for each in replies),
+            "tokens_reasoning": sum(each.tokens_reasoning for each in replies),
+            "served": ", ".join(sorted({each.served for each in replies} - {""})),
+        }
 
     def catch_up(self, actions: Sequence[int]) -> None:
         """Take these as the game's actions. What was said with moves that were taken back is forgotten."""
@@ -60,7 +88,7 @@ class Journal:
         """All that was asked and answered, as a line of JSON. `seed` and `agents` are those of the game's record."""
         header = {"format": TRANSCRIPT_FORMAT, "seed": seed, "agents": list(agents)}
         rules = [self.rules.get(seat) for seat in range(len(agents))]
-        return json.dumps(header | {"rules": rules, "exchanges": [each._asdict() for each in self.exchanges]}) + "\n"
+        return json.dumps(header | {"rules": rules, "exchanges": [each.as_data() for each in self.exchanges]}) + "\n"
 
 
 def transcript_path(record: Path) -> Path:

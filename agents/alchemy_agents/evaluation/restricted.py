@@ -1,7 +1,9 @@
 """Any agent, with some moves forbidden or forced."""
 
 import copy
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,13 @@ from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_env import AlchemyEnv, Batch, Game, IllegalActionError, sample_legal
 from alchemy_env.core.positions import integers
 from alchemy_env.jit.fields import Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class NarrowedRequest(Request):
+    """A request with fewer legal moves. An agent whose one choice takes several actions can check the later ones."""
+
+    allowed: Callable[[Request], Array]  # rows × actions, for any other request
 
 
 class AgentWrapper(Agent):
@@ -34,21 +43,38 @@ class AgentWrapper(Agent):
 class RestrictedAgent(AgentWrapper):
     def __init__(self, agent: Agent, moves: Behaviour, is_forced: bool) -> None:
         super().__init__(agent, f"{agent.name} {'always with' if is_forced else 'without'} {moves.name}")
-        self._moves, self._is_forced = moves, is_forced
+        self.moves, self.is_forced = moves, is_forced
+        self._overruled = 0
+
+    @property
+    def replaced(self) -> int:
+        """How many times so far a random allowed move took the place of the agent's own."""
+        return self._overruled + (self.agent.replaced if isinstance(self.agent, RestrictedAgent) else 0)
 
     def choose(self, request: Request) -> Array:
-        legal = request.positions.legal[request.rows]
-        allowed = legal & (self._moves.marks(request) == self._is_forced)
-        allowed = np.where(allowed.any(axis=1, keepdims=True), allowed, legal)
-        narrowed = copy.copy(request.positions)
-        narrowed.legal = request.positions.legal.copy()
-        narrowed.legal[request.rows] = allowed
-        actions = super().choose(replace(request, positions=narrowed)).copy()
+        legal, allowed = request.positions.legal[request.rows], self._allowed(request)
+        outer = request.allowed if isinstance(request, NarrowedRequest) else None
+        fields = vars(_narrowed(request, allowed)) | {"allowed": partial(self._allowed, outer=outer)}
+        actions = super().choose(NarrowedRequest(**fields)).copy()
         # An illegal move is left as it is, so that the agent is blamed for it.
         overruled = (legal & ~allowed & (np.arange(legal.shape[1]) == actions[:, None])).any(axis=1)
         if overruled.any():
             actions[overruled] = sample_legal(allowed[overruled], self.rng)
+            self._overruled += int(overruled.sum())
         return actions
+
+    def _allowed(self, request: Request, outer: Callable[[Request], Array] | None = None) -> Array:
+        request = request if outer is None else _narrowed(request, outer(request))
+        legal = request.positions.legal[request.rows]
+        allowed = legal & (self.moves.marks(request) == self.is_forced)
+        return np.where(allowed.any(axis=1, keepdims=True), allowed, legal)
+
+
+def _narrowed(request: Request, allowed: Array) -> Request:
+    positions = copy.copy(request.positions)
+    positions.legal = positions.legal.copy()
+    positions.legal[request.rows] = allowed
+    return replace(request, positions=positions)
 
 
 def forbid(agent: AgentSpec, env: AlchemyEnv | Batch | Game, *kinds: Moves, seed: int | None = 0) -> Agent:

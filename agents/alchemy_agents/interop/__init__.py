@@ -6,9 +6,9 @@ from alchemy_env import Game
 
 
 def _language_model(name: str, game: Game, seed: int) -> Agent:
-    from alchemy_agents.interop.llm import LanguageModel
+    from alchemy_agents.interop.llm import named_model
 
-    return LanguageModel(name.partition(":")[2]).enter(game, seed)
+    return named_model(name).enter(game, seed)
 
 
 def _openspiel_bot(name: str, game: Game, seed: int) -> Agent:

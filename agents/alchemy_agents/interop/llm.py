@@ -1,32 +1,47 @@
 """A language model behind an OpenAI-compatible endpoint: `llm:MODEL`."""
 
+import inspect
+import json
+import math
 import os
-from functools import lru_cache
+import re
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
-from urllib.parse import urlsplit
 
 from alchemy_agents.core.agent import Agent
 from alchemy_agents.core.entrant import Entrant
-from alchemy_agents.core.journal import OutageError
-from alchemy_agents.interop.text_agent import MAX_CONCURRENCY, Reply, Talker
+from alchemy_agents.core.journal import Reply, TokenCapError
+from alchemy_agents.interop.endpoint import Endpoint, public_address
+from alchemy_agents.interop.text_agent import MAX_CONCURRENCY, Question, Talker
 from alchemy_env import Game, InputError
-from alchemy_env.errors import shown, whole_number
+from alchemy_env.errors import shown, unknown, whole_number
 from alchemy_env.interop.extras import import_extra
+from alchemy_env.interop.text import Narrator
 
-_NO_KEY = "none"  # the client insists on one, and local servers need none
-_SHORTEST_SECRET = 12  # a shorter key is a placeholder, and may well be a word of an honest reply
+_SECRET = re.compile(r"key|secret|password|credential|authorization|(^|[_-])token$|^extra_(headers|query)$", re.I)
+_OURS_TO_SEND = ("self", "model", "messages", "stream", "stream_options")
+_AS_JSON = 'Give that move as JSON, and nothing else: {"move": "[MOVE]"}'
+_EXAMPLE = "such as http://127.0.0.1:8080/v1"
 
 
 class LanguageModel(Entrant):
-    """`llm:MODEL` with settings. `timeout` (seconds) and `max_retries` are the client's, by default as it has them.
+    """A model, an endpoint and settings. As a name, it is `llm:MODEL,url=...,temperature=0`.
 
-    Other keywords, such as `temperature` and `max_tokens`, go into every request.
+    Keywords that are not listed here, such as `temperature` and `max_tokens`, go into every request.
     """
 
     def __init__(
         self,
         model: str,
         *,
+        url: str | None = None,
+        key_env: str | None = None,
+        system: bool = True,
+        list_moves: bool = True,
+        constrained: bool = False,
+        token_cap: int | None = None,
+        wait: float = 300,
         concurrency: int = 16,
         timeout: float | None = None,
         max_retries: int | None = None,
@@ -34,76 +49,127 @@ class LanguageModel(Entrant):
     ) -> None:
         if not isinstance(model, str) or not model.strip():
             raise InputError(f"name a model, as in llm:MODEL, not {shown(model)}")
-        if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
-            raise InputError(f"timeout must be a number of seconds above 0, not {shown(timeout)}")
-        self.model, self.request = model.strip(), request
+        if "api_key" in request or "key" in request or not re.fullmatch(r"[A-Za-z_]\w*", str(key_env)):
+            raise InputError("a key is no setting: put it in an environment variable, and give its name as key_env")
+        if url is not None and public_address(url) != str(url).strip().rstrip("/"):
+            raise InputError(f"url must be a server's address, {_EXAMPLE}, without a key, a password or a query")
+        self.model, self.url, self.key_env, self.request = model.strip(), public_address(url), key_env, request
+        self.system, self.list_moves = _flag("system", system), _flag("list_moves", list_moves)
+        self.constrained = _flag("constrained", constrained)
+        if constrained and "response_format" in request:
+            raise InputError("constrained sets response_format itself; give one of them")
+        self.token_cap = None if token_cap is None else whole_number("token_cap", token_cap, 1)
         self.concurrency = whole_number("concurrency", concurrency, 1, MAX_CONCURRENCY)
-        self.client_settings: dict[str, float] = {} if timeout is None else {"timeout": timeout}
-        if max_retries is not None:
-            self.client_settings["max_retries"] = whole_number("max_retries", max_retries, 0)
+        self.wait = 0 if wait == 0 else _seconds("wait", wait)
+        self.timeout = None if timeout is None else _seconds("timeout", timeout)
+        self.max_retries = None if max_retries is None else whole_number("max_retries", max_retries, 0)
+
+    def play_settings(self) -> dict[str, Any]:
+        """The settings that bear on its moves, without any that may hold a key."""
+        own = {"system": self.system, "list_moves": self.list_moves, "constrained": self.constrained}
+        changed = {key: value for key, value in own.items() if value != _PARAMETERS[key].default}
+        return changed | dict(sorted(_public(self.request).items()))
 
     def enter(self, game: Game, seed: int, name: str | None = None) -> Agent:
-        _endpoint()
-        import_extra("openai", "llm")
-        return ModelTalker(name or f"llm:{self.model}", game, seed, self)
+        url = self.url or public_address(os.environ.get("OPENAI_BASE_URL"))
+        if url is None:
+            raise InputError(f"llm:MODEL needs a server's address, {_EXAMPLE}, in OPENAI_BASE_URL or as url=")
+        create = import_extra("openai.resources.chat", "llm").Completions.create
+        known = [key for key in (*_PARAMETERS, *inspect.signature(create).parameters) if key not in _OURS_TO_SEND]
+        if strange := [key for key in self.request if key not in known]:
+            raise InputError(f"{unknown('setting', strange[0], known)} (a server's own ones go in extra_body)")
+        settings = ({"url": self.url} if self.url else {}) | self.play_settings()
+        name = name or ",".join([f"llm:{self.model}", *(f"{key}={_written(settings[key])}" for key in settings)])
+        endpoint = Endpoint(name, url, self.key_env, self.wait, self.timeout, self.max_retries)
+        return ModelTalker(name, game, seed, self, endpoint)
+
+
+_PARAMETERS = {key: each for key, each in inspect.signature(LanguageModel).parameters.items() if key != "request"}
 
 
 class ModelTalker(Talker):
-    """It holds neither address nor key, so no pickle does. Each process reads them from its environment."""
-
-    def __init__(self, name: str, game: Game, seed: int, settings: LanguageModel) -> None:
+    def __init__(self, name: str, game: Game, seed: int, settings: LanguageModel, endpoint: Endpoint) -> None:
         super().__init__(name, game, seed)
-        self.settings, self.concurrency = settings, settings.concurrency
+        self.settings, self.endpoint, self.concurrency = settings, endpoint, settings.concurrency
+        self.list_moves, self.constrained = settings.list_moves, settings.constrained
+
+    @cached_property
+    def serves(self) -> str | None:
+        extras = {key: value for key, value in self.settings.request.items() if key in ("extra_headers", "extra_query")}
+        return self.endpoint.serves(self.settings.model, **extras)
 
     def terms(self) -> dict[str, Any]:
-        return {"model": self.settings.model, **self.settings.request}
+        place = {"model": self.settings.model, "endpoint": self.endpoint.url, "serves": self.serves}
+        return place | self.settings.play_settings()
 
-    def ask(self, rules: str, observation: str) -> Reply:
-        openai, settings = import_extra("openai", "llm"), self.settings
-        url, key = _endpoint(), os.environ.get("OPENAI_API_KEY", "").strip()
-        try:
-            completion = _client(url, key or _NO_KEY, **settings.client_settings).chat.completions.create(
-                model=settings.model, messages=chat_prompt(rules, observation), **settings.request
-            )
-            reply = _reply_in(completion)
-        except (openai.OpenAIError, ValueError) as error:
-            cause = str(error)
-        else:
-            return reply._replace(text=reply.text.replace(key, "<key>")) if len(key) >= _SHORTEST_SECRET else reply
-        # Raised out here, since a server's error may quote the key, and must not stay attached as the context.
-        cause = " ".join((cause.replace(key, "<key>") if key else cause).split())[:300].rstrip(".")
-        raise OutageError(f"{self.name} got no answer from {urlsplit(url).netloc.rpartition('@')[2]}: {cause}")
+    def identity(self) -> Any:
+        return self.terms()
 
+    def rules(self, narrator: Narrator) -> str:
+        return super().rules(narrator) + f" {_AS_JSON}" * self.constrained
 
-def chat_prompt(rules: str, observation: str) -> list[dict[str, str]]:
-    return [{"role": "system", "content": rules}, {"role": "user", "content": observation}]
-
-
-def _reply_in(completion: Any) -> Reply:
-    # The client does not check what a server sends.
-    choices = getattr(completion, "choices", None)
-    message = getattr(choices[0], "message", None) if isinstance(choices, list) and choices else None
-    if not isinstance(getattr(message, "content", ...), str | None):
-        raise ValueError("what it sent is not a chat completion")
-    choice = completion.choices[0]
-    text, refusal = choice.message.content or "", choice.message.refusal
-    if refusal or choice.finish_reason == "content_filter":
-        return Reply(str(refusal or text), "it was a refusal")
-    # The last brackets of a reply that was cut off may be a move that it was only weighing.
-    return Reply(text, "it was cut off, so be shorter" if choice.finish_reason == "length" else None)
+    def ask(self, question: Question) -> Reply:
+        settings, cap = self.settings, self.settings.token_cap
+        if cap is not None and self.tokens_used >= cap:
+            raise TokenCapError(f"{self.name} has used {self.tokens_used:,} tokens; raise token_cap={cap} to go on")
+        messages = chat_prompt(question.rules, question.observation, settings.system)
+        constraint = {"response_format": _choice_among(question.replies)} if self.constrained else {}
+        reply = self.endpoint.complete(model=settings.model, messages=messages, **settings.request, **constraint)
+        if cap is not None and not reply.tokens_in + reply.tokens_out:
+            raise TokenCapError(f"the server of {self.name} does not count tokens, so token_cap cannot be kept")
+        if self.constrained:
+            with suppress(ValueError, LookupError, TypeError):  # then the server ignored the constraint
+                return reply._replace(text=str(json.loads(reply.text)["move"]))
+        return reply
 
 
-def _endpoint() -> str:
-    url = os.environ.get("OPENAI_BASE_URL", "").strip()
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return url
-    except ValueError:
-        pass
-    raise InputError("llm:MODEL needs a server's address in OPENAI_BASE_URL, such as http://127.0.0.1:8080/v1")
+def named_model(name: str) -> LanguageModel:
+    """The entrant that "llm:MODEL,KEY=VALUE,..." means. A value is JSON, or else text."""
+    model, *pairs = re.split(r",\s*(?=[\w-]+\s*=)", name.partition(":")[2])
+    if "," in model:
+        raise InputError("write a model's settings as in llm:MODEL,temperature=0,constrained=true")
+    settings: dict[str, Any] = {}
+    for key, _, value in (map(str.strip, pair.partition("=")) for pair in pairs):
+        if (key := key.replace("-", "_")) in (*settings, "model"):
+            raise InputError(f"the setting {key} of llm:{model} is given twice")
+        settings[key] = value
+        with suppress(ValueError):
+            settings[key] = json.loads(value.lower() if value in ("True", "False") else value)
+    return LanguageModel(model, **settings)
 
 
-@lru_cache(maxsize=8)
-def _client(url: str, key: str, **settings: float) -> Any:
-    return import_extra("openai", "llm").OpenAI(base_url=url, api_key=key, **settings)
+def chat_prompt(rules: str, observation: str, system: bool = True) -> list[dict[str, str]]:
+    if system:
+        return [{"role": "system", "content": rules}, {"role": "user", "content": observation}]
+    return [{"role": "user", "content": f"{rules}\n\n{observation}"}]
+
+
+def _choice_among(replies: list[str]) -> dict[str, Any]:
+    # The one form that OpenAI, vLLM and llama.cpp share. OpenAI wants an object at the root.
+    move = {"type": "string", "enum": replies}
+    schema = {"type": "object", "properties": {"move": move}, "required": ["move"], "additionalProperties": False}
+    return {"type": "json_schema", "json_schema": {"name": "move", "strict": True, "schema": schema}}
+
+
+def _public(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _public(entry) for key, entry in value.items() if not _SECRET.search(str(key))}
+    if isinstance(value, list | tuple):
+        return [_public(entry) for entry in value]
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def _written(value: Any) -> str:
+    return value if isinstance(value, str) and value.isprintable() else json.dumps(value, separators=(",", ":"))
+
+
+def _flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, not {shown(value)}")
+    return value
+
+
+def _seconds(name: str, value: object) -> float:
+    if not (isinstance(value, int | float) and 0 < value < math.inf):
+        raise InputError(f"{name} must be a number of seconds above 0, not {shown(value)}")
+    return value

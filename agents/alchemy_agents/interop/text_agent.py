@@ -1,28 +1,37 @@
 """Agents that read a prompt and reply in text."""
 
+import threading
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from multiprocessing.pool import ThreadPool
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from alchemy_agents.core.agent import Agent, PolicyAgent, Request
+from alchemy_agents.core.answers import Answers, kept_answers
 from alchemy_agents.core.entrant import Entrant
-from alchemy_agents.core.journal import FORFEIT, Exchange, Journal
+from alchemy_agents.core.journal import FORFEIT, Exchange, Journal, Reply
 from alchemy_agents.core.user_code import guarding
+from alchemy_agents.evaluation.restricted import NarrowedRequest
 from alchemy_env import Game, InputError
+from alchemy_env.core.aec import ONLY_ROW
+from alchemy_env.core.positions import Positions
 from alchemy_env.errors import shown, whole_number
+from alchemy_env.formats.files import content_hash
 from alchemy_env.interop.text import Choice, InvalidReplyError, Narrator
 from alchemy_env.interop.text.replies import TRIES
 from alchemy_env.jit.fields import Array
 
 MAX_CONCURRENCY = 64
+_counting = threading.Lock()
 
 
-class Reply(NamedTuple):
-    text: str
-    problem: str | None = None  # why it is invalid, whatever it says
+class Question(NamedTuple):
+    rules: str
+    observation: str
+    replies: list[str]  # the only ones allowed, for an agent that is `constrained`
 
 
 class Talker(Agent):
@@ -30,47 +39,89 @@ class Talker(Agent):
 
     reads_journal = talks = True
     concurrency = 1  # games in which it is asked at once, from as many threads
+    list_moves, constrained = True, False
+    tokens_used = 0  # in and out, with those of kept answers
 
     @abstractmethod
-    def ask(self, rules: str, observation: str) -> Reply: ...
+    def ask(self, question: Question) -> Reply: ...
+
+    def identity(self) -> Any:
+        """Plain data that is equal only for agents that may take over each other's answers; None if there is none."""
+        return None
 
     def choose(self, request: Request) -> Array:
-        games = [request.positions.games[index] for index in request.positions.states["setup"][request.rows]]
-        if min(self.concurrency, len(games)) == 1:
-            return np.array(list(map(self._decide, games, request.journals)))
-        # This pool's threads are daemons, so Ctrl-C does not wait for open requests. A SystemExit would hang it.
-        with ThreadPool(min(self.concurrency, len(games))) as pool:
-            decide = guarding("its function")(self._decide)
-            return np.array(pool.starmap(decide, zip(games, request.journals, strict=True), chunksize=1))
+        answers = kept_answers()
+        answers = None if answers is None or self.identity() is None else answers
+        indices, failed = range(len(request.rows)), threading.Event()
+        if min(self.concurrency, len(indices)) == 1:
+            return np.array([self._decide(request, index, answers) for index in indices])
 
-    def _decide(self, game: Game, journal: Journal) -> int:
+        def decide(index: int) -> int:
+            try:
+                with guarding("its function"):  # a SystemExit would hang the pool
+                    return FORFEIT if failed.is_set() else self._decide(request, index, answers)
+            except Exception:
+                failed.set()  # the pool raises this error once the open requests have been answered
+                raise
+
+        # This pool's threads are daemons, so Ctrl-C does not wait for open requests.
+        with ThreadPool(min(self.concurrency, len(indices))) as pool:
+            return np.array(pool.map(decide, indices, chunksize=1))
+
+    def _decide(self, request: Request, index: int, answers: Answers | None) -> int:
+        journal, row = request.journals[index], request.rows[index]
         # An offer is one reply, and may be many actions.
         first, choice = journal.notes.get("choice", (0, Choice(())))
         played = tuple(journal.actions[first:])
         if not 0 < len(played) < len(choice.actions) or played != choice.actions[: len(played)]:
-            first, choice, played = len(journal.actions), self._consult(narrator_of(game, journal), journal), ()
+            narrator = narrator_of(request.positions.games[request.positions.states["setup"][row]], journal)
+            narrator.restriction = partial(_allowed, request, index) if isinstance(request, NarrowedRequest) else None
+            choice = self._consult(narrator, journal, partial(self._reply, answers, int(request.game_ids[index])))
+            first, played = len(journal.actions), ()
             journal.notes["choice"] = first, choice
         if choice.message and len(played) + 1 == len(choice.actions):
             journal.messages[len(journal.actions)] = choice.message
         return int(choice.actions[len(played)])
 
-    def _consult(self, narrator: Narrator, journal: Journal) -> Choice:
-        if len(narrator.legal) == 1:
-            return Choice(tuple(narrator.legal))
-        seat, problem = narrator.player, None
-        rules = journal.rules[seat] = narrator.rules(seat)
+    def _consult(self, narrator: Narrator, journal: Journal, ask: Callable[[Question], Reply]) -> Choice:
+        move, seat, problem = len(journal.actions), narrator.player, None
+        if len(legal := narrator.legal) == 1:
+            journal.notes.setdefault("forced", set()).add(move)
+            return Choice(tuple(legal))
+        rules = journal.rules[seat] = self.rules(narrator)
+        replies = narrator.replies() if self.constrained else []
         for _ in range(TRIES):
-            observation = narrator.observation(problem)
-            text, problem = self.ask(rules, observation)
-            if problem is None:
+            observation = narrator.observation(problem, self.list_moves)
+            reply = ask(Question(rules, observation, replies))
+            if (problem := reply.problem) is None:
                 try:
-                    choice = narrator.read(text)
+                    choice = narrator.read(reply.text)
                 except InvalidReplyError as error:
                     problem = str(error)
-            journal.exchanges.append(Exchange(len(journal.actions), seat, observation, text, problem))
+            journal.exchanges.append(Exchange(move, seat, observation, reply._replace(problem=problem)))
             if problem is None:
                 return choice
         return Choice((FORFEIT,))
+
+    def rules(self, narrator: Narrator) -> str:
+        return narrator.rules(narrator.player, self.list_moves)
+
+    def _reply(self, answers: Answers | None, game_id: int, question: Question) -> Reply:
+        if answers is None:
+            reply = self.ask(question)
+        elif (kept := answers.take(key := content_hash([self.identity(), game_id, question]))) is not None:
+            reply = kept
+        else:
+            answers.add(key, reply := self.ask(question))
+        with _counting:
+            self.tokens_used += reply.tokens_in + reply.tokens_out
+        return reply
+
+
+def _allowed(request: NarrowedRequest, index: int, positions: Positions) -> Array:
+    row = slice(index, index + 1)
+    alone = Request(positions, ONLY_ROW, request.game_ids[row], request.first[row], request.journals[row])
+    return np.asarray(request.allowed(alone)[0])
 
 
 def narrator_of(game: Game, journal: Journal) -> Narrator:
@@ -79,31 +130,47 @@ def narrator_of(game: Game, journal: Journal) -> Narrator:
         journal.notes["narrator"] = Narrator(game, journal.start)
     narrator: Narrator = journal.notes["narrator"]
     for move in range(narrator.moves_followed, len(journal.actions)):
-        narrator.follow(journal.actions[move], journal.messages.get(move, ""))
+        narrator.follow(journal.actions[move], journal.messages.get(move, ""), move in journal.notes.get("forced", ()))
     return narrator
 
 
 class FunctionTalker(Talker, PolicyAgent):
     """As a `PolicyAgent`, it takes its function's code along to workers."""
 
-    def ask(self, rules: str, observation: str) -> Reply:
-        reply = self.policy(f"{rules}\n\n{observation}")  # type: ignore[arg-type]
+    def terms(self) -> dict[str, Any]:
+        return {} if self.list_moves else {"list_moves": False}
+
+    def identity(self) -> Any:
+        version = getattr(self.policy, "version", None)
+        return None if version is None else [self.name, str(version)]
+
+    def ask(self, question: Question) -> Reply:
+        reply = self.policy(f"{question.rules}\n\n{question.observation}")  # type: ignore[arg-type]
         if not isinstance(reply, str | None):  # chat clients give None for an empty reply
             raise TypeError(f"its reply must be a string, not {shown(reply)}")
         return Reply(reply or "")
 
 
 class TextAgent(Entrant):
-    """Any function from a prompt to a reply. With `concurrency` above 1 it is called from that many threads."""
+    """Any function from a prompt to a reply. With `concurrency` above 1 it is called from that many threads.
 
-    def __init__(self, function: Callable[[str], str | None], name: str | None = None, concurrency: int = 1) -> None:
+    With `list_moves=False`, its prompts do not list the legal moves.
+    """
+
+    def __init__(
+        self,
+        function: Callable[[str], str | None],
+        name: str | None = None,
+        concurrency: int = 1,
+        list_moves: bool = True,
+    ) -> None:
         if not callable(function):
             raise InputError(f"TextAgent needs a function from a prompt to a reply, not {shown(function)}")
-        self.function = function
+        self.function, self.list_moves = function, list_moves
         self.name = str(name or getattr(function, "__name__", type(function).__name__))
         self.concurrency = whole_number("concurrency", concurrency, 1, MAX_CONCURRENCY)
 
     def enter(self, game: Game, seed: int, name: str | None = None) -> Agent:
         agent = FunctionTalker(name or self.name, game, seed, self.function)  # type: ignore[arg-type]
-        agent.concurrency = self.concurrency
+        agent.concurrency, agent.list_moves = self.concurrency, self.list_moves
         return agent

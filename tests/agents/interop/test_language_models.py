@@ -1,18 +1,27 @@
 import io
 import json
 import pickle
+import random
 import re
+import socket
 import threading
 import traceback
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from alchemy_agents import AgentError, TextAgent, evaluate, make_agent, read_records
-from alchemy_agents.core.journal import OutageError
+from alchemy_agents.core.answers import keeping_answers
+from alchemy_agents.core.journal import ForfeitError, OutageError, TokenCapError, journal_of
+from alchemy_agents.evaluation.restricted import forbid, force
+from alchemy_agents.interop.chat import export_chat
 from alchemy_agents.interop.llm import LanguageModel
 from alchemy_agents.studies.tournament import tournament
-from alchemy_env import InputError, make_game
+from alchemy_env import AlchemyEnv, InputError, make_game
 from support import alchemy, small_env
 
 KEY = "sk-test-0123456789abcdef"
@@ -26,35 +35,68 @@ def lines(path):
     return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
 
 
-def completion(content, finish_reason="stop", refusal=None):
-    message = {"role": "assistant", "content": content, "refusal": refusal}
-    return 200, {"object": "chat.completion", "choices": [{"message": message, "finish_reason": finish_reason}]}
+def completion(content, finish_reason="stop", **fields):
+    choice = {"message": {"role": "assistant", "content": content, **fields}, "finish_reason": finish_reason}
+    usage = {"prompt_tokens": 100, "completion_tokens": 10, "completion_tokens_details": {"reasoning_tokens": 4}}
+    return 200, {"choices": [choice], "model": "weights-7", "usage": usage}
 
 
 class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send(200, {"data": [{"id": self.server.model}]})
+
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request | {"authorization": self.headers["Authorization"]})
         if answer := self.server.answer(request["messages"][-1]["content"]):
-            self.send_response(answer[0])
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Retry-After-Ms", "1")
-            self.end_headers()
-            self.wfile.write(json.dumps(answer[1]).encode())
+            self.send(*answer)
+
+    def send(self, status, body, retry_after=None):
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        if retry_after is not None:
+            self.send_header("Retry-After", retry_after)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
 
     def log_message(self, *_):
         pass
 
 
-@pytest.fixture
-def server(monkeypatch):
+@contextmanager
+def serving():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.answer = [], lambda prompt: completion(f"I choose {first_move(prompt)}")
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
-        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        server.url, server.model = f"http://127.0.0.1:{server.server_port}/v1", "m"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def server(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    with serving() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        yield server
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    """The endpoint's clock moves only when it sleeps."""
+    slept = []
+    clock = SimpleNamespace(sleep=slept.append, monotonic=lambda: 1 + sum(slept), time=lambda: 0)
+    monkeypatch.setattr("alchemy_agents.interop.endpoint.time", clock)
+    return slept
+
+
+def one_move(agent):
+    """The replies that a first move of Duel takes."""
+    env = small_env("duel")
+    with suppress(ForfeitError):
+        make_agent(agent, env).act(env)
+    return [each.reply for each in journal_of(env).exchanges]
 
 
 def test_invalid_replies_are_counted_apart_from_losses_and_transcribed(tmp_path):
@@ -84,6 +126,38 @@ def test_a_message_passes_between_agents_and_reasoning_does_not():
     evaluate("opus", [TextAgent(giver), listener], 2, cards="market", max_rounds=1)
     assert sum('says, in their own words: "a gift"' in prompt for prompt in heard) == 2
     assert not any("secret" in prompt for prompt in heard)
+
+
+@pytest.mark.parametrize(("offers", "forbidden"), [("pairs", "offer"), ("bundles", "propose"), ("bundles", "ask")])
+def test_a_restricted_agent_is_offered_only_allowed_moves_and_says_nothing_else(offers, forbidden):
+    game, told, heard = make_game("opus", cards="market", offers=offers, max_rounds=4), [], []
+
+    def trader(prompt):
+        told.append(prompt)
+        card = re.search(r"\(you\): productions.*Hand: (?:\d )?(\w+)", prompt)[1]
+        asked = "water" if card == "Fire" else "fire"
+        return first_move(prompt) if "was invalid" in prompt else f"[offer {card} for {asked}: psst]"
+
+    restricted = forbid(forbid(TextAgent(trader), game, forbidden), game, "discard fire")
+    evaluate(game, [restricted, TextAgent(lambda prompt: heard.append(prompt) or first_move(prompt))], 2)
+    assert any("[discard" in prompt for prompt in told)
+    assert not any("[discard fire]" in prompt for prompt in told)
+    assert any("You may offer" in prompt for prompt in told) == (forbidden == "ask")  # which leaves gifts
+    assert not any("psst" in prompt or "player_0 offers" in prompt for prompt in heard)
+    assert restricted.replaced == 0
+
+
+def test_an_agent_that_must_offer_is_shown_offers_and_a_replaced_move_is_counted():
+    game = make_game("opus", cards="market", offers="pairs", max_rounds=1)
+    result = evaluate(game, [force(TextAgent(first_move), game, "offer"), "greedy"], 2)
+    assert result.summary().loc[0, "invalid_replies"] == 0
+
+    end_turn = game.action_names.index("end_turn")
+    idle = force(lambda decisions: [end_turn], game, "offer")
+    env = AlchemyEnv(game)
+    env.reset(seed=0)
+    assert game.moves[idle.act(env)].kind == "offer"
+    assert idle.replaced == 1
 
 
 def test_a_function_that_fails_is_named():
@@ -125,15 +199,147 @@ def test_empty_refused_and_cut_off_replies_are_invalid(server, answer, problem):
 
 
 @pytest.mark.parametrize(
-    ("answer", "tries"),
-    [((503, {}), 3), ((401, {"error": f"bad key {KEY}"}), 1), ((200, {"choices": []}), 1), ((200, "a page"), 1)],
+    "message",
+    [
+        lambda move: {"content": move, "reasoning_content": "Why not [end_turn]"},
+        lambda move: {"content": move, "reasoning_details": [{"type": "reasoning.text", "text": "Why not [end_turn]"}]},
+        lambda move: {
+            "content": [
+                {"type": "text", "text": move},
+                {"type": "thinking", "thinking": [{"type": "text", "text": "Why not [end_turn]"}]},
+            ]
+        },
+    ],
 )
-def test_the_client_retries_and_then_there_is_an_outage(server, answer, tries):
-    server.answer, env = lambda prompt: answer, small_env("duel")
+def test_reasoning_is_kept_and_not_played(server, message):
+    server.answer = lambda prompt: completion(**message(first_move(prompt)))
+    (reply,) = one_move("llm:m")
+    assert (reply.problem, reply.reasoning) == (None, "Why not [end_turn]")
+    server.answer = lambda prompt: completion("", reasoning=first_move(prompt))
+    assert [each.problem for each in one_move("llm:m")] == ["it has reasoning, but no answer after it"] * 2
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        (429, {}),
+        (529, {}),
+        (200, {"error": {"code": 429, "message": "slow down"}}),
+        (200, {"choices": [{"message": {"content": "[end_turn]"}, "error": {"message": "gone"}}]}),
+        completion("[end_turn]", "error"),
+        completion("", "abort"),
+        completion("", None),
+    ],
+)
+def test_a_passing_failure_is_waited_out_and_is_no_invalid_reply(server, pauses, failure):
+    working = server.answer
+    server.answer = lambda prompt: failure if sum(pauses) < 200 else working(prompt)
+    assert [each.problem for each in one_move("llm:m")] == [None]
+    pauses.clear()
+    with pytest.raises(OutageError, match="waited 60 s of wait=60"):
+        one_move("llm:m,wait=60")
+
+
+@pytest.mark.parametrize("retry_after", ["90", "Thu, 01 Jan 1970 00:01:30 GMT"])
+def test_the_servers_own_pause_is_kept(server, pauses, retry_after):
+    working = server.answer
+    server.answer = lambda prompt: working(prompt) if pauses else (429, {}, retry_after)
+    with pytest.raises(OutageError, match="asks for 90 s"):
+        one_move("llm:m,wait=80")
+    one_move("llm:m")
+    assert pauses == [90]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        (401, {"error": f"bad key {KEY}"}),
+        (429, {"error": {"code": "insufficient_quota"}}),
+        (200, {"error": {"code": 402, "message": KEY}}),
+        (200, {"choices": []}),
+        (200, "a page"),
+    ],
+)
+def test_a_lasting_failure_is_an_outage_at_once(server, pauses, answer):
+    server.answer = lambda prompt: answer
     with pytest.raises(OutageError, match=r"llm:m got no answer from 127\.0\.0\.1") as caught:
-        make_agent("llm:m", env).act(env)
-    assert len(server.requests) == tries
+        one_move("llm:m")
+    assert len(server.requests) == 1
     assert KEY not in "".join(traceback.format_exception(caught.value))
+
+
+def test_an_address_that_never_answered_is_not_waited_for(pauses):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(OutageError, match="waited 5 s"):
+            one_move(f"llm:m,url=http://127.0.0.1:{unused.getsockname()[1]}/v1")
+
+
+def test_an_entrant_is_a_model_an_endpoint_and_settings(server, monkeypatch):
+    monkeypatch.setenv("OTHER_KEY", "another")
+    with serving() as other:
+        other.model = "larger"
+        spec = f'llm:m,url={other.url},extra_body={{"top_k":5,"min_p":0}},temperature=0.5'
+        agent = make_agent(f"{spec},token_cap=1000", make_game("duel"))
+        assert agent.name == spec
+        settings = {"temperature": 0.5, "extra_body": {"top_k": 5, "min_p": 0}}
+        assert agent.terms() == {"model": "m", "endpoint": other.url, "serves": "larger", **settings}
+        assert [one_move(each)[0].served for each in (spec, f"{spec},key_env=OTHER_KEY")] == ["weights-7"] * 2
+    assert [(each["authorization"], each["top_k"]) for each in other.requests] == [
+        ("Bearer none", 5),
+        ("Bearer another", 5),
+    ]
+    assert not server.requests
+
+
+def test_no_secret_reaches_a_name_or_the_terms(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url.replace("//", "//me:hush@"))
+    model = LanguageModel("m", extra_headers={"X-Pass": "hush"}, extra_body={"api_key": "hush"})
+    agent = make_agent(model, make_game("duel"))
+    assert "hush" not in f"{agent.name} {agent.terms()}"
+
+
+@pytest.mark.parametrize(
+    ("settings", "problem"),
+    [
+        ("constraned=true", "did you mean 'constrained'"),
+        ("constrained", "write a model's settings"),
+        ("system=no", "true or false"),
+        ("stream=true", "unknown setting"),
+        ("api_key=hush", "environment variable"),
+        ("key_env=sk-hush", "environment variable"),
+        ("key_env=hush", "finds no key"),
+        ("url=http://me:hush@127.0.0.1/v1", "without a key"),
+        ("seed=1,seed=2", "twice"),
+    ],
+)
+def test_bad_settings_are_refused(server, settings, problem):
+    with pytest.raises(InputError, match=problem) as caught:
+        one_move(f"llm:m,{settings}")
+    assert "hush" not in str(caught.value)
+
+
+def test_prompts_without_a_system_message_or_a_list(server):
+    server.answer = lambda prompt: completion("[end_turn]")
+    one_move("llm:m,system=false,list_moves=false")
+    (message,) = server.requests[0]["messages"]
+    assert message["role"] == "user"
+    assert "The game is Duel" in message["content"]
+    assert "[" not in message["content"]
+
+
+@pytest.mark.parametrize("offers", ["pairs", "bundles"])
+def test_every_constrained_answer_is_valid_and_some_are_offers(server, offers):
+    def answer(prompt):
+        choices = server.requests[-1]["response_format"]["json_schema"]["schema"]["properties"]["move"]["enum"]
+        return completion(json.dumps({"move": rng.choice(choices)}))
+
+    rng, server.answer = random.Random(0), answer
+    model, options = "llm:m,constrained=true,concurrency=1", {"cards": "market", "offers": offers, "max_rounds": 3}
+    result = evaluate("opus", [model, "greedy"], 2, record="games.jsonl", **options)
+    assert result.summary().loc[0, "invalid_replies"] == 0
+    replies = [each["reply"] for game in lines(Path("games.transcript.jsonl")) for each in game["exchanges"]]
+    assert any(reply.startswith("[offer") for reply in replies)
 
 
 def test_a_silent_server_times_out(server):
@@ -146,7 +352,7 @@ def test_a_silent_server_times_out(server):
 
 def test_an_outage_keeps_the_finished_games_and_is_no_loss(server, tmp_path):
     working, file = server.answer, tmp_path / "games.jsonl"
-    server.answer = lambda prompt: working(prompt) if len(server.requests) <= 36 else (500, {})
+    server.answer = lambda prompt: working(prompt) if len(server.requests) <= 36 else (402, {})
     with pytest.raises(OutageError, match="finished games are in") as caught:
         evaluate("duel", ["llm:m", "random"], 64, record=file, max_turns=1)
     assert len(read_records(file)) == len(lines(tmp_path / "games.transcript.jsonl")) >= 16
@@ -158,6 +364,36 @@ def test_there_is_no_default_host(url, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", url)
     with pytest.raises(InputError, match="OPENAI_BASE_URL"):
         make_agent("llm:m", make_game("duel"))
+
+
+def test_a_stopped_match_asks_only_what_was_not_answered(server):
+    def play(model="llm:m"):
+        with keeping_answers("a match"):
+            return evaluate("duel", [model, "random"], 20, max_turns=2).games
+
+    whole, asked, working = play(), len(server.requests), server.answer
+    assert not Path("runs").exists()
+    server.requests.clear()
+    with pytest.raises(TokenCapError, match="raise token_cap=2200"):
+        play("llm:m,token_cap=2200,concurrency=1")
+    assert len(server.requests) == 20  # of 110 tokens each
+
+    (file,) = Path("runs").iterdir()
+    file.write_bytes(file.read_bytes()[:-9])  # as after a kill
+    server.answer = lambda prompt: working(prompt) if len(server.requests) <= 50 else (402, {})
+    with pytest.raises(OutageError, match="402"):
+        play("llm:m,concurrency=1")
+    server.answer = working
+    assert play().equals(whole)
+    assert len(server.requests) == asked + 2  # the answer that was cut off, and the refused request
+    assert not file.exists()
+
+
+def test_answers_are_not_taken_over_from_another_model_at_the_same_address(server):
+    for server.model in "small", "large":
+        with pytest.raises(TokenCapError), keeping_answers("a match"):
+            evaluate("duel", ["llm:m,token_cap=1,concurrency=1", "random"], 2)
+    assert len(server.requests) == 2
 
 
 def test_a_tournament_counts_forfeits(server, tmp_path):
@@ -209,3 +445,25 @@ def test_export_picks_moves_and_refuses_clearly(tmp_path, capsys):
         assert alchemy("export", games, *flags) == 2
         assert problem in capsys.readouterr().err
     assert not (tmp_path / "x").exists()
+
+
+def test_the_export_repeats_nothing_and_has_the_form_and_prompts_asked_for(server):
+    evaluate("duel", ["llm:m,system=false", "llm:m,system=false"], 2, record="games.jsonl", max_turns=2)
+    records = read_records("games.jsonl")
+    assert export_chat(records, "chat.jsonl", form="completion", system=False) == len(server.requests) / 2
+    for line in lines(Path("chat.jsonl")):
+        assert line["prompt"] in [request["messages"] for request in server.requests]
+        move = {"role": "assistant", "content": first_move(line["prompt"][0]["content"])}
+        assert (line["completion"], line["deal"]) == ([move], 0)
+
+
+def test_the_export_takes_one_agent_and_counts_a_win_by_forfeit(tmp_path):
+    quitter = TextAgent(lambda prompt: first_move(prompt) if "turn 1 of" in prompt else "", "mine")
+    for name, rival in ("a", "greedy"), ("b", TextAgent(first_move, "mine-v2")):
+        evaluate("duel", [quitter, rival], 2, record=tmp_path / f"{name}.jsonl")
+    records, outs = read_records([tmp_path / "a.jsonl", tmp_path / "b.jsonl"]), (tmp_path / str(n) for n in range(9))
+    assert export_chat(records[:2], next(outs), winners=True) == export_chat(records[:2], next(outs), "greedy")
+    assert export_chat(records, next(outs), "mine") == export_chat(records[:2], next(outs), "mine") == 4
+    others = [replace(each, agents=("greedy-v0", "greedy-v1")) for each in records]
+    with pytest.raises(InputError, match="may mean greedy-v0 or greedy-v1"):
+        export_chat(others, next(outs), "greedy")
