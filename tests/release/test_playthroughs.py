@@ -13,6 +13,7 @@ from alchemy_agents import make_agent
 from alchemy_env import AlchemyEnv, duel_v0, make_game
 
 FILE = Path(__file__).parents[1] / "data" / "playthroughs.json"
+MARKET = {"cards": "market", "num_players": 4, "offers": "pairs"}
 CASES = {
     **{f"duel {seed}": ("duel_v0", {}, ["random-v0", "greedy-v0"], seed) for seed in range(12)},
     "duel search": ("duel_v0", {}, ["mcts-v0:30", "greedy-v0"], 0),
@@ -25,6 +26,20 @@ CASES = {
     "opus ppo": ("opus_v0", {"max_rounds": 150}, ["ppo-v0", "greedy-v0"], 3),
     "opus search": ("opus_v0", {"max_rounds": 60, "num_players": 3}, ["mcts-v0:12", "greedy-v0", "mcts-v0:5"], 4),
     "opus guided search": ("opus_v0", {"max_rounds": 20}, ["mcts-v0:6+ppo-v0", "ppo-v0"], 5),
+    **{f"duel ppo-v1 {seed}": ("duel_v0", {}, ["ppo-v1", "ppo-v0"], seed) for seed in range(2)},
+    "duel engine": ("duel_v0", {}, ["engine-v0:300", "engine-v0:1"], 0),
+    "duel engine balanced": ("duel_v0", {"cards": "balanced", "optional_energy": "ask"}, ["greedy-v0", "engine-v0"], 1),
+    "opus ppo-v1": ("opus_v0", {}, ["ppo-v1", "greedy-v0"], 6),
+    "opus ppo-v1 blocked": ("opus_v0", {"max_rounds": 300, "num_players": 3}, ["ppo-v1", "hoarder-v0", "ppo-v1"], 7),
+    "market": ("opus_v0", MARKET, ["ppo-v1", "lopsided-v0", "greedy-v0", "ppo-v1"], 0),
+    "market bundles": ("opus_v0", MARKET | {"offers": "bundles"}, ["lopsided-v0", "ppo-v1"] * 2, 1),
+    "market search": ("opus_v0", MARKET, ["mcts-v1:32+ppo-v1", "greedy-v0", "ppo-v1", "mcts-v0:8"], 2),
+    "market search after reshuffles": (
+        "opus_v0",
+        MARKET | {"num_players": 8, "max_offers": 0},
+        ["mcts-v1:16+ppo-v1", "mcts-v0:8", *["random-v0"] * 6],
+        3,
+    ),
 }
 
 
