@@ -39,3 +39,10 @@ def whole_number(name: str, value: object, low: int, high: int | None = None) ->
         return int(number)
     bounds = f"of at least {low}" if high is None else f"from {low} to {high}"
     raise InputError(f"{name} must be a whole number {bounds}, not {shown(value)}")
+
+
+def number(name: str, value: object, low: float, high: float) -> float:
+    """`value` as a float, if it is a number within the bounds."""
+    if isinstance(value, int | float) and not isinstance(value, bool) and low <= value <= high:
+        return float(value)
+    raise InputError(f"{name} must be a number from {low} to {high}, not {shown(value)}")

@@ -8,7 +8,7 @@ from pathlib import Path
 import typer
 
 from alchemy_agents.cli import app
-from alchemy_agents.core.kit import DEFAULTS
+from alchemy_agents.training.presets import DEFAULTS_FILE
 
 PAGE = Path(__file__).with_name("reference.md")
 EXPORTING = ("alchemy_env", "alchemy_env.duel_v0", "alchemy_env.opus_v0", "alchemy_agents")
@@ -81,7 +81,7 @@ def names(path):
 
 def settings():
     section = ""
-    for line in (DEFAULTS / "general.toml").read_text("utf-8").splitlines():
+    for line in DEFAULTS_FILE.read_text("utf-8").splitlines():
         if match := re.fullmatch(r"\[(\w+)\] *(?:# (.*))?", line):
             section = f"{match[1]}."
             yield f"{section}*", "", cell(match[2] or "")
@@ -105,7 +105,7 @@ def page():
             "(architecture.md#what-stays-stable).\n\n## Python\n",
             *map(names, (*EXPORTING, *MODULES)),
             table(
-                "## Training settings\n\nEach game lays its own defaults over these.",
+                "## Training settings\n\nA preset lays its own values over these.",
                 ("setting", "default", "meaning"),
                 settings(),
             ),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 from alchemy_agents import games, interop  # noqa: F401  (they register kits and agents)
-from alchemy_agents.core.agent import Agent, Decisions
+from alchemy_agents.core.agent import Agent, Assessment, Decisions
 from alchemy_agents.core.arena import AgentError
 from alchemy_agents.core.kit import Kit, register_kit
 from alchemy_agents.core.records import Record, read_records
@@ -16,28 +16,41 @@ from alchemy_agents.evaluation.searching import run_search
 from alchemy_agents.interop.text_agent import TextAgent
 from alchemy_agents.registry import make_agent
 from alchemy_agents.search.puct import SearchResult
+from alchemy_agents.search.tree import Tree
 from alchemy_agents.studies.intervene import intervene
 from alchemy_agents.training.rollouts import Rollouts
-from alchemy_agents.training.transitions import Transitions
+from alchemy_agents.training.transitions import Rollout, Transitions
 
 if TYPE_CHECKING:
     from alchemy_agents.interop.vec_env import AlchemyVecEnv
-    from alchemy_agents.training.learner import Learner
+    from alchemy_agents.networks.contract import Network, Output
+    from alchemy_agents.networks.weights import save_agent
+    from alchemy_agents.ppo.learner import PPO
+    from alchemy_agents.ppo.loss import Minibatch
+    from alchemy_agents.training.learner import Context, Learner
     from alchemy_agents.training.train import train
 
 __all__ = [
+    "PPO",
     "Agent",
     "AgentError",
     "AlchemyVecEnv",
+    "Assessment",
+    "Context",
     "Decisions",
     "Kit",
     "Learner",
+    "Minibatch",
+    "Network",
+    "Output",
     "Record",
     "Result",
+    "Rollout",
     "Rollouts",
     "SearchResult",
     "TextAgent",
     "Transitions",
+    "Tree",
     "evaluate",
     "forbid",
     "force",
@@ -46,6 +59,7 @@ __all__ = [
     "read_records",
     "register_kit",
     "run_search",
+    "save_agent",
     "train",
 ]
 
@@ -53,7 +67,11 @@ __all__ = [
 _LAZY = {
     "train": "training.train",
     "AlchemyVecEnv": "interop.vec_env",
-    "Learner": "training.learner",
+    **dict.fromkeys(("Context", "Learner"), "training.learner"),
+    **dict.fromkeys(("Network", "Output"), "networks.contract"),
+    "save_agent": "networks.weights",
+    "PPO": "ppo.learner",
+    "Minibatch": "ppo.loss",
 }
 
 

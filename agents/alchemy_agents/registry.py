@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from alchemy_agents.core.agent import Agent, Policy, PolicyAgent
+from alchemy_agents.core.agent import Agent, Policy, PolicyAgent, game_of
 from alchemy_agents.core.baselines import RandomAgent, ScriptedAgent
 from alchemy_agents.core.entrant import Entrant
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.user_code import IMPORT_PATH, import_named
-from alchemy_agents.networks.history import split_steps
+from alchemy_agents.networks.history import WEIGHTS_FILE, split_steps
 from alchemy_agents.search.leaves import HeuristicJudge
 from alchemy_agents.search.puct import MAX_SIMULATIONS, SearchAgent
 from alchemy_env import AlchemyEnv, Batch, Game, InputError
@@ -32,21 +32,22 @@ _VERSION = "-v0"
 _SEARCH = re.compile(r"mcts(-v[01])?(?::([^+]*))?(?:\+(.+))?", re.IGNORECASE)
 _FAMILY = re.compile(r"([a-z]+)(?:-v\d+)?(?:[:+].*)?", re.IGNORECASE)
 _POLICY = re.compile(r"ppo(?:-v\d+)?", re.IGNORECASE)
-_NEWEST_POLICY = re.compile(r"(^|^mcts[^+]*\+)ppo$", re.IGNORECASE)
 _makers: dict[str, Callable[[str, Game, int], Agent]] = {}
 _provided: ContextVar[Mapping[str, bytes]] = ContextVar("provided")
 
 
-def make_agent(agent: AgentSpec, env: AlchemyEnv | Batch | Game, seed: int | None = 0) -> Agent:
+def make_agent(agent: AgentSpec, env: AlchemyEnv | Batch | Game, seed: int | None = 0, *, network: Any = None) -> Agent:
     """An agent for the game that `env` plays.
 
     `agent` is "random", "greedy", "hoarder", "mcts", "mcts:2000", "ppo", "mcts:400+ppo", a run folder,
     "FOLDER@STEPS", a weights file, "module:callable", or a callable from `Decisions` to actions.
+    `network` hands over the class of weights that were trained in a notebook or a script, or an instance of it.
     """
-    game = getattr(getattr(env, "unwrapped", env), "game", env)
-    if not isinstance(game, Game):
-        raise InputError(f"make_agent needs an Alchemy environment, batch or game, not {shown(env)}")
-    seed = checked_seed(seed)
+    game, seed = game_of(env), checked_seed(seed)
+    if network is not None:
+        if not isinstance(agent, str | os.PathLike):
+            raise InputError(f"network goes with the path of a run folder or weights file, not with {shown(agent)}")
+        return _trained(agent, game, seed, network)
     if isinstance(agent, Agent):
         if agent.game.layout_hash != game.layout_hash:
             raise InputError(f"{agent.name} was made for {agent.game}, and cannot play {game}")
@@ -81,10 +82,18 @@ def providing(agents: Mapping[str, bytes]) -> Iterator[None]:
         _provided.reset(token)
 
 
+def _refuse_namesake(name: str) -> None:
+    if os.path.isfile(os.path.join(name, WEIGHTS_FILE)):
+        raise InputError(f"{name} is both a built-in agent and a run folder here; write ./{name}, or rename the folder")
+
+
 def _named(name: str, game: Game, seed: int) -> Agent:
     kit = kit_for(game)
     family, styles, makers = name.lower().removesuffix(_VERSION), kit.knowledge.styles, {**_makers, **kit.agents}
-    if (match := _FAMILY.fullmatch(name)) and match[1].lower() in makers:
+    match = _FAMILY.fullmatch(name)
+    if match and match[1].lower() in ("random", "mcts", *styles, *makers):
+        _refuse_namesake(name)
+    if match and match[1].lower() in makers:
         return makers[match[1].lower()](name, game, seed)
     if family == "random":
         return RandomAgent(family + _VERSION, game, seed)
@@ -111,7 +120,7 @@ def _search(name: re.Match[str], game: Game, seed: int) -> Agent:
         return SearchAgent(label, game, seed, simulations, HeuristicJudge(game))
     network = _trained(guide, game, seed)
     if network.judge is None:
-        raise InputError(f"{network.name} gives no priors, so it cannot guide mcts")
+        raise InputError(f"{network.name} has memory or gives no priors, so it cannot guide mcts")
     if (own := kit_for(game).guided_search(version, simulations, network, seed)) is not None:
         return own
     if version not in (None, _VERSION):
@@ -130,13 +139,14 @@ def shipped_policy(name: str, game: Game) -> tuple[str, Path]:
     return versioned, policies[versioned]
 
 
-def _trained(source: FilePath, game: Game, seed: int) -> Agent:
+def _trained(source: FilePath, game: Game, seed: int, network: Any = None) -> Agent:
     from alchemy_agents.networks.weights import load_agent  # torch takes seconds to import
 
     if isinstance(source, str) and _POLICY.fullmatch(source):
         name, path = shipped_policy(source, game)
+        _refuse_namesake(source)
         return load_agent(path, name, game, seed)
-    return load_agent(source, str(source), game, seed)
+    return load_agent(source, str(source), game, seed, network)
 
 
 def _imported(name: str, game: Game, seed: int) -> Agent:
@@ -146,11 +156,6 @@ def _imported(name: str, game: Game, seed: int) -> Agent:
     if not callable(found):
         raise InputError(f"the policy {name} is not callable")
     return PolicyAgent(name, game, seed, found)
-
-
-def first_release_name(name: str) -> str:
-    """What `name` meant when "ppo" was the only shipped policy."""
-    return _NEWEST_POLICY.sub(r"\1ppo-v0", name.strip())
 
 
 def lasting_name(name: str, game: Game) -> str:

@@ -2,12 +2,14 @@
 
 import warnings
 import zlib
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+
+_MOST_SECONDS = 30
 
 
 def cache_on_disk(dispatcher: Any) -> None:
@@ -56,7 +58,14 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        from filelock import FileLock  # only a start that compiles needs it
+
         try:
-            super().save_overload(signature, compiled)
+            self._impl.locator.ensure_cache_path()
+            # Numba picks the next free file name, which two kinds of CPU that share a home folder could both claim.
+            with ExitStack() as held:
+                with suppress(OSError):  # some disks have no locks
+                    held.enter_context(FileLock(Path(self.cache_path, "numba.lock"), timeout=_MOST_SECONDS))
+                super().save_overload(signature, compiled)
         except Exception:  # a full disk, or a damaged index that could not be replaced
             _warn_once()

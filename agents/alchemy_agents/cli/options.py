@@ -34,6 +34,7 @@ Workers: TypeAlias = Annotated[int | None, Option("--workers", help="Local proce
 Ray: TypeAlias = Annotated[str | None, Option("--ray", metavar="ADDRESS", help="Run on this Ray cluster instead.")]
 
 ConfigFile: TypeAlias = Annotated[Path | None, Option("--config", help="A TOML file of settings.")]
+Preset: TypeAlias = Annotated[str | None, Option("--preset", help="A block of settings; `alchemy presets` lists them.")]
 Steps: TypeAlias = Annotated[int | None, Option("--steps", help="The learner's decisions in all.")]
 TrainingSeed: TypeAlias = Annotated[int | None, Option("--seed", help="The run's seed.")]
 Resume: TypeAlias = Annotated[bool, Option("--resume", help="Go on with the run in --out, or with the latest.")]

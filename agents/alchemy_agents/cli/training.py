@@ -1,7 +1,7 @@
-"""The command that trains. It imports torch only when it runs, so that the others start fast."""
+"""The commands for one run. They import torch only when they train, so that the others start fast."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,8 +11,10 @@ from typer import Option
 from alchemy_agents.cli import options as o
 from alchemy_agents.cli.display import print_table, progress_bar
 from alchemy_agents.training.config import Config
+from alchemy_agents.training.presets import described_presets
 from alchemy_agents.training.settings import parse_assignments
 from alchemy_env.catalog import game_class
+from alchemy_env.formats.files import user_path
 
 
 def settings_from(assignments: list[str] | None, options: dict[str, Any], **flags: Any) -> dict[str, Any]:
@@ -59,19 +61,37 @@ def train(
     goal: o.Goal = None,
     option: o.GameOptions = None,
     settings: o.Settings = None,
+    preset: o.Preset = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print the full config as TOML, and train nothing.")] = False,
 ) -> None:
     """Train an agent, by default with PPO."""
     options = o.game_options(game, cards, players, goal, option)
     chosen = settings_from(
-        settings, options, steps=steps, seed=seed, opponents=opponents, device=device, threads=threads
+        settings, options, preset=preset, steps=steps, seed=seed, opponents=opponents, device=device, threads=threads
     )
     folder = o.run_folder(out, game_class(game).name, resume)
-    from alchemy_agents.training.train import train
+    from alchemy_agents.training import train as training
+
+    if dry_run:
+        print(training.dry_run(game, config, chosen, user_path(folder) if resume else None), end="")
+        return
+
+    def announce(trained_for: Mapping[str, Any]) -> None:
+        print(f"{training.title_of(trained_for)}.", flush=True)
 
     with training_bar(folder) as on_progress:
-        results = train(game, folder, config, chosen, resume=resume, on_progress=on_progress)
+        results = training.train(
+            game, folder, config, chosen, resume=resume, on_progress=on_progress, on_start=announce
+        )
     print_table(results, "The trained agent")
     print(f"The run is in {folder}")
 
 
-COMMANDS = (train,)
+def presets(game: o.GameName) -> None:
+    """List the named blocks of settings that --preset takes."""
+    lines = described_presets(game)
+    for name, line in lines.items():
+        print(f"{name:{max(map(len, lines))}}  {line}")
+
+
+COMMANDS = (train, presets)

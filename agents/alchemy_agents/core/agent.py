@@ -9,9 +9,10 @@ import numpy as np
 
 from alchemy_agents.core.journal import FORFEIT, ForfeitError, Journal, journal_of
 from alchemy_agents.core.user_code import AgentError, guarding
-from alchemy_env import AlchemyEnv, Game, IllegalActionError, InputError
+from alchemy_env import AlchemyEnv, Batch, Game, IllegalActionError, InputError
 from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.positions import Positions, integers
+from alchemy_env.errors import shown
 from alchemy_env.jit.fields import Array
 from alchemy_env.jit.rng import SEED_BITS, derive_seed
 
@@ -135,3 +136,10 @@ class PolicyAgent(Agent):
     def choose(self, request: Request) -> Array:
         actions = self.policy(request.decisions())
         return integers(f"the actions of {self.name}", actions, len(request.rows), IllegalActionError)
+
+
+def game_of(env: AlchemyEnv | Batch | Game) -> Game:
+    game = getattr(getattr(env, "unwrapped", env), "game", env)
+    if not isinstance(game, Game):
+        raise InputError(f"expected an Alchemy environment, batch or game, not {shown(env)}")
+    return game

@@ -13,8 +13,6 @@ from alchemy_env.catalog import game_id
 from alchemy_env.core.positions import Positions
 from alchemy_env.jit.fields import Array
 
-DEFAULTS = Path(__file__).parents[1] / "defaults"
-
 # It marks some actions for each row of a request, as bools that broadcast to rows × actions.
 Selector: TypeAlias = Callable[[Request], Array]
 
@@ -38,7 +36,8 @@ class Kit:
     agents: Mapping[str, Callable[[str, Any, int], Agent]] = field(default_factory=dict)
     # Built-in networks by name, each as "module:Class" so that torch is imported only when one is used.
     networks: Mapping[str, str] = field(default_factory=dict)
-    # Config files laid over the general defaults, in order. It is given the user's settings by dotted name.
+    # The files of the preset for a run that names none, in order; by default `presets` has it. It is given the
+    # settings "learner" and "options.cards", if they are set.
     defaults: Callable[[Mapping[str, Any]], Sequence[Path]] = lambda _settings: ()
     # The shipped policies' files by versioned name. The first is what `ppo` means in the game given.
     policies: Callable[[Any], Mapping[str, Path]] = lambda _game: {}
@@ -53,6 +52,7 @@ class Kit:
     # From the games of a batch to a function of positions and rows: each seat's steps toward the goal, rows × seats.
     progress: Callable[[Any], Callable[[Positions, Array], Array]] | None = None
     slots: SlotMap | None = None
+    presets: Path | None = None  # a folder of NAME.toml, each described by its first line
     # The game's own tables for `balance`, from a `decisions_frame` and the cards.
     balance: Callable[[Any, Any], dict[str, Any]] | None = None
     counters: Callable[[Any], Sequence[str]] = lambda _game: ()  # further scripted responses, for `exploitability`

@@ -1,5 +1,6 @@
 """Writing files so that a crash leaves either the old one or the new one."""
 
+import errno
 import json
 import os
 import threading
@@ -9,12 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
 from safetensors import SafetensorError
 
 from alchemy_agents.core.user_code import AgentError, failure
 from alchemy_env import InputError
 from alchemy_env.errors import shown
+
+_PLAIN_LOCK = ".lock-file"
 
 
 @contextmanager
@@ -90,10 +93,10 @@ def working_in(folder: Path) -> Iterator[None]:
     """Create `folder` and keep other processes out of it. The lock dies with its process."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / ".lock")
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"{folder} is in use by another process") from None
+        lock = _locked(folder)
+    except Timeout as error:
+        advice = f"; if none is running, delete {error.lock_file}" * error.lock_file.endswith(_PLAIN_LOCK)
+        raise InputError(f"{folder} is in use by another process{advice}") from None
     except OSError as error:
         raise InputError(f"cannot write to the folder {folder} ({error.strerror})") from None
     try:
@@ -102,3 +105,12 @@ def working_in(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _locked(folder: Path) -> BaseFileLock:
+    try:
+        return FileLock(folder / ".lock").acquire(timeout=0).lock
+    except OSError as error:
+        if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
+            raise
+    return SoftFileLock(folder / _PLAIN_LOCK).acquire(timeout=0).lock  # a cluster's disks may have no locks

@@ -54,6 +54,8 @@ def _judge(source: Network | FilePath | Agent | None, game: Game) -> Judge:
     if callable(source):
         return NetworkJudge(game, source)
     agent = make_agent(source, game)
+    if agent.weights() is not None and agent.reads_journal:
+        raise InputError(f"{agent.name} has memory, which search cannot carry")
     if agent.weights() is None or agent.judge is None:
         raise InputError(f"{agent.name} has no network to search with; give ppo, engine, a run folder or a function")
     judge: Judge = agent.judge

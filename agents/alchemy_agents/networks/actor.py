@@ -1,7 +1,8 @@
 """A network at work: from raw observations, through its encoder, to masked probabilities and values."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -9,12 +10,11 @@ from torch import Tensor, nn
 
 from alchemy_agents.core.user_code import AgentError, guarding
 from alchemy_agents.networks.blueprint import Blueprint
+from alchemy_agents.networks.contract import Output, traits_of
 from alchemy_env import Game, InputError
 from alchemy_env.core.positions import Positions
 from alchemy_env.errors import shown
 from alchemy_env.jit.fields import Array
-
-_MASKED = -1e8
 
 
 class NotFiniteError(AgentError):
@@ -28,22 +28,49 @@ def sample_actions(probabilities: Array, rng: np.random.Generator) -> Array:
     return np.asarray((totals > draws).argmax(axis=1))
 
 
+@contextmanager
+def at_rest(network: nn.Module) -> Iterator[None]:
+    """Hold a network on the CPU and in evaluation mode, and then leave it as it was."""
+    modes = {layer: layer.training for layer in network.modules()}
+    device = next((each.device for each in network.parameters()), "cpu")
+    try:
+        network.cpu().eval()
+        yield
+    finally:
+        network.to(device)
+        for layer, mode in modes.items():
+            layer.training = mode
+
+
+class Prediction(NamedTuple):
+    """An `Output` as NumPy arrays, with the mask applied."""
+
+    probabilities: Array
+    value: Array
+    state: Any
+    outlook: Any
+
+
 class Actor(nn.Module):
-    """Called with raw observations of its game, it gives logits and values."""
+    """Called with raw observations of its game, it gives logits and values.
+
+    A network's memory passes through it as one tensor of rows × numbers, whatever shapes the network gives it.
+    """
 
     uses_bfloat16 = False  # set by the trainer; weights stay float32
 
     def __init__(self, network: nn.Module, blueprint: Blueprint, game: Game | None) -> None:
         super().__init__()
         self.network, self.blueprint, self.game = network, blueprint, game
-        self.title = f"the network {blueprint.name}"
-        self.has_encoder = hasattr(type(network), "encoder")  # a layer called `encoder` is no method
-        # Then its values have two columns: the critic's, for a shaped reward, and the expected result of the game.
-        self.has_outlook = getattr(network, "has_outlook", False)
+        self.title, self.traits = f"the network {blueprint.name}", traits_of(network)
         self._encoders: dict[str, Callable[[Tensor], Tensor]] = {}
-        if self.has_encoder:
-            self._encoder(game)  # now, or tracing the first call would record how it is made
+        if self.traits.has_encoder:
+            self._encoder(game)  # now, or exporting the first call would record how it is made
         self.eval()
+        if self.traits.has_memory:
+            with torch.no_grad():
+                form = self._initial_state(1)
+                self._state_form = form.clone() if isinstance(form, Tensor) else [each.clone() for each in form]
 
     @classmethod
     def build(cls, blueprint: Blueprint, game: Game, seed: int = 0) -> "Actor":
@@ -65,7 +92,7 @@ class Actor(nn.Module):
     def encode(self, observations: Array | Tensor, game: Game | None = None) -> Tensor:
         """What the network reads for these observations. Without an encoder, they stay as they are."""
         inputs = observations if isinstance(observations, Tensor) else torch.from_numpy(observations)
-        if not self.has_encoder:
+        if not self.traits.has_encoder:
             return inputs
         with guarding(f"the encoder of {self.title}"), torch.no_grad():
             encoded = self._encoder(game or self.game)(inputs.float())
@@ -75,63 +102,118 @@ class Actor(nn.Module):
 
     def encode_rows(self, observations: Array, positions: Positions, rows: Array) -> Tensor:
         """Like `encode`, for games that may differ in cards or options. Only that is read from `positions`."""
-        if not self.has_encoder or len(positions.games) == 1:
+        if not self.traits.has_encoder or len(positions.games) == 1:
             return self.encode(observations, positions.game)
         setups = positions.states["setup"][rows]
         pieces = [self.encode(observations[setups == each], positions.games[each]) for each in np.unique(setups)]
         return torch.cat(pieces)[torch.from_numpy(setups.argsort(kind="stable").argsort())]
 
-    def run(self, encoded: Tensor, *more: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits and values."""
-        inputs = encoded if getattr(self.network, "takes_any_dtype", False) else encoded.float()
-        with guarding(self.title), torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.uses_bfloat16):
-            logits, values = self.network(inputs, *more)
-        return logits.float(), values.float()
+    def _initial_state(self, rows: int) -> Any:
+        with guarding(f"initial_state of {self.title}"):
+            state = self.network.initial_state(rows)  # type: ignore[operator]
+        if not all(isinstance(each, Tensor) and each.shape[:1] == (rows,) for each in _parts(state)):
+            raise InputError(f"initial_state({rows}) of {self.title} must return tensors whose first size is {rows}")
+        return state
+
+    def initial_state(self, rows: int) -> Tensor:
+        return _packed(self._initial_state(rows)).to(self.device)
+
+    def _call(self, encoded: Tensor, habits: Tensor | None, state: Tensor | None) -> Any:
+        more = [] if habits is None else [habits]
+        if self.traits.has_memory:
+            state, forms = self.initial_state(len(encoded)) if state is None else state, _parts(self._state_form)
+            pieces = zip(state.split([each.numel() for each in forms], dim=1), forms, strict=True)
+            parts = tuple(piece.reshape(-1, *form.shape[1:]).to(form.dtype) for piece, form in pieces)
+            more.insert(0, parts[0] if isinstance(self._state_form, Tensor) else parts)  # type: ignore[arg-type]
+        return self.network(encoded if self.traits.takes_any_dtype else encoded.float(), *more)
+
+    def run(self, encoded: Tensor, habits: Tensor | None = None, state: Tensor | None = None) -> Output:
+        """The network's output in float32. Without `state`, a network with memory starts afresh."""
+        with guarding(self.title), torch.autocast(encoded.device.type, torch.bfloat16, enabled=self.uses_bfloat16):
+            logits, value, state, outlook = self._named(self._call(encoded, habits, state))
+            packed = None if state is None else _packed(state)
+        return Output(logits.float(), value.float(), packed, None if outlook is None else outlook.float())
+
+    def _named(self, returned: Any) -> Output:
+        output = Output(*returned)
+        if self.traits.has_outlook and not isinstance(returned, Output):
+            return output._replace(value=output.value[:, 0], outlook=output.value[:, 1])
+        return output
+
+    def critic(self, encoded: Tensor, full_state: Tensor) -> Tensor:
+        inputs = encoded if self.traits.takes_any_dtype else encoded.float()
+        with guarding(f"the critic of {self.title}"):
+            values: Tensor = self.network.critic(inputs, full_state.float())  # type: ignore[operator]
+        return values
+
+    def _from_observations(self, observations: Array | Tensor) -> Output:
+        if self.traits.has_memory:
+            raise InputError(f"{self.title} has memory, so an observation alone does not give its output")
+        return self.run(self.encode(observations).to(self.device))
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        logits, values = self.run(self.encode(observations))
-        return logits, values[:, 0] if self.has_outlook else values
+        return self._from_observations(observations)[:2]
 
-    def score(self, encoded: Tensor, masks: Tensor | None = None, *more: Tensor) -> tuple[Tensor, Tensor]:
-        """The log-probability of every action, and the values."""
-        logits, values = self.run(encoded, *more)
-        return (logits if masks is None else torch.where(masks.bool(), logits, _MASKED)).log_softmax(dim=1), values
+    def assess(self, observations: Array | Tensor, masks: Array | Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The log-probability of every action, and the values, from raw observations."""
+        output = self._from_observations(observations)
+        return output.log_probs(None if masks is None else torch.as_tensor(masks, device=self.device)), output.value
 
-    def assess(self, observations: Tensor, masks: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """`score` from raw observations, with the critic's values alone."""
-        log_probs, values = self.score(self.encode(observations), masks)
-        return log_probs, values[:, 0] if self.has_outlook else values
-
-    def predict(self, encoded: Tensor, masks: Array, *more: Array) -> tuple[Array, Array]:
-        """Probabilities and values as NumPy arrays, without gradients."""
+    def predict(self, encoded: Tensor | Array, masks: Array, habits: Any = None, state: Any = None) -> Prediction:
+        """`run` for play, without gradients."""
         with torch.inference_mode():
-            device = self.device
-            log_probs, values = self.score(*(torch.as_tensor(each, device=device) for each in (encoded, masks, *more)))
-            if not (log_probs[:, 0].sum() + values.sum()).isfinite():  # softmax spreads a NaN over its whole row
+            device, given = self.device, (encoded, masks, habits, state)
+            inputs, mask, *more = (None if each is None else torch.as_tensor(each, device=device) for each in given)
+            output = self.run(inputs, *more)  # type: ignore[arg-type]
+            log_probs = output.log_probs(mask)
+            if not (log_probs[:, 0].sum() + output.value.sum()).isfinite():  # softmax spreads a NaN over its row
                 raise NotFiniteError(f"{self.title} gave NaN or infinity")
-            return log_probs.softmax(dim=1).cpu().numpy(), values.cpu().numpy()
+            parts = log_probs.softmax(dim=1), *output[1:]
+            return Prediction._make(None if each is None else each.cpu().numpy() for each in parts)
 
     def check(self, game: Game) -> None:
         """Refuse a network whose outputs have the wrong type or shape. Two sizes tell rows from columns."""
         for count in (1, 3):
             positions, rows = Positions([game], count), np.arange(count)
             positions.deal(rows, rows)
-            encoded = self.encode(positions.observe(rows), game)
+            encoded = self.encode(positions.observe(rows), game).to(self.device)
             if len(encoded) != count:
                 raise InputError(f"the encoder of {self.title} must return {count} rows here, not {len(encoded)}")
-            given = f"given float32 inputs of shape {tuple(encoded.shape)}"
-            with guarding(f"{self.title}, {given},"), torch.no_grad():
-                outputs = self.network(encoded.float().to(self.device))
-            expected = [(count, len(game.moves)), (count, 2) if self.has_outlook else (count,)]
-            found = [_describe(each) for each in outputs] if isinstance(outputs, tuple | list) else _describe(outputs)
-            if found != expected:
-                raise InputError(
-                    f"{self.title}, {given}, must return two float tensors: logits of shape {expected[0]} "
-                    f"(rows, actions) and values of shape {expected[1]}; it returned {found}"
-                )
+            given = f"{self.title}, given float32 inputs of shape {tuple(encoded.shape)}"
+            given += " and a state," if self.traits.has_memory else ","
+            with guarding(given), torch.no_grad():
+                self._check_output(self._call(encoded.float(), None, None), given, count, len(game.moves))
+                if self.traits.has_critic:
+                    full_state = torch.from_numpy(positions.reveal()).to(self.device)
+                    if (found := _describe(self.critic(encoded, full_state))) != (count,):
+                        raise InputError(f"the critic of {given} must return values of shape {(count,)}, not {found}")
+
+    def _check_output(self, returned: object, given: str, rows: int, actions: int) -> None:
+        has_outlook, is_named = self.traits.has_outlook, isinstance(returned, Output)
+        expected: dict[str, object] = {"logits": (rows, actions), "values": (rows,)}
+        if self.traits.has_memory:
+            expected["a state"] = _describe(self._initial_state(rows))
+        if has_outlook:
+            expected |= {"an outlook": (rows,)} if is_named else {"values": (rows, 2)}
+        found = _describe([each for each in returned if each is not None] if is_named else returned)  # type: ignore[attr-defined]
+        if found != list(expected.values()):
+            wanted = ", ".join(f"{name} of shape {shape}" for name, shape in expected.items())
+            has_more = isinstance(found, list) and len(found) > len(expected)
+            hint = ". A state needs initial_state(self, rows), and an outlook has_outlook = True" * has_more
+            raise InputError(f"{given} must return float tensors: {wanted}; it returned {found}{hint}")
+
+
+def _parts(state: Any) -> tuple[Any, ...]:
+    return tuple(state) if isinstance(state, tuple | list) else (state,)
+
+
+def _packed(state: Any) -> Tensor:
+    return torch.cat([each.unsqueeze(-1).flatten(1).float() for each in _parts(state)], dim=1)
 
 
 def _describe(output: object) -> object:
+    if isinstance(output, tuple | list):
+        return [_describe(each) for each in output]
     if not isinstance(output, Tensor):
         return shown(type(output).__name__)
     return tuple(output.shape) if output.is_floating_point() else str(output.dtype)

@@ -1,14 +1,16 @@
-"""The agent that plays from a network."""
+"""The agents that play from a network."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from alchemy_agents.core.agent import Agent, Assessment, Request
 from alchemy_agents.core.kit import kit_for
-from alchemy_agents.networks.actor import Actor, sample_actions
+from alchemy_agents.networks.actor import Actor, Prediction, sample_actions
 from alchemy_agents.search.leaves import NetworkJudge
-from alchemy_env import AlchemyEnv, Game
+from alchemy_env import AlchemyEnv, Game, InputError
+from alchemy_env.core.positions import Positions
 from alchemy_env.jit.fields import Array
 
 
@@ -19,24 +21,27 @@ class NetworkAgent(Agent):
         super().__init__(name, game, seed)
         self.policy = policy
         self.samples = kit_for(game).knowledge.hides_cards
-        self.judge = NetworkJudge(game, self.network, 0.0 if policy.has_outlook else shaping)
+        self.judge = NetworkJudge(game, self.network, 0.0 if policy.traits.has_outlook else shaping)
 
     def network(self, observations: Array, masks: Array) -> tuple[Array, Array]:
         """Probabilities; and the critic's raw output, or the network's outlook if it has one."""
-        odds, values = self.policy.predict(self.policy.encode(observations, self.game), masks)
-        return odds, values[:, 1] if self.policy.has_outlook else values
+        prediction = self.policy.predict(self.policy.encode(observations, self.game), masks)
+        return prediction.probabilities, _expected_result(prediction)
 
     def choose(self, request: Request) -> Array:
-        positions = request.positions
-        masks = positions.legal[request.rows]
+        masks = request.positions.legal[request.rows]
         actions: Array = masks.argmax(axis=1)
         if len(free := np.flatnonzero(masks.sum(axis=1) > 1)):
-            rows = request.rows[free]
-            odds, _ = self.policy.predict(
-                self.policy.encode_rows(positions.observe(rows), positions, rows), masks[free]
-            )
+            odds = self._predict(request, free).probabilities
             actions[free] = sample_actions(odds, self.rng) if self.samples else odds.argmax(axis=1)
         return actions
+
+    def _predict(self, request: Request, which: Array) -> Prediction:
+        return self._run(request.positions, request.rows[which])
+
+    def _run(self, positions: Positions, rows: Array, state: Array | None = None) -> Prediction:
+        encoded = self.policy.encode_rows(positions.observe(rows), positions, rows)
+        return self.policy.predict(encoded, positions.legal[rows], state=state)
 
     def weights(self) -> dict[str, Any]:
         return self.policy.network.state_dict()
@@ -47,10 +52,73 @@ class NetworkAgent(Agent):
         return Assessment(priors[0], float(np.clip(values[0], -1, 1)))
 
 
-def agent_for(name: str, game: Game, seed: int, policy: Actor, shaping: float = 0.0) -> Agent:
-    """A `NetworkAgent`, unless the network has a method `agent(name, game, seed)` that makes its own."""
-    if hasattr(type(policy.network), "agent"):
-        agent: Agent = policy.network.agent(name, game, seed)  # type: ignore[operator]
-        vars(agent).setdefault("policy", policy)  # for `start_from`
-        return agent
-    return NetworkAgent(name, game, seed, policy, shaping)
+class RememberingAgent(NetworkAgent):
+    """Works out a seat's state from the game's journal, so it is right after an undo, and in a game joined halfway."""
+
+    reads_journal = True
+
+    def __init__(self, name: str, game: Game, seed: int, policy: Actor, shaping: float = 0.0) -> None:
+        super().__init__(name, game, seed, policy, shaping)
+        self._shaping, self._advisor, self.judge = self.judge.shaping, self.judge.advisor, None
+
+    def network(self, observations: Array, masks: Array) -> tuple[Array, Array]:
+        raise InputError(f"{self.name} has memory, so it cannot judge a position without the game that led to it")
+
+    def _predict(self, request: Request, which: Array) -> Prediction:
+        if not request.journals:
+            raise InputError(f"{self.name} has memory, so it must be told the whole game, and this caller does not")
+        journals, seats = (
+            [request.journals[each] for each in which],
+            request.positions.states["player"][request.rows[which]],
+        )
+        # A note holds its agent, so that no later one can get the same id.
+        keys, blank = (
+            [f"memory {id(self)} {seat}" for seat in seats],
+            self.policy.initial_state(1).detach().cpu().numpy(),
+        )
+        notes = [each.notes.get(key, (self, 0, each.start, blank[0])) for each, key in zip(journals, keys, strict=True)]
+        _, done, starts, states = zip(*notes, strict=True)
+        replay, states = request.positions.blank(len(which)), np.stack(states)
+        replay.put(np.arange(len(which)), np.frombuffer(b"".join(each.tobytes() for each in starts), starts[0].dtype))
+        pending = [journal.actions[moves:] for journal, moves in zip(journals, done, strict=True)]
+        lengths, least = np.array([len(each) for each in pending]), 1 + bool(self.trained_for.get("skip_forced"))
+        for step in range(lengths.max()):
+            rows = np.flatnonzero(lengths > step)
+            own = rows[(replay.states["player"][rows] == seats[rows]) & (replay.legal[rows].sum(axis=1) >= least)]
+            if len(own):
+                states[own] = self._run(replay, own, states[own]).state
+            replay.move(rows, [pending[row][step] for row in rows])
+        for row, (journal, key) in enumerate(zip(journals, keys, strict=True)):
+            journal.notes[key] = self, len(journal.actions), replay.get([row]), states[row].copy()
+        return self._run(request.positions, request.rows[which], states)
+
+    def assess(self, env: AlchemyEnv) -> Assessment:
+        request = self.request_for(env)
+        prediction, seat = self._predict(request, np.arange(1)), request.positions.states["player"][0]
+        potential = self._advisor.appraise(request.positions, request.rows)[0, seat] if self._shaping else 0
+        value = _expected_result(prediction)[0] + self._shaping * potential
+        return Assessment(prediction.probabilities[0], float(np.clip(value, -1, 1)))
+
+
+def _expected_result(prediction: Prediction) -> Array:
+    return prediction.value if prediction.outlook is None else prediction.outlook
+
+
+def agent_for(
+    name: str, game: Game, seed: int, policy: Actor, shaping: float = 0.0, trained_for: Mapping[str, Any] | None = None
+) -> Agent:
+    agent: Agent
+    if policy.traits.has_agent:
+        agent = policy.network.agent(name, game, seed)  # type: ignore[operator]
+        vars(agent).setdefault("policy", policy)
+    else:
+        agent = (RememberingAgent if policy.traits.has_memory else NetworkAgent)(name, game, seed, policy, shaping)
+    agent.trained_for = trained_for or {}
+    return agent
+
+
+def actor_of(agent: Agent) -> Actor:
+    """The network behind an agent that `agent_for` made, to train it further."""
+    if not isinstance(actor := vars(agent).get("policy"), Actor):
+        raise InputError(f'start_from: {agent.name} has no network to train further; name a run folder or "ppo"')
+    return actor

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from alchemy_agents.core.kit import SlotMap, kit_for
+from alchemy_agents.networks.contract import Network, Output
 from alchemy_env import Game, InputError
 
 
@@ -23,7 +24,8 @@ class ScaledLinear(nn.Linear):
 
     def forward(self, input: Tensor) -> Tensor:
         # Scaling the weights is the same as scaling the inputs, so scale whichever are fewer.
-        if not torch.jit.is_tracing() and input.numel() < self.weight.numel():  # type: ignore[attr-defined, no-untyped-call]
+        is_exported = torch.jit.is_tracing() or torch.compiler.is_compiling()  # type: ignore[attr-defined, no-untyped-call]
+        if not is_exported and input.numel() < self.weight.numel():
             return super().forward(input * self.scale)
         return nn.functional.linear(input, self.weight * self.scale, self.bias)
 
@@ -91,7 +93,7 @@ class SlotNetwork(nn.Module):
         return logits + nn.functional.linear(scores.transpose(0, 1).flatten(1), self.links), latent
 
 
-class ActorCritic(nn.Module):
+class ActorCritic(Network):
     """A body that gives logits and features, and a critic on those features."""
 
     takes_any_dtype = allows_bfloat16 = True
@@ -111,13 +113,13 @@ class ActorCritic(nn.Module):
                 if layer.bias is not None:
                     nn.init.zeros_(layer.bias)
 
-    def forward(self, observation: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, observation: Tensor) -> Output:
         device = observation.device.type
         logits, features = self.network(
             observation, torch.bfloat16 if torch.is_autocast_enabled(device) else torch.float32
         )
         with torch.autocast(device, enabled=False):
-            return logits, self.value_net(features.float()).flatten()
+            return Output(logits, self.value_net(features.float()).flatten())
 
 
 class SlotsActorCritic(ActorCritic):

@@ -1,1 +1,1 @@
-"""PPO training. Importing a module from here may import torch."""
+"""PPO. Importing a module from here may import torch."""

@@ -8,10 +8,9 @@ own noisy copy, and the vector moves toward the copies that won.
 import numpy as np
 import torch
 
-from alchemy_agents.core.agent import Decisions
 from alchemy_agents.core.arena import CALLER
 from alchemy_agents.training.config import Exploration
-from alchemy_agents.training.learner_games import Endings
+from alchemy_agents.training.transitions import Rollout
 from alchemy_env.jit.fields import Array
 
 # About how many of the latest games the expected result against one opponent reflects.
@@ -25,27 +24,28 @@ class Habits:
         self._habits, self._settings = habits, settings
         self._copies = np.zeros((games, players, len(habits)), np.float32)
         self._game_ids = np.full(games, -1)
-        self._finished: dict[tuple[int, int], Array] = {}  # the copies of replaced games, by step and row
+        self._finished: dict[int, Array] = {}  # the copies of replaced games, by their ids
         self._results: dict[int, tuple[float, int]] = {}  # by opponent: the mean result, and the games seen
 
-    def of(self, decisions: Decisions, step: int, rng: np.random.Generator) -> Array:
+    def of(self, seats: Array, game_ids: Array, rng: np.random.Generator) -> Array:
         """Each deciding seat's copy. New games draw theirs."""
-        for row in np.flatnonzero(decisions.game != self._game_ids).tolist():
-            self._finished[step - 1, row] = self._copies[row].copy()
+        for row in np.flatnonzero(game_ids != self._game_ids).tolist():
+            self._finished[self._game_ids[row]] = self._copies[row].copy()
             noise = self._settings.noise * rng.standard_normal(self._copies.shape[1:], np.float32)
             self._copies[row] = self._habits.cpu().numpy() + noise
-        self._game_ids = decisions.game.copy()
-        return self._copies[np.arange(len(decisions)), decisions.player]
+        self._game_ids = game_ids.copy()
+        return self._copies[np.arange(len(seats)), seats]
 
-    def played(self, step: int, rows: Array) -> Array:
-        """Games × seats × habits: the copies of the games that this step ended."""
-        return np.array([self._finished[step, row] for row in rows])
+    def played(self, game_ids: Array) -> Array:
+        """Games × seats × habits: the copies of games that the last rollout ended."""
+        return np.array([self._finished[each] for each in game_ids])
 
-    def learn(self, endings: dict[int, Endings], remaining: float) -> None:
+    def learn(self, rollout: Rollout, remaining: float) -> None:
         """Move the habits, at a rate that falls with the `remaining` share of the run."""
         centre, pull = self._habits.cpu().numpy(), np.zeros(len(self._habits), np.float32)
-        for step, ended in endings.items():
-            games = zip(self.played(step, ended.rows), ended.returns > 0, ended.seats, ended.opponents, strict=True)
+        for step, ended in rollout.endings.items():
+            played = self.played(rollout.moments.game[step, ended.rows])
+            games = zip(played, ended.returns > 0, ended.seats, ended.opponents, strict=True)
             for copies, won, seat, opponent in games:
                 # Only a win counts: a reward for not losing would teach it to stall.
                 seats = slice(None) if opponent == CALLER else slice(seat, seat + 1)

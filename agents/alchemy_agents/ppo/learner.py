@@ -1,139 +1,127 @@
-"""PPO, seat by seat. The loss is sb3-contrib's own; imitation is an optional first stage."""
+"""PPO, seat by seat: act, work out the advantages, and step down the loss."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from stable_baselines3.common.logger import Logger
+from torch import Tensor
 
 from alchemy_agents.core.agent import Decisions
-from alchemy_agents.core.storage import replacing
 from alchemy_agents.networks.actor import sample_actions
-from alchemy_agents.ppo.advantages import seat_advantages
-from alchemy_agents.ppo.buffer import SeatBuffer
+from alchemy_agents.networks.contract import Output
+from alchemy_agents.ppo.experience import Experience
 from alchemy_agents.ppo.habits import Habits
 from alchemy_agents.ppo.imitation import Teacher
-from alchemy_agents.ppo.model import model_for
-from alchemy_agents.ppo.policy import EXPORTED_RATE
+from alchemy_agents.ppo.loss import Minibatch, ppo_loss, value_loss
 from alchemy_agents.training.learner import Context, Learner
 from alchemy_agents.training.rollouts import Rollouts
 from alchemy_agents.training.transitions import Rollout
 from alchemy_env import InputError
+from alchemy_env.errors import shown
 from alchemy_env.jit.fields import NOBODY, Array
 
-_LOGGED = ("learning_rate", "value_loss", "approx_kl", "clip_fraction", "explained_variance")
+_MAX_GRADIENT_NORM = 0.5
 
 
-class PpoLearner(Learner):
+class PPO(Learner):
+    """The default learner. Subclass it and write `extra_loss` to add a term of your own."""
+
     stage = "ppo"
-    can_imitate = True
+    reads = (*Learner.reads, "imitation.", "exploration.")
+    trains = ("memory", "critic")
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        if self.config.exploration.noise and not hasattr(self.network, "habits"):
-            raise InputError(f"exploration.noise must be 0, since {self.actor.title} has no habits")
-        self.teacher = Teacher(self.config.imitation, context.make_agent) if self.config.imitation.share else None
-        self.model = model_for(
-            self.actor,
-            self.game,
-            self.config.ppo,
-            learning_rate=lambda _remaining: self.optimizer.param_groups[0]["lr"],  # the loop keeps the schedule
-            rollout_buffer_class=SeatBuffer,
-            device=self.actor.device,
-        )
-        self.model.set_logger(Logger(None, []))
-        self.policy: Any = self.model.policy
-        self.policy.actor, self.policy.optimizer = self.actor, self.optimizer
-        self.buffer: Any = self.model.rollout_buffer
+        self._teacher = Teacher(self.config.imitation, context.make_agent) if self.config.imitation.share else None
         self._habits: dict[Rollouts, Habits] = {}
-        self._seen: list[tuple[list[Array], Array, Array, Array]] = []
 
-    def act(self, decisions: Decisions) -> Array:
-        inputs = self._inputs(decisions)
-        odds, values = self.actor.predict(torch.from_numpy(inputs[0]), decisions.action_mask, *inputs[1:])
-        actions = sample_actions(odds, self.rng)
-        log_probs, advice = np.log(odds[np.arange(len(actions)), actions]), np.full(len(actions), NOBODY)
-        if self.teacher is not None:
+    def act(self, decisions: Decisions) -> tuple[Array, dict[str, Any]]:
+        """Actions drawn from the policy, and what the update needs to know about them."""
+        inputs, habits = self.encode(decisions), self._habits_here()
+        copies = habits and habits.of(decisions.player, decisions.game, self.rng)
+        prediction = self.predict(decisions, inputs, copies)
+        actions = sample_actions(prediction.probabilities, self.rng)
+        extras = {"inputs": inputs, "habits": copies, "value": prediction.value, "outlook": prediction.outlook}
+        extras |= {
+            "state": prediction.state,
+            "log_prob": np.log(prediction.probabilities[np.arange(len(actions)), actions]),
+        }
+        if self._teacher is not None:
             # The learner takes over as it improves, so the teacher also corrects the states that it drifts into.
             obedience = 1 - self.progress if self.imitating else None
-            advice = self.teacher.advise(self.rollouts.games, actions, obedience, self.rng)
-        self._seen.append((inputs, values, log_probs, advice))
-        return actions
+            extras["advice"] = self._teacher.advise(self.rollouts.games, actions, obedience, self.rng)
+        return actions, {name: each for name, each in extras.items() if each is not None}
 
     def learn(self, rollout: Rollout, progress: float) -> dict[str, float]:
-        self._fill_buffer(rollout)
-        if self.rollouts in self._habits:
-            self._habits[self.rollouts].learn(rollout.endings, 1 - progress)
-        if self.teacher is not None and self.imitating:
-            # The critic learns too, so that PPO starts with one.
-            losses = self.teacher.fit(self.policy, self.buffer, self.config.ppo.value_weight)
-            return {"learning_rate": self.optimizer.param_groups[0]["lr"]} | losses
-        self.model.train()
-        logged = {name.removeprefix("train/"): float(value) for name, value in self.model.logger.name_to_value.items()}
-        losses = {} if self.teacher is None else self.teacher.fit(self.policy, self.buffer, value_weight=0.0)
-        losses |= {name: logged[name] for name in _LOGGED}
-        return losses | {"entropy": -logged["entropy_loss"], "policy_loss": logged["policy_gradient_loss"]}
+        """`ppo.epochs` passes over the rollout, and one over a teacher's advice."""
+        settings, experience = self.config.ppo, Experience(self, rollout, self._habits_here())
+        if (habits := self._habits_here()) is not None:
+            habits.learn(rollout, 1 - progress)
+        metrics = {}
+        if not self.imitating:
+            batches = (batch for _ in range(settings.epochs) for batch in experience.minibatches(settings.minibatch))
+            metrics = self._descend(map(self._loss, batches)) | {"explained_variance": experience.explained_variance}
+        if self._teacher is not None:
+            advised = experience.minibatches(self.config.imitation.minibatch, rollout.extras["advice"] != NOBODY)
+            metrics = self._descend(map(self._imitation_loss, advised)) | metrics
+        return metrics
 
-    def _inputs(self, decisions: Decisions) -> list[Array]:
-        inputs = [self.encode(decisions).numpy()]
-        if self.config.exploration.noise:
-            if self.rollouts not in self._habits:
-                shape = len(decisions), self.rollouts.game.num_players
-                self._habits[self.rollouts] = Habits(self.network.get_buffer("habits"), self.config.exploration, *shape)
-            inputs.append(self._habits[self.rollouts].of(decisions, len(self._seen), self.rng))
-        return inputs
+    def extra_loss(self, batch: Minibatch, output: Output) -> Tensor | Mapping[str, Tensor] | None:
+        """A number to add to PPO's loss; or several by name, which are all added, and become columns of the metrics."""
+        return None
 
-    def _fill_buffer(self, rollout: Rollout) -> None:
-        buffer, moments, settings, shaping = self.buffer, rollout.moments, self.config.ppo, self.config.shaping
-        observation, mask, player, game = (part[-1] for part in moments[:4])
-        last = self._inputs(Decisions(observation, mask, player, game, np.zeros(len(game), np.bool_)))
-        inputs, seen_values, log_probs, advice = zip(*self._seen, strict=True)
-        self._seen = []
-        buffer.inputs = [np.stack(each) for each in zip(*inputs, strict=True)]
-        buffer.values, buffer.log_probs, buffer.advice = np.stack(seen_values), np.stack(log_probs), np.stack(advice)
-        buffer.actions, buffer.action_masks, buffer.rng = rollout.actions, moments.action_mask[:-1], self.rng
+    def _loss(self, batch: Minibatch) -> dict[str, Tensor]:
+        output = batch.output_of(self.actor)
+        terms = ppo_loss(batch, output, self.config.ppo, self._central(batch))
+        extra = self.extra_loss(batch, output)
+        named = extra if isinstance(extra, Mapping) else {} if extra is None else {"extra_loss": extra}
+        for name, term in named.items():
+            if not isinstance(term, Tensor | int | float) or torch.as_tensor(term).numel() != 1:
+                raise InputError(
+                    f"extra_loss must return one number, such as a mean, or a dict of them, not {shown(term)}"
+                )
+            if name in terms:
+                raise InputError(f"extra_loss: PPO has a term called {name} already; give yours another name")
+            terms[name] = torch.as_tensor(term, device=self.device).reshape(())
+            terms["loss"] = terms["loss"] + terms[name]
+        return terms
 
-        # Steps × games × heads, where a second head is the network's outlook.
-        values = np.concatenate([buffer.values, self._values(*last)[None]]).reshape(*moments.turn.shape, -1)
-        end_turns = np.full(rollout.actions.shape, -1)
-        outcomes = np.zeros((values.shape[2], *rollout.actions.shape, rollout.players), np.float32)
-        progress_at_end = np.zeros_like(outcomes[0])
-        for step, ended in rollout.endings.items():
-            end_turns[step, ended.rows], outcomes[:, step, ended.rows] = ended.turns, self._outcomes(rollout, step)
-            progress_at_end[step, ended.rows] = rollout.last_moments[step].progress
+    def _imitation_loss(self, batch: Minibatch) -> dict[str, Tensor]:
+        output, advice = batch.output_of(self.actor), batch.extras["advice"]
+        # A softened policy is fitted, so the one that plays makes fewer of the slips that a long game punishes.
+        softened = output.log_probs(batch.action_mask) / self.config.imitation.sharpness
+        copying = torch.nn.functional.cross_entropy(softened, advice, ignore_index=NOBODY)
+        # At first the critic learns too, so that PPO starts with one.
+        fit, weight = value_loss(batch, output, self._central(batch)), self.config.ppo.value_weight * self.imitating
+        return {"loss": copying + weight * fit, "imitation_loss": copying, "value_loss": fit}
 
-        gamma, gae_lambda = np.power(
-            [settings.gamma, settings.gae_lambda], 1 / rollout.players if settings.by_round else 1
-        )
-        course = moments.player, moments.turn, end_turns
-        # Potential-based shaping is the same as adding the potential to every value, so no reward is changed.
-        shaped = values[..., 0] + shaping.weight * moments.potential
-        earnings = shaping.progress * moments.progress, shaping.progress * progress_at_end
-        advantages = [seat_advantages(shaped, *course, outcomes[0], gamma, gae_lambda, settings.step_cost, earnings)]
-        if self.actor.has_outlook:
-            advantages.append(seat_advantages(values[..., 1], *course, outcomes[1], 1.0, gae_lambda))
-        buffer.advantages = advantages[0] + settings.outlook_weight * sum(advantages[1:])
-        buffer.returns = buffer.values + np.stack(advantages, axis=-1).reshape(buffer.values.shape)
+    def _central(self, batch: Minibatch) -> Tensor | None:
+        return self.actor.critic(batch.inputs, batch.full_state) if self.actor.traits.has_critic else None
 
-    def _values(self, encoded: Array, *more: Array) -> Array:
-        return self.actor.predict(torch.from_numpy(encoded), np.ones((1, 1), np.bool_), *more)[1]
+    def _descend(self, losses: Iterable[dict[str, Tensor]]) -> dict[str, float]:
+        """A step of the optimiser for each "loss". Returns the mean of every other term."""
+        seen = defaultdict(list)
+        for terms in losses:
+            self.optimizer.zero_grad()
+            terms.pop("loss").backward()
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRADIENT_NORM)
+            self.optimizer.step()
+            for name, term in terms.items():
+                seen[name].append(term.item())
+        return {name: float(np.mean(values)) for name, values in seen.items()}
 
-    def _outcomes(self, rollout: Rollout, step: int) -> Array:
-        """Heads × games × seats: the reward; after a truncation, the critic's value of that seat's last observation."""
-        ended, last = rollout.endings[step], rollout.last_moments[step]
-        outcomes = np.repeat(ended.returns[None], 1 + self.actor.has_outlook, axis=0)
-        if len(cut := ended.truncated.nonzero()[0]):
-            views = np.concatenate(last.observation[cut])
-            inputs = [self.actor.encode_rows(views, ended.last, cut.repeat(rollout.players)).numpy()]
-            if self.rollouts in self._habits:
-                inputs.append(np.concatenate(self._habits[self.rollouts].played(step, ended.rows[cut])))
-            values = self._values(*inputs).reshape(len(cut), rollout.players, -1)[..., 0]
-            outcomes[0, cut] = values + self.config.shaping.weight * last.potential[cut]
-        return outcomes
+    def _habits_here(self) -> Habits | None:
+        if self.config.exploration.noise and self.rollouts not in self._habits:
+            shape = self.config.ppo.games, self.rollouts.game.num_players
+            self._habits[self.rollouts] = Habits(self.network.get_buffer("habits"), self.config.exploration, *shape)
+        return self._habits.get(self.rollouts)
 
     def export(self, folder: Path) -> None:
-        model = model_for(self.actor, self.game, self.config.ppo, learning_rate=EXPORTED_RATE, device="cpu")
-        model.policy.get_submodule("actor").load_state_dict(self.actor.state_dict())
-        with replacing(folder / "model.zip") as scratch:
-            model.save(scratch)
+        """Write `model.zip`, unless the network has memory, which `MaskablePPO` cannot carry."""
+        from alchemy_agents.interop.model_zip import save_model  # only this needs Stable-Baselines3
+
+        if not self.actor.traits.has_memory:
+            save_model(self.actor, self.game, self.config.ppo, folder / "model.zip")

@@ -31,6 +31,8 @@ _FLAGS_AT_ONCE = 63
 
 
 class Tree(NamedTuple):
+    """The trees of a search so far, one a game, as `select_root` gets them."""
+
     children: Array  # games × nodes × actions: a node, or UNTRIED
     priors: Array  # games × nodes × actions
     parents: Array  # games × nodes

@@ -1,5 +1,6 @@
-"""The shape of the training settings. `defaults/general.toml` explains each."""
+"""The shape of the training settings. `defaults.toml` explains each."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Annotated, Any, TypeAlias
 
@@ -7,10 +8,12 @@ from pydantic import BeforeValidator, Field, JsonValue, StrictBool, StrictInt, S
 
 from alchemy_agents.evaluation.matches import MAX_GAMES
 from alchemy_agents.training.learner_games import SELF
+from alchemy_env import InputError
 from alchemy_env.formats.files import Table, format_version, known_name, plain_keys
 
-CONFIG_FORMAT = 2
+CONFIG_FORMAT = 3
 LEAGUE = "league"
+PRECISIONS = "auto", "float32", "bfloat16"
 
 Count: TypeAlias = Annotated[StrictInt, Field(ge=1)]
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1, strict=True)]
@@ -99,6 +102,7 @@ class Evaluation(Section):
 class Config(Section):
     format: Annotated[StrictInt, format_version(CONFIG_FORMAT)]
     game: str
+    preset: Choice
     seed: Annotated[StrictInt, Field(ge=0, lt=2**32)]
     steps: Count
     network: Choice
@@ -106,11 +110,13 @@ class Config(Section):
     optimizer: Annotated[str, BeforeValidator(partial(known_name, "optimizer", choices=("adam", "muon")))]
     opponents: Annotated[dict[str, Amount], BeforeValidator(_as_mix)]
     tables: Annotated[tuple[Annotated[dict[str, Any], BeforeValidator(plain_keys)], ...], Field(max_length=64)]
+    starts: Choice
+    reward: Choice
     start_from: str
     keep_every: Annotated[StrictInt, Field(ge=0)]
     threads: Annotated[Count, Field(le=256)]
     device: str
-    precision: Annotated[str, BeforeValidator(partial(known_name, "precision", choices=("auto", "float32")))]
+    precision: Annotated[str, BeforeValidator(partial(known_name, "precision", choices=PRECISIONS))]
     checkpoint_seconds: Amount
     options: dict[str, Any]
     network_settings: dict[str, JsonValue]
@@ -129,8 +135,28 @@ class Config(Section):
         return cards if isinstance(cards, list) else [cards]
 
     @property
+    def code(self) -> list[str]:
+        """The names of the user's own classes and functions."""
+        return [name for name in (self.network, self.learner, self.starts, self.reward) if ":" in name]
+
+    @property
     def agent_names(self) -> list[str]:
         """Every agent that the run may meet or copy."""
         evaluation, imitation = self.evaluation, self.imitation
         names = {*self.opponents, *evaluation.opponents, *evaluation.curve_opponents, self.start_from}
         return sorted((names | {imitation.teacher, *imitation.keep_against}) - {SELF, LEAGUE, ""})
+
+
+def flatten(settings: Mapping[str, Any], source: object = "settings") -> dict[str, Any]:
+    """Settings by dotted name. `opponents` stays whole: a new mix replaces the old, and its keys may be paths."""
+    flat: dict[str, Any] = {}
+    try:
+        for key, value in plain_keys(dict(settings), "setting").items():
+            if isinstance(value, dict) and key != "opponents" and "." not in key:
+                entries = value if key.endswith("_settings") else plain_keys(value, "setting")
+                flat |= {f"{key}.{name}": entry for name, entry in entries.items()}
+            else:
+                flat[key] = value
+    except ValueError as error:
+        raise InputError(f"{source}: {error}") from None
+    return flat

@@ -1,6 +1,8 @@
 """Where a network is trained."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from llvmlite.binding import get_host_cpu_features
@@ -29,6 +31,25 @@ def choose_device(name: str) -> str:
             return "cuda"
         warnings.warn("the GPU is visible but does not work, so this run uses the CPU", stacklevel=2)
     return "cpu"
+
+
+def resolve(device: str, precision: str) -> tuple[str, str]:
+    """The device and the precision that these settings come to on this machine."""
+    device = choose_device(device)
+    if precision == "auto":
+        return device, "bfloat16" if device == "cpu" and cpu_has_bfloat16() else "float32"
+    return device, precision
+
+
+@contextmanager
+def seeded(device: torch.device, seed: int) -> Iterator[None]:
+    """Seed torch's generators for the CPU and for a GPU in use, and put them back afterwards."""
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            torch.cuda.default_generators[gpu.index].manual_seed(seed)
+        yield
 
 
 def cpu_has_bfloat16() -> bool:

@@ -32,7 +32,7 @@ class League:
         place = len(self.members) if len(self.members) < self._size else int(np.argmin(self.loss_rates))
         self.members[place : place + 1], self.loss_rates[place : place + 1] = [member], [loss_rate]
         for games in self._tables:
-            agent = agent_for(LEAGUE, games.game, place, member)
+            agent = agent_for(LEAGUE, games.game, place, member, trained_for={"skip_forced": games.skip_forced})
             if isinstance(agent, NetworkAgent):
                 agent.samples = True
             games.arena.agents[self._first + place : self._first + place + 1] = [agent]

@@ -1,7 +1,7 @@
 """What a learner is: the part of training that owns a loss."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -9,18 +9,24 @@ import numpy as np
 from torch import Tensor
 
 from alchemy_agents.core.agent import Agent, Decisions
-from alchemy_agents.core.classes import find_class
-from alchemy_agents.networks.actor import Actor, sample_actions
+from alchemy_agents.core.classes import check_spelling, find_class, names_read
+from alchemy_agents.networks.actor import Actor, Prediction, sample_actions
+from alchemy_agents.networks.agent import agent_for
+from alchemy_agents.networks.contract import Output
+from alchemy_agents.search.puct import RootSelection, SearchResult, search_rows
 from alchemy_agents.training.config import Config
+from alchemy_agents.training.memory import Memory
 from alchemy_agents.training.optimizers import make_optimizer
 from alchemy_agents.training.rollouts import Rollouts
 from alchemy_agents.training.transitions import Rollout
-from alchemy_env import Game
+from alchemy_env import Game, InputError
 from alchemy_env.jit.fields import Array
 
 BUILT_IN_LEARNERS = {
-    "ppo": "alchemy_agents.ppo.learner:PpoLearner",
+    "ppo": "alchemy_agents.ppo.learner:PPO",
     "value": "alchemy_agents.value.learner:ValueLearner",
+    "mmd": "alchemy_agents.learners.mmd:MirrorDescent",
+    "alphazero": "alchemy_agents.learners.alphazero:AlphaZero",
 }
 
 
@@ -40,32 +46,70 @@ class Learner(ABC):
     """
 
     stage: ClassVar[str] = "learning"  # its name in the metrics
-    can_imitate: ClassVar[bool] = False
+    # The starts of the names of the settings that it reads. A run that changes another learner's setting is refused.
+    reads: ClassVar[tuple[str, ...]] = ("ppo.", "shaping.", "reward")
+    # Which of a network's "memory", "critic" and own "agent" it trains. A network with any other is refused.
+    trains: ClassVar[tuple[str, ...]] = ("agent",)
+    assisted: ClassVar[bool] = False  # it holds a planner or scripted play, which puts its runs on the assisted track
+    uses_simulator: ClassVar[bool] = False  # it looks at positions that are not played
+    simulated = 0  # how many of those since the last update. `search` adds its own
 
     # Set by the loop before each rollout.
     rollouts: Rollouts
+    memory: Memory | None
     rng: np.random.Generator
     imitating: bool
     progress: float  # the share of the present stage that is done
 
     def __init__(self, context: Context) -> None:
         self.config, self.game, self.actor = context.config, context.game, context.actor
-        self.network = self.actor.network
+        self.network, self.device = self.actor.network, self.actor.device
         self.optimizer = make_optimizer(
             self.config.optimizer, self.network, len(self.game.moves), self.config.ppo.learning_rate
         )
+
+    def play(self, steps: int) -> Rollout:
+        """One rollout, in which `act` decides."""
+        return self.rollouts.play(self.act, steps)
+
+    def act(self, decisions: Decisions) -> Array | tuple[Array, Mapping[str, Any]]:
+        """An action for each game, by default drawn from the logits. Named arrays beside it are `rollout.extras`."""
+        return sample_actions(self.predict(decisions).probabilities, self.rng)
+
+    @abstractmethod
+    def learn(self, rollout: Rollout, progress: float) -> dict[str, float]:
+        """Update the network, and return numbers for this update's row of metrics."""
 
     def encode(self, decisions: Decisions) -> Tensor:
         """The network's inputs for the decisions that `act` is given."""
         return self.actor.encode_rows(decisions.observation, self.rollouts.positions, self.rollouts.games.rows)
 
-    def act(self, decisions: Decisions) -> Array:
-        """An action for each game; by default, drawn from the network's logits."""
-        return sample_actions(self.actor.predict(self.encode(decisions), decisions.action_mask)[0], self.rng)
+    def predict(self, decisions: Decisions, inputs: Tensor | None = None, habits: Array | None = None) -> Prediction:
+        """The network's probabilities and values for `act`, as arrays. It moves the memory on: call it once a step."""
+        state = self.memory and self.memory.recall(decisions.player, decisions.game)
+        inputs = self.encode(decisions) if inputs is None else inputs
+        prediction = self.actor.predict(inputs, decisions.action_mask, habits, state)
+        if self.memory is not None:
+            self.memory.keep(decisions.player, decisions.game, prediction.state)
+        return prediction
 
-    @abstractmethod
-    def learn(self, rollout: Rollout, progress: float) -> dict[str, float]:
-        """Update the network, and return numbers for this update's row of metrics."""
+    def replay(self, rollout: Rollout) -> Output:
+        """The network's output with gradients, and through time, for each of `rollout.moments`, step by step."""
+        observations = rollout.moments.observation
+        inputs = self.actor.encode(observations.reshape(-1, observations.shape[2]), self.rollouts.game).to(self.device)
+        if self.memory is None:
+            return self.actor.run(inputs)
+        return self.memory.unroll(self.actor, inputs, None, rollout.moments, self.rollouts.games.rows)
+
+    def search(self, simulations: int, noise: float = 0.0, select_root: RootSelection | None = None) -> SearchResult:
+        """For `act`: tree search in all the rollout's games at once, with the live network. See `run_search`."""
+        judge = agent_for("learner", self.rollouts.game, 0, self.actor, self.config.shaping.weight).judge
+        if judge is None:
+            raise InputError(f"{self.actor.title} has memory or gives no priors, so search cannot use it")
+        rows = self.rollouts.games.rows
+        result = search_rows(self.rollouts.positions, rows, simulations, judge, self.rng, noise, select_root)
+        self.simulated += simulations * len(rows)
+        return result
 
     def state_dict(self) -> dict[str, Any]:
         """Whatever else a resumed run needs, as tensors and plain data."""
@@ -80,3 +124,20 @@ class Learner(ABC):
 
 def learner_class(name: str) -> type[Learner]:
     return find_class(name, "learner", Learner, BUILT_IN_LEARNERS)  # type: ignore[type-abstract]
+
+
+def check_fit(kind: type[Learner], title: str, actor: Actor) -> None:
+    """Refuse a learner that would leave a part of the network, or of itself, unused."""
+    hooks = ["act", "learn", "extra_loss", "state_dict", "load_state_dict", "export"]
+    check_spelling(kind, title, Learner, [*hooks, "reads", "trains", "assisted", "uses_simulator"])
+    if (
+        "extra_loss" in dir(kind)
+        and not issubclass(kind, learner_class("ppo"))
+        and "extra_loss" not in names_read(kind, Learner)
+    ):
+        raise InputError(f"{title} has extra_loss, which only a subclass of PPO gets to use")
+    traits = actor.traits
+    parts = {"memory": traits.has_memory, "critic": traits.has_critic, "agent": traits.has_agent}
+    for part in (part for part, is_there in parts.items() if is_there and part not in kind.trains):
+        advice = "use --preset value" if part == "agent" else f'use PPO, or train it and add "{part}" to `trains`'
+        raise InputError(f"{actor.title} has its own {part}, which {title} does not train; {advice}")

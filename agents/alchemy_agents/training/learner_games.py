@@ -1,7 +1,7 @@
 """Many games as a learner meets them: opponents move by themselves, and finished games are dealt again."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +15,7 @@ from alchemy_env.jit.fields import NOBODY, Array
 from alchemy_env.jit.rng import derive_seed, episode_seeds
 
 Opponents: TypeAlias = AgentSpec | Mapping[AgentSpec, float]
+Starter: TypeAlias = Callable[[Positions, Array, np.random.Generator], None]
 SELF = "self"
 _MAX_EMPTY_DEALS = 1000
 
@@ -58,7 +59,8 @@ class LearnerGames:
                 self.arena.agents.append(make_agent(spec, self.game))
         self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, self.game.num_players - 1)
         self._seats, self._opponents, self._episodes = np.zeros((3, count), np.int64)
-        self._skip_forced = skip_forced
+        self.start: Starter | None = None  # moves freshly dealt games elsewhere
+        self.skip_forced = skip_forced
         self._seed, self._rng = 0, np.random.default_rng(0)
 
     def facing(self, names: Collection[str]) -> Array:
@@ -99,7 +101,7 @@ class LearnerGames:
         """Play until the learner has to decide, or the game is over."""
         self.arena.play(rows)
         legal = self.positions.legal
-        while self._skip_forced and len(rows := rows[np.count_nonzero(legal[rows], axis=1) == 1]):
+        while self.skip_forced and len(rows := rows[np.count_nonzero(legal[rows], axis=1) == 1]):
             self.arena.move(rows, legal[rows].argmax(axis=1))
             self.arena.play(rows)
 
@@ -111,6 +113,8 @@ class LearnerGames:
             seeds = episode_seeds(self._seed, rows, self._episodes[rows])
             self._episodes[rows] += 1
             self.positions.deal(rows, seeds, self.variants[rng.integers(len(self.variants), size=len(rows))])
+            if self.start is not None:
+                self.start(self.positions, rows, rng)
             self._opponents[rows] = choices[odds.searchsorted(rng.random(len(rows)) * odds[-1], "right")]
             self._seats[rows] = rng.integers(players, size=len(rows)) if self._fixed_seat is None else self._fixed_seat
             is_learner = np.arange(players) == self._seats[rows, None]

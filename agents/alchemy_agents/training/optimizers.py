@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from alchemy_agents.networks.contract import traits_of
+
 _MOMENTUM = 0.95
 # A polynomial that pushes every singular value toward 1, and how often it is applied.
 _LINEAR, _CUBIC, _QUINTIC, _ROUNDS = 3.4445, -4.7750, 2.0315, 5
@@ -24,8 +26,8 @@ def make_optimizer(name: str, network: nn.Module, actions: int, rate: float) -> 
 def output_layers(network: nn.Module, actions: int) -> list[nn.Module]:
     """A network's `heads` if it lists them; or else the linear layers as wide as the logits or the value."""
     layers = [layer for layer in network.modules() if isinstance(layer, nn.Linear)]
-    listed = getattr(network, "heads", None)
-    return listed if isinstance(listed, list) else [layer for layer in layers if layer.out_features in (1, actions)]
+    listed = traits_of(network).heads
+    return listed if listed is not None else [layer for layer in layers if layer.out_features in (1, actions)]
 
 
 class Muon(torch.optim.Adam):

@@ -1,7 +1,6 @@
 """The files of a training run."""
 
 import io
-import math
 import os
 import pickle
 import platform
@@ -16,7 +15,6 @@ from typing import Any
 import pandas as pd
 import tomli_w
 import torch
-from torch.utils.tensorboard import SummaryWriter
 
 from alchemy_agents.core.storage import (
     as_plain_rows,
@@ -30,10 +28,11 @@ from alchemy_agents.core.storage import (
 from alchemy_agents.core.user_code import AgentError, guarding
 from alchemy_agents.networks.history import WEIGHTS_FILE, kept_file, kept_weights, split_steps
 from alchemy_agents.networks.weights import save_weights
-from alchemy_agents.registry import first_release_name, lasting_name
+from alchemy_agents.registry import lasting_name
 from alchemy_agents.training.config import Config
 from alchemy_agents.training.curves import METRICS_FILE, plot_learning_curve
 from alchemy_agents.training.trainer import CHECKPOINT_FORMAT, Trainer
+from alchemy_agents.training.upgrade import agent_of_format_1
 from alchemy_env import InputError
 from alchemy_env.formats.files import as_toml
 
@@ -44,6 +43,7 @@ CHECKPOINT_FILE = "checkpoint.pt"
 RESULTS_FILE = "results.json"
 RESULTS_TABLE_FILE = "results.csv"
 IMITATION_FILE = "imitation.safetensors"
+STARTING_FILE = ".starting"  # a folder that has it holds no work yet, and may be begun again
 _UNREADABLE = (
     *(RuntimeError, OSError, EOFError, LookupError, TypeError, ValueError, AttributeError),
     *(pickle.UnpicklingError, zipfile.BadZipFile, zlib.error),
@@ -64,7 +64,7 @@ def stored_agents(path: Path, config: Config) -> dict[str, str]:
     """What the config's agent names meant when the run in `path` started."""
     about = read_json(path / RUN_FILE, RUN_FORMAT)
     if about["format"] == 1:
-        return {name: first_release_name(name) for name in config.agent_names}
+        return {name: agent_of_format_1(name) for name in config.agent_names}
     agents = about.get("agents")
     if not isinstance(agents, dict) or not all(isinstance(name, str) for name in agents.values()):
         raise InputError(f"{path / RUN_FILE}: it is damaged, since it does not list the run's agents")
@@ -77,33 +77,37 @@ def _has_moved(name: str) -> bool:
     return os.path.isabs(source) and not split_steps(source)[0].exists()
 
 
+def spelled_out(trainer: Trainer) -> dict[str, Any]:
+    """A run's settings with all the game's options. Card sets may each bring a goal, which is then no setting."""
+    settings, games = trainer.config.model_dump(mode="json"), trainer.games
+    settings["options"] |= {
+        name: value for name, value in games[0].options.items() if all(each.options[name] == value for each in games)
+    }
+    return settings
+
+
 class RunFolder:
     def __init__(self, path: Path, trainer: Trainer) -> None:
         self.path, self.trainer = path, trainer
-        self._board: SummaryWriter | None = None
 
     def describe(self) -> None:
         """Write the settings and their origin. Card files are copied in, so that the run can be moved."""
-        trainer, settings = self.trainer, self.trainer.config.model_dump(mode="json")
+        trainer, settings = self.trainer, spelled_out(self.trainer)
+        if not (self.path / RUN_FILE).exists():
+            write_text(self.path / STARTING_FILE, "")
         if set(trainer.config.card_files) - set(trainer.games[0].built_in_cards):
             (self.path / "cards").mkdir(exist_ok=True)
             copies = [f"cards/{index}.toml" for index in range(len(trainer.games))]
             for name, game in zip(copies, trainer.games, strict=True):
                 write_text(self.path / name, as_toml(game.cards))
             settings["options"]["cards"] = copies if len(copies) > 1 else copies[0]
-        # Card sets may each bring a goal of their own, which is then no setting.
-        shared = {
-            name: value
-            for name, value in trainer.games[0].options.items()
-            if all(each.options[name] == value for each in trainer.games)
-        }
-        settings["options"] |= shared
         write_text(self.path / CONFIG_FILE, tomli_w.dumps(settings))
-        if not (self.path / RUN_FILE).exists():
+        if (self.path / STARTING_FILE).exists():
             about = {
                 "format": RUN_FORMAT,
                 "game": trainer.games[0].id,
                 "seed": trainer.config.seed,
+                "track": trainer.trained_for["track"],
                 "cards_hash": trainer.games[0].cards_hash,
                 "command": [os.path.basename(sys.argv[0]), *sys.argv[1:]],
                 "agents": {name: lasting_name(name, trainer.games[0]) for name in trainer.config.agent_names},
@@ -112,6 +116,7 @@ class RunFolder:
                 "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
             }
             write_json(self.path / RUN_FILE, about)
+            (self.path / STARTING_FILE).unlink()
 
     def load_checkpoint(self) -> None:
         """Restore the trainer, unless the run was stopped before its first checkpoint."""
@@ -134,30 +139,9 @@ class RunFolder:
             cause = str(error).partition("\n")[0]
             raise InputError(f"{path}: it is damaged or does not match {CONFIG_FILE} ({cause})") from None
 
-    def open_board(self) -> None:
-        """Start TensorBoard's log afresh from the checkpoint, so that rows logged after it are not doubled."""
-        for stale in (self.path / "tensorboard").glob("events.out.tfevents.*"):
-            stale.unlink()
-        self._board = SummaryWriter(str(self.path / "tensorboard"), flush_secs=10)
-        for row in self.trainer.metrics:
-            self.log(row)
-
-    def log(self, row: dict[str, Any]) -> None:
-        for name, value in row.items():
-            if self._board is not None and name != "steps" and not isinstance(value, str) and math.isfinite(value):
-                self._board.add_scalar(name, value, row["steps"])
-
-    def close_board(self) -> None:
-        if self._board is not None:
-            self._board.close()
-
     def save_weights(self, name: str | Path = WEIGHTS_FILE) -> None:
-        trainer, config = self.trainer, self.trainer.config
-        purpose = config.model_dump(mode="json", include={"learner", "tables", "seed"})
-        purpose |= {"opponents": [Path(name).name for name in config.opponents], "progress": config.shaping.progress}
-        save_weights(
-            self.path / name, trainer.actor, trainer.games, config.shaping.weight, steps=trainer.steps, **purpose
-        )
+        trainer = self.trainer
+        save_weights(self.path / name, trainer.actor, trainer.games, trainer.active.shaping.weight, trainer.trained_for)
 
     def keep_weights(self) -> None:
         file = kept_file(Path(), self.trainer.steps)
@@ -202,5 +186,6 @@ class RunFolder:
             (self.path / name).unlink(missing_ok=True)
 
     def save_results(self, results: pd.DataFrame) -> None:
+        track = {key: self.trainer.trained_for[key] for key in ("track", "uses_simulator", "positions")}
         write_csv(self.path / RESULTS_TABLE_FILE, results)
-        write_json(self.path / RESULTS_FILE, {"format": RUN_FORMAT, "results": as_plain_rows(results)})
+        write_json(self.path / RESULTS_FILE, {"format": RUN_FORMAT, **track, "results": as_plain_rows(results)})

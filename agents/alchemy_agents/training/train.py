@@ -9,24 +9,28 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
+import tomli_w
 import torch
 
 from alchemy_agents.core.storage import holds_files, read_json, working_in
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.evaluation.rivals import play_against
 from alchemy_agents.networks.history import WEIGHTS_FILE
-from alchemy_agents.training.config import Config
+from alchemy_agents.training.board import Board
+from alchemy_agents.training.config import Config, flatten
 from alchemy_agents.training.run_folder import (
     CHECKPOINT_FILE,
     CONFIG_FILE,
     IMITATION_FILE,
     RUN_FILE,
     RUN_FORMAT,
+    STARTING_FILE,
     RunFolder,
+    spelled_out,
     stored_agents,
 )
 from alchemy_agents.training.schedule import imitation_steps
-from alchemy_agents.training.settings import flatten, given_settings, load_config
+from alchemy_agents.training.settings import given_settings, load_config
 from alchemy_agents.training.trainer import DivergenceError, Trainer
 from alchemy_env import InputError
 from alchemy_env.formats.files import FilePath, user_path
@@ -48,12 +52,13 @@ def train(
     resume: bool = False,
     on_progress: OnProgress | None = None,
     callback: Callback | None = None,
+    on_start: Callable[[Mapping[str, Any]], None] | None = None,
 ) -> pd.DataFrame:
     """Train an agent into the folder `out`, and return its results with a row for each opponent.
 
     `settings` override the `config` file by dotted name. Ctrl-C saves a checkpoint before it is raised.
     After each update, `callback` gets the live network and the row of metrics. If it returns False, the run stops
-    there: it is saved and evaluated, and can be resumed.
+    there: it is saved and evaluated, and can be resumed. `on_start` is told the preset, the track and so on.
     """
     path, threads = user_path(out), torch.get_num_threads()
     chosen = _resumed_config(game, path, config, settings) if resume else load_config(game, config, settings)
@@ -67,6 +72,8 @@ def train(
             if chosen.steps < min(trainer.steps, _stored_config(game, path).steps if resume else 0):
                 raise InputError(f"steps cannot be under {trainer.steps} for {path}: that many are done")
             folder.describe()
+            if on_start is not None:
+                on_start(trainer.trained_for)
             _learn(trainer, folder, on_progress, callback)
             results = _final_results(trainer, path)
             folder.save_results(results)
@@ -75,8 +82,23 @@ def train(
         torch.set_num_threads(threads)
 
 
+def dry_run(game: str, config: FilePath | None, settings: Mapping[str, Any], resumed: Path | None = None) -> str:
+    """Check all that `train` would, and return the full config as TOML."""
+    chosen = _resumed_config(game, resumed, config, settings) if resumed else load_config(game, config, settings)
+    threads = torch.get_num_threads()
+    try:
+        trainer = Trainer(chosen, resumed is not None, resumed and stored_agents(resumed, chosen))
+    finally:
+        torch.set_num_threads(threads)
+    return f"# {title_of(trainer.trained_for)}\n{tomli_w.dumps(spelled_out(trainer))}"
+
+
+def title_of(trained_for: Mapping[str, Any]) -> str:
+    return f"The preset {trained_for['preset']}, on the {trained_for['track']} track"
+
+
 def _refuse_to_overwrite(path: Path, resume: bool) -> None:
-    if not resume and holds_files(path):
+    if not resume and holds_files(path) and not (path / STARTING_FILE).exists():
         advice = "go on with --resume, or " if (path / RUN_FILE).exists() else ""
         raise InputError(f"{path} is not empty; {advice}name a new folder with --out")
     if (path / WEIGHTS_FILE).exists() and not (path / CHECKPOINT_FILE).exists():
@@ -113,7 +135,9 @@ def _resumed_config(game: str, path: Path, file: FilePath | None, settings: Mapp
 def _comparable(config: Config) -> dict[str, Any]:
     games = resolve_games(config.game, **config.options)
     options = games[0].options | {"cards": [game.cards_hash for game in games]}
-    return flatten(config.model_dump() | {"options": options})
+    # What follows "#" tells a program's lambdas apart, and differs from one program to the next.
+    code = {key: name.partition("#")[0] for key, name in config if name in config.code}
+    return flatten(config.model_dump() | code | {"options": options})
 
 
 def _learn(trainer: Trainer, folder: RunFolder, on_progress: OnProgress | None, callback: Callback | None) -> None:
@@ -121,12 +145,12 @@ def _learn(trainer: Trainer, folder: RunFolder, on_progress: OnProgress | None, 
     if trainer.steps < config.steps:
         folder.drop_results()
     folder.drop_later_weights()
-    folder.open_board()
+    board = Board(folder.path / "tensorboard", trainer.metrics)
     try:
         with _deferred_interrupt() as interrupted:
             while trainer.steps < config.steps and not interrupted.is_set():
                 before, row = trainer.steps, trainer.advance()
-                folder.log(row)
+                board.log(row)
                 if before < imitation_steps(config) <= trainer.steps:
                     folder.save_weights(IMITATION_FILE)
                 if is_kept := config.keep_every and trainer.passed(before, config.keep_every):
@@ -141,8 +165,6 @@ def _learn(trainer: Trainer, folder: RunFolder, on_progress: OnProgress | None, 
     except DivergenceError as error:
         kept = "the last sound checkpoint is kept" if (folder.path / CHECKPOINT_FILE).exists() else "nothing was saved"
         raise DivergenceError(f"{error}; {kept}. Try a lower ppo.learning_rate") from None
-    finally:
-        folder.close_board()
 
 
 def _goes_on(folder: RunFolder, row: dict[str, Any], on_progress: OnProgress | None, callback: Callback | None) -> bool:

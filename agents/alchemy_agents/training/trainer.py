@@ -3,29 +3,32 @@
 import time
 from collections.abc import Mapping
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from stable_baselines3.common.utils import update_learning_rate
 
 from alchemy_agents.core.agent import Agent
 from alchemy_agents.core.user_code import AgentError, guarding
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.evaluation.rivals import play_against
 from alchemy_agents.networks.actor import Actor, NotFiniteError
-from alchemy_agents.networks.agent import agent_for
+from alchemy_agents.networks.agent import actor_of, agent_for
 from alchemy_agents.networks.blueprint import Blueprint
+from alchemy_agents.networks.contract import check_members
 from alchemy_agents.registry import make_agent
 from alchemy_agents.training.config import LEAGUE, Config
-from alchemy_agents.training.devices import choose_device, cpu_has_bfloat16
+from alchemy_agents.training.devices import resolve, seeded
+from alchemy_agents.training.ignored import without_ignored
 from alchemy_agents.training.league import League
-from alchemy_agents.training.learner import Context, learner_class
-from alchemy_agents.training.learner_games import Endings
+from alchemy_agents.training.learner import Context, check_fit, learner_class
+from alchemy_agents.training.learner_games import SELF, Endings
 from alchemy_agents.training.optimizers import output_layers
 from alchemy_agents.training.schedule import stage_at
 from alchemy_agents.training.tables import lay_tables
-from alchemy_agents.training.transitions import Rollout
+from alchemy_agents.training.tracks import track_of
+from alchemy_agents.training.transitions import Rollout, as_array
 from alchemy_env import Game, IllegalActionError, InputError
 from alchemy_env.errors import shown
 from alchemy_env.formats.files import known_name
@@ -50,37 +53,35 @@ class Trainer:
     def __init__(self, config: Config, has_checkpoint: bool = False, agents: Mapping[str, str] | None = None) -> None:
         self.config, self._lasting_names = config, agents or {}
         self.games = tuple(resolve_games(config.game, **config.options))
-        game, device, kind = self.games[0], choose_device(config.device), learner_class(config.learner)
+        game, kind, self._learner_title = self.games[0], learner_class(config.learner), f"the learner {config.learner}"
+        device, precision = resolve(config.device, config.precision)
         later = {*config.evaluation.opponents, *config.evaluation.curve_opponents, *config.imitation.keep_against}
         for name in sorted(later.intersection(config.agent_names)):
             self.agent_named(name)
-        if config.imitation.share and not kind.can_imitate:
-            raise InputError(f"imitation.share must be 0 for the learner {config.learner}")
-        self.tables = lay_tables(config, self.games, self.agent_named)
 
         torch.set_num_threads(config.threads)
-        sizes = {"hidden": list(config.ppo.hidden), "slot_width": config.ppo.slot_width}
-        self.actor = Actor.build(
-            Blueprint.sized(config.network, game, config.network_settings, **sizes), game, config.seed
-        )
+        self.actor = self._checked_actor(game)
         self.network = self.actor.network
-        if not any(each.requires_grad for each in self.network.parameters()):
-            raise InputError(f"{self.actor.title} has no parameters to train")
-        if len(self.tables) > 1 and not getattr(self.network, "plays_any_table", False):
-            raise InputError(f"tables: {self.actor.title} reads one layout of observations, and these have several")
-        self.actor.check(game)
+        check_fit(kind, self._learner_title, self.actor)
+        # What the loop and the learner go by. `config` is kept as it was given, to be stored.
+        self.active = active = without_ignored(config, kind, self.actor, is_new=agents is None)
         self._bias_actions()
-        if config.start_from and not has_checkpoint:
-            self._start_from(self.agent_named(config.start_from))
+        teachers = [self.agent_named(active.imitation.teacher)] if active.imitation.share else []
+        sources = [each.trained_for for each in teachers]
+        if config.start_from:
+            sources.append({} if has_checkpoint else self._start_from(self.agent_named(config.start_from)))
+        self._origin = track_of(active, kind, self.actor, sources)
         self.actor.to(device)
-        may_halve = config.precision == "auto" and getattr(self.network, "allows_bfloat16", False)
-        self.actor.uses_bfloat16 = may_halve and device == "cpu" and cpu_has_bfloat16()
+        self.actor.uses_bfloat16 = precision == "bfloat16" and self.actor.traits.allows_bfloat16
 
+        self.tables = lay_tables(active, self.games, self.actor, self.agent_named)
+        met = (*self.tables[0].rollouts.games.arena.agents, *teachers)
+        names = [*(name for name in config.opponents if name in (SELF, LEAGUE)), *(each.name for each in met)]
+        self._met = [Path(name).name for name in dict.fromkeys(names)]
         weight, batches = config.opponents.get(LEAGUE), [table.rollouts.games for table in self.tables]
         self.league = League(batches, weight, config.league.size, self.actor.blueprint) if weight else None
-        self._learner_title = f"the learner {config.learner}"
-        with guarding(self._learner_title):
-            self.learner = kind(Context(config, game, self.actor, self.agent_named), **config.learner_settings)
+        with guarding(self._learner_title), seeded(self.actor.device, config.seed):
+            self.learner = kind(Context(active, game, self.actor, self.agent_named), **config.learner_settings)
         self.steps = 0
         self.metrics: list[dict[str, Any]] = []
         self._dealt = False
@@ -91,9 +92,31 @@ class Trainer:
     def lasting_name(self, name: str) -> str:
         return self._lasting_names.get(name, name)
 
+    @property
+    def trained_for(self) -> dict[str, Any]:
+        """What the weights record about how they came to be."""
+        config, latest = self.active, self.metrics[-1] if self.metrics else {}
+        positions = latest.get("positions", self.steps + self._origin["positions"])
+        return {
+            **config.model_dump(mode="json", include={"preset", "learner", "tables", "seed"}),
+            **{"opponents": self._met, "progress": config.shaping.progress},
+            **{"skip_forced": config.ppo.skip_forced, "steps": self.steps, **self._origin, "positions": positions},
+        }
+
     def agent(self, seed: int = 0) -> Agent:
         """The network as it is now, as a player."""
-        return agent_for("learner", self.games[0], seed, self.actor, self.config.shaping.weight)
+        return agent_for("learner", self.games[0], seed, self.actor, self.active.shaping.weight, self.trained_for)
+
+    def _checked_actor(self, game: Game) -> Actor:
+        config = self.config
+        sizes = {"hidden": list(config.ppo.hidden), "slot_width": config.ppo.slot_width}
+        actor = Actor.build(Blueprint.sized(config.network, game, config.network_settings, **sizes), game, config.seed)
+        if not any(each.requires_grad for each in actor.network.parameters()):
+            raise InputError(f"{actor.title} has no parameters to train")
+        check_members(actor.network, actor.title)
+        with seeded(actor.device, config.seed):  # lazy layers draw their weights now
+            actor.check(game)
+        return actor
 
     def _bias_actions(self) -> None:
         layout, actions = self.games[0].action_layout, len(self.games[0].moves)
@@ -104,29 +127,31 @@ class Trainer:
                 raise InputError(f"ppo.action_bias: {self.actor.title} has no linear layer with a bias for each action")
             biases[0].data[layout[known_name("kind of action in ppo.action_bias:", kind, layout)]] += amount
 
-    def _start_from(self, agent: Agent) -> None:
-        theirs = getattr(getattr(agent, "policy", None), "blueprint", None)
-        if theirs is None:
-            raise InputError(f'start_from: {agent.name} has no policy to train further; name a run folder or "ppo"')
+    def _start_from(self, agent: Agent) -> Mapping[str, Any]:
+        theirs = actor_of(agent)
         try:
-            self.network.load_state_dict(agent.weights() or {})
+            self.network.load_state_dict(theirs.network.state_dict())
         except RuntimeError:
-            raise InputError(
-                f"start_from: {agent.name} needs network = {theirs.name!r} with {theirs.settings}"
-            ) from None
+            needs = f"network = {theirs.blueprint.name!r} with {theirs.blueprint.settings}"
+            raise InputError(f"start_from: {agent.name} needs {needs}") from None
+        return agent.trained_for
 
     def advance(self) -> dict[str, Any]:
         """Gather one rollout, learn from it, and return its row of metrics."""
-        config, learner, before, started = self.config, self.learner, self.steps, time.perf_counter()
+        config, learner, before, started = self.active, self.learner, self.steps, time.perf_counter()
         table = self.tables[len(self.metrics) % len(self.tables)]
         stage = stage_at(config, before, len(table.rungs) - 1)
         learner.rng = np.random.default_rng(derive_seed("rollout", config.seed, before))
-        learner.rollouts, learner.imitating, learner.progress = table.rollouts, stage.imitating, stage.progress
-        table.set_goals(stage)
+        learner.rollouts, learner.memory, learner.simulated = table.rollouts, table.memory, 0
+        learner.imitating, learner.progress = stage.imitating, stage.progress
+        table.prepare(stage)
         self._seat_opponents()
-        update_learning_rate(learner.optimizer, stage.learning_rate)
+        for group in learner.optimizer.param_groups:
+            group["lr"] = stage.learning_rate
 
         rollout, losses = self._play_and_learn(stage.progress)
+        positions = self.trained_for["positions"] + rollout.actions.size + int(learner.simulated)
+        self._origin["uses_simulator"] |= bool(learner.simulated)
         self.steps += rollout.actions.size
         if self.league is not None:
             for each in rollout.endings.values():
@@ -136,7 +161,7 @@ class Trainer:
 
         seconds = time.perf_counter() - started + (self.metrics[-1]["seconds"] if self.metrics else 0)
         row = {"steps": self.steps, "seconds": seconds, "stage": "imitation" if stage.imitating else learner.stage}
-        row |= {"rung": stage.rung} | _summarise(list(rollout.endings.values()))
+        row |= {"positions": positions, "rung": stage.rung} | _summarise(list(rollout.endings.values()))
         row |= {
             name: value for name, value in ({"learning_rate": stage.learning_rate} | losses).items() if name not in row
         }
@@ -163,9 +188,9 @@ class Trainer:
     def _play_and_learn(self, progress: float) -> tuple[Rollout, dict[str, float]]:
         learner = self.learner
         try:
-            with guarding(self._learner_title), torch.random.fork_rng(devices=[]):
-                torch.default_generator.manual_seed(derive_seed("update", self.config.seed, self.steps))
-                rollout = learner.rollouts.play(learner.act, self.config.ppo.rollout_steps)
+            seed = derive_seed("update", self.config.seed, self.steps)
+            with guarding(self._learner_title), seeded(self.actor.device, seed):
+                rollout = learner.play(self.config.ppo.rollout_steps)
                 self.actor.train()
                 losses = learner.learn(rollout, progress) or {}
                 self.actor.eval()
@@ -178,16 +203,13 @@ class Trainer:
             isinstance(each, Real | torch.Tensor) for each in losses.values()
         ):
             raise AgentError(f"{self._learner_title} must return a dict of numbers, not {shown(losses)}")
-        return rollout, {
-            str(name): float(torch.as_tensor(value, dtype=torch.float64).detach().mean())
-            for name, value in losses.items()
-        }
+        return rollout, {str(name): float(as_array(value).mean(dtype=float)) for name, value in losses.items()}
 
     def _require_sound(self, rollout: Rollout) -> None:
         with torch.inference_mode():
             encoded = self.actor.encode(rollout.moments.observation[-1, :_CHECKED_ROWS], self.learner.rollouts.game)
-            logits, values = self.actor.run(encoded.to(self.actor.device))
-            outputs = torch.cat([logits.amax(dim=1), values.flatten()])
+            output = self.actor.run(encoded.to(self.actor.device))
+            outputs = torch.cat([output.logits.amax(dim=1), output.value])
             is_sound = all(each.isfinite().all() for each in self.network.parameters())
         if not (is_sound and outputs.abs().max() < _LARGEST_OUTPUT):
             raise NotFiniteError(f"{self.actor.title} gave huge outputs or NaN")
@@ -214,10 +236,12 @@ class Trainer:
             "learner": own,
             "league": [] if self.league is None else self.league.saved(),
             "metrics": self.metrics,
+            "origin": self._origin,
         }
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
         self.steps, self.metrics = checkpoint["steps"], checkpoint["metrics"]
+        self._origin = checkpoint.get("origin", self._origin)
         self.network.load_state_dict(checkpoint["policy"])
         self.learner.optimizer.load_state_dict(checkpoint["optimizer"])
         with guarding(self._learner_title):

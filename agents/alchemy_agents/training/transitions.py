@@ -1,13 +1,22 @@
 """A rollout, and the same decisions sorted into each seat's own transitions."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from alchemy_agents.core.user_code import guarding
+from alchemy_agents.training.advantages import seat_advantages
 from alchemy_agents.training.learner_games import Endings
+from alchemy_env import InputError
 from alchemy_env.jit.fields import NOBODY, Array
+
+
+def as_array(numbers: Any) -> Array:
+    """Also from a torch tensor on any device."""
+    return np.asarray(numbers.detach().cpu() if hasattr(numbers, "detach") else numbers)
 
 
 class Moments(NamedTuple):
@@ -18,8 +27,8 @@ class Moments(NamedTuple):
     player: Array
     game: Array  # an id that stays the same for a whole game
     turn: Array
-    potential: Array  # that seat's shaping potential
-    progress: Array  # its steps toward the goal, in games that count them
+    potential: Array  # that seat's shaping potential, times its weight
+    progress: Array  # its steps toward the goal, times the pay for one
     state: Array  # the full state from its side; of width 0 unless asked for
 
 
@@ -30,7 +39,7 @@ class Transitions:
     observation: Array
     action_mask: Array
     action: Array
-    reward: Array  # the seat's final reward, won or lost, on its last decision; otherwise 0
+    reward: Array  # the seat's final reward, won or lost, on its last decision; plus any extra reward
     next_observation: Array
     next_action_mask: Array  # all false once the game is over
     terminated: Array
@@ -46,8 +55,18 @@ class Transitions:
     def __len__(self) -> int:
         return len(self.action)
 
+    def to(self, device: Any) -> Any:
+        """The same with torch tensors on this device, such as a learner's `device`."""
+        import torch  # collecting needs no torch
 
-class _Unanswered(NamedTuple):
+        tensors: dict[str, Any] = {name: torch.as_tensor(part, device=device) for name, part in vars(self).items()}
+        return Transitions(**tensors)
+
+
+Reward: TypeAlias = Callable[[Transitions], Any]
+
+
+class Unanswered(NamedTuple):
     """The decisions of seats that have not decided again yet."""
 
     moments: Moments
@@ -61,47 +80,73 @@ class Rollout:
 
     moments: Moments  # (steps + 1) × games: the last row is the decision after the rollout
     actions: Array  # steps × games
+    extras: dict[str, Array]  # likewise: what `act` returned beside the actions
     endings: dict[int, Endings]  # by the step that ended them
     last_moments: dict[int, Moments]  # likewise, ended games × seats
     players: int
-    earlier: _Unanswered | None = None
-    unanswered: _Unanswered | None = field(default=None, init=False)
+    earlier: Unanswered | None = None
+    reward: Reward | None = None
+    unanswered: Unanswered = field(init=False)
 
-    @cached_property
-    def transitions(self) -> Transitions:
-        """A seat's last decision here comes with the next rollout's transitions, once its outcome is known."""
-        steps, games = self.actions.shape
-        grids = [self.moments, *self.last_moments.values()]
-        pieces = [[part.reshape(grid.turn.size, *part.shape[2:]) for part in grid] for grid in grids]
-        pieces += [list(self.earlier.moments)] if self.earlier else []
-        moments = Moments(*map(np.concatenate, zip(*pieces, strict=True)))
-        count, each = len(moments.turn), np.arange(games)
-        actions, rewards = np.zeros(count, np.int64), np.zeros(count, np.float32)
-        terminated, truncated = np.zeros((2, count), np.bool_)
-        actions[: self.actions.size] = self.actions.ravel()
-
-        # By game and seat: the latest decision, as an index into `moments`. And by decision, what follows it.
+    def __post_init__(self) -> None:
+        """Link each decision to what follows it. An index counts the grid, then the endings, then `earlier`."""
+        (steps, games), earlier = self.actions.shape, self.earlier
+        self._first_earlier = self.moments.turn.size + sum(each.turn.size for each in self.last_moments.values())
+        count, each = self._first_earlier + (len(earlier.rows) if earlier else 0), np.arange(games)
         latest, following = np.full((games, self.players), NOBODY), np.full(count + 1, NOBODY)
-        if self.earlier:
-            places = np.arange(count - len(self.earlier.rows), count)
-            latest[self.earlier.rows, self.earlier.moments.player], actions[places] = places, self.earlier.actions
-        next_ending = (steps + 1) * games
+        if earlier:
+            latest[earlier.rows, earlier.moments.player] = np.arange(self._first_earlier, count)
+        next_ending = self.moments.turn.size
         for step, seats in enumerate(self.moments.player):
             following[latest[each, seats]] = step * games + each  # NOBODY writes to the spare last entry
             latest[each, seats] = step * games + each if step < steps else NOBODY
             if (ended := self.endings.get(step)) is not None:
                 places = next_ending + np.arange(ended.returns.size).reshape(ended.returns.shape)
                 following[latest[ended.rows]], latest[ended.rows] = places, NOBODY
-                rewards[places], truncated[places] = ended.returns, ended.truncated[:, None]
-                terminated[places] = ~truncated[places]
                 next_ending += places.size
+        self._following = following[:count]
 
-        rows, _ = (latest != NOBODY).nonzero()
-        waiting = latest[latest != NOBODY]
-        self.unanswered = _Unanswered(Moments(*(part[waiting] for part in moments)), actions[waiting], rows)
-        (now,) = (following[:count] != NOBODY).nonzero()
-        now = np.concatenate([now[now >= next_ending], now[now < next_ending]])  # the earlier ones first
-        then = following[now]
+        at = np.divmod(latest[(latest != NOBODY) & (latest < self._first_earlier)], games)
+        waiting = [[*(part[at] for part in self.moments), self.actions[at], at[1]]]
+        if earlier:
+            still = latest[latest >= self._first_earlier] - self._first_earlier
+            waiting.append([part[still] for part in (*earlier.moments, earlier.actions, earlier.rows)])
+        *moments, actions, rows = map(np.concatenate, zip(*waiting, strict=True))
+        self.unanswered = Unanswered(Moments(*moments), actions, rows)
+
+    @property
+    def transitions(self) -> Transitions:
+        """A seat's last decision here comes with the next rollout's transitions, once its outcome is known."""
+        return self._paid[0]
+
+    @cached_property
+    def _paid(self) -> tuple[Transitions, Array]:
+        """The transitions; and steps × games, what `reward` adds to each decision of this rollout."""
+        (now,) = (self._following != NOBODY).nonzero()
+        now = np.concatenate([now[now >= self._first_earlier], now[now < self._first_earlier]])
+        transitions, progress = self._transitions_from(now)
+        extra, grid = np.zeros(len(now), np.float32), np.zeros(self.actions.size, np.float32)
+        if self.reward is not None and len(now):
+            with guarding("the reward function"):
+                extra = as_array(self.reward(transitions)).astype(np.float32)
+            if extra.shape != now.shape or not np.isfinite(extra).all():
+                raise InputError(f"the reward function must return a finite number for each of {len(now)} transitions")
+        grid[now[now < len(grid)]] = extra[now < len(grid)]
+        return replace(transitions, reward=transitions.reward + progress + extra), grid.reshape(self.actions.shape)
+
+    def _transitions_from(self, now: Array) -> tuple[Transitions, Array]:
+        grids = [self.moments, *self.last_moments.values()]
+        pieces = [[part.reshape(grid.turn.size, *part.shape[2:]) for part in grid] for grid in grids]
+        pieces += [list(self.earlier.moments)] if self.earlier else []
+        moments, then = Moments(*map(np.concatenate, zip(*pieces, strict=True))), self._following[now]
+        actions, rewards = np.zeros(len(moments.turn), np.int64), np.zeros(len(moments.turn), np.float32)
+        actions[: self.actions.size], truncated = self.actions.ravel(), np.zeros(len(actions), np.bool_)
+        actions[self._first_earlier :] = self.earlier.actions if self.earlier else 0
+        endings = slice(self.moments.turn.size, self._first_earlier)
+        if ended := self.endings.values():
+            rewards[endings] = np.concatenate([each.returns.ravel() for each in ended])
+            truncated[endings] = np.concatenate([each.truncated.repeat(self.players) for each in ended])
+        terminated = (then >= endings.start) & ~truncated[then]
         return Transitions(
             observation=moments.observation[now],
             action_mask=moments.action_mask[now],
@@ -109,13 +154,51 @@ class Rollout:
             reward=rewards[then],
             next_observation=moments.observation[then],
             next_action_mask=moments.action_mask[then],
-            terminated=terminated[then],
+            terminated=terminated,
             truncated=truncated[then],
             turns=moments.turn[then] - moments.turn[now],
             potential=moments.potential[now],
-            next_potential=np.where(terminated[then], np.float32(0), moments.potential[then]),
+            next_potential=np.where(terminated, np.float32(0), moments.potential[then]),
             player=moments.player[now],
             game=moments.game[now],
             state=moments.state[now],
             next_state=moments.state[then],
-        )
+        ), moments.progress[then] - moments.progress[now]
+
+    def advantages(
+        self,
+        values: Any,
+        gamma: float,
+        gae_lambda: float,
+        *,
+        final_values: Mapping[int, Array] | None = None,
+        step_cost: float = 0.0,
+        shaped: bool = True,
+    ) -> tuple[Array, Array]:
+        """Steps × games: each decision's advantage along its own seat's decisions, and the target for its value.
+
+        `values` are the deciding seats', (steps + 1) × games like `moments`. `final_values` are shaped like
+        `last_moments`, and count for truncated games; without them, a seat's last value stands. `gamma` and
+        `gae_lambda` are for each turn. Without `shaped`, only the game's own reward counts.
+        """
+        moments = self.moments
+        values = as_array(values).astype(np.float32)
+        if values.size != moments.turn.size or values.shape[0] not in (len(moments.turn), values.size):
+            raise InputError(f"values must have the shape {moments.turn.shape} of rollout.moments, not {values.shape}")
+        values = values.reshape(moments.turn.shape)
+        if not np.isfinite(values).all():
+            raise InputError("values must be finite")
+        end_turns = np.full(self.actions.shape, -1)
+        outcomes, progress_at_end = np.zeros((2, *self.actions.shape, self.players), np.float32)
+        for step, ended in self.endings.items():
+            last, final = self.last_moments[step], np.nan if final_values is None else final_values.get(step, np.nan)
+            end_turns[step, ended.rows], progress_at_end[step, ended.rows] = ended.turns, last.progress
+            outcomes[step, ended.rows] = np.where(
+                ended.truncated[:, None], final + shaped * last.potential, ended.returns
+            )
+        # Potential-based shaping is the same as adding the potential to every value, so no reward is changed.
+        course = values + shaped * moments.potential, moments.player, moments.turn, end_turns, outcomes
+        earnings = (moments.progress, progress_at_end) if shaped else None
+        rewards = self._paid[1] if shaped and self.reward is not None else None
+        advantages = seat_advantages(*course, gamma, gae_lambda, step_cost, earnings, rewards)
+        return advantages, values[:-1] + advantages

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from alchemy_agents.core.kit import DEFAULTS, Kit
+from alchemy_agents.core.kit import Kit
 from alchemy_agents.games.duel.behaviours import behaviours
 from alchemy_agents.games.duel.columns import columns
 from alchemy_agents.games.duel.engines import SHIPPED, make_engine
@@ -14,14 +14,13 @@ from alchemy_agents.games.duel.slots import slot_map
 from alchemy_env.duel.game import Duel
 from alchemy_env.duel.random_cards import random_cards
 
+PRESETS = Path(__file__).with_name("presets")
 
-def defaults(given: Mapping[str, Any]) -> list[Path]:
-    if given.get("learner") == "value" or given.get("network") == "value":
-        return [DEFAULTS / "duel-value.toml"]
-    # Only the slot network reads what a card does, which several card sets call for.
-    cards = given.get("options.cards")
-    network = given.get("network", "slots" if isinstance(cards, list) and len(cards) > 1 else "cards")
-    return [DEFAULTS / ("duel.toml" if network == "cards" else "duel_v0-format1.toml")]
+
+def defaults(choice: Mapping[str, Any]) -> list[Path]:
+    """Only the slot network reads what a card does, which several card sets call for."""
+    cards = choice.get("options.cards")
+    return [PRESETS / "slots.toml"] if isinstance(cards, list) and len(cards) > 1 else []
 
 
 def policies(game: Duel) -> dict[str, Path]:
@@ -41,6 +40,7 @@ KIT = Kit(
         "cards": "alchemy_agents.games.duel.networks:CardNetwork",
         "value": "alchemy_agents.games.duel.networks:ValueNetwork",
     },
+    presets=PRESETS,
     defaults=defaults,
     policies=policies,
     columns=columns,

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from alchemy_agents.games.duel import inputs as i
 from alchemy_agents.games.duel.insight import INSIGHT
+from alchemy_agents.networks.contract import Network, Output
 from alchemy_agents.search.insight import LookaheadAgent
 from alchemy_agents.search.sparse import Layers, pack
 from alchemy_env import Game, InputError
@@ -94,7 +95,7 @@ def _links(game: Game) -> tuple[Tensor, Tensor]:
     return by_slot.flatten(1), nn.functional.one_hot(torch.tensor(numbers)).float()
 
 
-class CardNetwork(nn.Module):
+class CardNetwork(Network):
     """A policy that scores cards, not slots: a swap's logit is the sum of a score for each of its two cards."""
 
     links: Tensor
@@ -116,7 +117,7 @@ class CardNetwork(nn.Module):
     def encoder(self, game: Game) -> Callable[[Tensor], Tensor]:
         return CardEncoder(game)
 
-    def forward(self, encoded: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, encoded: Tensor) -> Output:
         features, faces = encoded[:, : self.inputs], encoded[:, self.inputs :].long()
         for layer in self.layers:
             features = layer(features).relu_()
@@ -124,10 +125,10 @@ class CardNetwork(nn.Module):
         by_face, by_kind = scores.split([_FACES * len(_ROLES), scores.shape[1] - _FACES * len(_ROLES)], dim=1)
         by_slot = by_face.reshape(-1, _FACES, len(_ROLES)).gather(1, faces[:, :, None].expand(-1, -1, len(_ROLES)))
         logits = nn.functional.linear(torch.cat([by_slot.flatten(1), by_kind], dim=1), self.links)
-        return logits, self.value(features)[:, 0]
+        return Output(logits, self.value(features)[:, 0])
 
 
-class ValueNetwork(nn.Module):
+class ValueNetwork(Network):
     """A judge of positions, with no policy of its own. Play uses a compiled copy."""
 
     insight = INSIGHT
@@ -151,8 +152,9 @@ class ValueNetwork(nn.Module):
         output: Tensor = self.last(self.second(self.first(inputs).relu_()).relu_())
         return output[:, 0]
 
-    def forward(self, encoded: Tensor) -> tuple[Tensor, Tensor]:
-        return encoded.new_zeros((encoded.shape[0], self.actions)), self.score(encoded[:, : i.INPUTS.size]).tanh()
+    def forward(self, encoded: Tensor) -> Output:
+        value = self.score(encoded[:, : i.INPUTS.size]).tanh()
+        return Output(encoded.new_zeros((encoded.shape[0], self.actions)), value)
 
     def compiled(self) -> Layers:
         return pack(self._arrays())

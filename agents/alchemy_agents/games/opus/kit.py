@@ -1,10 +1,8 @@
 """Opus's kit."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-from alchemy_agents.core.kit import DEFAULTS, Kit
+from alchemy_agents.core.kit import Kit
 from alchemy_agents.games.opus.behaviours import behaviours
 from alchemy_agents.games.opus.columns import columns
 from alchemy_agents.games.opus.greedy import KNOWLEDGE, goal_ladder
@@ -20,17 +18,6 @@ from alchemy_env.opus.random_cards import random_cards
 SHIPPED = Path(__file__).with_name("weights")
 
 
-def _defaults(given: Mapping[str, Any]) -> list[Path]:
-    shares_cards = given.get("network", "cards") == "cards"
-    layers = {
-        "opus": True,
-        "opus-cards": shares_cards,
-        "opus-tables": shares_cards and not any(key.startswith("options.") for key in given),
-        "opus-market": given.get("options.cards") == "market",
-    }
-    return [DEFAULTS / f"{name}.toml" for name, applies in layers.items() if applies]
-
-
 def _policies(game: Opus) -> dict[str, Path]:
     newest = "opus_market_v1" if game.cards_hash == load_cards("market").hash else "opus_v1"
     return {"ppo-v1": SHIPPED / f"{newest}.safetensors", "ppo-v0": SHIPPED / "opus_v0.safetensors"}
@@ -41,7 +28,7 @@ KIT = Kit(
     OpusGuide,
     agents={"hoarder": make_hoarder, "passive": make_passive},
     networks={"cards": "alchemy_agents.games.opus.learning.network:CardsNetwork"},
-    defaults=_defaults,
+    presets=Path(__file__).with_name("presets"),
     policies=_policies,
     columns=columns,
     guided_search=guided_search,

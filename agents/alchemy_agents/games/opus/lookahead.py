@@ -136,7 +136,7 @@ _TRIALS = {"-v3": TrialAgent, "-v1": UncountedTrials}
 def guided_search(version: str | None, simulations: int, guide: Any, seed: int) -> Agent | None:
     """`mcts-v3` is what plain `mcts:N+guide` means on the market. None leaves the name to the tree search."""
     game = guide.game
-    if version is None and game.cards_hash == load_cards("market").hash and guide.policy.has_outlook:
+    if version is None and game.cards_hash == load_cards("market").hash and guide.policy.traits.has_outlook:
         version = next(iter(_TRIALS))
     if version not in _TRIALS:
         return None

@@ -12,6 +12,7 @@ from alchemy_agents.games.opus.learning import outputs as o
 from alchemy_agents.games.opus.learning.features import Features
 from alchemy_agents.games.opus.learning.holding import HABITS, RANKS, kept_cards, ranked_cards
 from alchemy_agents.games.opus.learning.inference import Ids, Tables, fits, infer, work_for
+from alchemy_agents.networks.contract import Network, Output
 from alchemy_agents.search.sparse import scratch_for, table_of
 from alchemy_env import InputError
 from alchemy_env.jit.fields import Array
@@ -21,10 +22,10 @@ _FIRST_OFFER_LOGIT = -2.0  # an even start would spend most steps on offers
 _WIDTHS = i.CARDS * i.CARD_SIZE, i.PRODUCTIONS * i.PRODUCTION_SIZE, i.TABLE_SIZE, RANKS
 
 
-class CardsNetwork(nn.Module):
+class CardsNetwork(Network):
     """It offers one hand card for one, to all rivals, under either kind of offer, and never what its habits hold."""
 
-    plays_any_table = takes_any_dtype = has_outlook = True
+    plays_any_table = takes_any_dtype = has_outlook = assisted = True
     habits: Tensor
 
     def __init__(self, game: Opus, hidden: Sequence[int] = (96,), width: int = 32, plan_features: bool = True) -> None:
@@ -66,8 +67,7 @@ class CardsNetwork(nn.Module):
 
         return encode
 
-    def forward(self, rows: Tensor, habits: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Logits; and the critic's value beside the expected result of the game."""
+    def forward(self, rows: Tensor, habits: Tensor | None = None) -> Output:
         habits = self.habits if habits is None else habits
         if rows.is_cpu and not torch.is_grad_enabled():
             return self._compiled_forward(rows, habits)
@@ -99,9 +99,9 @@ class CardsNetwork(nn.Module):
         logits[:, self.first_id["end_turn"]], logits[:, self.first_id["accept"]] = whole[:, o.END_TURN], accept
         logits[:, self.first_id["decline"]] = 0
         self._place_offers(logits, ids, give, scores[..., o.ASK].masked_fill(ids < 0, o.NEVER), table[:, i.OFFER_STAGE])
-        return logits[:, :-1], self.values(latent)
+        return _output(logits[:, :-1], self.values(latent))
 
-    def _compiled_forward(self, rows: Tensor, habits: Tensor) -> tuple[Tensor, Tensor]:
+    def _compiled_forward(self, rows: Tensor, habits: Tensor) -> Output:
         tables, trunk = self._tables()
         logits, values = np.full((len(rows), self.actions), o.NEVER, np.float32), np.empty((len(rows), 2), np.float32)
         inputs = np.ascontiguousarray(rows.numpy(), np.int8), habits.numpy().reshape(-1, HABITS)
@@ -109,7 +109,7 @@ class CardsNetwork(nn.Module):
             raise InputError("these rows are not from this network's encoder, or are from one for other cards")
         scratch = scratch_for((*tables, *trunk))
         infer(tables, trunk, self._ids, self.kinds, *inputs, scratch, work_for(len(scratch.rows)), logits, values)
-        return torch.from_numpy(logits), torch.from_numpy(values)
+        return _output(torch.from_numpy(logits), torch.from_numpy(values))
 
     def _tables(self) -> tuple[Tables, tuple[Array, ...]]:
         """The layers for compiled code, laid out again whenever a weight has changed."""
@@ -136,6 +136,10 @@ class CardsNetwork(nn.Module):
         self._place(logits, "ask_hand", torch.where(stage[:, None] == i.GIVEN, ids, -1), ask)
         logits[:, self.first_id["propose"]] = o.NEVER * (stage != i.COMPLETE)
         logits[:, self.first_id["withdraw"]] = o.LAST_RESORT
+
+
+def _output(logits: Tensor, values: Tensor) -> Output:
+    return Output(logits, values[:, 0], outlook=values[:, 1])
 
 
 def _split(rows: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -1,0 +1,43 @@
+"""Magnetic mirror descent: PPO that is drawn toward a copy of its own policy, which is renewed now and then.
+
+In a game of hidden information, plain self-play circles round the equilibrium. The pull damps the circling.
+"""
+
+import copy
+from typing import Any
+
+import torch
+
+from alchemy_agents import PPO, Context, Minibatch, Output, Rollout
+from alchemy_env.errors import number, whole_number
+
+
+class MirrorDescent(PPO):
+    stage = "mmd"
+
+    def __init__(self, context: Context, weight: float = 0.2, renew_every: int = 32) -> None:
+        """`weight` is that of the reverse KL term. The reference becomes the policy every `renew_every` updates."""
+        super().__init__(context)
+        self.weight = number("learner_settings.weight", weight, 0, 100)
+        self.renew_every = whole_number("learner_settings.renew_every", renew_every, 1)
+        self.reference, self.updates = copy.deepcopy(self.actor), 0
+
+    def extra_loss(self, batch: Minibatch, output: Output) -> dict[str, torch.Tensor]:
+        with torch.no_grad():
+            reference = batch.output_of(self.reference).log_probs(batch.action_mask)
+        own = output.log_probs(batch.action_mask)
+        return {"kl_loss": self.weight * (own.exp() * (own - reference)).sum(dim=1).mean()}
+
+    def learn(self, rollout: Rollout, progress: float) -> dict[str, float]:
+        metrics = super().learn(rollout, progress)
+        self.updates += 1
+        if self.imitating or self.updates % self.renew_every == 0:
+            self.reference.load_state_dict(self.actor.state_dict())
+        return metrics
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"reference": self.reference.state_dict(), "updates": self.updates}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.reference.load_state_dict(state["reference"])
+        self.updates = state["updates"]

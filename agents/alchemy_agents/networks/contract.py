@@ -1,0 +1,113 @@
+"""What a network may have, and what it returns."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from alchemy_agents.core.agent import Agent
+from alchemy_agents.core.classes import check_spelling
+from alchemy_env import Game, InputError
+from alchemy_env.errors import shown
+
+_MASKED = -1e8
+
+
+class Output(NamedTuple):
+    """What a network makes of some rows."""
+
+    logits: Tensor  # rows × actions, before masking
+    value: Tensor  # rows: the mover's
+    state: Any = None  # of a network with memory: a tensor, or a tuple of tensors, with a row for each
+    outlook: Tensor | None = None  # rows: the expected result of the game, where `value` is for a shaped reward
+
+    def log_probs(self, action_mask: Tensor | None = None) -> Tensor:
+        """Rows × actions. An illegal action has a huge negative number, so its probability times that is 0."""
+        logits = self.logits if action_mask is None else torch.where(action_mask.bool(), self.logits, _MASKED)
+        return logits.log_softmax(dim=1)
+
+
+class Network(nn.Module):
+    """Made from the game; `forward(inputs)` returns an `Output`. All members here are optional.
+
+    A plain `nn.Module` may have the same members, and may return `(logits, value)`. With a buffer `habits`, `forward`
+    also takes a noisy copy of it for each row.
+    """
+
+    heads: list[Any] | None = None  # the output layers, which Muon leaves to Adam
+    plays_any_table = False  # its weights fit any cards and number of players
+    plays_any_layout = False  # they fit any options, with the cards that they learnt
+    takes_any_dtype = False  # `forward` gets its inputs as they are stored, such as int8
+    allows_bfloat16 = False
+    has_outlook = False
+    assisted = False  # it holds a planner or scripted play, which puts its runs on the assisted track
+
+    def encoder(self, game: Game) -> Callable[[Tensor], Tensor]:
+        """A function from observations to the inputs of `forward`. It runs once a step, without gradients."""
+        raise NotImplementedError
+
+    def initial_state(self, rows: int) -> Any:
+        """The memory of seats that have just been dealt in. `forward` then takes a state, and returns the next."""
+        raise NotImplementedError
+
+    def critic(self, observation: Tensor, full_state: Tensor) -> Tensor:
+        """A value for each row, from the inputs of `forward` and all that is hidden. Only training calls it."""
+        raise NotImplementedError
+
+    def agent(self, name: str, game: Game, seed: int) -> Agent:
+        """The player of a network that does not play from its logits."""
+        raise NotImplementedError
+
+
+class Traits(NamedTuple):
+    """What one network declares. Nothing else asks a network what it has."""
+
+    plays_any_table: bool
+    plays_any_layout: bool
+    takes_any_dtype: bool
+    allows_bfloat16: bool
+    has_outlook: bool
+    assisted: bool
+    has_encoder: bool
+    has_memory: bool
+    has_critic: bool
+    has_agent: bool
+    has_habits: bool
+    heads: list[Any] | None
+
+
+_FLAGS = Traits._fields[: Traits._fields.index("has_encoder")]
+_METHODS = {"encoder": ("game",), "initial_state": ("rows",), "critic": ("observation", "full_state")}
+_METHODS |= {"agent": ("name", "game", "seed")}
+
+
+def traits_of(network: nn.Module) -> Traits:
+    """The adapter between `Network` and a plain module, whose layers may be called `encoder`, `critic` or `heads`."""
+    flags = (bool(getattr(network, name, False)) for name in _FLAGS)
+    methods = (getattr(type(network), name, None) not in (None, vars(Network)[name]) for name in _METHODS)
+    heads = getattr(network, "heads", None)
+    return Traits._make([*flags, *methods, "habits" in network._buffers, heads if isinstance(heads, list) else None])
+
+
+def check_members(network: nn.Module, title: str) -> None:
+    """Refuse a member that was meant for `Network`, and would have no effect as it is written."""
+    check_spelling(network, title, nn.Module, [*_FLAGS, *_METHODS, "heads", "habits", "forward"])
+    for name in _FLAGS:
+        if not isinstance(flag := getattr(network, name, False), bool):
+            raise InputError(f"{title}: {name} must be True or False, not {shown(flag)}")
+    for name in (*_METHODS, "heads"):
+        if name in network._modules and hasattr(type(network), name):
+            raise InputError(f"{title}: its layer {name} is hidden by the class's member {name}; rename the layer")
+    for name, parameters in _METHODS.items():
+        try:
+            if hasattr(type(network), name):
+                inspect.signature(getattr(network, name)).bind(*parameters)
+        except TypeError:
+            raise InputError(f"{title}: write its {name} as def {name}(self, {', '.join(parameters)})") from None
+    heads, layers = vars(network).get("heads"), set(network.modules())
+    if heads is not None and not (isinstance(heads, list) and all(each in layers for each in heads)):
+        raise InputError(f"{title}: heads must be a list of its own layers, not {shown(heads)}")
+    if "habits" in network._parameters or "habits" in vars(network):
+        raise InputError(f'{title}: make its habits with self.register_buffer("habits", ...)')

@@ -1,0 +1,50 @@
+"""A network's memory during training: a state for each seat of each game."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from alchemy_agents.networks.actor import Actor
+from alchemy_agents.networks.contract import Output
+from alchemy_agents.training.transitions import Moments
+from alchemy_env.jit.fields import Array
+
+
+class Memory:
+    """A state belongs to the game whose id stands beside it, so none outlasts its game or reaches another seat."""
+
+    def __init__(self, actor: Actor, games: int, players: int) -> None:
+        self._actor = actor
+        self._states = np.zeros((games, players, actor.initial_state(1).shape[1]), np.float32)
+        self._game_ids = np.full((games, players), -1)
+        self.begin_rollout()
+
+    def begin_rollout(self) -> None:
+        self._at_start = self._states.copy(), self._game_ids.copy()
+
+    def recall(self, seats: Array, game_ids: Array) -> Array:
+        """The state of one seat in each game."""
+        own = np.arange(len(seats)), seats
+        with torch.no_grad():
+            initial = self._actor.initial_state(len(seats)).detach().cpu().numpy()
+        return np.where((self._game_ids[own] == game_ids)[:, None], self._states[own], initial)
+
+    def keep(self, seats: Array, game_ids: Array, states: Array) -> None:
+        own = np.arange(len(seats)), seats
+        self._states[own], self._game_ids[own] = states, game_ids
+
+    def unroll(self, actor: Actor, inputs: Tensor, habits: Tensor | None, moments: Moments, columns: Array) -> Output:
+        """Run through some columns of the rollout again, so that gradients flow back along each seat's decisions.
+
+        `inputs`, `habits` and the result have a row for each step and column, step by step.
+        """
+        device, count, outputs = actor.device, len(columns), []
+        states, game_ids = torch.from_numpy(self._at_start[0][columns]).to(device), self._at_start[1][columns]
+        for step in range(len(inputs) // count):
+            rows, own = slice(step * count, (step + 1) * count), (np.arange(count), moments.player[step, columns])
+            goes_on = torch.from_numpy(game_ids[own] == moments.game[step, columns]).to(device)
+            places = tuple(torch.from_numpy(each).to(device) for each in own)
+            state = torch.where(goes_on[:, None], states[places], actor.initial_state(count))
+            outputs.append(actor.run(inputs[rows], None if habits is None else habits[rows], state))
+            states, game_ids[own] = states.index_put(places, outputs[-1].state), moments.game[step, columns]
+        return Output._make(None if each[0] is None else torch.cat(each) for each in zip(*outputs, strict=True))
