@@ -1,6 +1,5 @@
 """`tests/data/format1` was written by the first release. It must never be regenerated."""
 
-import inspect
 import json
 import shutil
 from pathlib import Path
@@ -10,8 +9,6 @@ import pytest
 from sb3_contrib import MaskablePPO
 
 from alchemy_agents import AlchemyVecEnv, make_agent, read_records, train
-from alchemy_agents.studies.tournament import tournament
-from alchemy_env.formats.files import content_hash
 from support import advance, alchemy, small_env
 
 STORED = Path(__file__).parents[1] / "data" / "format1"
@@ -77,12 +74,3 @@ def test_a_sweep_trains_its_missing_run_with_the_stored_settings(stored):
     new, old = (make_agent(root / "sweep/setting0-seed1", env).weights() for root in (stored, STORED))
     assert {name: each.shape for name, each in new.items()} == {name: each.shape for name, each in old.items()}
     assert pd.read_csv(folder / "runs.csv")["seed"].tolist() == [0, 1]
-
-
-def test_a_tournament_with_a_lambda_goes_on_under_the_releases_fingerprint(tmp_path):
-    agents, manifest = [lambda decisions: decisions.action_mask.argmax(axis=1), "random"], tmp_path / "tournament.json"
-    tournament("duel", agents, 2, out=tmp_path, workers=0)
-    released = content_hash([inspect.getsource(agents[0]), Path(__file__).read_text()])
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"weights or code": [released, None]}))
-    with pytest.warns(UserWarning, match="are reused"):
-        tournament("duel", agents, 2, out=tmp_path, workers=0)

@@ -1,6 +1,5 @@
 """Charts for the tables of this package."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,16 +8,22 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from alchemy_env.opus.game import Opus
+from alchemy_agents.core.charts import new_chart
+from alchemy_agents.games.opus.pictures import plot_recipe_graph
 from alchemy_env.render.canvas import drawable
 from alchemy_env.render.words import title
 
+__all__ = [
+    "finding",
+    "new_chart",
+    "plot_changes",
+    "plot_intervals",
+    "plot_matchups",
+    "plot_recipe_graph",
+    "plot_through_training",
+]
+
 _MARKERS = "os^Dv"
-
-
-def new_chart(width: float = 7, height: float = 3.5, columns: int = 1) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(width, height), dpi=80, layout="constrained")
-    return figure, figure.subplots(1, columns)
 
 
 def plot_intervals(
@@ -36,10 +41,11 @@ def plot_intervals(
         _, axes = new_chart(height=1.1 + len(order) * (0.14 + 0.07 * len(named)))
     for place, (name, table) in enumerate(indexed.items()):
         rows, heights = table.reindex(order), np.arange(len(order)) - 0.22 * (place - (len(named) - 1) / 2)
-        spread = np.abs([rows["value"] - rows["low"], rows["high"] - rows["value"]])
-        axes.errorbar(
-            rows["value"], heights, xerr=spread, fmt=_MARKERS[place % len(_MARKERS)], markersize=4, label=name
-        )
+        value, low, high = rows[["value", "low", "high"]].replace([np.inf, -np.inf], np.nan).to_numpy(float).T
+        spread, marker = np.abs([value - low, high - value]), _MARKERS[place % len(_MARKERS)]
+        colour = axes.errorbar(value, heights, xerr=spread, fmt=marker, markersize=4, label=name)[0].get_color()
+        for side, end, arrow in ((np.inf, low, ">"), (-np.inf, high, "<")):  # a rating that has only a bound
+            axes.plot(np.where(rows["value"] == side, end, np.nan), heights, arrow, color=colour, fillstyle="none")
     axes.set_yticks(range(len(order)), [drawable(str(key).replace("_", " ")) for key in order], parse_math=False)
     axes.set_xlabel(label)
     axes.margins(y=0.5 / max(1, len(order)))
@@ -77,6 +83,7 @@ def plot_through_training(table: pd.DataFrame) -> Figure:
 
 
 def plot_matchups(matchups: pd.DataFrame) -> Figure:
+    """A square of win rates, the row's against the column."""
     figure, axes = new_chart(6, 5)
     axes.imshow(matchups.to_numpy(float), cmap="RdBu", vmin=-0.2, vmax=1.2)
     for (row, column), rate in np.ndenumerate(matchups.to_numpy(float)):
@@ -85,47 +92,6 @@ def plot_matchups(matchups: pd.DataFrame) -> Figure:
     axes.set_xticks(range(len(matchups.columns)), map(title, matchups.columns), rotation=40, ha="right")
     axes.set_yticks(range(len(matchups)), map(title, matchups.index))
     axes.set_title("Games won by the row against the column (%)")
-    return figure
-
-
-def plot_recipe_graph(game: Opus, routes: pd.DataFrame) -> Figure:
-    """Substances from the first made to the last. An arrow is as thick as the share of winners who used it."""
-    used = dict(zip(routes["recipe"], routes["value"], strict=True))
-    depth: dict[str, int] = {}
-    for name in game.cards.build_order():
-        inputs = [depth.get(card, 0) for each in game.productions if each.output == name for card in each.from_table]
-        depth[name] = 1 + max(inputs, default=-1)
-    levels = defaultdict(list)
-    for name, level in depth.items():
-        levels[level].append(name)
-    # Single substances zigzag, so that an arrow that skips levels does not run through them.
-    places = {
-        name: ((index + 0.5) / len(names) if len(names) > 1 else 0.3 + 0.4 * (level % 2), -level)
-        for level, names in levels.items()
-        for index, name in enumerate(names)
-    }
-    figure, axes = new_chart(9, 1 + 0.52 * len(levels))
-    made = {each.output for each in game.productions if used.get(each.name, 0) > 0.5}
-    boxes = {}
-    for name, place in places.items():
-        box = {"boxstyle": "round", "facecolor": "#e2f0d5" if name in made else "white", "edgecolor": "0.5"}
-        weight = "bold" if name in made else "normal"
-        boxes[name] = axes.text(
-            *place, drawable(title(name)), ha="center", va="center", fontsize=9, weight=weight, bbox=box, zorder=3
-        )
-    for each in game.productions:
-        share = used.get(each.name, 0)
-        for card in each.from_table:
-            style = {
-                "arrowstyle": "->",
-                "connectionstyle": "arc3,rad=0.12",
-                "linewidth": 0.6 + 2.4 * share,
-                "color": "C0" if share else "0.75",
-            }
-            ends = {"patchA": boxes[card].get_bbox_patch(), "patchB": boxes[each.output].get_bbox_patch()}
-            axes.annotate("", places[each.output], places[card], arrowprops=style | ends, zorder=2 if share else 1)
-    axes.set(xlim=(0, 1), ylim=(0.5 - len(levels), 0.5))
-    axes.axis("off")
     return figure
 
 

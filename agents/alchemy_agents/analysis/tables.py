@@ -1,27 +1,5 @@
 """Grouped figures with 95% intervals. Each table has the columns `value`, `low` and `high`."""
 
-from collections.abc import Callable
+from alchemy_agents.core.tables import means, shares
 
-import pandas as pd
-
-from alchemy_agents.core.statistics import mean_interval, share_interval
-
-
-def _table(frame: pd.DataFrame, by: str, figure: Callable[[pd.DataFrame], tuple[float, float, float]]) -> pd.DataFrame:
-    rows = [(key, *figure(group), len(group)) for key, group in frame.groupby(by)]
-    return pd.DataFrame(rows, columns=[by, "value", "low", "high", "count"])
-
-
-def shares(frame: pd.DataFrame, by: str, column: str) -> pd.DataFrame:
-    """How often `column` is true in each group. Rows from one deal (`seed`) count together."""
-    return _table(frame, by, lambda rows: (rows[column].mean(), *share_interval(rows[column], rows["seed"])))
-
-
-def means(frame: pd.DataFrame, by: str, column: str) -> pd.DataFrame:
-    """The mean of `column` in each group, taken over deals. Under ten deals, or all alike, give no interval."""
-
-    def figure(rows: pd.DataFrame) -> tuple[float, float, float]:
-        by_deal = rows.groupby("seed")[column].mean()
-        return by_deal.mean(), *mean_interval(by_deal)
-
-    return _table(frame, by, figure)
+__all__ = ["means", "shares"]

@@ -1,5 +1,6 @@
 """Tables and progress bars."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -20,7 +21,7 @@ from rich.text import Text
 
 from alchemy_agents.studies.failures import StudyError
 
-_SHARES = ("win_rate", "win_rate_iqm", "truncated", "share")
+_SHARES = ("win_rate", "win_rate_iqm", "truncated", "share", "nash_weight", "nash_average")
 
 
 def print_table(frame: pd.DataFrame, title: str, percent: bool = False) -> None:
@@ -37,7 +38,7 @@ def print_table(frame: pd.DataFrame, title: str, percent: bool = False) -> None:
 
     def cell(name: str, value: Any) -> str:
         if isinstance(value, float):
-            return "" if pd.isna(value) else format(value, formats[name])
+            return format(value, formats[name]) if math.isfinite(value) else ""
         return "".join(char for char in str(value) if char.isprintable())
 
     names = [name for name in frame.columns if name not in interval[1:]]
@@ -48,7 +49,10 @@ def print_table(frame: pd.DataFrame, title: str, percent: bool = False) -> None:
     for row in frame.to_dict("records"):
         cells = {name: cell(str(name), value) for name, value in row.items()}
         if interval and "low" in cells:
-            cells["low"] += f" to {cells['high']}"
+            low, high = cells["low"], cells["high"]
+            cells["low"] = (
+                f"{low} to {high}" if low and high else f"at least {low}" if low else high and f"at most {high}"
+            )
         table.add_row(*(Text(cells[name]) for name in names))
     console = Console()
     Console(width=console.width if console.is_terminal else 200).print(table)

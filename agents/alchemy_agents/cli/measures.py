@@ -28,6 +28,7 @@ def exploitability(
     out: o.Out = None,
     steps: o.Steps = None,
     seed: o.TrainingSeed = None,
+    preset: o.Preset = None,
     config: o.ConfigFile = None,
     resume: o.Resume = False,
     cards: o.Cards = None,
@@ -37,7 +38,9 @@ def exploitability(
     settings: o.Settings = None,
 ) -> None:
     """Find the best of several responses to an agent, for a lower bound on its exploitability."""
-    chosen = settings_from(settings, o.game_options(game, cards, players, goal, option), steps=steps, seed=seed)
+    chosen = settings_from(
+        settings, o.game_options(game, cards, players, goal, option), preset=preset, steps=steps, seed=seed
+    )
     folder = o.run_folder(out, f"exploit-{game_class(game).name}", resume)
     from alchemy_agents.studies.exploitability import RESPONSES_FILE, exploitability
 

@@ -11,6 +11,8 @@ from alchemy_agents.cli.training import settings_from, training_bar
 from alchemy_agents.training.settings import parse_assignments
 from alchemy_env import InputError
 
+Runs = Annotated[list[Path], Argument(metavar="RUN...", help="Run folders, or a sweep's folder.")]
+
 
 def generalize(
     game: o.GameName = "duel",
@@ -20,6 +22,7 @@ def generalize(
     out: o.Out = None,
     steps: o.Steps = None,
     seed: o.TrainingSeed = None,
+    preset: o.Preset = None,
     config: o.ConfigFile = None,
     settings: o.Settings = None,
 ) -> None:
@@ -27,7 +30,7 @@ def generalize(
     from alchemy_agents.studies.generalize import generalize
 
     with training_bar(None) as on_progress:
-        chosen = settings_from(settings, {}, steps=steps, seed=seed)
+        chosen = settings_from(settings, {}, preset=preset, steps=steps, seed=seed)
         folder, table = generalize(seen, unseen, opponent, out, config, chosen, game=game, on_progress=on_progress)
     print_table(table, f"Against {opponent}")
     print(f"The results are in {folder}")
@@ -42,6 +45,7 @@ def sweep(
     seeds: Annotated[int, Option(help="Train each setting with this many seeds, from 0.")] = 3,
     out: o.Out = None,
     steps: o.Steps = None,
+    preset: o.Preset = None,
     config: o.ConfigFile = None,
     workers: o.Workers = None,
     ray: o.Ray = None,
@@ -54,7 +58,7 @@ def sweep(
     """Train over seeds × settings. Run it again to resume."""
     if seeds < 1:
         raise InputError("--seeds must be at least 1")
-    chosen = settings_from(settings, o.game_options(game, cards, players, goal, option), steps=steps)
+    chosen = settings_from(settings, o.game_options(game, cards, players, goal, option), preset=preset, steps=steps)
     from alchemy_agents.studies.sweep import Sweep, sweep
 
     def show(result: Sweep) -> None:
@@ -78,12 +82,13 @@ def sweep(
 
 
 def compare(
-    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders, or a sweep's folder.")],
+    runs: Runs,
     baseline: Annotated[
         list[str] | None, Option(help="An agent to rate them by; the first is at Elo 0. By default greedy and random.")
     ] = None,
     games: Annotated[int, Option(help="In each match.")] = 100,
     seed: o.Seed = 0,
+    x: Annotated[str, Option("--x", help="What the picture goes by: steps, or seconds of training.")] = "steps",
     out: o.Out = None,
     workers: o.Workers = None,
     ray: o.Ray = None,
@@ -93,11 +98,31 @@ def compare(
 
     with progress_bar("matches") as report:
         baselines = baseline or ["greedy", "random"]
-        result = compare(runs, baselines, games, seed, out=out, workers=workers, ray=ray, on_progress=report)
+        result = compare(runs, baselines, games, seed, x=x, out=out, workers=workers, ray=ray, on_progress=report)
     print_table(result.ratings[["agent", "elo", "low", "high"]], "Ratings, with intervals over deals")
     if result.groups["seeds"].max() > 1:
         print_table(result.groups, "Seeds together, with intervals over seeds")
     print(f"The results and comparison.png are in {result.folder}")
 
 
-COMMANDS = (compare, sweep, generalize)
+def crossplay(
+    runs: Runs,
+    games: Annotated[int, Option(help="In each match.")] = 200,
+    seed: o.Seed = 0,
+    out: o.Out = None,
+    workers: o.Workers = None,
+    ray: o.Ray = None,
+) -> None:
+    """Play every run against every other, for a matrix and a picture. Run it again to resume."""
+    from alchemy_agents.studies.crossplay import Crossplay, crossplay
+
+    def show(result: Crossplay) -> None:
+        print_table(result.matrix, "The row's win rate when the column takes every other seat", percent=True)
+        print(f"The results, their intervals and crossplay.png are in {result.folder}")
+
+    with showing_failures(show), progress_bar("matches") as report:
+        result = crossplay(runs, games, seed, out=out, workers=workers, ray=ray, on_progress=report)
+    show(result)
+
+
+COMMANDS = (compare, crossplay, sweep, generalize)

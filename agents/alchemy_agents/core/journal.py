@@ -60,9 +60,6 @@ class Journal:
     exchanges: list[Exchange] = field(default_factory=list)
     notes: dict[str, Any] = field(default_factory=dict)  # what agents have worked out from the actions
 
-    def invalid_replies(self, seat: int) -> int:
-        return int(self.tally(seat)["invalid"])
-
     def tally(self, seat: int) -> dict[str, Any]:
         """A seat's invalid replies, its tokens, and the models that its server named."""
         replies = [each.reply for each in self.exchanges if each.seat == seat]

@@ -2,74 +2,35 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from alchemy_agents.core.agent import Agent
+from alchemy_agents.core.answers import keeping_answers
 from alchemy_agents.core.arena import AgentError, Arena
+from alchemy_agents.core.identity import seat_names
 from alchemy_agents.core.journal import OutageError, transcript_path
 from alchemy_agents.core.recording import LineWriter, MoveLog
 from alchemy_agents.core.records import record_line
-from alchemy_agents.core.statistics import share_interval
+from alchemy_agents.evaluation.results import Result as Result
+from alchemy_agents.evaluation.sequential import next_look, verdict_on
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_env import Game, InputError, make_game
 from alchemy_env.catalog import option_names
 from alchemy_env.core.batch import games_for
 from alchemy_env.core.positions import Positions
 from alchemy_env.errors import shown, whole_number
-from alchemy_env.formats.files import FilePath
+from alchemy_env.formats.files import FilePath, user_path
 from alchemy_env.jit.fields import NOBODY, Array
 from alchemy_env.jit.rng import checked_seed, derive_seed, episode_seeds
 
-MAX_GAMES = 100_000_000
+MAX_GAMES, MAX_ELO = 100_000_000, 2000
 _DEALS_AT_ONCE = 1024
 # Agents that read journals are slow or paid for, so few games are left unfinished when they are stopped.
 _SLOW_GAMES_AT_ONCE = 16
-
-
-@dataclass(frozen=True)
-class Result:
-    """A match. Tuples follow the order in which the agents were given."""
-
-    agents: tuple[str, ...]  # versioned names
-    # A row a game: deal, seed, card_set, turns, truncated, winner (an agent's index, -1 for none),
-    # and seat_i and return_i for agent i. With an agent that replies in text: forfeit (like winner) and invalid_i.
-    games: pd.DataFrame
-
-    @property
-    def win_rates(self) -> tuple[float, ...]:
-        """Shares of all games, truncated ones included."""
-        return tuple(float((self.games["winner"] == index).mean()) for index in range(len(self.agents)))
-
-    @property
-    def intervals(self) -> tuple[tuple[float, float], ...]:
-        """95% intervals for the win rates, with the games of one deal counted together."""
-        wins = [self.games["winner"] == index for index in range(len(self.agents))]
-        return tuple(share_interval(won, self.games["deal"]) for won in wins)
-
-    @property
-    def mean_returns(self) -> tuple[float, ...]:
-        return tuple(float(self.games[f"return_{index}"].mean()) for index in range(len(self.agents)))
-
-    @property
-    def truncated(self) -> float:
-        return float(self.games["truncated"].mean())
-
-    def summary(self) -> pd.DataFrame:
-        low, high = zip(*self.intervals, strict=True)
-        rates = {"agent": self.agents, "win_rate": self.win_rates, "low": low, "high": high}
-        rest = {"mean_return": self.mean_returns, "truncated": self.truncated, "games": len(self.games)}
-        table = pd.DataFrame(rates | rest)
-        if "forfeit" in self.games:
-            table["forfeits"] = [(self.games["forfeit"] == index).sum() for index in table.index]
-            table["invalid_replies"] = [self.games[f"invalid_{index}"].sum() for index in table.index]
-        return table
-
-    def __repr__(self) -> str:
-        return self.summary().round(3).to_string(index=False)
 
 
 def resolve_games(game: str | Game | Sequence[Game], seats: int | None = None, /, **options: Any) -> list[Game]:
@@ -92,13 +53,15 @@ def evaluate(
     seed: int = 0,
     *,
     record: FilePath | None = None,
+    sprt: float | None = None,
     on_progress: Callable[[int, int], None] | None = None,
     **options: Any,
 ) -> Result:
     """Play `games` games, rounded up to whole deals, with one agent a seat. Other keywords go to the game.
 
     `record` names a new file, which gets each game as it finishes. `on_progress` is told the games done and
-    their total.
+    their total. With `sprt`, the match ends as soon as the first agent is shown to be stronger or weaker than the
+    rest, or a difference of that many Elo is ruled out. If a language model's match stops, the same call goes on.
     """
     if not isinstance(agents, list | tuple):
         raise InputError(f"agents must be a list with one agent for each seat, not {shown(agents)}")
@@ -107,15 +70,25 @@ def evaluate(
     if len(agents) != players:
         raise InputError(f"{variants[0].id} has {players} seats here, but {len(agents)} agents were given")
     deals, seed = -(-whole_number("games", games, 1, MAX_GAMES) // players), checked_seed(seed)
+    if sprt is not None and not (isinstance(sprt, Real) and 0 < sprt <= MAX_ELO):
+        raise InputError(f"sprt must be a difference in Elo, above 0 and at most {MAX_ELO}, not {shown(sprt)}")
     seated = [make_agent(spec, variants[0], derive_seed("agent", seed, i)) for i, spec in enumerate(agents)]
 
     slow = any(agent.reads_journal for agent in seated)
     at_once = max(1, _SLOW_GAMES_AT_ONCE // players) if slow else _DEALS_AT_ONCE
-    names, done = tuple(agent.name for agent in seated), 0
+    names, terms = (
+        seat_names(seated, [isinstance(each, str) for each in agents]),
+        tuple(each.terms() for each in seated),
+    )
+    done, start, verdict = 0, 0, ""
     frames: list[pd.DataFrame] = []
     with ExitStack() as stack:
+        path = None if record is None else user_path(record).absolute()
+        answers = stack.enter_context(keeping_answers(repr([variants, names, terms, seed, sprt, path])))
         records = transcripts = None
-        if record is not None:
+        if record is not None and path is not None:
+            for unfinished in (path, transcript_path(path)) if answers.resumes else ():
+                unfinished.unlink(missing_ok=True)  # the answers bring its games back
             records = stack.enter_context(LineWriter(record))
             if any(agent.talks for agent in seated):
                 transcripts = stack.enter_context(LineWriter(transcript_path(records.path)))
@@ -123,24 +96,29 @@ def evaluate(
         def keep(rows: Array) -> None:
             nonlocal done
             if records is not None:
-                block.write(rows, records, transcripts)
+                block.write(rows, names, records, transcripts)
             done += len(rows)
             if on_progress is not None:
                 on_progress(done, deals * players)
 
-        for start in range(0, deals, at_once):
-            block = _Deals(variants, seated, np.arange(start, min(start + at_once, deals)), seed)
+        while start < deals and not verdict:
+            end = min(deals, start + at_once, deals if sprt is None else start + next_look(start))
+            block, start = _Deals(variants, seated, np.arange(start, end), seed), end
             try:
                 block.play(keep, logged=records is not None)
             except AgentError as error:
-                notes = [] if isinstance(error, OutageError) else [f"evaluate(..., {games=}, {seed=}) repeats it"]
+                call = f"evaluate(..., {games=}, {seed=}{f', {sprt=}' if sprt else ''})"
+                notes = ["run it again to go on" if isinstance(error, OutageError) else f"{call} repeats it"]
                 notes += [f"{len(records)} finished games are in {record}"] if records else []
                 stop = type(error)("; ".join([str(error), *notes]))
                 if len(finished := pd.concat([*frames, block.frame()], ignore_index=True)):
-                    stop.result = Result(names, finished)
+                    stop.result = Result(names, finished, terms)
                 raise stop from error.__cause__
             frames.append(block.frame())
-    return Result(names, pd.concat(frames, ignore_index=True))
+            if sprt is not None:
+                frames = [pd.concat(frames, ignore_index=True)]
+                verdict = verdict_on(Result(names, frames[0]), sprt, is_last=start == deals)
+    return Result(names, pd.concat(frames, ignore_index=True), terms, verdict)
 
 
 class _Deals:
@@ -162,11 +140,11 @@ class _Deals:
         self.arena.on_move, self.arena.on_end = self.log.add if logged else None, on_end
         self.arena.play(self.rows)
 
-    def write(self, rows: Array, records: LineWriter, transcripts: LineWriter | None) -> None:
+    def write(self, rows: Array, agents: Sequence[str], records: LineWriter, transcripts: LineWriter | None) -> None:
         arena = self.arena
         for row in rows.tolist():
             state, seed, place = self.positions.states[row], int(self.seeds[row]), int(arena.game_ids[row])
-            names = [arena.agents[index].name for index in arena.seating[row]]
+            names = [agents[index] for index in arena.seating[row]]
             forfeit = None if arena.forfeited[row] == NOBODY else arena.forfeited[row]
             game = self.positions.games[state["setup"]]
             records.add(record_line(game, seed, names, self.log.of(row), state, forfeit), place)
@@ -195,7 +173,7 @@ class _Deals:
         if any(agent.talks for agent in arena.agents):
             columns["forfeit"] = np.where(given_up, arena.seating[rows, arena.forfeited], NOBODY)
             for index in range(players):
-                counts = [arena.journals[row].invalid_replies(seat) for row, seat in enumerate(seats[index].tolist())]
-                columns[f"invalid_{index}"] = np.array(counts)
+                tallies = [arena.journals[row].tally(seat) for row, seat in enumerate(seats[index].tolist())]
+                columns |= {f"{key}_{index}": np.array([each[key] for each in tallies]) for key in tallies[0]}
         whole = (states["over"] | given_up).reshape(-1, players).all(axis=1)
         return pd.DataFrame({name: column[whole.repeat(players)] for name, column in columns.items()})

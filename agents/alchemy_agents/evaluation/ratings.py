@@ -1,42 +1,129 @@
-"""Bradley–Terry ratings on the Elo scale."""
+"""Ratings from matches: Bradley–Terry on the Elo scale, and the Nash average, which cycles do not mislead."""
 
 import math
+from graphlib import TopologicalSorter
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_expit
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components, shortest_path
+from scipy.special import expit, log_expit, logit, logsumexp, softmax
 
+from alchemy_agents.core.statistics import TAIL, logit_margin
 from alchemy_env.jit.fields import Array
 
-_ELO_PER_LOGIT = 400 / math.log(10)
-_RESAMPLES = 500
+ELO_PER_LOGIT = 400 / math.log(10)
 
 
-def fit_ratings(scores: Array) -> Array:
-    """Ratings with mean 0, where `scores[i, j]` is what i scored against j: 1 a win, ½ a draw."""
-    meetings = scores + scores.T
+def rate(pairs: Array, points: Array, anchor: int | None = None) -> tuple[Array, Array, Array]:
+    """Elo ratings and the ends of their 95% intervals. `pairs` is matches × 2 agents, `points` matches × deals × 2.
 
-    def loss(strengths: Array) -> tuple[float, Array]:
-        gaps = strengths[:, None] - strengths
-        return -float((scores * log_expit(gaps)).sum()), (meetings * expit(gaps) - scores).sum(axis=1)
-
-    strengths = minimize(loss, np.zeros(len(scores)), jac=True, method="BFGS").x
-    return np.asarray(_ELO_PER_LOGIT * (strengths - strengths.mean()))
-
-
-def rate(scores_by_deal: Array) -> tuple[Array, Array, Array]:
-    """Ratings and the ends of their 95% intervals, from scores of shape deals × agents × agents.
-
-    Each pair is given one imagined draw, which keeps an unbeaten agent's rating finite. The bootstrap resamples
-    whole deals, and that draw's weight too, or a clean sweep would look certain.
+    Only agents who took points from each other, at least by way of others, are a known distance apart. The scale
+    is that of the `anchor`, at 0, or else of the largest such league, at a mean of 0. An agent above that league is
+    rated +inf and has a finite low end, one below it −inf, and one with no tie to it NaN.
     """
-    deals, agents, _ = scores_by_deal.shape
-    pairs, rng = 1 - np.eye(agents), np.random.default_rng(0)
-    ratings, resampled = fit_ratings(scores_by_deal.sum(axis=0) + pairs / 2), []
-    for _ in range(_RESAMPLES):
-        counts = rng.multinomial(deals, np.full(deals, 1 / deals))
-        resampled.append(
-            fit_ratings(np.tensordot(counts, scores_by_deal, 1) + pairs * rng.exponential(0.5, pairs.shape))
+    count, totals = int(pairs.max()) + 1, points.sum(axis=1)
+    scorers, conceders = pairs[totals > 0], pairs[:, ::-1][totals > 0]
+    _, league = connected_components(_graph(scorers, conceders, count), connection="strong")
+    is_close = league[pairs[:, 0]] == league[pairs[:, 1]]
+    leagues = [
+        _League(np.flatnonzero(league == index), pairs[own], points[own])
+        for index in range(league.max() + 1)
+        for own in [is_close & (league[pairs[:, 0]] == index)]
+    ]
+
+    # A clean sweep bounds the gap between two leagues. All the games of a deal may go the same way.
+    swept = ~is_close & totals.any(axis=1)
+    sweeps = np.where(totals[swept, :1] > 0, pairs[swept], pairs[swept, ::-1])  # the winner first
+    gaps = logit(TAIL ** (1 / points[swept].any(axis=2).sum(axis=1)))
+    beaten: dict[int, set[int]] = {index: set() for index in range(len(leagues))}
+    for winner, loser in league[sweeps].tolist():
+        beaten[winner].add(loser)
+    upward = [leagues[index] for index in TopologicalSorter(beaten).static_order()]
+
+    home = max(upward, key=lambda each: len(each.members)) if anchor is None else leagues[league[anchor]]
+    origin = np.full(len(home.members), 1 / len(home.members)) if anchor is None else 1.0 * (home.members == anchor)
+    ratings, low, high = np.full(count, np.nan), np.full(count, -np.inf), np.full(count, np.inf)
+    ratings[home.members], margins = home.measured_from(origin)
+    low[home.members], high[home.members] = ratings[home.members] - margins, ratings[home.members] + margins
+    for sign, end, order in ((1, low, upward), (-1, high, upward[::-1])):
+        inner, outer = sweeps.T[::sign]
+        for each in order:
+            ties = np.flatnonzero(np.isin(inner, each.members) & (sign * ratings[outer] > -np.inf))
+            for tie in ties if each is not home else ():
+                distances, margins = each.measured_from(1.0 * (each.members == inner[tie]))
+                bounds = sign * (end[outer[tie]] + distances) + gaps[tie] - margins
+                end[each.members] = sign * np.maximum(sign * end[each.members], bounds)
+                ratings[each.members] = sign * np.inf
+    return ELO_PER_LOGIT * ratings, ELO_PER_LOGIT * low, ELO_PER_LOGIT * high
+
+
+class _League:
+    """The likeliest strengths, in log-odds, of agents who are a known distance apart."""
+
+    def __init__(self, members: Array, pairs: Array, points: Array) -> None:
+        self.members, self.deals = members, points.shape[1]
+        one, other = np.searchsorted(members, pairs).T
+        rows, shape = np.arange(len(pairs)), (len(pairs), len(members))
+        gap = csr_array((np.ones(len(rows)), (rows, one)), shape) - csr_array(
+            (np.ones(len(rows)), (rows, other)), shape
         )
-    low, high = np.quantile(resampled, [0.025, 0.975], axis=0)
-    return ratings, np.minimum(low, ratings), np.maximum(high, ratings)
+        won, lost = points.sum(axis=1).T
+
+        def loss(strengths: Array) -> tuple[float, Array]:
+            gaps = gap @ strengths
+            return -(won @ log_expit(gaps) + lost @ log_expit(-gaps)), gap.T @ ((won + lost) * expit(gaps) - won)
+
+        def curvature(strengths: Array) -> Array:
+            """Adding 1 throughout holds the mean at 0, which the matches leave open."""
+            chances = expit(gap @ strengths)
+            return np.asarray((gap.T @ (gap * ((won + lost) * chances * (1 - chances))[:, None])).toarray() + 1)
+
+        self.strengths = np.zeros(len(members))
+        if len(pairs):
+            self.strengths = minimize(loss, self.strengths, jac=True, hess=curvature, method="trust-ncg").x
+        self.covariance = np.linalg.inv(curvature(self.strengths))
+        # How far each deal pulls each strength. All matches share their deals, so their luck need not cancel.
+        surprises = points[..., 0] - points.sum(axis=2) * expit(gap @ self.strengths)[:, None]
+        self.pulls = self.covariance @ (gap.T @ surprises)
+
+    def measured_from(self, origin: Array) -> tuple[Array, Array]:
+        """The strengths less their mean under the weights `origin`, and how far each may be off."""
+        shared = self.covariance @ origin
+        if_independent = self.covariance.diagonal() - 2 * shared + origin @ shared
+        by_deal = np.square(self.pulls - origin @ self.pulls).sum(axis=1)
+        errors = np.sqrt(np.maximum(if_independent, by_deal)) * (origin < 1)
+        return self.strengths - origin @ self.strengths, logit_margin(errors, self.deals)
+
+
+def nash_average(shares: Array) -> tuple[Array, Array]:
+    """The most even mix of agents that none of them beats, and each one's share of the points against it.
+
+    `shares[i, j]` is i's share against j. Entering an agent twice changes nobody's figure (Balduzzi et al., 2018).
+    """
+    edges = shares - shares.T
+
+    def dual(prices: Array) -> tuple[float, Array]:
+        return float(logsumexp(edges @ prices)), edges.T @ softmax(edges @ prices)
+
+    bounds, options = [(0, None)] * len(edges), {"ftol": 1e-14, "gtol": 1e-8}
+    mix = softmax(edges @ minimize(dual, np.zeros(len(edges)), jac=True, bounds=bounds, options=options).x)
+    return mix.round(4), (0.5 + edges @ mix / 2).round(4)
+
+
+def circles(winners: Array, losers: Array, count: int) -> list[list[int]]:
+    """The shortest circle in each knot of agents whose wins go round: each beats the next, and the last the first."""
+    graph = _graph(winners, losers, count)
+    knot, found = connected_components(graph, connection="strong")[1], []
+    steps, before = shortest_path(graph, unweighted=True, return_predecessors=True)
+    for index in np.flatnonzero(np.bincount(knot) > 1):
+        closing = np.where(knot[winners] == index, steps[losers, winners], np.inf).argmin()
+        circle = [int(winners[closing])]
+        while circle[0] != losers[closing]:
+            circle.insert(0, int(before[losers[closing], circle[0]]))
+        found.append(circle)
+    return found
+
+
+def _graph(tails: Array, heads: Array, count: int) -> csr_array:
+    return csr_array((np.ones(len(tails)), (tails.astype(np.int32), heads.astype(np.int32))), (count, count))

@@ -3,7 +3,7 @@
 import json
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,40 +20,60 @@ from alchemy_agents.core.storage import (
     write_json,
 )
 from alchemy_agents.studies.failures import StudyError
-from alchemy_agents.studies.fingerprints import fingerprint as fingerprint
+from alchemy_agents.studies.players import Player
 from alchemy_env import InputError
 from alchemy_env.formats.files import FilePath, content_hash, plain_data, user_path
 
-STUDY_FORMAT = 1
+STUDY_FORMAT, TABLES_FORMAT = 2, 1
+IDENTITIES = "weights or code"
 Outcome = TypeVar("Outcome")
 
 
 def default_folder(kind: str, settings: dict[str, Any]) -> Path:
-    return Path("runs", f"{kind}-{content_hash(_as_stored(settings))[:8]}")
+    return Path("runs", f"{kind}-{content_hash(as_stored(settings))[:8]}")
 
 
-def _as_stored(settings: dict[str, Any]) -> dict[str, Any]:
+def as_stored(settings: dict[str, Any]) -> dict[str, Any]:
+    """As they come back from a JSON file."""
     return dict(json.loads(json.dumps(plain_data(settings), default=str)))
 
 
-def holds_study(out: FilePath | None, kind: str, settings: dict[str, Any]) -> bool:
-    """Whether `study_folder` would go on with a stored study."""
-    manifest = (default_folder(kind, settings) if out is None else user_path(out)) / f"{kind}.json"
-    return manifest.exists() and _as_stored(settings).items() <= read_json(manifest, STUDY_FORMAT).items()
+def stored_studies(out: FilePath | None, kind: str) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """The studies that a call might go on with, each with its settings: the one in `out`, or else those in runs/."""
+    for folder in sorted(Path("runs").glob(f"{kind}-*")) if out is None else [user_path(out)]:
+        try:
+            settings = read_json(folder / f"{kind}.json", STUDY_FORMAT)
+        except InputError:  # there is none, or `study_folder` will say what is wrong with it
+            continue
+        yield folder, settings
 
 
 @contextmanager
-def study_folder(out: FilePath | None, kind: str, settings: dict[str, Any]) -> Iterator[Path]:
-    """Open a new folder, or one that holds the same study. The default name comes from the settings."""
-    settings = _as_stored(settings)
+def study_folder(
+    out: FilePath | None,
+    kind: str,
+    settings: dict[str, Any],
+    players: Sequence[Player] = (),
+    *,
+    is_checked: bool = False,
+) -> Iterator[Path]:
+    """Open a new folder, or one that holds the same study. The default name comes from the settings and players.
+
+    Where it `is_checked` to be the same, the folder's description is written anew, in today's format.
+    """
+    settings = as_stored(settings | ({IDENTITIES: [each.identity for each in players]} if players else {}))
     path = default_folder(kind, settings) if out is None else user_path(out)
     manifest = path / f"{kind}.json"
     if not manifest.exists() and holds_files(path):
         raise InputError(f"{path} is not empty and holds no {kind}; name a new folder with --out")
     with working_in(path):
-        if not manifest.exists():
+        if is_checked or not manifest.exists():
             write_json(manifest, {"format": STUDY_FORMAT, **settings})
         kept = read_json(manifest, STUDY_FORMAT)
+        noted = kept.get(IDENTITIES)
+        if players and isinstance(noted, list) and len(noted) == len(players):
+            pairs = zip(players, noted, strict=True)
+            kept[IDENTITIES] = [then if now.contradicts(then, kept["format"]) else now.identity for now, then in pairs]
         if changed := [key for key, value in settings.items() if kept.get(key) != value]:
             raise InputError(f"{path} holds a {kind} with other {changed[0]}; name a new folder with --out")
         yield path
@@ -96,4 +116,4 @@ def write_tables(folder: Path, tables: dict[str, pd.DataFrame]) -> None:
     for name, table in tables.items():
         write_csv(folder / f"{name}.csv", table)
     rows = {name: as_plain_rows(table) for name, table in tables.items()}
-    write_json(folder / "results.json", {"format": STUDY_FORMAT, **rows})
+    write_json(folder / "results.json", {"format": TABLES_FORMAT, **rows})

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from alchemy_agents.core.answers import keeping_answers
 from alchemy_agents.core.statistics import mean_interval
 from alchemy_agents.evaluation import restricted
 from alchemy_agents.evaluation.behaviours import Moves, behaviour
@@ -33,7 +34,8 @@ def intervene(
     """A row for the agent as it is, and one for each entry of `forbid` and `force`, against `rival` or itself.
 
     `value` is its win rate. `change` is the difference from the first row, with a 95% interval over the deals, and
-    `verdict` is "no difference" where that covers 0. Other keywords go to the game.
+    `verdict` is "no difference" where that covers 0. `replaced` counts the moves that the agent chose in spite of its
+    mask, for which random ones were played. Other keywords go to the game.
     """
     variants, seed = resolve_games(game, **options), checked_seed(seed)
     table, own_seed = variants[0], derive_seed("intervention", seed)
@@ -46,16 +48,19 @@ def intervene(
         raise InputError('name something to forbid or to force, such as forbid="swap"')
 
     rows, wins = [], {}
-    for label, player in players.items():
-        result = play_against(player, agent if rival is None else rival, variants, games, seed)
+    rival = agent if rival is None else rival
+    with keeping_answers(repr([variants, [each.name for each in players.values()], seed])):
+        results = {label: play_against(player, rival, variants, games, seed) for label, player in players.items()}
+    for label, result in results.items():
         wins[label] = (result.games["winner"] == 0).astype(float).groupby(result.games["deal"]).mean()
         change = wins[label] - wins[UNCHANGED]
         low, high = (0.0, 0.0) if label == UNCHANGED else mean_interval(change, bounds=(-1, 1))
         verdict = "" if label == UNCHANGED else "worse" if high < 0 else "better" if low > 0 else "no difference"
         rates = result.win_rates[0], *result.intervals[0]
-        rows.append((label, *rates, change.mean(), low, high, verdict, result.truncated, len(result.games)))
+        counts = result.truncated, len(result.games), getattr(players[label], "replaced", 0)
+        rows.append((label, *rates, change.mean(), low, high, verdict, *counts))
     changes = ["change", "change_low", "change_high", "verdict"]
-    return pd.DataFrame(rows, columns=["trial", "value", "low", "high", *changes, "truncated", "games"])
+    return pd.DataFrame(rows, columns=["trial", "value", "low", "high", *changes, "truncated", "games", "replaced"])
 
 
 def _labelled(game: Game, trials: Any) -> Mapping[str, Any]:

@@ -5,6 +5,7 @@ whose worker dies is tried again; one that fails is reported after the others ha
 """
 
 import importlib
+import io
 import os
 import pickle
 import signal
@@ -13,42 +14,50 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing, suppress
-from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
 
 import cloudpickle
 import loky
 
-from alchemy_agents.core.agent import Agent
 from alchemy_agents.core.classes import pack_with_code
 from alchemy_agents.core.journal import OutageError
 from alchemy_agents.core.user_code import FAILURES, AgentError, current_folder_importable, failure
 from alchemy_agents.studies.cluster import on_ray
 from alchemy_agents.studies.failures import ONE_THREAD, RETRIES, WorkerError, worker_died
-from alchemy_agents.studies.fingerprints import users_parts
 from alchemy_env import GAMES, InputError
 from alchemy_env.errors import whole_number
 
-__all__ = ["RETRIES", "Task", "WorkerError", "pack_agent", "run_tasks"]
+__all__ = ["RETRIES", "Task", "WorkerError", "pack", "run_tasks"]
 
 MAX_WORKERS = 1024
 Task: TypeAlias = Callable[[], Any]
 Outcomes: TypeAlias = Generator[tuple[str, Any], None, None]
+_live_classes = WeakValueDictionary[int, type]()
 
 
-def pack_agent(agent: Agent) -> bytes:
-    """An agent with its weights. A user's policy, class or network takes its module's code along."""
-    modules = [
-        getattr(part.func if isinstance(part, partial) else part, "__module__", "") for part in users_parts(agent)
-    ]
-    # A game's own package stays behind, since the worker imports it, and compiled rules cannot be sent.
-    own = type(agent.game).__module__.partition(".")[0]
-    try:
-        return pack_with_code(agent, next((name for name in modules if name and name.partition(".")[0] != own), ""))
-    except (pickle.PicklingError, TypeError) as error:
-        raise InputError(f"the agent {agent.name} cannot be sent to a worker: {error}") from None
+def pack(thing: object, module_name: str, stays: bool) -> bytes:
+    """A pickle for a task. It takes one of the user's modules along, unless the task `stays` in this process."""
+    if not stays:
+        return pack_with_code(thing, module_name)
+    _WithLiveClasses(file := io.BytesIO()).dump(thing)
+    return file.getvalue()
+
+
+class _WithLiveClasses(cloudpickle.Pickler):  # type: ignore[misc]
+    """Loading a class's copy in its own process would overwrite its methods, with globals frozen as they were."""
+
+    def reducer_override(self, thing: Any) -> Any:
+        if not isinstance(thing, type) or thing.__module__.partition(".")[0] in ("builtins", "alchemy_agents"):
+            return super().reducer_override(thing)
+        _live_classes[id(thing)] = thing
+        return _live_class, (id(thing),)
+
+
+def _live_class(address: int) -> type:
+    return _live_classes[address]
 
 
 def run_tasks(

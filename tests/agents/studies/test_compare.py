@@ -2,24 +2,24 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from alchemy_agents import train
+from alchemy_agents import evaluate, train
 from alchemy_agents.analysis.comparison import across_seeds
-from alchemy_agents.evaluation.anchored import rate_anchored
 from alchemy_agents.studies.compare import compare
 from support import TINY_RUN, alchemy
 
 
-def test_ratings_follow_a_chain_of_matches_from_the_anchor():
-    won = np.random.default_rng(0).random((2, 4000)) < 10 / 11  # 400 Elo
-    ratings, low, high = rate_anchored(np.array([[1, 0], [2, 1]]), np.stack([won, ~won], axis=-1).astype(float))
-    assert ratings == pytest.approx([0, 400, 800], abs=40)
-    assert (high - low)[0] == 0 < (high - low)[1] < (high - low)[2] < 100
+def test_runs_with_one_seed_count_once_and_a_lone_seed_has_no_interval():
+    elo = np.array([90.0, 90, 100, 110, 7, 7])
+    runs = pd.DataFrame({"group": list("aaaabb"), "seed": [0, 0, 1, 2, 0, 0], "steps": 1, "seconds": 1})
+    found = across_seeds(runs.assign(elo=elo, low=elo, high=elo), ["group"], "elo")[["elo", "low", "high", "seeds"]]
+    expected = np.array([[100, 75.16, 124.84, 3], [7, np.nan, np.nan, 1]])
+    assert found.to_numpy() == pytest.approx(expected, abs=0.01, nan_ok=True)
 
 
-def test_the_interval_over_seeds_is_students():
-    runs = pd.DataFrame({"group": list("aaab"), "steps": 1, "elo": [90.0, 100, 110, 7], "low": 5.0, "high": 9.0})
-    found = across_seeds(runs, ["group"], "elo")[["elo", "low", "high", "seeds"]].to_numpy()
-    assert found == pytest.approx(np.array([[100, 75.16, 124.84, 3], [7, 5, 9, 1]]), abs=0.01)
+def test_a_group_with_an_unbeaten_run_gets_a_bound():
+    runs = pd.DataFrame({"seed": [0, 1, 2], "steps": 1, "seconds": 1, "elo": [500, 520, np.inf]})
+    (group,) = across_seeds(runs.assign(low=[390, 400, 410], high=[700, 700, np.inf]), [], "elo").itertuples()
+    assert (group.elo, round(group.low), group.high) == (np.inf, 375, np.inf)
 
 
 def test_compare_groups_seeds_and_plays_only_what_is_missing(tmp_path, capsys):
@@ -38,8 +38,19 @@ def test_compare_groups_seeds_and_plays_only_what_is_missing(tmp_path, capsys):
 
     kept = (out / "matches" / "2-0.json").stat().st_mtime_ns
     (out / "matches" / "3-0.json").unlink()
-    assert alchemy("compare", *folders, "--games", 10, "--out", out, "--workers", 0) == 0
+    assert alchemy("compare", *folders, "--games", 10, "--x", "seconds", "--out", out, "--workers", 0) == 0
     assert (out / "matches" / "2-0.json").stat().st_mtime_ns == kept
     assert pd.read_csv(out / "ratings.csv")["elo"].tolist() == pytest.approx(elo.tolist())
+    assert result.ratings.groupby("run")["seconds"].is_monotonic_increasing.all()
+
+    assert alchemy("crossplay", *folders, "--games", 10, "--out", tmp_path / "cross", "--workers", 0) == 0
+    cells = pd.read_csv(tmp_path / "cross" / "matches.csv", index_col=["run", "rival"])
+    matrix = pd.read_csv(tmp_path / "cross" / "matrix.csv", index_col="run")
+    one, other = map(str, folders[::2])
+    direct = evaluate("duel", [one, other], 10, max_turns=60)
+    assert (matrix.loc[one, other], matrix.loc[other, one]) == direct.win_rates
+    assert (matrix.shape, cells.loc[(other, one), "high"]) == ((3, 3), pytest.approx(direct.intervals[1][1]))
+    assert (tmp_path / "cross" / "crossplay.png").read_bytes().startswith(b"\x89PNG")
+
     assert alchemy("compare", tmp_path) == 2
     assert "not a run folder" in capsys.readouterr().err

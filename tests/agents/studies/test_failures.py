@@ -1,5 +1,6 @@
 """Studies whose tasks fail, whose files are damaged, or whose agents are not the ones they began with."""
 
+import importlib
 import json
 import os
 import sys
@@ -7,16 +8,14 @@ import threading
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
-from alchemy_agents import Agent, make_agent, studies
+from alchemy_agents import Agent, studies
 from alchemy_agents.core import kit
 from alchemy_agents.studies import tournament
 from alchemy_agents.studies.cluster import explain
 from alchemy_agents.studies.failures import StudyError
-from alchemy_agents.studies.fingerprints import fingerprint
 from alchemy_agents.studies.workers import run_tasks
 from alchemy_env import InputError, make_game
 from support import alchemy
@@ -40,11 +39,10 @@ class Last(Agent):
         return request.positions.legal[request.rows].cumsum(axis=1).argmax(axis=1)
 
 
-def test_a_study_is_callable_and_still_a_module():
-    assert studies.tournament("duel", ["random", "random"], 2, workers=0).folder.exists()
-    assert tournament.tournament.__name__ == "tournament"
-    with pytest.raises(InputError, match="seeds"):
-        studies.sweep("duel", {}, [])
+@pytest.mark.parametrize("name", ["tournament", "sweep"])
+def test_importing_a_studys_module_leaves_its_function_in_the_package(name):
+    module = importlib.import_module(f"alchemy_agents.studies.{name}")
+    assert getattr(studies, name) is getattr(module, name)
 
 
 def test_a_policy_that_exits_in_a_worker_is_named_and_the_rest_are_rated(capsys):
@@ -52,7 +50,7 @@ def test_a_policy_that_exits_in_a_worker_is_named_and_the_rest_are_rated(capsys)
     entrants = "quitter:quits", "random", "greedy"
     assert alchemy("tournament", "duel", *entrants, "--games", 2, "--workers", 1, "--out", "study") == 1
     shown = capsys.readouterr()
-    assert "agent 'quitter:quits'" in shown.err.splitlines()[-1]
+    assert all(part in shown.err.splitlines()[-1] for part in ("agent 'quitter:quits'", "quitter.py, line 2"))
     assert all(title in shown.out for title in ("Ratings", "Failed", "quitter:quits vs greedy-v0"))
     assert pd.read_csv("study/ratings.csv")["agent"].tolist() == ["greedy-v0", "random-v0"]
     assert len(json.loads(Path("study/results.json").read_text())["failures"]) == 2
@@ -96,30 +94,6 @@ def test_rays_errors_are_told_apart():
     assert [cause for cause, error in expected.items() if cause not in str(explain("0-1", error))] == []
 
 
-def test_another_class_of_the_same_name_gets_no_stored_results():
-    play([First("mine", DUEL, 0), "random"])
-    with pytest.warns(UserWarning, match="matches of mine"):
-        play([First("mine", DUEL, 1), "random"])
-    with pytest.raises(InputError, match="other weights or code"):
-        play([Last("mine", DUEL, 0), "random"])
-
-
-def test_a_fingerprint_follows_the_values_that_a_policy_holds():
-    def leaning(bias, decisions):
-        return (decisions.action_mask * bias).argmax(axis=1)
-
-    class Held:
-        def __init__(self, bias):
-            self.parts = {"bias": bias, "self": self, "lock": threading.Lock()}
-
-        def __call__(self, decisions):
-            return leaning(self.parts["bias"], decisions)
-
-    for build in (partial(partial, leaning), lambda bias: lambda d: leaning(bias, d), Held, lambda b: Held(b).__call__):
-        one, same, other = (fingerprint(make_agent(build(np.full(3, bias)), DUEL)) for bias in (1, 1, 2))
-        assert one == same != other
-
-
 def test_any_name_works(capsys, monkeypatch):
     names = ["low", "high", "agent", "elo", "a_b", "a_b #2", "a_b"]
     monkeypatch.setitem(kit.kit_for("duel").agents, "named", lambda name, *rest: First(name[6:], *rest))
@@ -156,7 +130,7 @@ def test_a_folder_goes_on_with_the_version_that_a_bare_name_meant(out, monkeypat
     monkeypatch.setitem(kit.kit_for("duel").agents, "bot", versions(0))
     begun = play(["bot", "random"], out=out)
     monkeypatch.setitem(kit.kit_for("duel").agents, "bot", versions(1))
-    with pytest.warns(UserWarning, match=r"goes on with bot-v0 \(not bot-v1\)|reused"):
+    with pytest.warns(UserWarning, match=r"goes on with bot-v0 \(not bot-v1\)"):
         again = play(["bot", "random"], out=out)
     assert (again.folder, again.ratings.equals(begun.ratings)) == (begun.folder, True)
     with pytest.raises(InputError, match="other agents"):

@@ -5,11 +5,9 @@ import sys
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
-from alchemy_agents.evaluation.ratings import fit_ratings
 from alchemy_agents.studies.tournament import tournament
 from alchemy_agents.studies.workers import WorkerError, run_tasks
 from alchemy_env import InputError, duel_v0
@@ -18,16 +16,12 @@ from loopback import on_loopback_only
 from support import TESTS, TINY_RUN, alchemy, as_flags
 
 
-def test_three_wins_to_one_are_191_elo():
-    assert np.diff(fit_ratings(np.array([[0, 1], [3, 0]]))) == pytest.approx(400 * np.log10(3), abs=0.1)
-
-
 def test_a_tournament_resumes_and_workers_change_nothing(tmp_path):
     agents = ["random", "greedy", "mcts:30"]
     first = tournament("duel", agents, 20, out=tmp_path, workers=0)
     ratings = first.ratings
     assert ratings["agent"].tolist() == ["mcts-v0:30", "greedy-v0", "random-v0"]
-    assert ((ratings["low"] < ratings["elo"]) & (ratings["elo"] < ratings["high"]) & (ratings["high"] < 2000)).all()
+    assert ((ratings["low"] <= ratings["elo"]) & (ratings["elo"] <= ratings["high"])).all()
     (tmp_path / "matches" / "0-1.json").unlink()
     progress = []
     again = tournament("duel", agents, 20, out=tmp_path, workers=1, on_progress=lambda *done: progress.append(done))
@@ -53,21 +47,6 @@ def test_a_users_module_plays_and_is_named_when_it_fails(tmp_path, monkeypatch, 
     assert alchemy("tournament", "duel", *entrants, "--games", 4, "--workers", 0, "--out", "all") == 1
     assert "agent 'my_policies:bad'" in capsys.readouterr().err
     assert [path.name for path in Path("all/matches").iterdir()] == ["1-2.json"]
-
-
-def test_an_edited_policy_gets_no_stale_results(tmp_path):
-    def policy(decisions):
-        return decisions.action_mask.argmax(1)
-
-    tournament("duel", [policy, "random"], 2, out=tmp_path, workers=0)
-    with pytest.warns(UserWarning, match="matches of policy .* are reused"):
-        tournament("duel", [policy, "random"], 2, out=tmp_path, workers=0)
-
-    def policy(decisions):
-        return decisions.action_mask.cumsum(1).argmax(1)
-
-    with pytest.raises(InputError, match="other weights or code"):
-        tournament("duel", [policy, "random"], 2, out=tmp_path, workers=0)
 
 
 def test_a_sweep_notices_an_edited_card_file(tmp_path, capsys):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from alchemy_agents.core.kit import Kit
+from alchemy_agents.games.duel.analysis import balance_tables
 from alchemy_agents.games.duel.behaviours import behaviours
 from alchemy_agents.games.duel.columns import columns
 from alchemy_agents.games.duel.engines import SHIPPED, make_engine
@@ -47,4 +48,5 @@ KIT = Kit(
     random_cards=random_cards,
     behaviours=behaviours,
     slots=slot_map(),
+    balance=balance_tables,
 )

@@ -1,0 +1,75 @@
+"""Every run against every other, which shows what a run learnt only about its own partners."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import pandas as pd
+
+from alchemy_agents.analysis.comparison import plot_crossplay
+from alchemy_agents.core.storage import replacing
+from alchemy_agents.evaluation.matches import MAX_GAMES, resolve_games
+from alchemy_agents.studies.folder import conclude, study_folder
+from alchemy_agents.studies.players import Player
+from alchemy_agents.studies.runs import run_configs
+from alchemy_agents.studies.store import one_against, play_matches
+from alchemy_env import InputError
+from alchemy_env.errors import whole_number
+from alchemy_env.formats.files import FilePath
+
+MAX_RUNS = 64
+
+
+@dataclass(frozen=True)
+class Crossplay:
+    """What `crossplay` found."""
+
+    folder: Path  # it also holds crossplay.png
+    matrix: pd.DataFrame  # the row's win rate when the column takes every other seat
+    matches: pd.DataFrame  # a row for each of its cells, with the interval and the truncated games
+
+
+def crossplay(
+    runs: Sequence[FilePath],
+    games: int = 200,
+    seed: int = 0,
+    *,
+    out: FilePath | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    on_progress: Callable[[int, int], None] | None = None,
+) -> Crossplay:
+    """Let each run play `games` games against copies of each, itself included, in the first run's game.
+
+    A sweep's folder stands for all its runs. Called again, it plays only the missing matches.
+    """
+    configs = run_configs(runs)
+    if not 2 <= len(configs) <= MAX_RUNS:
+        raise InputError(f"crossplay needs from 2 to {MAX_RUNS} runs, and was given {len(configs)}")
+    names, first = list(configs), next(iter(configs.values()))
+    variants = resolve_games(first.game, **first.options)
+    games, seed = whole_number("games", games, 1, MAX_GAMES), whole_number("seed", seed, 0)
+    players, seats = [Player(Path(name), variants[0]) for name in names], variants[0].num_players
+    # With two seats, one match fills two cells.
+    pairs = {f"{one}-{other}": (one, other) for one, other in product(range(len(names)), repeat=2)}
+    pairs = {key: (one, other) for key, (one, other) in pairs.items() if seats > 2 or one <= other}
+    matches = {key: one_against(variants, players[a], players[b], games, seed) for key, (a, b) in pairs.items()}
+
+    settings = {"game": repr(variants), "agents": names, "games": games, "seed": seed}
+    with study_folder(out, "crossplay", settings, players) as folder:
+        failures: dict[str, Exception] = {}
+        cells = {}
+        for key, result in play_matches(folder, matches, workers, ray, on_progress, failures):
+            own, rival, *_ = result.summary().drop(columns="agent").to_dict("records")
+            cells |= ({pairs[key][::-1]: rival} if seats == 2 else {}) | {pairs[key]: own}
+        by_match = {" vs ".join(names[index] for index in pairs[key]): error for key, error in failures.items()}
+        if not cells:
+            return conclude(folder, {}, by_match, None)
+        table = pd.DataFrame([{"run": names[a], "rival": names[b], **cells[a, b]} for a, b in sorted(cells)])
+        rates = table.pivot(index="run", columns="rival", values="win_rate").reindex(index=names, columns=names)
+        with replacing(folder / "crossplay.png") as scratch:
+            plot_crossplay(rates, seats).savefig(scratch, dpi=110)
+        corner = "run" if "run" not in names else "run/"
+        tables = {"matrix": rates.rename_axis(index=corner, columns=None).reset_index(), "matches": table}
+        return conclude(folder, tables, by_match, Crossplay(folder, **tables))

@@ -1,0 +1,127 @@
+"""The one store of matches: it hands back those that are provably the same, and plays the rest on every core."""
+
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from alchemy_agents.core.answers import keeping_answers
+from alchemy_agents.core.records import Record, read_records
+from alchemy_agents.core.storage import write_json
+from alchemy_agents.evaluation.matches import Result, evaluate
+from alchemy_agents.registry import providing
+from alchemy_agents.studies.folder import stored
+from alchemy_agents.studies.players import Player
+from alchemy_agents.studies.workers import run_tasks
+from alchemy_env import Game
+from alchemy_env.formats.files import content_hash
+
+MATCH_FORMAT = 2
+
+
+class Match(NamedTuple):
+    """The arguments of an `evaluate`."""
+
+    variants: Sequence[Game]
+    players: Sequence[Player]  # one a seat
+    games: int
+    seed: int
+    measure: Callable[[list[Record]], Mapping[str, Any]] | None = None  # further columns, from the games' records
+
+    def stamp(self) -> str:
+        """A checksum of all that decides its games."""
+        rules = [[each.id, each.options, each.cards_hash] for each in self.variants]
+        players = [[each.name, each.identity] for each in self.players]
+        return content_hash([rules, players, self.games, self.seed, self.measure and self.measure.__qualname__])
+
+
+def one_against(variants: Sequence[Game], player: Player, rival: Player, games: int, seed: int) -> Match:
+    """The rival takes every other seat."""
+    return Match(variants, [player, *[rival] * (variants[0].num_players - 1)], games, seed)
+
+
+def play_matches(
+    folder: Path,
+    matches: Mapping[str, Match],
+    workers: int | None = None,
+    ray: str | None = None,
+    on_progress: Callable[[int, int], None] | None = None,
+    failures: dict[str, Exception] | None = None,
+) -> Iterator[tuple[str, Result]]:
+    """Yield each key with its result, in no fixed order, and keep it as `folder`/matches/KEY.json.
+
+    The errors of failed matches go into `failures` by key; without that, the first is raised after the others.
+    """
+    home = folder.absolute() / "matches"
+    home.mkdir(exist_ok=True)
+    missing: dict[str, str | None] = {}  # with the checksum of another match that has its place
+    for key, match in matches.items():
+        data = stored(home / f"{key}.json", MATCH_FORMAT, partial(_is_whole, key, match))
+        if data is not None and _is_same(match, data):
+            yield key, _result(match, data)
+        else:
+            missing[key] = None if data is None else content_hash(data)
+    again = {each.name for key in missing if missing[key] for each in matches[key].players if not each.is_provable}
+    if again:
+        names = ", ".join(sorted(again))
+        warnings.warn(f"the matches of {names} are played again; give your code a `version` to keep them", stacklevel=3)
+
+    # A model's answers are kept in the folder as they come, which a node of a cluster may not see.
+    talking = {key for key in missing if any(each.talks for each in matches[key].players)}
+    here = talking if ray is not None else set(missing) if workers == 0 else set()
+    away = ((key, _task(key, matches[key], home, False)) for key in missing if key not in here)
+    own = ((key, _task(key, matches[key], home, True)) for key in missing if key in here)
+    finished = chain(run_tasks(away, workers, ray, failures=failures), run_tasks(own, 0, failures=failures))
+    for done, (key, games) in enumerate(finished, len(matches) - len(missing) + 1):
+        match, file = matches[key], home / f"{key}.json"
+        about = {"agents": [{"name": each.name, "terms": each.terms} for each in match.players], "stamp": match.stamp()}
+        data = {"format": MATCH_FORMAT, **about, "games": games, "checksum": content_hash([key, games])}
+        if missing[key] not in (None, content_hash(data)):
+            (home / "earlier").mkdir(exist_ok=True)
+            file.replace(home / "earlier" / f"{key}-{missing[key]}.json")
+        write_json(file, data)
+        if on_progress is not None:
+            on_progress(done + len(failures or ()), len(matches))
+        yield key, _result(match, data)
+
+
+def _is_whole(key: str, match: Match, data: dict[str, Any]) -> bool:
+    if "checksum" in data:
+        return bool(data["checksum"] == content_hash([key, data.get("games") or data["points"]]))
+    seats = len(match.players)  # the first files had none
+    needed = {"deal", "winner", "truncated", *(f"return_{index}" for index in range(seats))}
+    return needed <= set(data["games"]) and set(map(len, data["games"].values())) == {-(-match.games // seats) * seats}
+
+
+def _is_same(match: Match, data: dict[str, Any]) -> bool:
+    if data["format"] == 1:  # it has no stamp, and its study's settings vouch for names and weights alone
+        return all(each.is_plain for each in match.players)
+    return all(each.is_provable for each in match.players) and data.get("stamp") == match.stamp()
+
+
+def _result(match: Match, data: dict[str, Any]) -> Result:
+    # In format 1, `compare` kept only each deal's points.
+    games = data.get("games") or {"deal": range(len(data["points"])), "points": [one for one, _ in data["points"]]}
+    return Result(
+        tuple(each.name for each in match.players), pd.DataFrame(games), tuple(each.terms for each in match.players)
+    )
+
+
+def _task(key: str, match: Match, home: Path, stays: bool) -> Callable[[], Any]:
+    packed = {player: player.packed(stays) for player in set(match.players)}
+    agents = {f"seat {index}": packed[player] for index, player in enumerate(match.players)}
+    return partial(_play, match._replace(players=()), agents, home, [key, match.stamp()])
+
+
+def _play(match: Match, agents: dict[str, bytes], home: Path, identity: object) -> Any:
+    with providing(agents), keeping_answers(identity, home), tempfile.TemporaryDirectory() as scratch:
+        record = Path(scratch, "games.jsonl") if match.measure else None
+        games = evaluate(list(match.variants), list(agents), match.games, match.seed, record=record).games
+        if match.measure and record:
+            games = games.assign(**match.measure(read_records(record, match.variants[0].cards)))
+    return games.to_dict("list")

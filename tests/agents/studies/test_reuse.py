@@ -1,0 +1,161 @@
+"""A stored result comes back only for the agents and settings that produced it."""
+
+import importlib
+import json
+import sys
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from alchemy_agents import evaluate, forbid, make_agent, read_records
+from alchemy_agents.studies import sweep, tournament
+from alchemy_agents.studies.failures import StudyError
+from alchemy_agents.studies.players import Player, as_noted
+from alchemy_agents.studies.store import Match, play_matches
+from alchemy_env import InputError, make_game
+from support import TINY_RUN
+
+DUEL = make_game("duel")
+CODE = """
+import torch
+
+END, SCALE, UPDATES, LAST_UPDATE = 0, 1.0, [], None
+
+def policy(decisions):
+    return [mask.nonzero()[0][END] for mask in decisions.action_mask]
+
+class Net(torch.nn.Module):
+    def __init__(self, game):
+        super().__init__()
+        self.layer = torch.nn.Linear(game.observation.size, len(game.action_names))
+
+    def forward(self, observation):
+        logits = self.layer(observation / 10 - SCALE)
+        return logits, logits.mean(dim=1)
+"""
+RUN = {key: value for key, value in TINY_RUN.items() if key != "ppo.hidden"}
+RUN |= {"steps": 512, "options.max_turns": 20, "evaluation.opponents": ["random"]}
+swept = partial(sweep, "duel", {}, [0], out="study", workers=0)
+
+
+@pytest.fixture(autouse=True)
+def mine(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    Path("changing.py").write_text(CODE)
+    importlib.invalidate_caches()
+    yield importlib.import_module("changing")
+    del sys.modules["changing"]
+
+
+def play(agent, out="study"):
+    """The match's games, and how many matches were played for them."""
+    progress = []
+    tournament("duel", [agent, "random", "greedy"], 6, out=out, workers=0, on_progress=lambda *_: progress.append(1))
+    return json.loads(Path(out, "matches/0-1.json").read_text())["games"], len(progress)
+
+
+def test_a_policy_without_a_version_is_played_afresh_and_its_earlier_games_are_kept(mine):
+    before, _ = play(mine.policy)
+    mine.END = -1
+    with pytest.warns(UserWarning, match="matches of policy are played again"):
+        after, played = play(mine.policy)
+    assert (after, played) == (play(mine.policy, "fresh")[0], 2)
+    (earlier,) = Path("study/matches/earlier").glob("0-1-*")
+    assert json.loads(earlier.read_text())["games"] == before != after
+
+
+def test_a_version_keeps_a_policys_matches_until_it_changes(mine):
+    mine.policy.version = 1
+    assert [play(mine.policy)[1] for _ in range(2)] == [3, 0]
+    mine.policy.version = 2
+    with pytest.raises(InputError, match="other weights or code"):
+        play(mine.policy)
+
+
+def test_a_users_code_is_found_however_deep_it_lies():
+    assert not Player(forbid("greedy", DUEL, "swap", lambda decisions: decisions.action_mask), DUEL).is_provable
+    shipped = {"duel": ["greedy", "mcts:2+ppo", "engine:2", forbid("ppo-v0", DUEL, "steal", "swap")]}
+    shipped["opus"] = ["hoarder", "mcts:2", "mcts:2+ppo", "ppo-v0"]
+    doubted = [spec for game in shipped for spec in shipped[game] if not Player(spec, make_game(game)).is_plain]
+    assert doubted == []
+
+
+def test_a_bare_name_goes_on_meaning_the_weights_that_were_noted():
+    noted = [Player("ppo-v0", DUEL).identity]
+    assert [as_noted(name, DUEL, noted).spec for name in ("ppo", "mcts:3+ppo", "greedy")] == [
+        *("ppo-v0", "mcts:3+ppo-v0", "greedy")
+    ]
+
+
+def test_the_store_plays_another_match_under_a_known_key_and_adds_measures():
+    def lengths(records):
+        return {"moves": [len(record.actions) for record in records]}
+
+    players = [Player("greedy", DUEL)] * 2
+    for seed in (0, 1):
+        ((_, result),) = play_matches(Path(), {"key": Match([DUEL], players, 4, seed, lengths)}, workers=0)
+        direct = evaluate(DUEL, ["greedy"] * 2, 4, seed, record=f"{seed}.jsonl")
+        assert result.games.equals(direct.games.assign(**lengths(read_records(f"{seed}.jsonl"))))
+
+
+def test_different_agents_of_one_name_are_told_apart(mine):
+    def names(*agents):
+        return evaluate("duel", list(agents), 2, max_turns=2).agents
+
+    one, other = partial(mine.policy), partial(mine.policy)
+    evaluate("duel", [one, other], 2, max_turns=2, record="games.jsonl")
+    assert [tuple(each.agents) for each in read_records("games.jsonl")] == [
+        ("partial", "partial #2"),
+        ("partial #2", "partial"),
+    ]
+    assert names(one, one) == ("partial", "partial")
+    assert names(make_agent("greedy", DUEL), "greedy-v0") == ("greedy-v0", "greedy-v0")
+
+
+def test_a_sweep_notices_a_dropped_setting_and_outlasts_a_changed_default():
+    swept(settings=RUN | {"ppo.entropy": 0.25})
+    with pytest.raises(InputError, match=r"ppo\.entropy is 0\.25 there"):
+        swept(settings=RUN)
+    # As if the call had named nothing, when this was the default.
+    manifest = json.loads(Path("study/sweep.json").read_text())
+    del manifest["given"]["setting0-seed0"]["ppo.entropy"]
+    Path("study/sweep.json").write_text(json.dumps(manifest))
+    assert swept(settings=RUN).summary[["low", "high"]].isna().all(axis=None)
+
+
+@pytest.mark.parametrize(
+    ("setting", "name"), [({"network": "changing:Net"}, "Net"), ({"opponents": "changing:policy"}, "policy")]
+)
+def test_a_sweep_notices_a_changed_global_unless_a_version_vouches(mine, setting, name):
+    runs = swept(settings=RUN | setting).runs
+    assert swept(settings=RUN | setting).runs.equals(runs)
+    mine.END, mine.SCALE = -1, 2.0
+    with pytest.raises(InputError, match="give unchanged code a `version`"):
+        swept(settings=RUN | setting)
+    getattr(mine, name).version = "a"
+    assert swept(settings=RUN | setting).runs.equals(runs)
+
+
+def test_a_stopped_sweep_goes_on_from_its_checkpoint_in_one_precision(monkeypatch):
+    from alchemy_agents.training.trainer import Trainer
+
+    advance, begun = Trainer.advance, []
+
+    def fails_once(trainer):
+        begun.append(trainer.steps)
+        if len(begun) == 2:
+            raise MemoryError
+        return advance(trainer)
+
+    monkeypatch.setattr(Trainer, "advance", fails_once)
+    two_seeds = partial(sweep, "duel", {}, [0, 1], settings=RUN | {"checkpoint_seconds": 0.0}, out="study", workers=0)
+    with pytest.raises(StudyError):
+        two_seeds()
+    about = json.loads(Path("study/setting0-seed0/run.json").read_text())
+    assert len(two_seeds().runs) == 2
+    assert begun == [0, 256, 0, 256, 256]
+    assert pd.read_csv("study/setting0-seed0/metrics.csv")["steps"].tolist() == [256, 512]
+    assert about["precision"] == json.loads(Path("study/setting0-seed1/run.json").read_text())["precision"]
