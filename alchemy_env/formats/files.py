@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import os
 import re
 import tomllib
@@ -10,13 +9,11 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from io import BufferedReader, TextIOWrapper
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar, cast
+from typing import Annotated, Any, ClassVar, TextIO, TypeAlias, TypeVar
 
 import numpy as np
 import tomli_w
-from charset_normalizer import from_bytes
 from pydantic import AfterValidator, BaseModel, ConfigDict, StrictInt, ValidationError, model_validator
 
 from alchemy_env.errors import InputError, shown, unknown
@@ -25,6 +22,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 Model = TypeVar("Model", bound=BaseModel)
 
 MAX_FILE_BYTES = 256 * 1024
+_NOT_UTF8 = re.compile("[\udc80-\udcff]|\0[^\0]\0")  # the second is how UTF-16 reads
 
 
 def user_path(path: FilePath) -> Path:
@@ -33,12 +31,13 @@ def user_path(path: FilePath) -> Path:
 
 
 @contextmanager
-def _reading(path: FilePath) -> Iterator[BufferedReader]:
+def _reading(path: FilePath) -> Iterator[TextIO]:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"expected the path of a file, not {shown(path)}")
     try:
-        with user_path(path).open("rb", buffering=MAX_FILE_BYTES) as file:
-            yield cast(BufferedReader, file)
+        # Other bytes are let through as surrogates, so that `_plain_text` can name their line.
+        with user_path(path).open(encoding="utf-8", errors="surrogateescape") as file:
+            yield file
     except InputError:
         raise
     except (OSError, ValueError) as error:
@@ -47,12 +46,11 @@ def _reading(path: FilePath) -> Iterator[BufferedReader]:
 
 def read_toml(path: FilePath) -> dict[str, Any]:
     with _reading(path) as file:
-        raw = file.read(MAX_FILE_BYTES + 1)
-    if len(raw) > MAX_FILE_BYTES:
+        text = file.read(MAX_FILE_BYTES + 1)
+    if len(text.encode(errors="surrogateescape")) > MAX_FILE_BYTES:
         raise InputError(f"{path}: the file is over the limit of {MAX_FILE_BYTES // 1024} KiB")
-    text = ""
+    text = _plain_text(text, path, 1)
     try:
-        text = decode(raw)
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         hint = "; replace the curly quotes with straight ones" if re.search("[\u201c\u201d]", text) else ""
@@ -62,31 +60,18 @@ def read_toml(path: FilePath) -> dict[str, Any]:
 def read_lines(path: FilePath, longest: int) -> Iterator[tuple[int, str]]:
     """The lines of a text file that are not blank, with their numbers, one at a time."""
     with _reading(path) as file:
-        start = file.peek()
-        lines = TextIOWrapper(file, _encoding(start[: len(start) // 2 * 2]), "replace")
-        for number, line in enumerate(iter(partial(lines.readline, longest + 1), ""), 1):
+        for number, line in enumerate(iter(partial(file.readline, longest + 1), ""), 1):
             if len(line) > longest:
                 raise InputError(f"{path}, line {number}: it is over the limit of {longest:,} characters")
-            if text := _plain_text(line).strip():
+            if text := _plain_text(line, path, number).strip():
                 yield number, text
 
 
-def decode(raw: bytes) -> str:
-    """Text as editors save it: UTF-8, UTF-16 or Windows-1252, with any line ends."""
-    return _plain_text(raw.decode(_encoding(raw)))
-
-
-def _encoding(raw: bytes) -> str:
-    # Only UTF-16 has NULs. With no threshold, a short file of odd names is not dismissed as noise.
-    encodings = ["utf_16", "utf_16_le", "utf_16_be"] if b"\0" in raw[:4] else ["utf_8", "cp1252"]
-    found = [match.encoding for match in from_bytes(raw, cp_isolation=encodings, threshold=math.inf)]
-    if not found:
-        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252")
-    return "utf_8" if "utf_8" in found else found[0]  # its accents would pass for Windows-1252 too
-
-
-def _plain_text(text: str) -> str:
-    return re.sub("\r\n?", "\n", text).replace("\xa0", " ").replace("\ufeff", "")
+def _plain_text(text: str, path: FilePath, first_line: int) -> str:
+    if found := _NOT_UTF8.search(text):
+        line = first_line + text.count("\n", 0, found.start())
+        raise InputError(f"{path}, line {line}: it is not text in UTF-8; save the file again with that encoding")
+    return text.replace("\xa0", " ").replace("\ufeff", "")
 
 
 def plain_name(name: object) -> str:

@@ -4,7 +4,7 @@ import tomli_w
 
 from alchemy_agents import evaluate
 from alchemy_env import GAMES, InputError, duel_v0, make_game, opus_v0
-from alchemy_env.formats.files import as_toml, decode
+from alchemy_env.formats.files import as_toml, read_lines, read_toml
 from support import TEA, alchemy
 
 
@@ -13,7 +13,7 @@ def default_text(game):
 
 
 @pytest.mark.parametrize("game", ["duel", "opus"])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_files_as_people_save_them(game, encoding, tmp_path):
     text = default_text(game).replace('"guild_master"', '"Guild Master"').replace("energy", "Energy")
     text = text.replace('"clean_gold"', '" Clean Gold"').replace("[[cards]]", "[[Cards]]")
@@ -94,12 +94,21 @@ def test_names_as_the_cards_print_them(tmp_path):
     assert make_game("opus", goal="Latona (Philosophical Sulfur)").options["goal"] == "latona"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
-def test_any_script_is_decoded(encoding):
-    for name in ("café", "水銀", "पारा", "ртуть", "زئبق", "ΩрьтΩλтьуΩуьλт", "c😀b😀€"):
-        assert decode(f'name = "{name}"\r\n'.encode(encoding)) == f'name = "{name}"\n'
-    accented = default_text("opus").replace("philosophical_mercury", "Moë Lîté-Guçbübô", 1)
-    assert decode(accented.encode(encoding)) == accented
+@pytest.mark.parametrize("padding", [0, 1, 2, 2**18 - 100])
+def test_utf8_is_read_as_utf8_whatever_its_comments_and_size(padding, tmp_path):
+    name, file = "café 水銀 पारा ртуть 😀", tmp_path / "file"
+    file.write_bytes(f'# coding: latin-1{" " * padding}\rname = "{name}"\r\n'.encode())
+    assert read_toml(file) == {"name": name}
+    file.write_bytes((" " * padding + f"{name}\n" * 9000).encode())
+    assert {text for _, text in read_lines(file, 2**20)} == {name}
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 2), ("utf-16", 1), ("utf-16-le", 1), ("utf-16-be", 1)])
+def test_another_encoding_is_named_as_the_cause(encoding, line, tmp_path):
+    (tmp_path / "file").write_bytes('format = 1\nname = "café"\n'.encode(encoding))
+    for read in read_toml, lambda file: list(read_lines(file, 100)):
+        with pytest.raises(InputError, match=f"line {line}: it is not text in UTF-8; save"):
+            read(tmp_path / "file")
 
 
 def test_numpys_scalars_count_as_pythons():
