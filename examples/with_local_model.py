@@ -1,10 +1,11 @@
-"""A real language model against `random`, served on this machine by llama.cpp's `llama-server`."""
+"""A real language model against `greedy`, served on this machine by llama.cpp's `llama-server`.
+
+Its answers are constrained to the legal moves. If it is stopped, the same command goes on.
+"""
 
 import argparse
 import json
-import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -12,19 +13,21 @@ import time
 from pathlib import Path
 
 import gguf
-import openai
 from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
 
 from alchemy_agents import evaluate
+from alchemy_agents.core.answers import keeping_answers
+from alchemy_agents.interop.llm import LanguageModel
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-TABLES = {"duel": ("duel", 1, {}), "market": ("opus", 3, {"cards": "market"})}  # the game, rivals and options
+MARKET = {"cards": "market", "offers": "pairs", "max_rounds": 200}
+TABLES = {"duel": ("duel", 1, {}), "market": ("opus", 3, MARKET)}  # the game, rivals and options
 FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
 
 def write_gguf(folder, path):
-    """The model's weights in llama.cpp's format, at 8 bits each."""
+    """The model's weights in llama.cpp's format, at 4 bits each and 8 for the embeddings."""
     config, tokenizer, chat = (json.loads((folder / name).read_text("utf-8")) for name in FILES)
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_context_length(config["max_position_embeddings"])
@@ -49,7 +52,7 @@ def write_gguf(folder, path):
     writer.add_chat_template(chat["chat_template"])
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    half_head, eight_bits = config["hidden_size"] // config["num_attention_heads"] // 2, gguf.GGMLQuantizationType.Q8_0
+    half_head = config["hidden_size"] // config["num_attention_heads"] // 2
     for name, tensor in load_file(folder / "model.safetensors").items():
         weights, target = tensor.float().numpy(), names.get_name(name, try_suffixes=(".weight",))
         if "q_proj" in name or "k_proj" in name:
@@ -58,53 +61,52 @@ def write_gguf(folder, path):
         if weights.ndim == 1:
             writer.add_tensor(target, weights)
         else:
-            writer.add_tensor(target, gguf.quantize(weights, eight_bits), raw_dtype=eight_bits)
+            kind = gguf.GGMLQuantizationType["Q8_0" if "embed" in name else "Q4_0"]
+            writer.add_tensor(target, gguf.quantize(weights, kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
 
 
-def serve(weights, log):
-    """Start the server, and point OPENAI_BASE_URL at it once it answers."""
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    command = ["llama-server", "--model", weights, "--alias", MODEL, "--host", "127.0.0.1", "--port", port, "--offline"]
-    command += ["--ctx-size", 4096, "--parallel", 1, "--n-predict", args.tokens, "--seed", 0]
+def serve(weights):
+    """Start the server, and return it once it listens. It has a slot for each seat, which keeps that seat's rules."""
+    command = ["llama-server", "--model", weights, "--alias", MODEL, "--host", "127.0.0.1", "--port", args.port]
+    command += ["--offline", "--ctx-size", 4 * 3072, "--parallel", 4, "--cache-ram", 0, "--threads", args.threads]
+    log = weights.with_suffix(".log")
     with log.open("w") as output:
-        server = subprocess.Popen(map(str, [*command, "--threads", args.threads]), stdout=output, stderr=output)
-    os.environ.update(OPENAI_BASE_URL=f"http://127.0.0.1:{port}/v1", OPENAI_API_KEY="none")
-    while server.poll() is None:
-        try:
-            question = [{"role": "user", "content": "What is the capital of France?"}]
-            answer = openai.OpenAI().chat.completions.create(model=MODEL, messages=question, temperature=0)
-        except (openai.APIConnectionError, openai.InternalServerError):
-            time.sleep(1)
-        else:
-            print(f"Asked for the capital of France, it says: {answer.choices[0].message.content}", flush=True)
-            return server
-    sys.exit(f"llama-server stopped:\n{log.read_text()[-2000:]}")
+        server = subprocess.Popen(map(str, command), stdout=output, stderr=output)
+    while "listening on" not in log.read_text("utf-8"):
+        if server.poll() is not None:
+            sys.exit(f"llama-server stopped:\n{log.read_text('utf-8')[-2000:]}")
+        time.sleep(0.5)
+    return server
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--game", choices=TABLES, default="duel")
-parser.add_argument("--games", type=int, default=2)
-parser.add_argument("--tokens", type=int, default=48, help="at most, in a reply")
+parser.add_argument("--game", choices=TABLES, default="market")
+parser.add_argument("--games", type=int, default=20)
+parser.add_argument("--tokens", type=int, default=64, help="at most, in a reply")
 parser.add_argument("--threads", type=int, default=1, help="of the server")
-parser.add_argument("--out", type=Path, default=Path("runs", f"llm-{time.strftime('%Y%m%d-%H%M%S')}"))
+parser.add_argument("--port", type=int, default=18080)
+parser.add_argument("--out", type=Path, default=Path("runs", "local-model"))
 args = parser.parse_args()
 if shutil.which("llama-server") is None:
     sys.exit("llama-server is not on the PATH; install llama.cpp, for example from conda-forge")
 
+settings = {"constrained": True, "temperature": 0, "max_tokens": args.tokens, "concurrency": 1}
+model = LanguageModel(MODEL, url=f"http://127.0.0.1:{args.port}/v1", **settings)
+game, rivals, options = TABLES[args.game]
 with tempfile.TemporaryDirectory() as scratch:
     weights = Path(scratch, "model.gguf")
     write_gguf(Path(snapshot_download(MODEL, allow_patterns=[*FILES, "model.safetensors"])), weights)
-    server = serve(weights, Path(scratch, "server.log"))
+    server = serve(weights)
     try:
-        game, rivals, options = TABLES[args.game]
-        agents = [f"llm:{MODEL}", *["random"] * rivals]
-        print(evaluate(game, agents, args.games, record=args.out / f"{args.game}.jsonl", **options))
+        with keeping_answers(args.game, args.out):
+            record = args.out / f"{args.game}.jsonl"
+            result = evaluate(game, [model, *["greedy-v0"] * rivals], args.games, record=record, **options)
     finally:
         server.terminate()
         server.wait()
-print(f"The records and transcripts are in {args.out}")
+result.summary().to_csv(args.out / f"{args.game}.csv", index=False)
+print(f"{result}\nThe summary, records and transcripts are in {args.out}")
