@@ -156,6 +156,8 @@ class AgentBot(pyspiel.Bot):  # type: ignore[name-defined,misc]
     def __init__(self, game: SpielGame, agent: AgentSpec, seed: int | None = 0) -> None:
         pyspiel.Bot.__init__(self)
         self.agent = make_agent(agent, game, seed)
+        if self.agent.reads_journal and not self.agent.talks:
+            raise InputError(f"{self.agent.name} cannot be a bot, since it needs the whole game from a seed")
         self._journal: Journal | None = None
         self._expected: list[int] = []
         self._game_id = 0

@@ -1,8 +1,11 @@
 """OpenSpiel's game and state, for any `Play`."""
 
+import base64
 import inspect
+import tomllib
+import zlib
 from collections.abc import Callable, Iterable
-from functools import partial
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +14,7 @@ from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.game import Game
 from alchemy_env.core.positions import Positions
 from alchemy_env.errors import IllegalActionError, InputError, whole_number
+from alchemy_env.formats.files import MAX_FILE_BYTES, as_toml, parse
 from alchemy_env.interop.openspiel.observer import Observer, pyspiel
 from alchemy_env.interop.openspiel.play import CHANCE, TERMINAL, Play
 from alchemy_env.jit.rng import SEED_BITS
@@ -18,8 +22,8 @@ from alchemy_env.jit.rng import SEED_BITS
 _LONGEST = 2**30 - 1  # OpenSpiel adds two such lengths in 32 bits
 _SPIEL_NAMES = {"num_players": "players"}
 _names: dict[type[Game], str] = {}
-# Card sets that were handed over as objects, by the `cards` parameter that stands for each in this process.
-_card_sets: dict[str, Any] = {}
+# OpenSpiel stores a game as its string, also within states and solvers. So that holds the cards, and no file's name.
+_PACKED = "packed:"
 
 
 class SpielState(pyspiel.State):  # type: ignore[misc]
@@ -46,10 +50,7 @@ class SpielState(pyspiel.State):  # type: ignore[misc]
         """A state, with its whole history, that `player` cannot tell from this one."""
         seat = whole_number("player", player, 0, self.play.game.num_players - 1)
         rng = np.random.default_rng(int(sampler() * 2**SEED_BITS))
-        state: Self = self.get_game().new_initial_state()
-        for action in self.play.resample(self.moves(), seat, rng):
-            state.apply_action(action)
-        return state
+        return _replayed(self.get_game(), self.play.resample(self.moves(), seat, rng))  # type: ignore[return-value]
 
     def moves(self) -> list[tuple[int, int]]:
         return [(move.player, move.action) for move in self.full_history()]
@@ -75,15 +76,19 @@ class SpielState(pyspiel.State):  # type: ignore[misc]
             return "\n".join(self.play.recall(self.moves(), ()))
         return self.play.game.text(self.play.game.snapshot(self.play.states))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _replayed, (self.get_game(), self.history())
+
 
 class SpielGame(pyspiel.Game):  # type: ignore[misc]
     """`game` is the same game as Alchemy knows it."""
 
     def __init__(self, kind: Any, play: Any, parameters: dict[str, Any]) -> None:
         options = {name: parameters[_SPIEL_NAMES.get(name, name)] for name in inspect.signature(play.rules).parameters}
-        options["cards"] = _card_sets.get(options["cards"], options["cards"])
+        options["cards"] = _unpacked(play.rules, options["cards"])
         self.game: Game = play.rules(**{name: value for name, value in options.items() if value != ""})
         self.start: Play = play(self.game, **{name: parameters[name] for name in play.parameters})
+        cards = parameters["cards"] if parameters["cards"].startswith(_PACKED) else _cards_parameter(self.game)
         info = pyspiel.GameInfo(
             num_distinct_actions=len(self.game.moves),
             max_chance_outcomes=self.start.outcome_count,
@@ -93,7 +98,7 @@ class SpielGame(pyspiel.Game):  # type: ignore[misc]
             utility_sum=0.0,
             max_game_length=min(self.start.most_decisions, _LONGEST),
         )
-        super().__init__(kind, info, parameters)
+        super().__init__(kind, info, parameters | {"cards": cards})
 
     def new_initial_state(self) -> SpielState:
         return SpielState(self)
@@ -109,8 +114,37 @@ class SpielGame(pyspiel.Game):  # type: ignore[misc]
         return Observer(self.game, iig_obs_type or pyspiel.IIGObservationType(perfect_recall=False))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        own = {name: self.get_parameters()[name] for name in self.start.parameters}
-        return partial(spiel_game, self.game, **own), ()
+        return _loaded, (type(self.start), self.get_parameters())
+
+
+def _loaded(play: type[Play], parameters: dict[str, Any]) -> Any:
+    return pyspiel.load_game(_names[play.rules], parameters)
+
+
+def _replayed(game: SpielGame, history: Iterable[int]) -> SpielState:
+    state = game.new_initial_state()
+    for action in history:
+        state.apply_action(action)
+    return state
+
+
+def _cards_parameter(game: Game) -> str:
+    known = {game.load_cards(name or None).hash: name for name in (*game.built_in_cards, "")}
+    if game.cards_hash in known:
+        return known[game.cards_hash]
+    return _PACKED + base64.urlsafe_b64encode(zlib.compress(as_toml(game.cards).encode())).decode().rstrip("=")
+
+
+def _unpacked(rules: type[Game], cards: str) -> Any:
+    if not cards.startswith(_PACKED):
+        return cards
+    unpacker, table = zlib.decompressobj(), None
+    with suppress(ValueError, zlib.error):
+        data = unpacker.decompress(base64.urlsafe_b64decode(f"{cards.removeprefix(_PACKED)}=="), MAX_FILE_BYTES)
+        table = tomllib.loads(data.decode())
+    if table is None or not unpacker.eof:
+        raise InputError("the cards in this game's string are damaged or cut off")
+    return parse(type(rules.load_cards(None)), table, "the cards in this game's string")
 
 
 class Mirror:
@@ -141,10 +175,7 @@ def spiel_game(game: Game, **parameters: Any) -> SpielGame:
     """One of Alchemy's games, with its cards and options, in OpenSpiel."""
     if type(game) not in _names:
         raise InputError(f"{game.id} is not registered with OpenSpiel")
-    known = {game.load_cards(name or None).hash: name for name in (*game.built_in_cards, "")}
-    cards = known.get(game.cards_hash, f"loaded_{game.cards_hash}")
-    if game.cards_hash not in known:
-        _card_sets[cards] = game.cards
+    cards = _cards_parameter(game)
     options = {_SPIEL_NAMES.get(name, name): value for name, value in game.options.items()}
     loaded: SpielGame = pyspiel.load_game(_names[type(game)], options | {"cards": cards} | parameters)
     return loaded

@@ -14,15 +14,17 @@ pyspiel = import_extra("pyspiel", "openspiel")
 
 
 class Observer:
-    """The tensor is the environment's observation, and for an information state the seat as well."""
+    """The tensor is the environment's observation, and for an information state the seat as well.
+
+    Other kinds of observation have only a string.
+    """
 
     def __init__(self, game: Game, kind: Any) -> None:
-        if not kind.public_info:
-            raise InputError("an observation of these games always holds the public information")
         self._game, self._recalls, self._private = game, kind.perfect_recall, kind.private_info
+        self._public = kind.public_info
         self.tensor: Any = None
         self.dict: dict[str, Any] = {}
-        if self._private == pyspiel.PrivateInfoType.SINGLE_PLAYER:
+        if self._public and self._private == pyspiel.PrivateInfoType.SINGLE_PLAYER:
             size = game.observation.size
             self.tensor = np.zeros(size + game.num_players * self._recalls, np.float32)
             self.dict = game.observation.split(self.tensor[:size])
@@ -42,6 +44,8 @@ class Observer:
             viewer, seats, heading = NOBODY, [], []
         elif self._private == pyspiel.PrivateInfoType.ALL_PLAYERS:
             viewer, seats, heading = None, list(range(self._game.num_players)), []
+        if not self._public:
+            return "\n".join(state.play.secrets(seats, self._recalls))
         if self._recalls or not state.play.has_position:
             return "\n".join([*heading, *state.play.recall(state.moves(), seats)])
         view = self._game.view(self._game.snapshot(state.play.states), viewer)

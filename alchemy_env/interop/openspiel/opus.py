@@ -1,6 +1,6 @@
 """Opus with a chance node for each card that is dealt or drawn. An outcome is a card's id."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from math import comb
 from typing import Any
 
@@ -69,11 +69,7 @@ class OpusPlay(Play):
         return int((state["hands"][self.owed[0]] > self.states["hands"][0, self.owed[0]]).argmax())
 
     def recall(self, history: list[tuple[int, int]], seats: Collection[int]) -> list[str]:
-        # A starting hand is picked up whole, so the order of its cards is not seen.
-        names, lines = self.game.cards.names, []
-        for seat in seats:
-            hand = sorted(draw.card for draw in self.draws[: self.deal_size] if draw.seat == seat)
-            lines.append(f"{seat}: is dealt {' '.join(names[card] for card in hand)}")
+        names, lines = self.game.cards.names, list(map(self._dealt, seats))
         draws = iter(self.draws[self.deal_size :])
         for player, action in history[self.deal_size :]:
             if player == CHANCE:
@@ -83,6 +79,13 @@ class OpusPlay(Play):
                 lines.append(f"{player}: {self.game.action_names[action]}")
         return lines
 
+    def secrets(self, seats: Collection[int], recalls: bool) -> list[str]:
+        if recalls:
+            draws = (draw for draw in self.draws[self.deal_size :] if draw.seat in seats)
+            return [*map(self._dealt, seats), *(f"{draw.seat}: draws {self._named([draw.card])}" for draw in draws)]
+        hands, cards = self.states["hands"][0], np.arange(self.outcome_count)
+        return [f"{seat}: holds {self._named(cards.repeat(hands[seat, cards]))}" for seat in seats]
+
     def resample(self, history: list[tuple[int, int]], seat: int, rng: np.random.Generator) -> list[int]:
         cards = redraw(self.draws, self.showings, seat, self._pile(), int(self.states["reshuffles"][0]), rng)
         if self.sorted_deal:
@@ -90,6 +93,14 @@ class OpusPlay(Play):
             cards[: self.deal_size] = [card for _, card in dealt]
         drawn = iter(cards)
         return [next(drawn) if player == CHANCE else action for player, action in history]
+
+    def _dealt(self, seat: int) -> str:
+        # A starting hand is picked up whole, so the order of its cards is not seen.
+        hand = sorted(draw.card for draw in self.draws[: self.deal_size] if draw.seat == seat)
+        return f"{seat}: is dealt {self._named(hand)}"
+
+    def _named(self, cards: Iterable[int]) -> str:
+        return " ".join(self.game.cards.names[card] for card in cards)
 
     def _unknown_cards(self) -> Array:
         return np.asarray(self.states["hands"][0] - self.states["known"][0])

@@ -51,6 +51,10 @@ class Play(ABC):
     def recall(self, history: list[tuple[int, int]], seats: Collection[int]) -> list[str]:
         """All that `seats` have seen of a history of (player, action)."""
 
+    def secrets(self, seats: Collection[int], recalls: bool) -> list[str]:
+        """What `seats` alone see now, or with `recalls` all that they alone have seen."""
+        return []
+
     def resample(self, history: list[tuple[int, int]], seat: int, rng: np.random.Generator) -> list[int]:
         """The actions of a random history that looks the same to `seat`."""
         return [action for _, action in history]

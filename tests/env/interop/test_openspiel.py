@@ -1,9 +1,18 @@
 import pickle
+import shutil
+import subprocess
+import sys
+import unittest
 from collections import Counter
 
 import numpy as np
 import pyspiel
 import pytest
+from absl import flags
+from open_spiel.integration_tests import api_test
+from open_spiel.python.algorithms import cfr, generate_playthrough
+from open_spiel.python.observation import make_observation
+from open_spiel.python.tests import games_sim_test
 
 from alchemy_agents import evaluate, read_records
 from alchemy_env import IllegalActionError, InputError, make_game, opus_v0
@@ -42,7 +51,42 @@ def recorded(folder, game, agent="greedy", games=1):
     ids=lambda name: name[:16],
 )
 def test_openspiels_own_test_passes(name):
-    pyspiel.random_sim_test(pyspiel.load_game(f"python_alchemy_{name}"), num_sims=2, serialize=True, verbose=False)
+    game = pyspiel.load_game(f"python_alchemy_{name}")
+    pyspiel.random_sim_test(game, num_sims=2, serialize=True, verbose=False)
+    np.random.seed(0)  # noqa: NPY002  (OpenSpiel's checks draw from it)
+    games_sim_test.GamesSimTest().sim_game(game)
+
+
+@pytest.mark.parametrize("name", ["duel(max_turns=3)", "opus(cards=market,players=3,max_rounds=1,max_offers=1)"])
+def test_openspiels_api_test_passes_and_its_playthrough_replays(name, tmp_path):
+    name = f"python_alchemy_{name}"
+    held = {"game_name": name, "game": pyspiel.load_game(name)}
+    checks = type("Checks", (api_test.EnforceAPIOnPartialTreeBase,), held)
+    result = unittest.defaultTestLoader.loadTestsFromTestCase(checks).run(unittest.TestResult())
+    assert (result.errors, result.failures) == ([], [])
+    assert result.testsRun >= 5
+    (tmp_path / "playthrough").write_text(generate_playthrough.playthrough(name, None, seed=0), "utf-8")
+    flags.FLAGS.mark_as_parsed()
+    written, replayed = generate_playthrough.replay(str(tmp_path / "playthrough"))
+    assert written == replayed
+
+
+def test_pickles_of_a_game_with_a_card_file_open_where_that_file_is_not(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(TINY, "mine.toml")
+    game = pyspiel.load_game("python_alchemy_opus(cards=mine.toml,max_rounds=1,max_offers=0,sorted_deal=true)")
+    solver, state = cfr.CFRSolver(game), Mirror(game, seed=0).state
+    solver.evaluate_and_update_policy()
+    kept = game, state, solver.average_policy(), pyspiel.serialize_game_and_state(game, state)
+    (tmp_path / "mine.toml").unlink()
+    report = "[str(kept[0]), kept[1].history(), kept[2].action_probabilities(kept[1]), str(load(kept[3])[1])]"
+    program = "import pickle, sys; kept = pickle.load(sys.stdin.buffer)\n"
+    program += f"from pyspiel import deserialize_game_and_state as load; print(ascii({report}))"
+    elsewhere = subprocess.run([sys.executable, "-c", program], input=pickle.dumps(kept), stdout=subprocess.PIPE)
+    expected = [str(game), state.history(), kept[2].action_probabilities(state), str(state)]
+    assert elsewhere.stdout.decode().strip() == ascii(expected)
+    with pytest.raises(InputError, match="cut off"):
+        pyspiel.load_game("python_alchemy_opus", {"cards": game.get_parameters()["cards"][:-8]})
 
 
 @pytest.mark.parametrize(
@@ -112,6 +156,18 @@ def test_resampled_worlds_are_legal_and_look_the_same_through_reshuffles(sorted_
     assert mirror.positions.states["reshuffles"][0] >= 2
 
 
+def test_resampling_reads_only_what_the_seat_knows_through_reshuffles():
+    cards = opus_v0.load_cards(TINY).model_dump() | {"elements": {"water": 4, "salt": 8, "ash": 8, "oil": 8}}
+    game = spiel_game(make_game("opus", cards=opus_v0.CardSet.model_validate(cards), num_players=3, max_offers=0))
+    rng = np.random.default_rng(0)
+    state = game.new_initial_state()
+    while state.play.states["reshuffles"][0] < 3 or state.is_chance_node():
+        state.apply_action(rng.choice(state.legal_actions()))
+    worlds = [state.resample_from_infostate(0, rng.random) for _ in range(8)]
+    assert len({world.observation_string(1) for world in worlds}) > 1
+    assert len({tuple(world.resample_from_infostate(0, lambda: 0.5).history()) for world in (state, *worlds)}) == 1
+
+
 def test_a_seat_learns_nothing_of_hidden_cards():
     game = pyspiel.load_game("python_alchemy_opus(cards=market)")
     end_turn, own = game.game.action_names.index("end_turn"), [5, 5, 6, 6, 7, 7]
@@ -120,6 +176,10 @@ def test_a_seat_learns_nothing_of_hidden_cards():
     assert all(mine != theirs for mine, theirs in zip(seen_by(one, 1), seen_by(other, 1), strict=True))
     worlds = [state.resample_from_infostate(0, lambda: 0.5).history() for state in (one, other)]
     assert worlds[0] == worlds[1]
+    for recalls in False, True:
+        private = make_observation(game, pyspiel.IIGObservationType(public_info=False, perfect_recall=recalls))
+        assert private.string_from(one, 0) == private.string_from(other, 0) != ""
+        assert private.string_from(one, 1).count("sulfur") == 6
 
 
 def test_copies_go_their_own_way_and_bad_actions_change_nothing():
