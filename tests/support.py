@@ -23,6 +23,7 @@ every_game = pytest.mark.parametrize("variant", SMALL)
 both_games = pytest.mark.parametrize("variant", ["duel", "opus-no-trade"])
 TINY_RUN = {"steps": 1024, "ppo.games": 16, "ppo.rollout_steps": 16, "ppo.minibatch": 128, "ppo.hidden": [16]}
 TINY_RUN |= {"evaluation.curve_points": 0, "evaluation.games": 4, "options.max_turns": 30}
+OWN_RUN = {key: value for key, value in TINY_RUN.items() if key != "ppo.hidden"}  # for a user's own network
 
 
 def small_game(variant):
@@ -127,3 +128,26 @@ def as_flags(settings):
 
 def counts_of(digits):
     return tuple(map(int, digits))
+
+
+def trainer_for(variant, **settings):
+    from alchemy_agents.training.settings import load_config
+    from alchemy_agents.training.trainer import Trainer
+
+    name, options = SMALL[variant]
+    base = {key: value for key, value in TINY_RUN.items() if not key.startswith("options")}
+    if not isinstance(settings.get("network", ""), str):
+        del base["ppo.hidden"]
+    return Trainer(
+        load_config(name, None, base | {f"options.{key}": value for key, value in options.items()} | settings)
+    )
+
+
+def played_by(trainer, steps):
+    """A rollout of the trainer's learner, without an update."""
+    learner, table = trainer.learner, trainer.tables[0]
+    learner.rollouts, learner.memory = table.rollouts, table.memory
+    learner.rng, learner.imitating = np.random.default_rng(0), False
+    if table.memory:
+        table.memory.begin_rollout()
+    return learner.play(steps)

@@ -1,8 +1,9 @@
 """Training loses no work, and gives no wrong result in silence."""
 
+import errno
 import random
 import shutil
-import warnings
+import signal
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,13 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from sb3_contrib import MaskablePPO
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from alchemy_agents import make_agent, train
-from alchemy_agents.ppo.advantages import seat_advantages
-from alchemy_agents.training.settings import load_config
+from alchemy_agents.core.storage import working_in
+from alchemy_agents.training.advantages import seat_advantages
 from alchemy_env import InputError, duel_v0
-from support import ROOT, TESTS, TINY_RUN, alchemy, as_flags, small_env
+from support import TESTS, TINY_RUN, alchemy, as_flags, small_env
 
 
 @pytest.fixture(scope="module")
@@ -134,27 +136,50 @@ def test_a_huge_rollout_is_refused_before_any_work(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["ppo", "ppo-v0"])
-def test_a_duel_policy_traced_on_one_row_holds_for_any_number(name):
+def test_an_exported_duel_policy_holds_for_any_number_of_rows(name):
     games = duel_v0.batch(500)
     observations, policy = torch.from_numpy(games.reset(seed=0).observation), make_agent(name, games).policy
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)
-        traced = torch.jit.trace(policy, observations[:1])
+    traced = torch.export.export(policy, (observations[:3],), dynamic_shapes=[{0: torch.export.Dim("rows")}]).module()
     for rows in (5, 500):
         torch.testing.assert_close(traced(observations[:rows]), policy(observations[:rows]), atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("game", "file", "settings", "network", "steps"),
-    [
-        ("duel", "duel_league.toml", {}, "slots", 6_000_000),
-        ("opus", "opus_aids.toml", {"keep_every": 5}, "mlp", 3_000_000),
-        ("opus", "opus_latona.toml", {}, "mlp", 2_000_000),
-        ("duel", None, {"ppo.slot_width": 48}, "slots", 6_000_000),
-        ("opus", None, {"imitation.share": 0.2}, "mlp", 6_000_000),
-        ("duel", None, {"start_from": "ppo-v0"}, "slots", 6_000_000),
-    ],
-)
-def test_released_configs_and_settings_keep_their_network(game, file, settings, network, steps):
-    config = load_config(game, file and ROOT / "experiments" / "configs" / file, settings)
-    assert (config.network, config.steps, config.optimizer, config.shaping.progress) == (network, steps, "adam", 0)
+def test_a_run_that_is_stopped_between_its_first_files_can_be_begun_again(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr("platform.python_version", lambda: signal.raise_signal(signal.SIGINT))
+        train("duel", tmp_path, settings=TINY_RUN)
+    assert (tmp_path / "config.toml").exists()
+    assert len(train("duel", tmp_path, settings=TINY_RUN)) == 2
+    with pytest.raises(InputError, match="not empty"):
+        train("duel", tmp_path, settings=TINY_RUN)
+
+
+def test_an_open_tensorboard_follows_a_resumed_run(run):
+    board = EventAccumulator(str(run / "tensorboard")).Reload()
+    for steps in (1280, 1536):
+        train("duel", run, settings={"steps": steps}, resume=True)
+    assert [event.step for event in board.Reload().Scalars("entropy")] == list(range(256, 1537, 256))
+
+
+def test_a_disk_without_locks_still_keeps_a_second_process_out(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    with working_in(tmp_path), pytest.raises(InputError, match="in use by another process"):
+        train("duel", tmp_path, settings=TINY_RUN)
+    assert len(train("duel", tmp_path, settings=TINY_RUN)) == 2
+
+
+def test_weights_of_another_program_are_refused_with_the_way_to_use_them(tmp_path):
+    save_file({"weight": torch.zeros(3)}, tmp_path / "theirs.safetensors")
+    with pytest.raises(InputError, match=r"theirs\.safetensors: Alchemy did not write it.*save_agent"):
+        make_agent(tmp_path / "theirs.safetensors", small_env("duel"))
+
+
+@pytest.mark.parametrize("name", ["ppo", "greedy", "engine", "mcts"])
+def test_a_run_with_a_built_in_agents_name_is_not_taken_for_it(run, name, monkeypatch):
+    monkeypatch.chdir(run.rename(run.with_name(name)).parent)
+    with pytest.raises(InputError, match=f"write ./{name}"):
+        make_agent(name, small_env("duel"))
+    assert make_agent(f"./{name}", small_env("duel")).trained_for["steps"] == 1024

@@ -2,12 +2,13 @@
 
 import copy
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
-from alchemy_agents import Decisions, evaluate, make_agent, train
+from alchemy_agents import evaluate, make_agent, train
 from alchemy_agents.games.opus.learning import inputs
 from alchemy_agents.games.opus.learning.features import Features
 from alchemy_agents.games.opus.learning.holding import ranked_cards
@@ -92,7 +93,7 @@ def test_the_compiled_forward_pass_equals_torchs(options):
         with torch.no_grad():
             compiled = network(rows, habits)
         for fast, slow in zip(compiled, network(rows, habits), strict=True):
-            assert slow.requires_grad
+            assert slow is None or slow.requires_grad
             torch.testing.assert_close(fast, slow, rtol=1e-4, atol=1e-3)
         network.context.bias.data += 0.1
     with torch.no_grad(), pytest.raises(InputError, match="not from this network's encoder"):
@@ -150,15 +151,16 @@ def test_habits_move_toward_the_copies_that_win():
     vector, rng, rows = torch.zeros(3), np.random.default_rng(0), np.arange(200)
     habits = Habits(vector, Exploration(noise=1.0, rate=0.01), 200, 2)
 
-    def copies(generation, step):
-        return habits.of(Decisions(None, None, 0 * rows, 200 * generation + rows, None), step, rng)
+    def copies(generation):
+        return habits.of(0 * rows, 200 * generation + rows, rng)
 
     for generation in range(4):
-        played = copies(generation, 0)
-        assert np.array_equal(played, copies(generation, 1))  # for the whole game
-        copies(generation + 1, 2)
+        played = copies(generation)
+        assert np.array_equal(played, copies(generation))  # for the whole game
+        copies(generation + 1)
         returns = np.sign(played[:, 1:2]) * [1, -1]
-        habits.learn({1: Endings(rows, returns, None, None, 0 * rows, 0 * rows, None)}, 1.0)
+        endings, ids = {0: Endings(rows, returns, None, None, 0 * rows, 0 * rows, None)}, 200 * generation + rows[None]
+        habits.learn(SimpleNamespace(endings=endings, moments=SimpleNamespace(game=ids)), 1.0)
     assert vector[1] > 1 > 2 * vector[[0, 2]].abs().max()
 
 
@@ -173,3 +175,13 @@ def test_generalize_trains_on_sets_that_each_have_their_goal(tmp_path):
         _, table = generalize(2, 2, out=tmp_path, settings=TINY | {"options.max_rounds": 4}, game="opus")
     assert table["sets"].tolist() == ["seen", "unseen", "gap"]
     assert "goal" not in load_config("opus", tmp_path / "run" / "config.toml").options
+
+
+def test_the_default_preset_learns_a_short_goal(tmp_path):
+    game = {"options.goal": "latona", "options.max_offers": 0, "options.max_rounds": 150, "opponents": "passive"}
+    sizes = {"ppo.games": 64, "ppo.minibatch": 512, "evaluation.opponents": ["passive"], "evaluation.games": 100}
+    before, after = (
+        train("opus", tmp_path / str(steps), settings=TINY | game | sizes | {"steps": steps})["win_rate"][0]
+        for steps in (1, 60_000)
+    )
+    assert before < 0.2 < 0.6 < after

@@ -16,12 +16,12 @@ from alchemy_agents.networks.history import kept_weights
 from alchemy_agents.networks.weights import read_weights
 from alchemy_agents.studies.sweep import sweep
 from alchemy_env import InputError
-from support import TINY_RUN, advance, alchemy, as_flags, small_env
+from support import OWN_RUN, advance, alchemy, as_flags, small_env
 
 MODULE = """
 import sys
 import torch
-from alchemy_agents import Learner
+from alchemy_agents import PPO, Learner, Network
 
 calls = {"encoded": 0}
 
@@ -79,10 +79,41 @@ class Cheats(Outcomes):
     def act(self, decisions):
         return decisions.action_mask.argmin(axis=1)
 
+class Misspelt(Net):
+    allow_bfloat16 = True
+
+class Forgetful(Net):
+    def forward(self, inputs):
+        return *super().forward(inputs), inputs
+
+class Blind(Net):
+    def critic(self, full_state):
+        return full_state[:, 0]
+
+class Hidden(Network):
+    def __init__(self, game):
+        super().__init__()
+        self.critic = torch.nn.Linear(1, 1)
+
+class Headless(Net):
+    heads = None
+
+    def __init__(self, game):
+        super().__init__(game)
+        self.heads = self.head, 1
+
+class Mistyped(PPO):
+    def extra_losses(self, batch, output):
+        return output.value.mean()
+
+class Unheard(Outcomes):
+    def extra_loss(self, batch, output):
+        return output.value.mean()
+
 def not_a_class(game):
     open("called", "w")
 """
-OWN = TINY_RUN | {"network": "mine:Net"}
+OWN = OWN_RUN | {"network": "mine:Net"}
 
 
 @pytest.fixture(autouse=True)
@@ -120,6 +151,13 @@ def test_an_encoder_runs_once_a_step_and_the_model_takes_raw_observations():
         ("network=slot", "did you mean 'slots'"),
         ("network_settings.depth=3", "depth"),
         ("learner=mine:Net", "Learner"),
+        ("network=mine:Misspelt", "has allow_bfloat16, which nothing uses; did you mean allows_bfloat16?"),
+        ("network=mine:Forgetful", "A state needs initial_state(self, rows)"),
+        ("network=mine:Blind", "def critic(self, observation, full_state)"),
+        ("network=mine:Hidden", "rename the layer"),
+        ("network=mine:Headless", "heads must be a list of its own layers"),
+        ("learner=mine:Mistyped", "did you mean extra_loss?"),
+        ("learner=mine:Unheard", "only a subclass of PPO"),
     ],
 )
 def test_a_wrong_class_is_one_line_before_any_work(setting, said, tmp_path, capsys):
@@ -155,7 +193,7 @@ def test_a_class_that_cannot_be_imported_trains_plays_and_sweeps_on_a_worker():
             logits = self.layer(observation / 100)
             return logits, logits.mean(dim=1)
 
-    result = sweep("duel", {"network": [Local, "mine:Net"]}, [0], settings=TINY_RUN, out="sweep", workers=1)
+    result = sweep("duel", {"network": [Local, "mine:Net"]}, [0], settings=OWN_RUN, out="sweep", workers=1)
     assert result.runs["setting"].unique().tolist() == ["network=Local", "network=mine:Net"]
     assert isinstance(make_agent("sweep/setting0-seed0", small_env("duel")).policy.network, Local)
     assert evaluate("duel", ["mcts:5+sweep/setting1-seed0@1", "random"], 2).agents[0].endswith("seed0@1")

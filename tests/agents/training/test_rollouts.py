@@ -78,3 +78,27 @@ def test_the_dqn_example_learns():
     example = ROOT / "examples" / "with_rollouts.py"
     assert len(example.read_text().splitlines()) < 100
     assert runpy.run_path(example)["main"](60).win_rates[0] > 0.7
+
+
+def test_transitions_do_not_depend_on_when_they_are_read():
+    def rollouts():
+        rng, source = np.random.default_rng(0), Rollouts(small_game("opus-no-trade"), 8, "self")
+        return (source.play(lambda decisions: sample_legal(decisions.action_mask, rng), 3) for _ in range(30))
+
+    at_once, later = [each.transitions for each in rollouts()], [each.transitions for each in [*rollouts()][::-1]]
+    for one, other in zip(at_once, later[::-1], strict=True):
+        np.testing.assert_equal(vars(one), vars(other))
+    assert sum(each.reward.any() for each in at_once) > 0
+
+
+def test_extras_come_back_step_by_step_even_from_a_reused_array():
+    shared = np.zeros((4, 2))
+
+    def policy(decisions):
+        shared[:] = decisions.player[:, None]
+        return decisions.action_mask.argmax(axis=1), {"seat": shared}
+
+    rollout = Rollouts("duel", 4).play(policy, 12)
+    assert np.array_equal(rollout.extras["seat"][..., 1], rollout.moments.player[:-1])
+    with pytest.raises(InputError, match="a row for each of 3 games"):
+        Rollouts("duel", 3).play(lambda decisions: (decisions.action_mask.argmax(axis=1), {"seat": shared}), 1)

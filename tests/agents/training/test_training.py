@@ -13,19 +13,12 @@ from sb3_contrib import MaskablePPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from alchemy_agents import AlchemyVecEnv, evaluate, make_agent, train
-from alchemy_agents.ppo.advantages import seat_advantages
+from alchemy_agents.ppo.experience import Experience
+from alchemy_agents.training.advantages import seat_advantages
 from alchemy_agents.training.settings import load_config
-from alchemy_agents.training.trainer import Trainer
 from alchemy_env import InputError, duel_v0
 from alchemy_env.formats.files import as_toml
-from support import ROOT, SMALL, TINY_RUN, advance, alchemy, as_flags, both_games, small_env
-
-
-def trainer_for(variant, **settings):
-    name, options = SMALL[variant]
-    base = {key: value for key, value in TINY_RUN.items() if not key.startswith("options")}
-    base |= {f"options.{key}": value for key, value in options.items()} | {"imitation.share": 0.0}
-    return Trainer(load_config(name, None, base | settings))
+from support import ROOT, TINY_RUN, advance, alchemy, as_flags, both_games, played_by, small_env, trainer_for
 
 
 def test_advantages_of_a_game_worked_out_by_hand():
@@ -45,13 +38,13 @@ def test_advantages_of_a_game_worked_out_by_hand():
 @pytest.mark.parametrize("opponents", ["self", "random"])
 def test_each_seats_return_is_its_own_outcome(variant, opponents):
     plain = {"ppo.gamma": 1.0, "ppo.gae_lambda": 1.0, "ppo.games": 4, "ppo.rollout_steps": 1500, "shaping.weight": 0.0}
+    plain |= {"shaping.progress": 0.0, "ppo.step_cost": 0.0, "ppo.skip_forced": False, "network": "mlp", "tables": []}
     trainer = trainer_for(variant, opponents=opponents, **plain)
-    rollouts, learner = trainer.tables[0].rollouts, trainer.learner
-    learner.rollouts, learner.rng, learner.imitating = rollouts, np.random.default_rng(0), False
-    rollout = rollouts.play(learner.act, 1500)
-    trainer.learner.optimizer.param_groups[0]["lr"] = 0.0
-    learner.learn(rollout, 0.0)
-    returns, starts, seen = learner.buffer.returns, np.zeros(4, int), set()
+    rollout = played_by(trainer, 1500)
+    rollout.extras["place"] = np.arange(rollout.actions.size).reshape(rollout.actions.shape)
+    (batch,) = Experience(trainer.learner, rollout, None).minibatches(rollout.actions.size)
+    returns = batch.returns[batch.extras["place"].argsort()].reshape(rollout.actions.shape).numpy()
+    starts, seen = np.zeros(4, int), set()
     for now, endings in rollout.endings.items():
         for index, row in enumerate(endings.rows):
             expected = endings.returns[index]
@@ -144,7 +137,7 @@ def test_a_wrong_setting_is_one_line_before_any_work(flags, named, tmp_path, cap
 
 def test_flags_override_a_config_and_the_run_keeps_its_cards(tmp_path):
     (tmp_path / "mine.toml").write_text(as_toml(duel_v0.random_cards(1)))
-    (tmp_path / "run.toml").write_text('Seed = 4\r\nsteps = 9\r\n[Options]\r\ncards = "mine.toml"', "utf-16")
+    (tmp_path / "run.toml").write_text('Seed = 4\r\nsteps = 9\r\n[Options]\r\ncards = "mine.toml"', "utf-8-sig")
     train("duel", tmp_path / "run", tmp_path / "run.toml", TINY_RUN)
     (tmp_path / "mine.toml").unlink()
     train("duel", (tmp_path / "run").rename(tmp_path / "moved"), settings={"steps": 1280}, resume=True)
@@ -155,7 +148,7 @@ def test_flags_override_a_config_and_the_run_keeps_its_cards(tmp_path):
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_a_stopped_run_resumes(stop, status, tmp_path):
-    settings = TINY_RUN | {"format": 1, "steps": 256 * 100, "checkpoint_seconds": 0.1}
+    settings = TINY_RUN | {"preset": "slots", "steps": 256 * 100, "checkpoint_seconds": 0.1}
     command = [sys.executable, ROOT / "experiments" / "train_duel.py", "--out", tmp_path, *as_flags(settings)]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         while not (tmp_path / "metrics.csv").exists() and process.poll() is None:
@@ -193,6 +186,7 @@ def test_duel_training_learns_and_stock_sb3_trains_the_model_further_without_rui
 
 def test_opus_imitates_and_then_climbs_the_ladder():
     aids = {"imitation.share": 0.5, "curriculum.share": 0.6, "imitation.minibatch": 32, "options.goal": "azoth"}
+    aids |= {"network": "mlp", "tables": []}
     trainer = trainer_for("opus3", steps=256 * 20, opponents="greedy", **aids)
     rows = pd.DataFrame([trainer.advance() for _ in range(20)])
     assert rows["stage"].tolist() == ["imitation"] * 10 + ["ppo"] * 10
@@ -212,7 +206,7 @@ def test_opus_imitates_and_then_climbs_the_ladder():
     ],
 )
 def test_the_teacher_goes_on_advising_only_against_the_named_opponents(opponent, kept, advises):
-    settings = {"imitation.share": 0.01, "imitation.keep_against": [kept], "opponents": opponent}
+    settings = {"imitation.share": 0.01, "imitation.keep_against": [kept], "opponents": opponent, "tables": []}
     trainer = trainer_for("opus2", steps=256 * 10, **settings)
     rows = pd.DataFrame([trainer.advance() for _ in range(3)])
     assert rows["stage"].tolist() == ["imitation", "ppo", "ppo"]

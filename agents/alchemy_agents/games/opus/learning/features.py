@@ -5,6 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from alchemy_agents.games.opus.learning import inputs as i
+from alchemy_agents.games.opus.learning.places import Places, size_at
 from alchemy_agents.games.opus.learning.plans import (
     MAX_LISTED,
     SCARCE_COPIES,
@@ -15,6 +16,7 @@ from alchemy_agents.games.opus.learning.plans import (
     find_page,
     make_room,
 )
+from alchemy_agents.games.opus.learning.scripted import refuses, way_round
 from alchemy_env import InputError
 from alchemy_env.jit.compiled import inlined, jitable, kernel
 from alchemy_env.jit.fields import Array, Int32, new_record, record_dtype
@@ -27,27 +29,6 @@ _NONE = -1
 _LONG_PLAN = 16.0
 _OUTCOMES, _DECLINED, _ACCEPTED = len(s.OUTCOMES), s.DECLINED - s.WITHDRAWN, s.ACCEPTED - s.WITHDRAWN
 _SEAT_FLAGS = 4
-_SHARE_USED = 2  # in the clock
-_PACE = 0.6  # what a production usually takes, in draws of half a deck
-_SUSPICION, _SUSPICION_A_STEP = 1.0, 0.3
-
-
-class Places:
-    """Where these parts of an observation start."""
-
-    hand: Int32
-    discard_pile: Int32
-    offer: Int32
-    tables: Int32
-    known: Int32
-    last_offers: Int32
-    last_outcomes: Int32
-    hand_sizes: Int32
-    seats: Int32
-    draw_pile_size: Int32
-    phase: Int32
-    offers_left: Int32
-    clock: Int32
 
 
 class Notes:
@@ -84,11 +65,6 @@ def _nearness(depth: int) -> float:
     return 0.0 if depth >= UNUSED else 1 / (1 + depth)
 
 
-@inlined
-def _size(seen: Array, start: int) -> int:
-    return int(16 * seen[start] + seen[start + 1])
-
-
 @jitable
 def _count_cards(seen: Array, at: Places, setup: Setup, notes: Notes) -> None:
     notes.unseen_cards = 0
@@ -102,33 +78,7 @@ def _count_cards(seen: Array, at: Places, setup: Setup, notes: Notes) -> None:
             setup.copies[card] - seen[at.hand + card] - seen[at.discard_pile + card] - known - on_tables
         )
         notes.unseen_cards += notes.unseen[card]
-    notes.rivals_hidden = notes.unseen_cards - _size(seen, at.draw_pile_size)
-
-
-@jitable
-def _route(blanks: Array, setup: Setup, shelf: Shelf, pages: Array, shortest: int, seen: Array, at: Places) -> int:
-    """The page to follow: that of the shortest plan, or of a way round a card that seems to be blocked.
-
-    An observation holds no history, so there are two signs: no copy has been discarded although the draw pile runs low,
-    and the table is behind the usual pace. The longer the way round, the stronger they must be.
-    """
-    page, pile, discarded = pages[shortest], _size(seen, at.draw_pile_size), 0
-    for card in range(setup.kinds):
-        discarded += seen[at.discard_pile + card]
-    for card in range(setup.substances):
-        shelf.trial[card] = 0
-    made = pages[find_page(blanks, setup, shelf, pages, shelf.trial, s.NO_CARD)].distance - page.distance
-    rounds = seen[at.clock + _SHARE_USED] / 100 * setup.max_turns / setup.players
-    overdue = max(0.0, 2 * rounds / setup.deck_size - _PACE * made - 1)
-    for card in range(setup.substances, setup.kinds):
-        awaited = page.first_depth[card] == 0 and page.uses[card] > 0 and not page.is_vital[card]
-        if awaited and setup.copies[card] <= SCARCE_COPIES and seen[at.hand + card] + seen[at.discard_pile + card] == 0:
-            suspicion = overdue + setup.copies[card] * np.log((1 + pile + discarded) / (1 + pile))
-            other = find_page(blanks, setup, shelf, pages, page.table, card)
-            longer = pages[other].distance - page.distance
-            if pages[other].uses[card] == 0 and suspicion > _SUSPICION + _SUSPICION_A_STEP * longer:
-                return other
-    return shortest
+    notes.rivals_hidden = notes.unseen_cards - size_at(seen, at.draw_pile_size)
 
 
 @jitable
@@ -271,12 +221,12 @@ def _write_productions(hand: Array, setup: Setup, page: Page, out: Array) -> Non
 def _write_table(seen: Array, at: Places, setup: Setup, pages: Array, notes: Notes, out: Array) -> None:
     own, rival, rivals = pages[notes.pages[0]].distance, pages[notes.pages[notes.rival]].distance, setup.players - 1
     out[i.HAND_SIZE], out[i.IS_ANSWERING] = (
-        _scaled((_size(seen, at.hand_sizes) - s.HAND_LIMIT) / 2),
+        _scaled((size_at(seen, at.hand_sizes) - s.HAND_LIMIT) / 2),
         i.ONE * (notes.active != 0),
     )
     out[i.MAY_OFFER] = _scaled(min(2, seen[at.offers_left]) / 2 * seen[at.phase + s.TRADE])
     out[i.HAS_TRADING], out[i.RIVAL_SHARE] = i.ONE * (setup.max_offers > 0), _scaled(1 / rivals)
-    out[i.PILE_SHARE] = _scaled(_size(seen, at.draw_pile_size) / setup.deck_size)
+    out[i.PILE_SHARE] = _scaled(size_at(seen, at.draw_pile_size) / setup.deck_size)
     out[i.WAS_DECLINED], out[i.WAS_ACCEPTED] = (
         i.ONE * seen[at.last_outcomes + _DECLINED],
         i.ONE * seen[at.last_outcomes + _ACCEPTED],
@@ -292,13 +242,12 @@ def _write_table(seen: Array, at: Places, setup: Setup, pages: Array, notes: Not
 
 @jitable
 def _judge_offer(offer: Array, setup: Setup, gain: int, answering: bool, out: Array) -> None:
-    """Training sees few bundles. So one that lengthens my plan, or takes more than it brings in vain, is refused."""
     given = asked = from_hand = 0
     for entry in range(setup.offer_size):
         given, asked = given + offer[entry] * (entry < setup.ask_hand), asked + offer[entry] * (entry >= setup.ask_hand)
         from_hand += offer[entry] * (entry < setup.give_table)
     if answering:
-        out[i.OFFER_GAIN], out[i.IS_REFUSED] = _scaled(gain), gain < 0 or (gain == 0 and asked > given)
+        out[i.OFFER_GAIN], out[i.IS_REFUSED] = _scaled(gain), refuses(gain, given, asked)
     elif given + asked > 0:
         out[i.OFFER_STAGE] = i.GIVEN if given + asked == from_hand == 1 else i.COMPLETE
 
@@ -319,7 +268,7 @@ def _encode(
             notes.active = seat if seen[at.seats + seat * _SEAT_FLAGS] else notes.active
             if seat > 1 and pages[notes.pages[seat]].distance < pages[notes.pages[notes.rival]].distance:
                 notes.rival = seat
-        notes.pages[0] = _route(blanks, setup, shelf, pages, notes.pages[0], seen, at)
+        notes.pages[0] = way_round(blanks, setup, shelf, pages, notes.pages[0], seen, at)
         own, offer = pages[notes.pages[0]], seen[at.offer :]
         _count_cards(seen, at, setup, notes)
         _share_out(seen[at.hand :], setup, own, notes)

@@ -9,15 +9,13 @@ from torch import Tensor
 
 from alchemy_agents.games.opus.learning import inputs as i
 from alchemy_agents.games.opus.learning.plans import SCARCE_COPIES
+from alchemy_agents.games.opus.learning.scripted import may_block
 from alchemy_env.opus.game import Opus
 
 RANKS = 8
 # A habit has a score for each rank, one for holding nothing, and what is added to that with more than one rival.
 NOTHING, NOTHING_IN_A_CROWD = RANKS, RANKS + 1
 HABITS = 2 * (RANKS + 2)
-# Blocked rivals keep their substances on their tables. With more rivals than this, too few are left for the blocker.
-MOST_BLOCKED_RIVALS = 4
-LEAST_RIVAL_SHARE = i.ONE // MOST_BLOCKED_RIVALS
 
 
 def ranked_cards(game: Opus) -> list[int]:
@@ -33,6 +31,6 @@ def kept_cards(cards: Tensor, table: Tensor, ranked: Tensor, habits: Tensor) -> 
     best, rank = scores[..., :RANKS].masked_fill(ranked[:, None] < 0, -torch.inf).max(dim=2)
     least = scores[..., NOTHING] + scores[..., NOTHING_IN_A_CROWD] * (cards[:, :1, i.CROWD] > 0)
     chosen = (cards[:, None, :, i.CARD_ID] == ranked.gather(1, rank)[..., None]) & (best > least)[..., None]
-    blocked = chosen[:, 0] & (cards[..., i.RIVAL_USES] > 0) & (table[:, i.RIVAL_SHARE, None] >= LEAST_RIVAL_SHARE)
+    blocked = chosen[:, 0] & (cards[..., i.RIVAL_USES] > 0) & may_block(table[:, i.RIVAL_SHARE, None])
     kept: Tensor = blocked | chosen[:, 1] & (cards[..., i.OWN_USES] > 0) & (cards[..., i.HELD] == i.ONE)
     return kept

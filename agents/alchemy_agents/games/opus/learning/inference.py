@@ -9,7 +9,8 @@ import numpy as np
 
 from alchemy_agents.games.opus.learning import inputs as i
 from alchemy_agents.games.opus.learning import outputs as o
-from alchemy_agents.games.opus.learning.holding import HABITS, LEAST_RIVAL_SHARE, NOTHING, NOTHING_IN_A_CROWD, RANKS
+from alchemy_agents.games.opus.learning.holding import HABITS, NOTHING, NOTHING_IN_A_CROWD, RANKS
+from alchemy_agents.games.opus.learning.scripted import accepting_bonus, may_block
 from alchemy_agents.search.sparse import Scratch, dense
 from alchemy_env.jit.compiled import inlined, jitable, kernel
 from alchemy_env.jit.fields import Array
@@ -89,12 +90,12 @@ def _habit_card(row: Array, scores: Array) -> int:
 def _read_cards(tables: Tables, width: int, row: Array, habits: Array, scratch: Scratch, work: Work) -> None:
     """Fill `kept` and `each`, and the trunk's inputs in `latent`."""
     blocked, reserved = _habit_card(row, habits), _habit_card(row, habits[HABITS // 2 :])
-    may_block = row[_TABLE_AT + i.RIVAL_SHARE] >= LEAST_RIVAL_SHARE
+    blocks = may_block(row[_TABLE_AT + i.RIVAL_SHARE])
     for unit in range(i.SUMS * width):
         work.latent[unit] = 0
     for slot in range(i.CARDS):
         card, each = row[slot * i.CARD_SIZE :], work.each[slot]
-        work.kept[slot] = (may_block and card[i.CARD_ID] == blocked and card[i.RIVAL_USES] > 0) or (
+        work.kept[slot] = (blocks and card[i.CARD_ID] == blocked and card[i.RIVAL_USES] > 0) or (
             card[i.CARD_ID] == reserved and card[i.OWN_USES] > 0 and card[i.HELD] == i.ONE
         )
         for entry in range(i.CARD_SIZE):
@@ -148,7 +149,8 @@ def _place_offers(row: Array, ids: Ids, kinds: int, work: Work, logits: Array) -
 
 @jitable
 def _place_others(tables: Tables, row: Array, ids: Ids, scratch: Scratch, work: Work, logits: Array) -> None:
-    accept, refused = work.whole[o.ACCEPT] + row[_TABLE_AT + i.OFFER_GAIN], row[_TABLE_AT + i.IS_REFUSED] > 0
+    accept = work.whole[o.ACCEPT] + accepting_bonus(row[_TABLE_AT + i.OFFER_GAIN])
+    refused = row[_TABLE_AT + i.IS_REFUSED] > 0
     for slot in range(i.CARDS):
         card, scores = row[slot * i.CARD_SIZE :], work.scores[slot]
         accept += (scores[o.GET] * card[i.COMING] + scores[o.LOSE] * card[i.GOING]) * _UNIT

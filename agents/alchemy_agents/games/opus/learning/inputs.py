@@ -28,7 +28,7 @@ CARD_SIZE = NEXT_COPY + STEP_SIZE
 ACTION_ID, WINS, CARDS_SPENT, SHORTENS, SHORTENS_MUCH, LENGTHENS, IS_PLANNED = range(7)
 PRODUCTION_SIZE = 7
 
-# The table. The first two are no inputs: how far my own offer is built, and whether the rules below refuse a rival's.
+# The table. The first two are no inputs: how far my own offer is built, and whether `scripted.py` refuses a rival's.
 OFFER_STAGE, IS_REFUSED = range(2)
 NO_OFFER, GIVEN, COMPLETE = range(3)
 HAND_SIZE, IS_ANSWERING, MAY_OFFER, HAS_TRADING, PILE_SHARE, RIVAL_SHARE, WAS_DECLINED, WAS_ACCEPTED = range(2, 10)

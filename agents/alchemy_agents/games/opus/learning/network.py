@@ -12,6 +12,7 @@ from alchemy_agents.games.opus.learning import outputs as o
 from alchemy_agents.games.opus.learning.features import Features
 from alchemy_agents.games.opus.learning.holding import HABITS, RANKS, kept_cards, ranked_cards
 from alchemy_agents.games.opus.learning.inference import Ids, Tables, fits, infer, work_for
+from alchemy_agents.games.opus.learning.scripted import accepting_bonus
 from alchemy_agents.networks.contract import Network, Output
 from alchemy_agents.search.sparse import scratch_for, table_of
 from alchemy_env import InputError
@@ -88,7 +89,8 @@ class CardsNetwork(Network):
 
         parts = scores[..., o.GET] * cards[..., i.COMING] + scores[..., o.LOSE] * cards[..., i.GOING]
         refused = (table[:, i.IS_REFUSED] > 0) | (kept & (cards[..., i.GOING] > 0)).any(dim=1)
-        accept = torch.where(refused, o.NEVER, whole[:, o.ACCEPT] + parts.sum(dim=1) + table[:, i.OFFER_GAIN])
+        accept = whole[:, o.ACCEPT] + parts.sum(dim=1) + accepting_bonus(table[:, i.OFFER_GAIN])
+        accept = torch.where(refused, o.NEVER, accept)
         produce = o.PRODUCTION_GAIN * self.production_score(productions[..., 1:] * (1 / i.ONE))[..., 0]
         produce = produce + whole[:, o.PRODUCE, None]
         give = torch.where(kept, o.NEVER, scores[..., o.GIVE] + whole[:, o.OFFER, None])
