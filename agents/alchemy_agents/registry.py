@@ -29,7 +29,7 @@ AgentSpec: TypeAlias = FilePath | Policy | Agent | Entrant
 DEFAULT_SIMULATIONS = 400
 # The baselines are at version 0. One that plays differently gets the next number, beside the old.
 _VERSION = "-v0"
-_SEARCH = re.compile(r"mcts(-v[01])?(?::([^+]*))?(?:\+(.+))?", re.IGNORECASE)
+_SEARCH = re.compile(r"mcts(-v\d+)?(?::([^+]*))?(?:\+(.+))?", re.IGNORECASE)
 _FAMILY = re.compile(r"([a-z]+)(?:-v\d+)?(?:[:+].*)?", re.IGNORECASE)
 _POLICY = re.compile(r"ppo(?:-v\d+)?", re.IGNORECASE)
 _makers: dict[str, Callable[[str, Game, int], Agent]] = {}
@@ -113,19 +113,19 @@ def _search(name: re.Match[str], game: Game, seed: int) -> Agent:
     version, budget, guide = name[1] and name[1].lower(), name[2], name[3]
     budget = DEFAULT_SIMULATIONS if budget is None else int(budget) if budget.isdecimal() else budget
     simulations = whole_number("the budget of mcts", budget, 1, MAX_SIMULATIONS)
-    label = f"mcts{_VERSION}:{simulations}"
-    if guide is None:
-        if version not in (None, _VERSION):
-            raise InputError(f"mcts{version} needs a guide, as in mcts{version}:128+ppo")
-        return SearchAgent(label, game, seed, simulations, HeuristicJudge(game))
-    network = _trained(guide, game, seed)
-    if network.judge is None:
+    kit, network = kit_for(game), None if guide is None else _trained(guide, game, seed)
+    if network is not None and network.judge is None:
         raise InputError(f"{network.name} has memory or gives no priors, so it cannot guide mcts")
-    if (own := kit_for(game).guided_search(version, simulations, network, seed)) is not None:
+    if network is not None and (own := kit.guided_search(version, simulations, network, seed)) is not None:
         return own
-    if version not in (None, _VERSION):
-        raise InputError(f"{game.name} has only mcts{_VERSION}")
-    return SearchAgent(f"{label}+{network.name}", game, seed, simulations, network.judge, network)
+    trees = kit.tree_searches or {_VERSION: SearchAgent}
+    if (version := version or next(iter(trees))) not in trees:
+        known = " and ".join(f"mcts{each}" for each in trees)
+        raise InputError(f"{game.name}'s tree search is {known}; any other needs a guide, as in mcts{version}:128+ppo")
+    label = f"mcts{version}:{simulations}"
+    if network is None:
+        return trees[version](label, game, seed, simulations, HeuristicJudge(game))
+    return trees[version](f"{label}+{network.name}", game, seed, simulations, network.judge, network)
 
 
 def shipped_policy(name: str, game: Game) -> tuple[str, Path]:
