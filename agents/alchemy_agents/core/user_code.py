@@ -40,8 +40,14 @@ def _is_installed(path: str) -> bool:
 
 def failure(error: BaseException) -> str:
     """What went wrong and where, on one line: "ZeroDivisionError: division by zero (mine.py, line 3)"."""
-    frames = traceback.extract_tb(error.__traceback__)
-    places = [(frame.filename, frame.lineno) for frame in frames]
+    # Code that was sent to a worker has lost its file's name, which its globals still hold.
+    places: list[tuple[str, int | None]] = [
+        (
+            frame.f_globals.get("__file__", name) if (name := frame.f_code.co_filename) == "<dynamic-code>" else name,
+            line,
+        )
+        for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
     # The user's code may itself be an installed package.
     places = [each for each in places if is_users_file(each[0])] or [each for each in places if _is_installed(each[0])]
     text = f"it called sys.exit({error.code!r})" if isinstance(error, SystemExit) else str(error)

@@ -1,7 +1,7 @@
 """A network at work: from raw observations, through its encoder, to masked probabilities and values."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,7 +129,8 @@ class Actor(nn.Module):
 
     def run(self, encoded: Tensor, habits: Tensor | None = None, state: Tensor | None = None) -> Output:
         """The network's output in float32. Without `state`, a network with memory starts afresh."""
-        with guarding(self.title), torch.autocast(encoded.device.type, torch.bfloat16, enabled=self.uses_bfloat16):
+        precision = torch.autocast(encoded.device.type, torch.bfloat16) if self.uses_bfloat16 else nullcontext()
+        with guarding(self.title), precision:
             logits, value, state, outlook = self._named(self._call(encoded, habits, state))
             packed = None if state is None else _packed(state)
         return Output(logits.float(), value.float(), packed, None if outlook is None else outlook.float())

@@ -138,7 +138,7 @@ class Trainer:
 
     def advance(self) -> dict[str, Any]:
         """Gather one rollout, learn from it, and return its row of metrics."""
-        config, learner, before, started = self.active, self.learner, self.steps, time.perf_counter()
+        config, learner, before, started = self.active, self.learner, self.steps, _clocks()
         table = self.tables[len(self.metrics) % len(self.tables)]
         stage = stage_at(config, before, len(table.rungs) - 1)
         learner.rng = np.random.default_rng(derive_seed("rollout", config.seed, before))
@@ -159,8 +159,12 @@ class Trainer:
             if self.passed(before, config.league.every):
                 self.league.add(self.network.state_dict())
 
-        seconds = time.perf_counter() - started + (self.metrics[-1]["seconds"] if self.metrics else 0)
-        row = {"steps": self.steps, "seconds": seconds, "stage": "imitation" if stage.imitating else learner.stage}
+        latest = self.metrics[-1] if self.metrics else {}
+        # Runs of earlier formats kept no CPU time, and had one thread by default.
+        spent = {
+            name: now - started[name] + latest.get(name, latest.get("seconds", 0)) for name, now in _clocks().items()
+        }
+        row = {"steps": self.steps, **spent, "stage": "imitation" if stage.imitating else learner.stage}
         row |= {"positions": positions, "rung": stage.rung} | _summarise(list(rollout.endings.values()))
         row |= {
             name: value for name, value in ({"learning_rate": stage.learning_rate} | losses).items() if name not in row
@@ -249,6 +253,10 @@ class Trainer:
         if self.league is not None:
             for weights, loss_rate in checkpoint["league"]:
                 self.league.add(weights, loss_rate)
+
+
+def _clocks() -> dict[str, float]:
+    return {"seconds": time.perf_counter(), "cpu_seconds": time.process_time()}
 
 
 def _summarise(endings: list[Endings]) -> dict[str, float]:

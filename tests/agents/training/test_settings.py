@@ -20,7 +20,7 @@ def settings_of(game, given=None, file=None):
 def changed(value):
     if isinstance(value, bool):
         return not value
-    return value + 1 if isinstance(value, int) else value / 2 + 0.01 if isinstance(value, float) else value
+    return value + 1 if isinstance(value, int) else value + 0.0001 if isinstance(value, float) else value
 
 
 @pytest.mark.parametrize("game", ["duel", "opus"])
