@@ -135,3 +135,15 @@ def test_behaviours_are_followed_through_a_runs_kept_weights(tmp_path):
     assert len(plot_through_training(table).axes) == 2
     with pytest.raises(InputError, match="no kept weights"):
         through_training("duel", tmp_path, {"swaps": "swap"})
+
+
+def test_moves_that_ignore_the_mask_are_counted():
+    game = make_game("opus", cards="market", offers="pairs", max_rounds=8)
+    accept, decline = map(game.action_names.index, ("accept", "decline"))
+
+    def declining(decisions):
+        is_asked = decisions.action_mask[:, [accept, decline]].any(axis=1)
+        return np.where(is_asked, decline, decisions.action_mask.argmax(axis=1))
+
+    unchanged, forbidden = intervene(game, declining, forbid="decline", rival="random", games=8)["replaced"]
+    assert unchanged == 0 < forbidden

@@ -14,6 +14,8 @@ from alchemy_agents.studies import sweep, tournament
 from alchemy_agents.studies.failures import StudyError
 from alchemy_agents.studies.players import Player, as_noted
 from alchemy_agents.studies.store import Match, play_matches
+from alchemy_agents.training import devices
+from alchemy_agents.training.trainer import Trainer
 from alchemy_env import InputError, make_game
 from support import TINY_RUN
 
@@ -21,7 +23,7 @@ DUEL = make_game("duel")
 CODE = """
 import torch
 
-END, SCALE, UPDATES, LAST_UPDATE = 0, 1.0, [], None
+END, SCALE = 0, 1.0
 
 def policy(decisions):
     return [mask.nonzero()[0][END] for mask in decisions.action_mask]
@@ -140,8 +142,6 @@ def test_a_sweep_notices_a_changed_global_unless_a_version_vouches(mine, setting
 
 
 def test_a_stopped_sweep_goes_on_from_its_checkpoint_in_one_precision(monkeypatch):
-    from alchemy_agents.training.trainer import Trainer
-
     advance, begun = Trainer.advance, []
 
     def fails_once(trainer):
@@ -151,11 +151,11 @@ def test_a_stopped_sweep_goes_on_from_its_checkpoint_in_one_precision(monkeypatc
         return advance(trainer)
 
     monkeypatch.setattr(Trainer, "advance", fails_once)
+    monkeypatch.setattr(devices, "cpu_has_bfloat16", lambda: bool(begun))  # as if later runs met another machine
     two_seeds = partial(sweep, "duel", {}, [0, 1], settings=RUN | {"checkpoint_seconds": 0.0}, out="study", workers=0)
     with pytest.raises(StudyError):
         two_seeds()
-    about = json.loads(Path("study/setting0-seed0/run.json").read_text())
     assert len(two_seeds().runs) == 2
     assert begun == [0, 256, 0, 256, 256]
     assert pd.read_csv("study/setting0-seed0/metrics.csv")["steps"].tolist() == [256, 512]
-    assert about["precision"] == json.loads(Path("study/setting0-seed1/run.json").read_text())["precision"]
+    assert {json.loads(file.read_text())["precision"] for file in Path("study").glob("*/run.json")} == {"float32"}
