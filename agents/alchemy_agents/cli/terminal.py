@@ -90,6 +90,8 @@ class Terminal:
                     return True
                 case "skip":
                     self._tell(told for told in session.skip() if told.kind in self.guide.landmark_kinds)
+                    if reason := session.real_choice():
+                        print(f"Stopped: {reason}")
                     return True
                 case _:
                     self._tell(session.play(self._actions(" ".join(typed.lower().split()))))
@@ -138,7 +140,7 @@ def step_through(record: Record, viewer: int | None, pause: bool) -> None:
             replay = record.replay()
             env = next(islice(replay, target, None))
         while (done := len(env.actions)) < target:
-            words = guide.narrate(game, env.snapshot(), record.actions[done], viewer)
+            words = guide.report(game, env.snapshot(), record.actions[done], viewer)
             print(f"{done + 1}. {env.agent_selection}: {words}")
             next(replay)
         print(f"\n{guide.position(game, env.snapshot(), viewer)}\n")

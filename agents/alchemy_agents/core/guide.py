@@ -1,11 +1,12 @@
 """What a person's game needs to know about one game, in the terminal and in the browser."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from alchemy_agents.core.agent import Agent
-from alchemy_env import AlchemyEnv, Game, make_game
+from alchemy_env import AlchemyEnv, Game, InputError, make_game
+from alchemy_env.jit.fields import Array
 
 
 class Setting(NamedTuple):
@@ -16,16 +17,26 @@ class Setting(NamedTuple):
     values: Sequence[int | str]
     default: int | str
     notes: Sequence[str] = ()  # on each value
+    shapes_agents: bool = True  # an agent that was trained with one value may be unable to play with another
+
+
+class Aim(NamedTuple):
+    """What a person wants of fast-forward."""
+
+    target: str | None = None  # what to work toward; None is each next step to the goal
+    keep: tuple[str, ...] = ()  # cards not to part with, a name for each copy
 
 
 class Guide:
     """The defaults suit a game whose moves are all picked from a list."""
 
     hint_agent = "mcts:2000"
+    stand_in = "mcts:2000"  # gives the hints where `hint_agent` does not fit the cards or options
     help: tuple[str, ...] = ()
     quiet_kinds: tuple[str, ...] = ()  # moves that are only steps toward another, and are not listed or narrated
     typed_kinds: tuple[str, ...] = ()  # moves that are too many to list
     landmark_kinds: tuple[str, ...] = ()  # moves that a skip still narrates, and that a review jumps between
+    aimed_kind = ""  # the move that reaches the target of an `Aim`, by naming it among its cards
 
     title = ""
     blurb = ""
@@ -36,6 +47,10 @@ class Guide:
         """A move in words for the seat `reader`, or for a spectator."""
         return game.explain(snapshot, action)
 
+    def report(self, game: Game, snapshot: dict[str, Any], action: int, reader: int | None) -> str:
+        """Like `narrate`, with what the move does here in place of what is printed on a card."""
+        return self.narrate(game, snapshot, action, reader)
+
     def outcome(self, env: AlchemyEnv, action: int) -> str:
         """What a listed move would lead to, if that is public."""
         return ""
@@ -44,16 +59,38 @@ class Guide:
         """Why the mover may not take an action. The rules have decided that already; this only finds the words."""
         return "the rules do not allow that move now"
 
-    def advice(self, env: AlchemyEnv, adviser: Agent) -> list[int]:
-        """The adviser's next whole move: any quiet steps, and the move that they lead to."""
-        trial, actions = copy.deepcopy(env), [adviser.act(env)]
+    def objection(self, env: AlchemyEnv, action: int) -> str | None:
+        """Why a legal move is sure to come to nothing, as the mover can tell."""
+        return None
+
+    def chances(self, game: Game) -> Callable[[Array], Array] | None:
+        """For a review: from states to each seat's chance of winning. None leaves that to the judging agent."""
+        return None
+
+    def advice(
+        self, env: AlchemyEnv, adviser: Agent, reader: int | None, first: int | None = None
+    ) -> tuple[list[int], str]:
+        """The adviser's next whole move, from `first` on: any quiet steps and the move that they lead to; and words."""
+        trial, actions = copy.deepcopy(env), [adviser.act(env) if first is None else first]
         while env.game.moves[actions[-1]].kind in self.quiet_kinds:
             trial.step(actions[-1])
             actions.append(adviser.act(trial))
-        return actions
+        return actions, self.report(env.game, trial.snapshot(), actions[-1], reader)
 
-    def routine_move(self, env: AlchemyEnv) -> int | None:
-        """The move that `skip` makes for the person; None where there is a real choice."""
+    # Fast-forward.
+
+    def routine_move(self, env: AlchemyEnv, aim: Aim) -> int | str:
+        """The move that `skip` makes for the person; or, where there is a real choice, words that name it."""
+        return "this game has no routine moves to skip"
+
+    def checked_aim(self, env: AlchemyEnv, seat: int, aim: Aim) -> Aim:
+        """`aim`, without the cards that the seat does not hold."""
+        if aim != Aim():
+            raise InputError("this game has nothing to aim at")
+        return aim
+
+    def course(self, env: AlchemyEnv, seat: int, aim: Aim) -> dict[str, Any] | None:
+        """What the board shows of a person's aim, as JSON data."""
         return None
 
     # The terminal.

@@ -27,7 +27,7 @@ def export_gif(record: Record, path: Path, viewer: int | None) -> int:
         if done in shown:
             frames.append(captioned(game.picture(env.snapshot(), viewer), caption).quantize(64, method=2))
         if done + 1 in shown:
-            words = guide.narrate(game, env.snapshot(), record.actions[done], viewer)
+            words = guide.report(game, env.snapshot(), record.actions[done], viewer)
             caption = f"{done + 1}/{total}  {seat_name(env.seat(env.agent_selection), viewer)}: {words}"
     durations = [_FRAME_MILLISECONDS] * (len(frames) - 1) + [_LAST_FRAME_MILLISECONDS]
     with replacing(path) as scratch:

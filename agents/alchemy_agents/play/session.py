@@ -9,11 +9,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from alchemy_agents.core.agent import Agent
-from alchemy_agents.core.guide import Guide
+from alchemy_agents.core.guide import Aim
 from alchemy_agents.core.journal import ForfeitError, journal_of, transcript_path
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.records import Record, record_line
 from alchemy_agents.core.storage import write_text
+from alchemy_agents.play.bookmarks import Bookmarks, read_bookmarks, write_bookmarks
 from alchemy_agents.registry import make_agent
 from alchemy_env import AlchemyEnv, Game, IllegalActionError, InputError
 from alchemy_env.errors import whole_number
@@ -39,7 +40,14 @@ class Session:
     It is for one thread at a time.
     """
 
-    def __init__(self, game: Game, seats: Sequence[str], seed: int, actions: Sequence[int] = ()) -> None:
+    def __init__(
+        self,
+        game: Game,
+        seats: Sequence[str],
+        seed: int,
+        actions: Sequence[int] = (),
+        skips: Sequence[tuple[int, int]] = (),
+    ) -> None:
         if len(seats) != game.num_players or seats.count(HUMAN) > 1:
             raise InputError(f"name {game.num_players} players, of whom at most one is a person")
         self.game, self.seats, self.seed, self.guide = game, tuple(seats), seed, kit_for(game).guide()
@@ -52,10 +60,12 @@ class Session:
         self.story: list[Told] = []
         self.forfeit: int | None = None  # the seat that gave the game up
         self._choices: list[int] = []  # how many moves had been made at each of the person's choices
+        self._skips = _before(skips, len(actions))  # where each fast-forward began and ended, in moves made
         self._twins: dict[int, Agent] = {}
-        is_midway = False
+        self.aim = Aim()
+        is_midway, skipped = False, {index for start, end in self._skips for index in range(start + 1, end)}
         for index, action in enumerate(actions):
-            if self.awaits_person and not is_midway:
+            if self.awaits_person and not is_midway and index not in skipped:
                 self._choices.append(index)
             is_midway = self._is_quiet(action)
             if index < len(actions) - _STORY_MOVES:
@@ -64,9 +74,13 @@ class Session:
                 self._step(action)
 
     @classmethod
-    def resume(cls, record: Record, seats: Sequence[str]) -> Self:
-        session = cls(record.game, seats, record.seed, record.actions)
+    def resume(cls, record: Record, seats: Sequence[str], file: Path | None = None) -> Self:
+        """`file` is where the record was saved. Its bookmarks lie beside it."""
+        marks = Bookmarks(record.seed) if file is None else read_bookmarks(file, record.seed)
+        session = cls(record.game, seats, record.seed, record.actions, marks.skips)
         session.forfeit = record.forfeit
+        if session.seat is not None:
+            session.set_aim(marks.aim)
         return session
 
     @cached_property
@@ -74,7 +88,7 @@ class Session:
         try:
             return make_agent(self.guide.hint_agent, self.game)
         except InputError:  # shipped weights may not fit a variant of their game
-            return make_agent(Guide.hint_agent, self.game)
+            return make_agent(self.guide.stand_in, self.game)
 
     @property
     def in_progress(self) -> bool:
@@ -90,12 +104,27 @@ class Session:
         return self.in_progress and self.mover == self.seat and len(self._legal()) > 1
 
     @property
+    def last_choice(self) -> int | None:
+        """How many moves had been made when the person last chose; an undo goes back there."""
+        return self._choices[-1] if self._choices else None
+
+    @property
     def can_undo(self) -> bool:
-        return bool(self._choices) and self.in_progress
+        return bool(self._choices)
 
     @property
     def can_skip(self) -> bool:
-        return self.awaits_person and self.guide.routine_move(self.env) is not None
+        return self.awaits_person and self.real_choice() is None
+
+    def real_choice(self) -> str | None:
+        """Why `skip` would not decide for the person here."""
+        move = self.guide.routine_move(self.env, self.aim) if self.awaits_person else None
+        return move if isinstance(move, str) else None
+
+    def set_aim(self, aim: Aim) -> None:
+        if self.seat is None:
+            raise InputError("you are only watching this game")
+        self.aim = self.guide.checked_aim(self.env, self.seat, aim)
 
     def moves(self) -> list[int]:
         """The person's legal moves, without the steps that only lead to one."""
@@ -108,17 +137,17 @@ class Session:
 
     def play(self, actions: Sequence[int]) -> list[Told]:
         """Make one whole move for the person: any quiet steps and the move that they lead to. All or nothing."""
-        self._require_person()
-        actions = [whole_number("an action", action, 0, len(self.game.moves) - 1) for action in actions]
-        if not actions or self._is_quiet(actions[-1]) or not all(map(self._is_quiet, actions[:-1])):
-            raise InputError("make one whole move at a time")
-        trial = copy.deepcopy(self.env)
-        for action in actions:
-            if not trial.positions.legal[0, action]:
-                raise IllegalActionError(self.guide.refusal(trial, action))
-            trial.step(action)
+        self._before_last(actions)
         self._choices.append(len(self.env.actions))
-        return [told for action in actions if (told := self._step(action))]
+        told = [told for action in actions if (told := self._step(action))]
+        if told[-1].kind == self.guide.aimed_kind and self.aim.target in told[-1].cards:
+            self.aim = self.aim._replace(target=None)
+        return told
+
+    def consider(self, actions: Sequence[int]) -> None:
+        """Raise unless `play` would take this move, and something could come of it."""
+        if objection := self.guide.objection(self._before_last(actions), actions[-1]):
+            raise InputError(objection)
 
     def advance(self) -> Iterator[Told]:
         """Make the agents' moves and the person's forced ones, one as each is asked for, up to a choice or the end."""
@@ -136,19 +165,27 @@ class Session:
     def skip(self) -> Iterator[Told]:
         """Like `advance`, but make the person's routine moves too. One `undo` takes all of it back."""
         self._require_person()
-        if not self.can_skip:
-            raise InputError("this is a real choice, so there is nothing to skip")
-        self._choices.append(len(self.env.actions))
-        while self.awaits_person and (action := self.guide.routine_move(self.env)) is not None:
-            if told := self._step(action):
-                yield told
-            yield from self.advance()
+        if reason := self.real_choice():
+            raise InputError(reason)
+        self._choices.append(start := len(self.env.actions))
+        self._skips.append((start, start))
+        yield from self.skip_on()
+
+    def skip_on(self) -> Iterator[Told]:
+        """Go on with a `skip` that was broken off at this very move."""
+        if not self._skips or self._skips[-1][1] != len(self.env.actions):
+            raise InputError("no fast-forward is under way")
+        for told in self._routine():
+            self._skips[-1] = self._skips[-1][0], len(self.env.actions)
+            yield told
 
     def undo(self) -> None:
         """Go back to the person's last choice."""
         if not self.can_undo:
             raise InputError("there is nothing to undo")
         self.rewind(self._choices.pop())
+        self.forfeit = None
+        self.set_aim(self.aim)
 
     def rewind(self, moves: int) -> None:
         kept = self.env.actions[:moves]
@@ -157,15 +194,12 @@ class Session:
             self.env.step(action)
         journal_of(self.env)  # forgets what was said with the moves that were taken back
         self.story = [told for told in self.story if told.ply < moves]
+        self._skips = _before(self._skips, moves)
 
     def hint(self) -> tuple[list[int], str]:
         """The adviser's move for the person, and the same in words."""
         self._require_person()
-        trial = self.as_seen()
-        *steps, last = actions = self.guide.advice(trial, self.adviser)
-        for action in steps:
-            trial.step(action)
-        return actions, self.guide.narrate(self.game, trial.snapshot(), last, self.seat)
+        return self.guide.advice(self.as_seen(), self.adviser, self.seat)
 
     def twin(self, seat: int) -> Agent:
         """A second copy of a seat's agent, which can be asked anything without changing how that one plays."""
@@ -192,11 +226,33 @@ class Session:
         """Write the game so far as a record, with a transcript beside it if a language model has played."""
         env, journal = self.env, journal_of(self.env)
         file.parent.mkdir(parents=True, exist_ok=True)
+        write_bookmarks(file, Bookmarks(self.seed, self._skips, self.aim))
         write_text(
             file, record_line(self.game, self.seed, self.names, env.actions, env.positions.states[0], self.forfeit)
         )
         if journal.exchanges:
             write_text(transcript_path(file), journal.transcript_line(self.seed, self.names))
+
+    def _routine(self) -> Iterator[Told]:
+        yield from self.advance()
+        while self.awaits_person and not isinstance(action := self.guide.routine_move(self.env, self.aim), str):
+            if told := self._step(action):
+                yield told
+            yield from self.advance()
+
+    def _before_last(self, actions: Sequence[int]) -> AlchemyEnv:
+        """A copy of the game in which all but the last action of a whole, legal move are made."""
+        self._require_person()
+        actions = [whole_number("an action", action, 0, len(self.game.moves) - 1) for action in actions]
+        if not actions or self._is_quiet(actions[-1]) or not all(map(self._is_quiet, actions[:-1])):
+            raise InputError("make one whole move at a time")
+        trial = copy.deepcopy(self.env)
+        for action in actions:
+            if not trial.positions.legal[0, action]:
+                raise IllegalActionError(self.guide.refusal(trial, action))
+            if self._is_quiet(action):
+                trial.step(action)
+        return trial
 
     def _require_person(self) -> None:
         if not self.awaits_person:
@@ -213,9 +269,15 @@ class Session:
         self.env.step(action)
         if self._is_quiet(action):
             return None
+        if self.aim.keep:
+            self.set_aim(self.aim)
         move = self.game.move(self.game.view(before, self.seat), action)
-        text = self.guide.narrate(self.game, before, action, self.seat)
+        text = self.guide.report(self.game, before, action, self.seat)
         if seat != self.seat and self.rivals[seat].talks and (said := journal_of(self.env).messages.get(index)):
             text += f', saying "{said}"'
         self.story.append(Told(index, seat, move.kind, move.cards, text))
         return self.story[-1]
+
+
+def _before(skips: Sequence[tuple[int, int]], moves: int) -> list[tuple[int, int]]:
+    return [(start, min(end, moves)) for start, end in skips if start < moves]

@@ -1,19 +1,23 @@
 """The session that the terminal and the browser share, and the words that it finds."""
 
+import re
+from collections import Counter
+
 import numpy as np
 import pytest
 from PIL import Image
 
-from alchemy_agents import evaluate, read_records
-from alchemy_agents.core.guide import Guide
+from alchemy_agents import evaluate, make_agent, read_records
+from alchemy_agents.core.guide import Aim, Guide
 from alchemy_agents.games.duel.guide import DuelGuide
 from alchemy_agents.games.opus.guide import OpusGuide
 from alchemy_agents.play.replay import export_gif
 from alchemy_agents.play.roster import is_baseline
 from alchemy_agents.play.session import HUMAN, Session
+from alchemy_agents.play.thoughts import thoughts_of
 from alchemy_env import IllegalActionError, InputError, make_game
 from alchemy_env.render.canvas import Canvas
-from support import duel_at, mask_of, opus_at, random_steps, small_env
+from support import duel_at, mask_of, opus_at, play, random_steps, small_env
 
 
 def test_a_duel_screen_fits_a_small_terminal_with_plays_before_swaps():
@@ -73,9 +77,7 @@ def test_narration_speaks_from_the_readers_side():
     ],
 )
 def test_a_refusal_gives_its_reason_and_changes_nothing(position, move, reason):
-    env = position()
-    session = Session(env.game, [HUMAN, "random"], 0)
-    session.env = env
+    session = seated_at(env := position())
     with pytest.raises(IllegalActionError, match=reason):
         session.play([env.action_names.index(move)])
     assert env.actions == []
@@ -88,6 +90,120 @@ def test_every_illegal_move_has_a_reason_of_its_own(variant, guide):
     for step in random_steps(env, 60):
         for action in np.flatnonzero(mask_of(env) == 0)[step % 3 :: 3]:
             assert guide.refusal(env, action) not in (Guide().refusal(env, action), "you lack ")
+
+
+def seated_at(env):
+    session = Session(env.game, [HUMAN, *["greedy"] * (env.game.num_players - 1)], 0)
+    session.env = env
+    return session
+
+
+@pytest.mark.parametrize(
+    ("own", "rival", "action", "words"),
+    [
+        (0, 0, {"type": "steal", "take": {"energy": 2}}, "nothing changes"),
+        (0, 1, {"type": "steal", "take": {"energy": 2}}, "steal 1 Energy"),
+        (
+            5,
+            0,
+            {"type": "collect", "gain": {"energy": 3}, "rival_gains": {"lead": 1}},
+            "gain 1 Energy; rival gains 1 Lead",
+        ),
+        (
+            1,
+            1,
+            {"type": "collect", "pay": {"energy": 1}, "rival_loses": {"energy": 2}},
+            "pay 1 Energy; rival loses 1 Energy",
+        ),
+    ],
+)
+def test_the_log_gives_what_changed(own, rival, action, words):
+    env = duel_at((own, 0, 0, 0), (rival, 0, 0, 0), action)
+    (told,) = seated_at(env).play([env.action_names.index("play own1 1")])
+    assert told.text == f"play Craftsman: {words}"
+
+
+MARKET = {"cards": "market"}
+
+
+@pytest.mark.parametrize("table", ["sulfur mercury", "sulfur salt", "mercury salt", "mercury azoth"])
+def test_fast_forward_stops_for_a_win_by_any_way(table):
+    game = make_game("opus", **MARKET)
+    recipes = [each for each in game.productions if each.output == "elixir"]
+    wins = [(recipe, lacking) for recipe in recipes if len(lacking := recipe.from_table.keys() - table.split()) == 1]
+    for recipe, (name,) in wins:
+        step = next(each for each in game.productions if each.output == name)
+        hand = " ".join((Counter(recipe.from_hand) + Counter(step.from_hand) + Counter(["spirit"] * 2)).elements())
+        for aim in (Aim(), Aim("sulfur")):
+            session = seated_at(opus_at([hand, ""], [table, ""], MARKET))
+            session.set_aim(aim)
+            with pytest.raises(InputError, match=f"(?i)win now: produce {name}, then elixir"):
+                list(session.skip())
+    assert wins
+
+
+@pytest.mark.parametrize(
+    ("given", "asked", "keep", "reason"),
+    [
+        ("fire", "earth", (), "this offer brings Sulfur nearer"),
+        ("fire", "earth", ("earth",), None),
+        ("fire", "burning", (), None),
+        ("water", "earth", (), None),
+    ],
+)
+def test_fast_forward_stops_only_for_an_offer_that_helps(given, asked, keep, reason):
+    env = opus_at(["sulfur burning fire earth", "fire water"], options=MARKET, active=1, player=1, turn=1)
+    play(env, f"give hand {given}", f"ask hand {asked}", "propose all")
+    session = seated_at(env)
+    session.set_aim(Aim(None, keep))
+    assert session.real_choice() == reason
+
+
+def test_fast_forward_reaches_its_target_keeps_cards_and_is_undone_after_a_restart(tmp_path):
+    session = Session(make_game("opus"), [HUMAN, "passive"], 1)
+    kept = next(iter(session.env.snapshot()["hands"][0]))
+    session.set_aim(Aim("azoth", (kept, "no such card")))
+    made = [told.cards[0] for told in session.skip() if told.kind == "produce"]
+    assert (len(made), session.real_choice()) == (1, "you can produce Azoth")
+    assert kept in session.env.snapshot()["hands"][0]
+    session.save(file := tmp_path / "game.jsonl")
+    resumed = Session.resume(read_records(file)[0], session.seats, file)
+    assert resumed.aim == Aim("azoth", (kept,))
+    resumed.undo()
+    assert (resumed.env.actions, resumed.can_undo) == ([], False)
+    session.play(session.guide.course(session.env, 0, session.aim)["plan"])
+    assert session.aim.target is None
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("trade 2 fire for gold", "only 1 Fire in hand"),
+        ("trade table azoth for gold", "no Azoth on your table"),
+        ("trade fire for 4 gold", "no rival holds more than 3 cards"),
+        ("trade fire for table azoth, table latona", "no one rival has Azoth, Latona on the table"),
+        ("trade fire for table azoth with player_2", "player_2's table lacks Azoth"),
+        ("trade fire for 2 gold with player_2", "player_2 has only 1 hidden"),
+        ("trade fire for mixing", "all 3 Mixing"),
+    ],
+)
+def test_an_offer_that_cannot_be_taken_is_told_why(line, reason):
+    session = seated_at(opus_at(["fire mixing mixing mixing", "gold gold soul", "water"], ["", "azoth", "latona"]))
+    session.consider(session.guide.parse(session.env, "trade fire for 2 gold"))
+    with pytest.raises(InputError, match=reason):
+        session.consider(session.guide.parse(session.env, line))
+    assert session.env.actions == []
+
+
+def test_thoughts_are_whole_offers_whose_shares_add_up():
+    env = opus_at(
+        ["sulfur burning fire water water", "mercury distillation"], options=MARKET, known=[{}, {"mercury": 1}]
+    )
+    for name in ("greedy", "ppo"):
+        moves = thoughts_of(make_agent(name, env), env, OpusGuide(), 0).moves
+        assert re.fullmatch(r"propose to .*: give .* for .*", moves[0][1])
+        assert not {env.game.moves[action].kind for action, *_ in moves} & {"give", "ask"}
+        assert 0.1 < sum(share for *_, share in moves) <= 1 + 1e-6
 
 
 def test_a_person_cannot_move_for_a_rival_or_twice_at_once():

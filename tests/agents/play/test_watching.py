@@ -145,7 +145,7 @@ def test_a_trade_in_one_line():
     assert [env.action_names[action] for action in actions] == expected
     session = Session(env.game, [HUMAN, "greedy", "greedy"], 0)
     session.env = env
-    for line, message in (("trade 3 fire for gold", "you do not have"), ("trade fyre for gold", "'fire'")):
+    for line, message in (("trade 3 fire for gold", "only 2 Fire in hand"), ("trade fyre for gold", "'fire'")):
         with pytest.raises(InputError, match=message):
             session.play(guide.parse(env, line))
     assert env.actions == []

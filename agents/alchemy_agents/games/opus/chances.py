@@ -1,40 +1,77 @@
 """Each seat's chance of winning a race to the goal, in a position whose hands are all given."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from alchemy_agents.games.opus.distance import Distances
 from alchemy_env.jit.fields import NOBODY, Array
 from alchemy_env.opus.game import Opus
+from alchemy_env.opus.state import DISCARD
 
-# A seat's log-odds fall with the log of the cards that it lacks, and with the productions that it has left.
-# Both weights are from a logistic fit to the winners of 2,000 self-play games on the market.
+# For `Race.features`. experiments/figures/chances.py fits them to the winners of games with several goals and tables.
+RACE_WEIGHTS = np.array([-1.15, -0.79, -1.19, 2.67, 3.36])
+# `mcts-v1`'s: a seat's log-odds fall with the log of the cards that it lacks, and with the productions that it has
+# left. Both weights are from a logistic fit to the winners of 2,000 self-play games on the market.
 _CARDS_WEIGHT, _STEPS_WEIGHT = 2.7, 0.5
 # Cards lacking is a soft minimum over the shortest plans, since two open routes are better than one.
 _SHARPNESS = 2.0
 
 
 class Chances:
+    """As `mcts-v1` reckons them, so they must not change."""
+
     def __init__(self, game: Opus) -> None:
         self.game, self._distances = game, Distances(game)
 
     def __call__(self, states: Array) -> Array:
         """States × seats, each row summing to 1."""
+        by_seat = self.strengths(states)
+        odds = np.exp(by_seat - by_seat.max(axis=1, keepdims=True))
+        won = states["winner"] != NOBODY
+        odds[won] = np.arange(self.game.num_players) == states["winner"][won, None]
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+    def strengths(self, states: Array) -> Array:
+        """States × seats: log-odds."""
+        found = np.empty(len(states) * self.game.num_players)
+        for seats, steps, lacking in self._by_table(states):
+            found[seats] = -_CARDS_WEIGHT * np.log1p(_soft_least(lacking.sum(axis=2))) - _STEPS_WEIGHT * steps
+        return found.reshape(len(states), -1)
+
+    def _by_table(self, states: Array) -> Iterator[tuple[Array, int, Array]]:
+        """For each table: which of states × seats have it, its steps to go, and plans × those seats × cards lacking."""
         cards, players = self.game.cards, self.game.num_players
         hands = states["hands"][:, :players, : len(cards.names)].reshape(-1, len(cards.names))
         tables = np.ascontiguousarray(states["tables"][:, :players, : len(cards.substances)]).reshape(len(hands), -1)
         _, examples, table_ids = np.unique(tables.view(f"V{tables.shape[1]}")[:, 0], True, True)
-        strengths = np.empty(len(hands))
         for table_id, table in enumerate(tables[examples].tolist()):
             steps, plans = self._distances.plans({n: c for n, c in zip(cards.substance_names, table, strict=True) if c})
-            needs, seats = (
-                np.array([[plan[name] for name in cards.names] for plan in plans], np.int16),
-                table_ids == table_id,
-            )
-            by_plan = np.maximum(needs[:, None] - hands[seats], 0).sum(axis=2)
-            lacking = np.maximum(-np.logaddexp.reduce(-_SHARPNESS * by_plan) / _SHARPNESS, 0)
-            strengths[seats] = -_CARDS_WEIGHT * np.log1p(lacking) - _STEPS_WEIGHT * steps
-        by_seat = strengths.reshape(-1, players)
-        odds = np.exp(by_seat - by_seat.max(axis=1, keepdims=True))
-        won = states["winner"] != NOBODY
-        odds[won] = np.arange(players) == states["winner"][won, None]
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+            needs = np.array([[plan[name] for name in cards.names] for plan in plans], np.int16)
+            seats = table_ids == table_id
+            yield seats, steps, np.maximum(needs[:, None] - hands[seats], 0)
+
+
+class Race(Chances):
+    """As a review states them, for any cards and goal."""
+
+    def strengths(self, states: Array) -> Array:
+        return np.asarray(self.features(states) @ RACE_WEIGHTS)
+
+    def features(self, states: Array) -> Array:
+        """States × seats × the log and the root of the wait, the root of the steps, and two flags for a win in hand."""
+        cards, players, whole = self.game.cards, self.game.num_players, self.game.cards_needed({})
+        # A scarce card takes longer to come. The unit is the wait for the average card of a whole game's plan.
+        waits = np.array([1 / cards.copies[name] for name in cards.names])
+        waits /= np.average(waits, weights=[whole[name] for name in cards.names])
+        may_produce = (np.arange(players) == states["active"][:, None]) & (states["phase"][:, None] != DISCARD)
+        found = np.empty((len(states) * players, len(RACE_WEIGHTS)))
+        for seats, steps, lacking in self._by_table(states):
+            wait, has_all = _soft_least(lacking @ waits), (lacking.sum(axis=2) == 0).any(axis=0)
+            parts = np.log1p(wait), np.sqrt(wait), np.sqrt(steps), has_all, has_all & may_produce.ravel()[seats]
+            found[seats] = np.stack(np.broadcast_arrays(*parts), axis=1)
+        return found.reshape(len(states), players, -1)
+
+
+def _soft_least(by_plan: Array) -> Array:
+    return np.asarray(np.maximum(-np.logaddexp.reduce(-_SHARPNESS * by_plan) / _SHARPNESS, 0))

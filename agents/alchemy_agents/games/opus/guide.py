@@ -5,10 +5,14 @@ from collections import Counter
 from functools import lru_cache
 from typing import Any
 
-from alchemy_agents.core.guide import Guide, Setting
+from alchemy_agents.core.guide import Aim, Guide, Setting
+from alchemy_agents.games.opus import routine
+from alchemy_agents.games.opus.chances import Race
+from alchemy_agents.games.opus.ways import ways_to
 from alchemy_env import AlchemyEnv, Game, InputError, make_game
 from alchemy_env.core.game import View
 from alchemy_env.core.moves import Move
+from alchemy_env.errors import unknown
 from alchemy_env.formats.files import known_name, plain_name
 from alchemy_env.opus.cards import load_cards
 from alchemy_env.opus.game import GOAL
@@ -23,7 +27,8 @@ _OFFERING = ("give", "ask", "offer", "propose")
 
 
 class OpusGuide(Guide):
-    hint_agent = "greedy"
+    hint_agent = "engine"
+    stand_in = "greedy"
     help = (
         f"Draw, trade, produce, then discard down to {HAND_LIMIT}. The first to produce the goal wins.",
         f"{_TRADE_EXAMPLE}: offer a trade. Either side may be 'nothing'; without 'with', everyone is asked.",
@@ -32,6 +37,7 @@ class OpusGuide(Guide):
     quiet_kinds = ("give", "ask")
     typed_kinds = ("offer",)
     landmark_kinds = ("produce", "accept")
+    aimed_kind = "produce"
     title = "Opus"
     blurb = "Gather elements, trade with your rivals, and climb a tree of recipes. Hands are hidden."
     rules = (
@@ -57,7 +63,8 @@ class OpusGuide(Guide):
 
     def refusal(self, env: AlchemyEnv, action: int) -> str:
         game: Any = env.game
-        view, move, (hand, table) = env.seat_view(env.agent_selection), game.moves[action], _own_cards(env)
+        view, move = env.seat_view(env.agent_selection), game.moves[action]
+        hand, table = routine.cards_of(env, view["player"])
         if view["phase"] == "respond":
             return "you lack what the offer asks for" if move.kind == "accept" else "answer the offer first"
         if move.kind in _OFFERING:
@@ -79,27 +86,38 @@ class OpusGuide(Guide):
             return f"you discard only when you hold more than {HAND_LIMIT} cards"
         return f"you hold no {title(move.cards[0])}"
 
-    def routine_move(self, env: AlchemyEnv) -> int | None:
-        game: Any = env.game
-        (hand, table), offer = _own_cards(env), env.snapshot()["offer"]
-        legal, needed = env.observe(env.agent_selection)["action_mask"], game.cards_needed(table)
-        action_id = env.action_names.index
-        if legal[action_id("decline")]:
-            tempting = offer["give_table"] or (needed - hand) & Counter(offer["give_hand"])
-            return None if tempting and legal[action_id("accept")] else action_id("decline")
-        steps = [step.name for step in game.shortest_plan(table)]
-        steps += [each.name for each in game.productions if game.options["goal"] in (each.output, each.byproduct)]
-        if offer is not None or any(legal[action_id(name)] for name in steps):
+    def objection(self, env: AlchemyEnv, action: int) -> str | None:
+        view, move, players = env.seat_view(env.agent_selection), env.game.moves[action], env.game.num_players
+        if move.kind not in ("offer", "propose"):
             return None
-        if legal[action_id("end_turn")]:
-            return action_id("end_turn")
-        spare = hand - needed
-        return action_id(f"discard {max(spare, key=game.cards.copies.get)}") if spare else None
+        offer = view["offer"] or {"ask_hand": {move.cards[1]: 1}, "ask_table": {}}
+        seats_on = [move.target] if move.target else range(1, players)
+        reasons = [_why_unable(env.game, view, (view["player"] + each) % players, offer) for each in seats_on]
+        if not all(reasons):
+            return None
+        return f"nobody could accept that: {'; '.join(list(dict.fromkeys(reasons))[:2])}"
+
+    def chances(self, game: Any) -> Race:
+        return Race(game)
+
+    def routine_move(self, env: AlchemyEnv, aim: Aim) -> int | str:
+        return routine.routine_move(env, aim)
+
+    def checked_aim(self, env: AlchemyEnv, seat: int, aim: Aim) -> Aim:
+        if aim.target not in (None, *env.game.cards.substance_names):
+            raise InputError(unknown("substance", aim.target, env.game.cards.substance_names))
+        return aim._replace(keep=tuple((Counter(aim.keep) & routine.cards_of(env, seat)[0]).elements()))
+
+    def course(self, env: AlchemyEnv, seat: int, aim: Aim) -> dict[str, Any]:
+        game: Any = env.game
+        plan = routine.course(game, *routine.cards_of(env, seat), aim)
+        end = game.options["goal"] if ways_to(game).ends_with(plan[-1]) or aim.target is None else aim.target
+        return aim._asdict() | {"end": end, "plan": [game.productions.index(step) for step in plan]}
 
     def notes(self, env: AlchemyEnv) -> list[str]:
         game: Any = env.game
-        hand, table = _own_cards(env)
-        planned, lines = {step.name for step in game.shortest_plan(table)}, []
+        hand, table = routine.cards_of(env, env.seat(env.agent_selection))
+        planned, lines = {step.name for step in routine.course(game, hand, table, Aim())}, []
         for production in sorted(game.productions, key=lambda each: each.name not in planned):
             lacking = Counter(production.from_hand) - hand
             if not Counter(production.from_table) - table and (production.name in planned or lacking.total() <= 1):
@@ -134,7 +152,7 @@ class OpusGuide(Guide):
         steps = [f"{lengths[name]} step{'s' * (lengths[name] != 1)}" for name in ladder]
         return [
             Setting("num_players", "Players", range(2, MAX_PLAYERS + 1), 4 if game.cards.goal else 2),
-            Setting("goal", "Goal", ladder, game.options["goal"], steps),
+            Setting("goal", "Goal", ladder, game.options["goal"], steps, shapes_agents=False),
             Setting("offers", "Offers", OFFER_MODES, game.offers, ("any cards", "one for one")),
         ]
 
@@ -168,21 +186,48 @@ def _plan(game: Any, table: tuple[tuple[str, int], ...]) -> tuple[int, ...]:
     return tuple(game.productions.index(step) for step in game.shortest_plan(dict(table)))
 
 
-def _own_cards(env: AlchemyEnv) -> tuple[Counter[str], Counter[str]]:
-    view = env.seat_view(env.agent_selection)
-    return Counter(view["hands"][view["player"]]), Counter(view["tables"][view["player"]])
-
-
 def _unofferable(game: Game, view: View, move: Move) -> str:
-    if view["phase"] != "trade" or view["offers_made"] >= game.options["max_offers"]:
-        return f"you can make {game.options['max_offers']} offers a turn, and only before you produce or discard"
+    if not (most := game.options["max_offers"]):
+        return "this game is played without trades"
+    if view["phase"] != "trade":
+        return "offers come before you produce or discard, so you can trade again next turn"
+    if view["offers_made"] >= most:
+        return f"you have made all {most} offers of this turn" if most > 1 else "you have made this turn's offer"
     if move.kind == "propose":
-        return "a trade needs at least one card, and a rival to put it to"
+        return "a trade needs at least one card" if view["offer"] is None else "there is no such rival"
+    card, hands = move.cards[0], view["hands"]
+    if move.kind == "offer" and card == move.cards[1]:
+        return "ask for another card than you give"
     if move.kind == "offer":
-        same = move.cards[0] == move.cards[1]
-        return "ask for another card than you give" if same else f"you hold no {title(move.cards[0])}"
-    who = "you do not have" if move.kind == "give" else "no rival can have"
-    return f"{who} that many {title(move.cards[0])} {'in hand' if move.slots[0] == 'hand' else 'on the table'}"
+        return "your rivals' hands are empty" if card in hands[view["player"]] else f"you hold no {title(card)}"
+    place = move.slots[0]
+    count = (view["offer"] or {}).get(f"{move.kind}_{place}", {}).get(card, 0)
+    if move.kind == "give":
+        where = "in hand" if place == "hand" else "on your table"
+        return f"you have {f'only {count}' if count else 'no'} {title(card)} {where}"
+    if place == "table":
+        asked = Counter((view["offer"] or {}).get("ask_table")) + Counter([card])
+        return f"no one rival has {listed(asked)} on the table"
+    if count == game.cards.copies[card]:
+        return f"the deck has only {count} {title(card)}"
+    sizes = [sum(hand.values()) + hidden for hand, hidden in zip(hands, view["hidden"], strict=True)]
+    return f"no rival holds more than {max(size for seat, size in enumerate(sizes) if seat != view['player'])} cards"
+
+
+def _why_unable(game: Game, view: View, rival: int, offer: dict[str, Any]) -> str:
+    """What shows that a rival cannot have all that is asked for; empty if it may."""
+    if absent := Counter(offer["ask_table"]) - Counter(view["tables"][rival]):
+        return f"player_{rival}'s table lacks {listed(absent)}"
+    wanted = Counter(offer["ask_hand"]) - Counter(view["hands"][rival])
+    seen = sum(map(Counter, (*view["hands"], *view["tables"], view["discard_pile"])), Counter[str]())
+    for card, count in wanted.items():
+        if count > (unseen := (copies := game.cards.copies[card]) - seen[card]):
+            return f"you can see where {f'{seen[card]} of the' if unseen else 'all'} {copies} {title(card)} cards lie"
+    if wanted.total() > view["hidden"][rival]:
+        return (
+            f"player_{rival} has only {view['hidden'][rival]} hidden cards, and is not known to hold {listed(wanted)}"
+        )
+    return ""
 
 
 def _cards_in(game: Game, words: str) -> list[tuple[str, str]]:
