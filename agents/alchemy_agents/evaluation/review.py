@@ -1,6 +1,9 @@
 """What each move of a recorded game gave away."""
 
-from collections.abc import Callable, Sequence
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +13,10 @@ from alchemy_agents.core.agent import Agent
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.records import Record, read_records
 from alchemy_agents.core.statistics import share_interval
+from alchemy_agents.evaluation.judging import Verdict, by_chances, by_network, by_search
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_agents.search.engine import DEFAULT_BUDGET, Engine
-from alchemy_env import AlchemyEnv, Game, InputError
+from alchemy_env import Game, InputError
 from alchemy_env.errors import shown
 from alchemy_env.formats.files import FilePath
 
@@ -24,12 +28,14 @@ COLUMNS = [
 ]
 
 
-class _Verdict(NamedTuple):
-    chance: float
-    best_action: int
-    loss: float
-    sure_winner: int | None = None  # the seat that is proven to win with best play
-    keeps_win: bool = False  # the played move is proven to win
+_BY_CHANCES = "The chances are fitted to results, and see every hand. The losses are rough: they look one turn ahead."
+_BY_NETWORK = "These values are rough: they are a network's own, from the mover's view and without search."
+
+
+class Judge(NamedTuple):
+    agent: Agent
+    caveat: str  # empty for an engine
+    verdicts: Callable[[Record], Iterator[Verdict]]
 
 
 def review(
@@ -42,22 +48,25 @@ def review(
 ) -> pd.DataFrame:
     """A row for each decision of a record, of several, or of a record file that was played with `cards`.
 
-    `chance` is the mover's before the move, and `loss` is how much of it the move gave away. `judge` is an engine
-    or an agent with a network: by default `engine:budget` where the game has one, and otherwise `ppo`.
-    `attrs["judge"]` is its name, and `attrs["rough"]` says that the values are a network's own, without search.
+    `chance` is the mover's before the move, and `loss` is how much of it the move gave away. `chance_0`, `chance_1`
+    and so on are every seat's, and add up to 1. `judge` is an engine or an agent with a network: by default
+    `engine:budget` where the game has one, and otherwise `ppo`. `attrs["judge"]` is its name. `attrs["rough"]` says
+    that the losses are found without search, and `attrs["caveat"]` says how.
     """
     records = _records(games, cards)
-    judges: dict[str, Agent] = {}
+    judges: dict[str, Judge] = {}
     rows = []
     for number, record in enumerate(records):
         if repr(record.game) not in judges:
-            judges[repr(record.game)] = _judge_for(record.game, judge, budget)
+            judges[repr(record.game)] = judge_for(record.game, judge, budget)
         rows += [{"game": number} | row for row in _review_game(record, judges[repr(record.game)])]
         if on_progress is not None:
             on_progress(number + 1, len(records))
-    frame = pd.DataFrame(rows, columns=COLUMNS)
-    frame.attrs["judge"] = ", ".join(dict.fromkeys(each.name for each in judges.values()))
-    frame.attrs["rough"] = not all(isinstance(each, Engine) for each in judges.values())
+    seats = max((record.game.num_players for record in records), default=0)
+    frame = pd.DataFrame(rows, columns=[*COLUMNS, *(f"chance_{seat}" for seat in range(seats))])
+    frame.attrs["judge"] = ", ".join(dict.fromkeys(each.agent.name for each in judges.values()))
+    frame.attrs["caveat"] = " ".join(dict.fromkeys(each.caveat for each in judges.values() if each.caveat))
+    frame.attrs["rough"] = bool(frame.attrs["caveat"])
     return frame
 
 
@@ -69,79 +78,60 @@ def _records(games: Any, cards: Any) -> Sequence[Record]:
     return read_records(games, cards)
 
 
-def _judge_for(game: Game, judge: AgentSpec | None, budget: int) -> Agent:
-    if judge is None and "engine" in kit_for(game).agents:
-        judge = f"engine:{budget}"
+def judge_for(game: Game, judge: AgentSpec | None = None, budget: int = DEFAULT_BUDGET) -> Judge:
+    kit = kit_for(game)
+    if (chances := kit.guide().chances(game)) is not None:
+        # The chances are the game's own, so the judge only has to choose moves.
+        mover = make_agent(judge, game) if judge is not None else _first_fit(game, "engine", "ppo", kit.guide.stand_in)
+        if mover.reads_journal:
+            raise InputError(f"{shown(mover.name)} cannot judge; give an engine, ppo or a run folder")
+        mover = copy.copy(mover)
+        vars(mover).update(samples=False, rng=np.random.default_rng(0))  # a network gives its likeliest move
+        return Judge(mover, _BY_CHANCES, lambda record: by_chances(mover, record, chances))
     try:
-        agent = make_agent("ppo" if judge is None else judge, game)
+        agent = make_agent(judge or (f"engine:{budget}" if "engine" in kit.agents else "ppo"), game)
     except InputError as error:
         raise InputError(f"nothing can judge this game: {error} (--judge takes a run folder)") from None
+    if isinstance(agent, Engine):
+        return Judge(agent, "", partial(by_search, agent))
     if agent.weights() is None or agent.judge is None:
         raise InputError(f"{shown(agent.name)} has no values to judge by; give an engine, ppo or a run folder")
-    return agent
+    return Judge(agent, _BY_NETWORK, partial(by_network, agent))
 
 
-def _review_game(record: Record, judge: Agent) -> list[dict[str, Any]]:
-    game, snapshots, verdicts = record.game, [], []
-    for action, env in zip(record.actions, record.replay(), strict=False):
-        snapshots.append(env.snapshot())
-        verdicts.append(
-            _by_search(judge, env, action) if isinstance(judge, Engine) else _by_network(judge, env, action)
-        )
-    rows = []
-    for decision, (action, now, verdict) in enumerate(zip(record.actions, snapshots, verdicts, strict=True)):
-        seat = now["player"]
+def _first_fit(game: Game, *names: str) -> Agent:
+    for name in names[:-1]:
+        with suppress(InputError):  # shipped weights may not fit a variant of their game
+            return make_agent(name, game)
+    return make_agent(names[-1], game)
+
+
+def graded(verdicts: Sequence[Verdict]) -> Iterator[dict[str, Any]]:
+    """Each decision's loss and mark, from the verdicts on a whole game."""
+    for decision, verdict in enumerate(verdicts):
+        seat = verdict.seat
         # The next position gets a search of its own, which may prove what this one could not.
         still_won = verdict.keeps_win or any(each.sure_winner == seat for each in verdicts[decision + 1 : decision + 2])
         loss = 0.0 if still_won else verdict.loss
-        rows.append(
-            {
-                **{"seed": record.seed, "decision": decision, "turn": now["turn"], "player": seat},
-                **{"agent": record.agents[seat], "action": action, "move": game.explain(now, action)},
-                **{"chance": verdict.chance, "loss": loss, "won": record.winner == seat},
-                **{"best_action": verdict.best_action, "best_move": game.explain(now, verdict.best_action)},
-                "mark": next((mark for mark, least in MARKS.items() if loss >= least), ""),
-                "forced_win": verdict.sure_winner == seat,
-                "missed_win": verdict.sure_winner == seat and not still_won,
-            }
-        )
-    return rows
+        yield {
+            "loss": loss,
+            "mark": next((mark for mark, least in MARKS.items() if loss >= least), ""),
+            "forced_win": verdict.sure_winner == seat,
+            "missed_win": verdict.sure_winner == seat and not still_won,
+        }
 
 
-def _by_search(engine: Engine, env: AlchemyEnv, action: int) -> _Verdict:
-    analysis, seat = engine.analyse(env), env.seat(env.agent_selection)
-    loss = (analysis.value - float(analysis.values[action])) / 2
-    sure_winner = seat if analysis.forced_win else 1 - seat if analysis.forced_loss else None
-    return _Verdict(analysis.winning_chance, analysis.action, loss, sure_winner, bool(analysis.proven[action] > 0))
-
-
-def _by_network(agent: Any, env: AlchemyEnv, action: int) -> _Verdict:
-    """Both moves are judged by the mover's next view, in one guess at the hidden cards, so luck counts for neither."""
-    probabilities, value = agent.assess(env)
-    best, players = int(np.argmax(probabilities)), env.game.num_players
-
-    def chance_of(expected_return: float) -> float:
-        return float(np.clip((1 + expected_return * (players - 1)) / players, 0, 1))
-
-    if best == action:
-        return _Verdict(chance_of(value), best, 0.0)
-    guess = env.determinize(env.agent_selection, len(env.actions))
-    better, played = (chance_of(_value_after(agent, env.game, guess, move)) for move in (best, action))
-    return _Verdict(chance_of(value), best, max(0.0, better - played))
-
-
-def _value_after(agent: Any, game: Game, snapshot: dict[str, Any], action: int) -> float:
-    """The mover's value at its next decision, while the judge plays the other seats' likeliest moves."""
-    trial = AlchemyEnv(game)
-    trial.reset(seed=0, options={"snapshot": snapshot})
-    mover = trial.agent_selection
-    trial.step(action)
-    while trial.in_progress:
-        probabilities, value = agent.assess(trial)
-        if trial.agent_selection == mover:
-            return float(value)
-        trial.step(int(np.argmax(probabilities)))
-    return float(trial.rewards[mover])
+def _review_game(record: Record, judge: Judge) -> Iterator[dict[str, Any]]:
+    game, guide, verdicts = record.game, kit_for(record.game).guide(), list(judge.verdicts(record))
+    for action, verdict, grade, env in zip(record.actions, verdicts, graded(verdicts), record.replay(), strict=False):
+        now, seat, best = env.snapshot(), verdict.seat, verdict.best_action
+        words = {each: guide.report(game, now, each, seat) for each in {action, best}}
+        yield {
+            **{"seed": record.seed, "decision": len(env.actions), "turn": now["turn"], "player": seat},
+            **{"agent": record.agents[seat], "action": action, "move": words[action], "won": seat in record.winners},
+            **{"chance": verdict.chances[seat], "best_action": best, "best_move": words[best], **grade},
+            **{f"chance_{each}": chance for each, chance in enumerate(verdict.chances)},
+        }
 
 
 def by_player(decisions: pd.DataFrame) -> pd.DataFrame:

@@ -18,7 +18,10 @@ from alchemy_env.jit.fields import Array
 
 DEFAULT_BUDGET = 5000
 MAX_BUDGET = 2_000_000
-# Proofs beyond this turn are tried for moves that score at least this, in either direction: about 90%.
+# The network learns from noisy games, in which a lead is less safe than between two engines. Its scores are
+# multiplied by this, which experiments/figures/chances.py fits to their results. The order of moves stays the same.
+SHARPNESS = 1.67
+# Proofs beyond this turn are tried for moves that score at least this, in either direction: about 97%.
 _WORTH_PROVING = 1.1
 # A position of a proof needs no network, and costs about a tenth as much.
 _PROOF_POSITIONS = 10
@@ -28,7 +31,7 @@ _PROOF_POSITIONS = 10
 class Analysis:
     """One position, for the seat that decides. Arrays go by action id."""
 
-    scores: Array  # values before their tanh; NaN for an illegal action
+    scores: Array  # as the network gives them; NaN for an illegal action
     line: tuple[int, ...]  # the main line's actions, both seats', starting with the best move
 
     @property
@@ -38,7 +41,7 @@ class Analysis:
     @property
     def values(self) -> Array:
         """Each legal action's expected return, from -1 to 1."""
-        return np.asarray(np.tanh(self.scores))
+        return np.asarray(np.tanh(SHARPNESS * self.scores))
 
     @property
     def value(self) -> float:
