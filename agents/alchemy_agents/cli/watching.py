@@ -51,7 +51,7 @@ def play(
     foreign = [name for name in seats if ":" in name and not is_baseline(name.partition("+")[0], record.game)]
     if opponent is None and foreign:
         raise InputError(f"{resume} was played against {foreign[0]!r}; name it with --opponent to load it")
-    Terminal(Session.resume(record, seats), user_path(resume)).run()
+    Terminal(Session.resume(record, seats, user_path(resume)), user_path(resume)).run()
 
 
 def replay(
@@ -87,15 +87,18 @@ def serve(
         list[str] | None, Option(metavar="NAME", help="Offer this agent too, such as llm:MODEL or module:callable.")
     ] = None,
     cards: Annotated[list[str] | None, Option(metavar="FILE", help="Offer this card file too.")] = None,
+    allow_host: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Answer under this host name too, as behind a proxy.")
+    ] = None,
 ) -> None:
-    """Play, watch and review in a browser, on 127.0.0.1."""
-    from alchemy_agents.web import app
+    """Play, watch and review in a browser, on 127.0.0.1. The address that it prints holds a token."""
+    from alchemy_agents.web import serving
     from alchemy_agents.web.library import Library
 
     if user_path(runs).is_file():
         raise InputError(f"--runs must be a folder, and {runs} is a file")
     library = Library(user_path(runs), agent or (), cards or ())
-    app.serve(library, whole_number("--port", port, 0, 65535), open_browser)
+    serving.serve(library, whole_number("--port", port, 0, 65535), open_browser, allow_host or ())
 
 
 COMMANDS = (play, replay, serve)

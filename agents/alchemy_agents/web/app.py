@@ -2,34 +2,36 @@
 
 import asyncio
 import mimetypes
-import socket
-import threading
-import webbrowser
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Annotated, Any
+from urllib.parse import quote
 
-import uvicorn
-from fastapi import APIRouter, FastAPI, Request, Response
+from anyio import from_thread
+from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, ConfigDict, Field
+from starlette.requests import ClientDisconnect
 
+from alchemy_agents.core.guide import Aim
+from alchemy_agents.core.records import Record
 from alchemy_agents.core.user_code import AgentError
-from alchemy_agents.play.session import Session
+from alchemy_agents.play.session import HUMAN, Session
 from alchemy_agents.web.about import about
 from alchemy_agents.web.compiling import compile_progress
 from alchemy_agents.web.frames import film
-from alchemy_agents.web.guard import guard, problem
-from alchemy_agents.web.library import DEFAULT_CARDS, MAX_UPLOAD_BYTES, Library
+from alchemy_agents.web.guard import Guard, problem, proxy_names
+from alchemy_agents.web.library import DEFAULT_CARDS, Library
 from alchemy_agents.web.page import STATIC, as_json, page
-from alchemy_agents.web.tables import Tables
+from alchemy_agents.web.shelf import MAX_UPLOAD_BYTES
+from alchemy_agents.web.tables import Tables, advance, hint, make_move, skip
 from alchemy_agents.web.verdicts import verdicts
 from alchemy_env import InputError
 from alchemy_env.errors import shown, whole_number
 from alchemy_env.jit.rng import checked_seed
-
-HOST = "127.0.0.1"
 
 
 class _Body(BaseModel):
@@ -62,12 +64,23 @@ class _Advance(_Change):
     moves: Annotated[int, Field(ge=1, le=1000)]
 
 
-def create_app(library: Library) -> FastAPI:
+class _Skip(_Change):
+    goes_on: bool = False
+
+
+class _Aim(_Change):
+    target: str | None
+    keep: Annotated[list[str], Field(max_length=1000)]
+
+
+def create_app(library: Library, token: str | None = None, proxies: Sequence[str] = ()) -> FastAPI:
+    """Callers must show `token`, if there is one. `proxies` are further host names to answer under."""
     # FastAPI's own documentation pages load scripts from a CDN.
     app = FastAPI(openapi_url=None)
-    app.middleware("http")(guard)
+    app.add_middleware(Guard, token, proxy_names(proxies))
     for error in (InputError, AgentError, OSError):
         app.add_exception_handler(error, lambda _request, error: problem(400, str(error)))
+    app.add_exception_handler(ClientDisconnect, lambda _request, _error: Response(status_code=204))
     app.add_exception_handler(RequestValidationError, _malformed)
     tables = Tables(library)
     app.include_router(_playing(library, tables), prefix="/api")
@@ -75,25 +88,6 @@ def create_app(library: Library) -> FastAPI:
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise, which stops modules
     app.mount("/", StaticFiles(directory=STATIC, html=True))
     return app
-
-
-def serve(library: Library, port: int, open_browser: bool) -> None:
-    """Serve until Ctrl-C. Port 0 is any free one."""
-    # uvicorn's own logging config would close every log handler of the calling program.
-    config = uvicorn.Config(create_app(library), log_config=None, log_level="warning", timeout_graceful_shutdown=2)
-    server = uvicorn.Server(config)
-    try:
-        listener = socket.create_server((HOST, port))
-    except OSError as error:
-        raise InputError(f"cannot listen on port {port} ({error.strerror}); choose another with --port") from None
-    with listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        address = f"http://{HOST}:{listener.getsockname()[1]}"
-        print(f"Alchemy is at {address}. Games are saved in {library.saves}. Ctrl-C stops it.", flush=True)
-        if open_browser:
-            # A browser in the terminal would hold this thread until it is closed.
-            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-        server.run([listener])
 
 
 def _malformed(_request: Request, error: Any) -> Response:
@@ -109,13 +103,22 @@ def _json(data: object) -> Response:
 def _playing(library: Library, tables: Tables) -> APIRouter:
     router, progress = APIRouter(), compile_progress()
 
+    def change(key: str, body: _Change, action: Callable[[Session], dict[str, Any] | None]) -> Response:
+        with tables.using(key) as table:
+            return _json(table.change(body.revision, action))
+
     @router.get("/status")
     async def status() -> Response:
         return _json({"compiling": progress.started > progress.finished, "compiled": progress.finished})
 
     @router.get("/lobby")
-    def lobby() -> Response:
-        return _json({"games": library.games(), "files": library.files(), "upload_limit": MAX_UPLOAD_BYTES})
+    def lobby(most: Annotated[int, Query(ge=1, le=10**6)] = 100) -> Response:
+        return _json(library.lobby(most) | {"upload_limit": MAX_UPLOAD_BYTES})
+
+    @router.post("/files/{key}/remove")
+    def remove(key: str) -> Response:
+        tables.remove(key)
+        return _json({})
 
     @router.post("/tables")
     def start(body: _NewGame) -> Response:
@@ -129,32 +132,31 @@ def _playing(library: Library, tables: Tables) -> APIRouter:
 
     @router.post("/tables/{key}/move")
     def move(key: str, body: _Move) -> Response:
-        with tables.using(key) as table:
-            return _json(table.change(body.revision, lambda session: session.play(body.actions)))
+        return change(key, body, lambda session: make_move(session, body.actions))
+
+    @router.post("/tables/{key}/consider")
+    def consider(key: str, body: _Move) -> Response:
+        return change(key, body, lambda session: session.consider(body.actions))
 
     @router.post("/tables/{key}/advance")
-    def advance(key: str, body: _Advance) -> Response:
-        with tables.using(key) as table:
-            return _json(table.advance(body.revision, body.moves))
+    def let_agents_move(key: str, body: _Advance) -> Response:
+        return change(key, body, lambda session: advance(session, body.moves))
 
     @router.post("/tables/{key}/skip")
-    def skip(key: str, body: _Change) -> Response:
-        with tables.using(key) as table:
-            return _json(table.change(body.revision, lambda session: list(session.skip())))
+    def fast_forward(key: str, body: _Skip) -> Response:
+        return change(key, body, lambda session: skip(session, body.goes_on))
+
+    @router.post("/tables/{key}/aim")
+    def aim(key: str, body: _Aim) -> Response:
+        return change(key, body, lambda session: session.set_aim(Aim(body.target, tuple(body.keep))))
 
     @router.post("/tables/{key}/undo")
     def undo(key: str, body: _Change) -> Response:
-        with tables.using(key) as table:
-            return _json(table.change(body.revision, Session.undo))
+        return change(key, body, Session.undo)
 
     @router.post("/tables/{key}/hint")
-    def hint(key: str, body: _Change) -> Response:
-        with tables.using(key) as table:
-            if body.revision != table.revision or not table.session.awaits_person:
-                return _json(table.state() | {"stale": True})
-            actions, words = table.session.hint()
-            advice = {"actions": actions, "text": words, "agent": table.session.adviser.name}
-            return _json(table.state() | {"hint": advice})
+    def advise(key: str, body: _Change) -> Response:
+        return change(key, body, hint)
 
     @router.get("/tables/{key}/thoughts")
     def thoughts(key: str) -> Response:
@@ -168,26 +170,34 @@ def _reviewing(library: Library, tables: Tables) -> APIRouter:
     router, judging = APIRouter(), asyncio.Lock()
 
     @router.post("/uploads")
-    async def upload(request: Request) -> Response:
-        return _json({"id": await run_in_threadpool(library.add_upload, await request.body())})
+    async def upload(request: Request, name: str = "") -> Response:
+        return _json({"id": await run_in_threadpool(library.add_upload, await request.body(), name)})
 
     @router.get("/records/{key}/{number}")
     def frames(key: str, number: int) -> Response:
         record, games = library.record_to_review(key, number)
-        return _json({"film": film(record), "games": games, "opponents": library.agents(record.game)})
+        agents = {"opponents": library.agents(record.game), "seated": _seated(library, record)}
+        return _json({"film": film(record), "games": games} | agents)
 
     @router.get("/records/{key}/{number}/verdicts")
     async def review(key: str, number: int, request: Request) -> Response:
+        def require_caller() -> None:
+            if from_thread.run(request.is_disconnected):
+                raise ClientDisconnect
+
+        def judge() -> dict[str, Any]:
+            require_caller()
+            return verdicts(library.record_to_review(key, number)[0], require_caller)
+
         # One at a time, so that leafing through a file does not pile up reviews which nobody waits for.
         async with judging:
-            if await request.is_disconnected():
-                return Response(status_code=204)
-            return _json(await run_in_threadpool(lambda: verdicts(library.record_to_review(key, number)[0])))
+            return _json(await run_in_threadpool(judge))
 
     @router.get("/records/{key}/{number}/page")
     def export(key: str, number: int) -> Response:
-        record, _ = library.record_to_review(key, number)
-        return HTMLResponse(page(record), headers={"Content-Disposition": 'attachment; filename="game.html"'})
+        record, games = library.record_to_review(key, number)
+        name = quote(library.shelf.path_of(key).stem + f"-{number}" * (games > 1), errors="replace")
+        return HTMLResponse(page(record), headers={"Content-Disposition": f"attachment; filename*=UTF-8''{name}.html"})
 
     @router.post("/records/{key}/{number}/play")
     def play_on(key: str, number: int, body: _PlayOn) -> Response:
@@ -196,3 +206,12 @@ def _reviewing(library: Library, tables: Tables) -> APIRouter:
         return _json({"id": tables.start(record.game, body.seats, record.seed, kept)})
 
     return router
+
+
+def _seated(library: Library, record: Record) -> list[str | None]:
+    """Each seat's agent as this server names it; None for a person, or for an agent that is not on its list."""
+    known: dict[str, str] = {}
+    for name in {*record.agents} - {HUMAN}:
+        with suppress(InputError):
+            known[name] = library.saved_agent(name, record.game)
+    return [known.get(name) for name in record.agents]

@@ -34,7 +34,7 @@ def film(record: Record) -> dict[str, Any]:
             frames.append(changes(previous, frame))
             previous = frame
         if action is not None and not is_quiet:
-            seat, words = env.seat(env.agent_selection), guide.narrate(game, snapshot, action, None)
+            seat, words = env.seat(env.agent_selection), guide.report(game, snapshot, action, None)
             moves.append({"start": start, "seat": seat, "action": action, "text": words})
             start = ply + 1
     return {

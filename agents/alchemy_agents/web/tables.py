@@ -4,28 +4,27 @@ import logging
 import secrets
 import threading
 import time
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from alchemy_agents.core.journal import OutageError
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.user_code import AgentError
 from alchemy_agents.play.session import Session
 from alchemy_agents.play.thoughts import thoughts_of
-from alchemy_agents.web.library import Library, stamp_of
+from alchemy_agents.web.library import Library
+from alchemy_agents.web.shelf import stamp_of
 from alchemy_env import AlchemyEnv, Game, InputError
 from alchemy_env.formats.files import content_hash
 from alchemy_env.jit.fields import NOBODY
 
 _KEPT_TABLES = 8
 _STORY_LINES = 120
-_LIKELIEST = 5
+_SKIP_SECONDS = 0.3  # of fast-forward in one request, after which the page shows how it stands and may stop
 
 
 class Table:
@@ -43,22 +42,22 @@ class Table:
         self.session.save(self.path)
         self.stamp = stamp_of(self.path)
 
-    def change(self, revision: str, change: Callable[[Session], object]) -> dict[str, Any]:
-        """The state after `change`. If it was asked of an older state, or the rules refuse it, the state says so."""
+    def change(self, revision: str, change: Callable[[Session], dict[str, Any] | None]) -> dict[str, Any]:
+        """The state after `change`, with what that returns.
+
+        If it was asked of an older state, or the rules refuse it, the state says so.
+        """
         if revision != self.revision:
             return self.state() | {"stale": True}
-        before, problem = self._progress(), {}
+        before = self._progress()
         try:
-            change(self.session)
+            answer = change(self.session) or {}
         except (InputError, AgentError) as error:
-            problem = {"refused": self._safe_words(error) if isinstance(error, AgentError) else str(error)}
+            answer = {"refused": self._safe_words(error) if isinstance(error, AgentError) else str(error)}
         finally:
             if self._progress() != before:
                 self.save()
-        return self.state() | problem
-
-    def advance(self, revision: str, moves: int) -> dict[str, Any]:
-        return self.change(revision, lambda session: list(islice(session.advance(), moves)))
+        return self.state() | answer
 
     def state(self) -> dict[str, Any]:
         """All that the page shows. Nothing in it may depend on what the person cannot see."""
@@ -68,6 +67,7 @@ class Table:
             [action, guide.narrate(session.game, snapshot, action, session.seat), guide.outcome(env, action)]
             for action in session.moves()
         ]
+        aims = session.seat is not None and session.in_progress
         return {
             "revision": self.revision,
             "seat": session.seat,
@@ -80,6 +80,8 @@ class Table:
             "steps": session.steps(),
             "can_undo": session.can_undo,
             "can_skip": session.can_skip,
+            "last_choice": session.last_choice,
+            "course": guide.course(env, session.seat or 0, session.aim) if aims else None,
             "story": [told._asdict() for told in session.story[-_STORY_LINES:]],
         }
 
@@ -87,28 +89,27 @@ class Table:
         """An agent's view of the choice at hand, and of the last one that an agent made, unless that is a secret."""
         session, found = self.session, []
         if session.awaits_person:
-            found.append(self._thoughts(session.as_seen(), next(iter(session.rivals)), None))
+            found.append(self._thoughts(session.as_seen(), next(iter(session.rivals)), is_replayed=False))
         last = next((told for told in reversed(session.story) if told.seat in session.rivals), None)
         if last is not None and last.kind != "forfeit" and not self._keeps_secrets:
-            env = session.env_after(session.env.actions[: last.ply])
-            found.append(self._thoughts(env, last.seat, session.env.actions[last.ply]))
+            actions, start = session.env.actions, last.ply
+            while start and session.game.moves[actions[start - 1]].kind in session.guide.quiet_kinds:
+                start -= 1
+            entry = self._thoughts(session.env_after(actions[:start]), last.seat, is_replayed=True)
+            found.append(entry | {"played": actions[last.ply], "words": last.text})
         return found
 
-    def _thoughts(self, env: AlchemyEnv, thinker: int, played: int | None) -> dict[str, Any]:
-        session, snapshot = self.session, env.snapshot()
-        entry = {"agent": session.names[thinker], "seat": env.seat(env.agent_selection), "played": played}
-        if (thoughts := thoughts_of(session.twin(thinker), env)) is None:
-            return entry | {"moves": None}
-        odds = thoughts.probabilities
-        moves = [
-            [int(action), session.guide.narrate(session.game, snapshot, int(action), session.seat), float(odds[action])]
-            for action in np.argsort(-odds, kind="stable")[:_LIKELIEST]
-            if odds[action] >= 0.005
-        ]
-        return entry | {"moves": moves, "value": thoughts.value, "method": thoughts.method}
+    def _thoughts(self, env: AlchemyEnv, thinker: int, is_replayed: bool) -> dict[str, Any]:
+        session = self.session
+        entry = {"agent": session.names[thinker], "seat": env.seat(env.agent_selection), "moves": None}
+        twin = session.twin(thinker)
+        # An agent with a memory needs the game so far, which a position that was dealt afresh does not have.
+        may_ask = is_replayed or not twin.reads_journal
+        thoughts = thoughts_of(twin, env, session.guide, session.seat) if may_ask else None
+        return entry | (thoughts._asdict() if thoughts else {})
 
-    def _progress(self) -> tuple[int, int | None]:
-        return len(self.session.env.actions), self.session.forfeit
+    def _progress(self) -> object:
+        return len(self.session.env.actions), self.session.forfeit, self.session.aim
 
     def _safe_words(self, error: Exception) -> str:
         if not self._keeps_secrets or isinstance(error, OutageError):
@@ -118,42 +119,81 @@ class Table:
         return "an agent failed to move; the server's terminal says why"
 
 
+def make_move(session: Session, actions: Sequence[int]) -> None:
+    session.play(actions)
+
+
+def advance(session: Session, moves: int) -> None:
+    deque(islice(session.advance(), moves), 0)
+
+
+def skip(session: Session, goes_on: bool) -> dict[str, Any]:
+    """One stretch of a fast-forward."""
+    began = time.monotonic()
+    for _ in session.skip_on() if goes_on else session.skip():
+        if time.monotonic() - began > _SKIP_SECONDS:
+            return {"skipping": session.in_progress}
+    return {"stopped": session.real_choice()}
+
+
+def hint(session: Session) -> dict[str, Any]:
+    actions, words = session.hint()
+    return {"hint": {"actions": actions, "text": words, "agent": session.adviser.name}}
+
+
 class Tables:
     """Threads may share it: each table is used by one at a time."""
 
     def __init__(self, library: Library) -> None:
-        self._library = library
+        self._library, self._shelf = library, library.shelf
         self._open: OrderedDict[Path, Table] = OrderedDict()
         self._locks: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
         self._lock = threading.Lock()
 
     def start(self, game: Game, seats: Sequence[str], seed: int, actions: Sequence[int] = ()) -> str:
         """Begin a game between agents from the list, and return its key."""
-        session = Session(game, [self._library.picked_agent(name, game) for name in seats], seed, actions)
+        names = [self._library.picked_agent(name, game) for name in seats]
+        try:
+            session = Session(game, names, seed, actions)
+        except InputError:
+            for each in dict.fromkeys(names):
+                self._library.require_fit(each, game)
+            raise
         name = f"{game.name}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}.jsonl"
-        table = Table(session, self._library.saves / name)
+        table = Table(session, self._shelf.saves / name)
         table.save()
         self._keep(table)
-        return self._library.key_of(table.path)
+        return self._shelf.key_of(table.path)
+
+    def remove(self, key: str) -> None:
+        with self._alone_with(key) as path:  # or a move that is being made would write the file again
+            self._shelf.remove(path)
 
     @contextmanager
     def using(self, key: str) -> Iterator[Table]:
-        path = self._library.path_of(key)
-        with self._lock:
-            lock = self._locks[path]
-        with lock:
+        with self._alone_with(key) as path:
             table = self._open.get(path)
             if table is None or table.stamp != stamp_of(path):
                 table = self._load(path)
             self._keep(table)
             yield table
 
+    @contextmanager
+    def _alone_with(self, key: str) -> Iterator[Path]:
+        path = self._shelf.path_of(key)
+        with self._lock:
+            lock = self._locks[path]
+        with lock:
+            yield self._shelf.path_of(key)  # it may have been removed meanwhile
+
     def _load(self, path: Path) -> Table:
         record, games = self._library.record(path, 1)
-        if games > 1 or path.parent != self._library.saves:
+        if games > 1 or path.parent != self._shelf.saves:
             raise InputError("this file is not a saved game; review it, and play on from there")
         seats = [self._library.saved_agent(name, record.game) for name in record.agents]
-        return Table(Session.resume(record, seats), path)
+        session = Session.resume(record, seats, path)
+        session.names = list(record.agents)  # as they were spelt then
+        return Table(session, path)
 
     def _keep(self, table: Table) -> None:
         with self._lock:

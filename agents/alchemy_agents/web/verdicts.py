@@ -1,30 +1,41 @@
 """A record's review as data for the viewer."""
 
-from functools import lru_cache
+from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
+from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.records import Record
+from alchemy_agents.evaluation.review import graded, judge_for
 from alchemy_env import InputError
 
+_CHECK_EVERY = 8  # decisions
+_finished: WeakKeyDictionary[Record, dict[str, Any]] = WeakKeyDictionary()
 
-@lru_cache(8)
-def verdicts(record: Record) -> dict[str, Any]:
-    """A row for each decision, and a note on who judged them; or no rows, and why."""
-    from alchemy_agents.evaluation.review import review  # torch takes seconds to import
 
+def verdicts(record: Record, check: Callable[[], None] = lambda: None) -> dict[str, Any]:
+    """A row for each decision, and a note on who judged them; or no rows, and why. `check` may raise to stop it."""
     if not record.actions:
         return {"rows": [], "note": "No move was made."}
-    try:
-        frame = review(record)
-    except InputError as error:
-        return {"rows": [], "note": f"There is no review: {error}."}
-    rows = []
-    for row in frame.to_dict("records"):
-        mark = "missed win" if row["missed_win"] else row["mark"]
-        rows.append(
-            {"ply": row["decision"], "seat": row["player"], "chance": round(row["chance"], 3)}
-            | {"loss": round(row["loss"], 3), "mark": mark}
-            | ({"best": row["best_action"], "better": row["best_move"]} if mark else {})
-        )
-    caveat = " from each mover's own view. These values are rough" * bool(frame.attrs["rough"])
-    return {"rows": rows, "note": f"Judged by {frame.attrs['judge']}{caveat}."}
+    if record not in _finished:
+        try:
+            _finished[record] = _judged(record, check)
+        except InputError as error:
+            return {"rows": [], "note": f"There is no review: {error}."}
+    return _finished[record]
+
+
+def _judged(record: Record, check: Callable[[], None]) -> dict[str, Any]:
+    judge, guide, found, rows = judge_for(record.game), kit_for(record.game).guide(), [], []
+    for ply, verdict in enumerate(judge.verdicts(record)):
+        found.append(verdict)
+        if ply % _CHECK_EVERY == 0:
+            check()
+    for verdict, grade, env in zip(found, graded(found), record.replay(), strict=False):
+        mark = "missed win" if grade["missed_win"] else grade["mark"]
+        row = {"ply": len(env.actions), "seat": verdict.seat, "chances": verdict.chances.round(3).tolist()}
+        if mark:  # in a spectator's words, which hold in every seat's view
+            actions, words = guide.advice(env, judge.agent, None, verdict.best_action)
+            row |= {"best": actions[-1], "better": words}
+        rows.append(row | {"loss": round(grade["loss"], 3), "mark": mark})
+    return {"rows": rows, "note": f"Judged by {judge.agent.name}. {judge.caveat}".strip()}

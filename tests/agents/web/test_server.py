@@ -1,20 +1,34 @@
 """The server's side of the browser app: what it refuses, what it keeps, and what it never tells."""
 
 import json
+import os
+import re
 import shutil
+import signal
 import socket
+import subprocess
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
+import httpx
 import pytest
 from fastapi.testclient import TestClient
 
 from alchemy_agents import evaluate, read_records
+from alchemy_agents.evaluation import review
 from alchemy_agents.play.session import HUMAN, Session
+from alchemy_agents.web import shelf
 from alchemy_agents.web.app import create_app
 from alchemy_agents.web.frames import film
-from alchemy_agents.web.library import MAX_UPLOAD_BYTES, Library
+from alchemy_agents.web.library import Library
+from alchemy_agents.web.shelf import MAX_UPLOAD_BYTES
 from alchemy_agents.web.tables import Table
-from alchemy_env import make_game
+from alchemy_env import duel_v0, make_game
+from alchemy_env.formats.files import as_toml
+from browsing import running
 from support import TEA, TESTS, alchemy
 
 
@@ -50,6 +64,11 @@ def saved(runs):
     ("headers", "status"),
     [
         ({"Host": "localhost:9000", "Origin": "http://localhost:9000"}, 200),
+        ({"Host": "[::1]:9000", "Origin": "http://[::1]:9000"}, 200),
+        ({"Host": "hub.invalid", "Origin": "https://hub.invalid"}, 200),
+        ({"Origin": "https://hub.invalid:8443"}, 200),
+        ({"Host": "hub.invalid", "Origin": "https://elsewhere.invalid"}, 403),
+        ({"Host": "[::1"}, 403),
         ({"Host": "elsewhere.invalid:8765"}, 403),
         ({"Host": "127.0.0.1.elsewhere.invalid"}, 403),
         ({"Origin": "http://elsewhere.invalid"}, 403),
@@ -58,7 +77,8 @@ def saved(runs):
         ({"Sec-Fetch-Site": "cross-site"}, 403),
     ],
 )
-def test_only_its_own_pages_are_answered(client, tmp_path, headers, status):
+def test_only_its_own_pages_are_answered(tmp_path, headers, status):
+    client = TestClient(create_app(Library(tmp_path), None, ["https://Hub.invalid/"]), base_url="http://127.0.0.1:8765")
     body = {"game": "duel_v0", "seats": [HUMAN, "random"]}
     assert client.post("/api/tables", json=body, headers=headers).status_code == status
     assert (tmp_path / "games").exists() == (status == 200)
@@ -101,6 +121,29 @@ def test_a_run_is_listed_for_its_game_and_survives_a_move_of_the_folder(tmp_path
     (thought,) = client.get(f"{table}/thoughts").json()
     assert thought["moves"][0][0] == thought["played"]
     assert -1 <= thought["value"] <= 1
+
+
+@pytest.mark.parametrize("name", ["x", "y/x"])
+def test_a_game_goes_on_with_its_own_run_among_namesakes(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    for each in ("x", "y/x"):
+        shutil.copytree(TESTS / "data/format1/run", f"runs/{each}")
+    game, run = make_game("duel"), str(Path("runs", name))
+    table, state = start(connect(Path("runs")), seats=[run, HUMAN])
+    change(connect(tmp_path / "runs"), table, state, "advance", moves=1)
+    assert read_records(saved(tmp_path / "runs"))[0].agents == (run, HUMAN)
+    monkeypatch.chdir(tmp_path / "runs")
+    assert Library(tmp_path / "runs").saved_agent(run, game) == str(tmp_path / run)
+    shutil.copytree(tmp_path / "runs", tmp_path / "moved")
+    assert Library(tmp_path / "moved").saved_agent(run, game) == str(tmp_path / "moved" / name)
+    shutil.rmtree(name)
+    assert "not on this server's list" in connect(tmp_path / "runs").get(table).json()["error"]
+
+
+def test_an_opponent_that_cannot_play_names_the_setting_to_change(tmp_path):
+    (cards := tmp_path / "mine.toml").write_text(as_toml(duel_v0.random_cards(0)))
+    body = {"game": "duel_v0", "cards": str(cards), "seats": [HUMAN, "engine"]}
+    assert "set “Cards” to Default, or" in connect(tmp_path, cards=[str(cards)]).post("/api/tables", json=body).text
 
 
 def test_a_card_file_can_be_offered(tmp_path):
@@ -174,26 +217,111 @@ def test_a_rivals_failure_does_not_show_its_hand(tmp_path, monkeypatch, caplog):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (b"", "the file: it holds no records"),
-        (b"\x89PNG\r\n\x1a\n\0\0", "the file"),
-        (b"[" * 100_000, "not JSON"),
-        (b'{"format": 1}', "the file, line 1"),
+        (b"", "not a record of a game"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "not a record of a game"),
+        (b"[" * 100_000, "not a record of a game"),
+        (b'{"format": 1}', "not a record of a game"),
+        ((TESTS / "data/format1/duel.jsonl").read_bytes().replace(b"\n", b"\n{\n", 1), "^line 2: .* is not JSON$"),
         (b" " * (MAX_UPLOAD_BYTES + 1), "limit of 4 MiB"),
     ],
-    ids=["empty", "picture", "nested", "incomplete", "large"],
+    ids=["empty", "picture", "nested", "incomplete", "damaged", "large"],
 )
 def test_a_bad_upload_is_explained_and_not_kept(client, tmp_path, content, words):
-    assert words in client.post("/api/uploads", content=content).json()["error"]
+    assert re.search(words, client.post("/api/uploads", content=content).json()["error"])
     assert not list(tmp_path.glob("uploads/*"))
 
 
 def test_an_upload_can_be_reviewed_and_played_on(client, tmp_path):
     text = (TESTS / "data/format1/duel.jsonl").read_text()
-    record = "/api/records/" + client.post("/api/uploads", content=text.encode("utf-16")).json()["id"]
+    record = "/api/records/" + client.post("/api/uploads", content=text.encode("utf-8-sig")).json()["id"]
     assert client.get(f"{record}/2").json()["games"] == 2
     assert "from 1 to 2" in client.get(f"{record}/3").json()["error"]
     client.post(f"{record}/2/play", json={"seats": ["greedy", HUMAN], "moves": 5})
     assert list(read_records(saved(tmp_path))[0].actions) == json.loads(text.splitlines()[1])["actions"][:5]
+
+
+def test_uploads_keep_their_names_and_never_replace_one_another(client, tmp_path):
+    first, second = (TESTS / "data/format1/duel.jsonl").read_bytes().splitlines()
+    for name, content in [("a.jsonl", first), ("a.JSON", second), ("a.jsonl", first), ("../.b<", first), ("", first)]:
+        client.post("/api/uploads", params={"name": name}, content=content)
+    kept = {file.name: file.read_bytes() for file in tmp_path.glob("uploads/*")}
+    assert kept == {"a.jsonl": first, "a-2.jsonl": second, "b_.jsonl": first, "upload.jsonl": first}
+
+
+def test_a_game_is_removed_with_its_bookmarks_but_a_runs_records_are_not(client, tmp_path):
+    shutil.copy(TESTS / "data/format1/duel.jsonl", tmp_path)
+    table, state = start(client, "opus_v0")
+    change(client, table, state, "aim", target="azoth", keep=[])
+    assert len(list(tmp_path.glob("games/*"))) == 2
+    answers = [client.post(f"/api/files/{each['id']}/remove") for each in client.get("/api/lobby").json()["files"]]
+    assert [answer.status_code for answer in answers] == [200, 400]
+    assert [file.name for file in tmp_path.rglob("*.json*")] == ["duel.jsonl"]
+    assert "no such game" in client.get(table).json()["error"]
+
+
+def test_the_start_page_reads_only_the_files_that_it_shows(client, tmp_path):
+    start(client)
+    os.utime(running_game := saved(tmp_path), (0, 0))
+    finished = (TESTS / "data/format1/duel.jsonl").read_text().splitlines()[0]
+    for number in range(1, 300):
+        (file := tmp_path / "games" / f"{number}.jsonl").write_text(finished)
+        os.utime(file, (number, number))
+    before = shelf.summary.cache_info().misses
+    names = [each["name"] for each in client.get("/api/lobby?most=2").json()["files"]]
+    assert names == [f"games/{running_game.name}", "games/299.jsonl", "games/298.jsonl"]
+    assert shelf.summary.cache_info().misses - before == 3
+
+
+def test_a_review_stops_when_its_page_is_left(tmp_path, monkeypatch):
+    evaluate("duel", ["random"] * 2, 2, record=tmp_path / "games.jsonl", max_turns=40)
+    judged, has_begun, has_left, by_search = [], threading.Event(), threading.Event(), review.by_search
+
+    def held_up(engine, record):
+        has_begun.set()
+        has_left.wait()
+        for verdict in by_search(engine, record):
+            judged.append(verdict)
+            yield verdict
+
+    monkeypatch.setattr(review, "by_search", held_up)
+    library = Library(tmp_path)
+    with running(create_app(library)) as port:
+        path = f"/api/records/{library.shelf.key_of(tmp_path / 'games.jsonl')}/1/verdicts"
+        with socket.create_connection(("127.0.0.1", port)) as page:
+            page.sendall(f"GET {path} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n".encode())
+            has_begun.wait()
+        has_left.set()
+    assert 0 < len(judged) < len(read_records(tmp_path / "games.jsonl")[0].actions) / 2
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it needs POSIX signals")
+def test_serve_asks_for_its_token_and_stops_while_an_agent_thinks(tmp_path):
+    (tmp_path / "slow.py").write_text("import time\ndef policy(_):\n print('thinking', flush=True); time.sleep(999)\n")
+    command = [sys.executable, "-m", "alchemy_agents", "serve", "--port", "0", "--no-open", "--agent", "slow:policy"]
+    options = {"cwd": tmp_path, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+
+    def hear_ctrl_c():  # a background job inherits a SIGINT that is ignored
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    def let_it_think():
+        with suppress(httpx.TransportError):
+            change(client, table, state, "advance", moves=1)
+
+    with subprocess.Popen(command, preexec_fn=hear_ctrl_c, **options) as server:
+        try:
+            root, token = re.search(r"(http://\S+)/\?token=(\w+)", server.stdout.readline()).groups()
+            with httpx.Client(base_url=root, trust_env=False, timeout=None) as client:
+                assert client.get("/api/lobby").status_code == client.get("/api/lobby?token=é").status_code == 401
+                client.get("/", params={"token": token})
+                table, state = start(client, seats=["slow:policy", HUMAN])
+                (page := threading.Thread(target=let_it_think)).start()
+                assert "thinking\n" in iter(server.stdout.readline, "")
+                server.send_signal(signal.SIGINT)
+                assert (server.wait(60), server.stdout.read()) == (130, "")
+                page.join()
+        finally:
+            server.kill()
+    assert read_records(saved(tmp_path / "runs"))[0].actions == ()
 
 
 def test_a_film_has_a_frame_for_each_whole_move(tmp_path):

@@ -19,11 +19,33 @@ export function h(tag, attributes, ...children) {
 
 const present = (children) => children.flat(9).filter((child) => child !== false && child != null && child !== "");
 
+const withKey = (root, key) => [...root.querySelectorAll(`[data-key="${CSS.escape(key)}"]`)];
+const lostFocus = new WeakMap();
+
+/** A function that gives the focus back to the control in `root` that has it now, or to one that has replaced it. */
+function focusKeeper(root) {
+  const { activeElement: held } = document;
+  if (held === root) return lostFocus.get(root);
+  const key = root.contains(held) && held.dataset.key;
+  if (!key) return undefined;
+  const place = withKey(root, key).indexOf(held);
+  const restore = () => {
+    const twins = withKey(root, key);
+    // While the control is gone, as in a rival's turn, `root` holds the focus for it.
+    if (!twins.length && root !== document.body) {
+      root.tabIndex = -1;
+      lostFocus.set(root, restore);
+    }
+    (twins[place] ?? twins.at(-1) ?? root).focus({ preventScroll: true });
+  };
+  return restore;
+}
+
 /** Replace an element's children. The focus stays on the control with the same `data-key`. */
 export function fill(parent, ...children) {
-  const key = parent.contains(document.activeElement) && document.activeElement.dataset.key;
+  const restoreFocus = focusKeeper(parent);
   parent.replaceChildren(...present(children));
-  if (key) parent.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+  restoreFocus?.();
 }
 
 export const button = (label, onclick, more) =>
@@ -42,24 +64,23 @@ export const panel = (heading, ...children) => h("section.panel", {}, h("h2", {}
 /** Open a modal dialog, which is removed when it closes. */
 export function dialog(heading, ...children) {
   const close = button("Close", () => box.close());
-  const box = h(
-    "dialog",
-    { "aria-label": heading, onclose: () => box.remove() },
-    h("header", {}, h("h2", {}, heading), close),
-    children,
-  );
+  const restoreFocus = focusKeeper(document.activeElement.closest(".board") ?? document.body);
+  const onclose = () => {
+    box.remove();
+    restoreFocus?.();
+  };
+  const box = h("dialog", { "aria-label": heading, onclose }, h("header", {}, h("h2", {}, heading), close), children);
   document.body.append(box);
   box.showModal();
   return box;
 }
 
-/** Call `actions[key]` for keys pressed outside fields and dialogs, until `signal` aborts. */
+/** Call `actions[key]` until `signal` aborts. Letters count in either case. A closed menu keeps only ↑ and ↓. */
 export function shortcuts(actions, signal) {
   const onKey = (event) => {
-    const action = actions[event.key];
+    const action = actions[event.key?.length === 1 ? event.key.toLowerCase() : event.key];
     const isTaken = event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]");
-    const isInField = event.target.closest(event.key.length > 1 ? "select, input" : "select, input[type=number]");
-    if (!action || isTaken || isInField) return;
+    if (!action || isTaken || (event.key.length > 1 && event.target.closest("input[type=number]"))) return;
     event.preventDefault();
     action(event);
   };

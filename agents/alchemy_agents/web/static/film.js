@@ -18,14 +18,15 @@ export function scenesOf(film) {
   return (index, viewer) => frames[index] && { ...frames[index].all, ...frames[index].seats[viewer] };
 }
 
-/** The verdicts by the index of their move. Of an offer's several decisions, the costliest counts. */
+/** The verdicts by the index of their move. An offer has several decisions: the first's chances count, and the worst's loss. */
 export function byMove(film, rows) {
   const found = new Map();
   let index = 0;
   for (const row of rows) {
     while (film.moves[index + 1]?.start <= row.ply) index++;
     const known = found.get(index);
-    if (film.moves[index] && (!known || row.loss > known.loss)) found.set(index, { ...row, index });
+    if (film.moves[index] && (!known || row.loss > known.loss))
+      found.set(index, { ...row, index, chances: (known ?? row).chances });
   }
   return found;
 }

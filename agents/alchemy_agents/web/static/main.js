@@ -27,6 +27,9 @@ async function route() {
 }
 
 if (localStorage.getItem("theme")) document.documentElement.dataset.theme = localStorage.getItem("theme");
+// The token is in a cookie by now, and should not be seen over a shoulder or copied with a link.
+history.replaceState(null, "", location.pathname + location.hash);
+history.scrollRestoration = "manual";
 addEventListener("hashchange", route);
 shell(frame);
 route();

@@ -13,7 +13,7 @@ export async function ask(path, body, waiting = "Working", signal = undefined) {
   try {
     const headers = { "Content-Type": isFile ? "application/octet-stream" : "application/json" };
     const response = await fetch(`api/${path}`, { headers, signal, ...post }).catch(() => {
-      throw new Error("the server does not answer; start it again, and your game will go on");
+      throw new Error("the server does not answer; start it again and open the address that it prints, to go on");
     });
     const answer = await response.json().catch(() => ({ error: "the server failed; its terminal says why" }));
     if (answer?.error) throw new Error(answer.error);

@@ -1,12 +1,13 @@
 // What every screen has: the bar at the top, the theme and the rules.
 
-import { button, dialog, h } from "./dom.js";
+import { button, dialog, fill, h } from "./dom.js";
 
 // A second click or a held key would land on whatever the first one put in that place.
 const once = (isRepeat) => (event) => {
   if (!isRepeat(event) || !event.target.closest("[data-once]")) return;
   event.preventDefault();
   event.stopPropagation();
+  document.dispatchEvent(new Event("repeated"));
 };
 const onClick = once((event) => event.detail > 1);
 const onKey = once((event) => event.repeat && event.key === "Enter");
@@ -29,7 +30,8 @@ export function shell({ home, about, label, onTheme }, ...content) {
     about && h("h1", {}, about.title, h("small", {}, label)),
     h("nav", {}, about?.rules.length > 0 && button("Rules", () => showRules(about)), button("Theme", switchTheme)),
   );
-  document.body.replaceChildren(bar, h("main", {}, content));
+  fill(document.body, bar, h("main", {}, content));
+  scrollTo(0, 0);
 }
 
 export function showRules(about) {

@@ -6,6 +6,16 @@ export const seatName = (seat, you) => (seat === you ? "You" : `Player ${seat}`)
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
+/** An agent's name. A long path is cut to an end that tells it from the `others`. */
+export function agentName(name, others) {
+  const end = (path, count) => path.split(/[/\\]/).slice(-count).join("/");
+  let count = 2;
+  while (count < 99 && others.some((other) => other !== name && end(other, count) === end(name, count))) count++;
+  return name.length <= 24 || end(name, count) === end(name, 99) ? name : `…/${end(name, count)}`;
+}
+
+export const agentChoices = (names) => names.map((name) => [name, agentName(name, names)]);
+
 /** How a game that is over ended. */
 export function ending({ winner, forfeit }, you) {
   if (forfeit != null) return `${seatName(forfeit, you)} forfeited`;

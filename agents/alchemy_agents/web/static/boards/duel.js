@@ -77,9 +77,10 @@ function card(context, name, near) {
     const id = (index) =>
       seat === scene.player ? actionId(about, "play", { slots: [slot], number: index + 1 }) : undefined;
     const onclick = (event) => {
-      if (!legal || event.target.closest("button")) return;
+      if (!refuse || event.target.closest("button")) return;
       if (slot.startsWith("rival")) refuse(`${title(name)} is in your rival's row; swap it to the center first`);
       else if (seat !== near) refuse("that end faces your rival; a rotation turns it toward you");
+      else if (!legal) refuse();
     };
     return h(
       "div.end",
@@ -131,7 +132,10 @@ function swapTool(context, name) {
       memory.picked = isPicked ? null : name;
       redraw();
     } else if (!options.length) refuse("a swap takes one center card and one from a home row");
-    else play([(memory.savesFreeSwap ? allowed.at(-1) : allowed[0]) ?? options.at(-1)]);
+    else {
+      const preferred = memory.savesFreeSwap ? allowed.at(-1) : allowed[0];
+      play([allowed.find((action) => marks.has(action)) ?? preferred ?? options.at(-1)]);
+    }
   };
   const attributes = {
     type: "button",
@@ -163,7 +167,7 @@ function player(context, seat) {
   const onchange = (event) => {
     memory.savesFreeSwap = !event.target.checked;
   };
-  const freeSwap = h("input", { type: "checkbox", checked: !memory.savesFreeSwap, onchange });
+  const freeSwap = h("input", { type: "checkbox", "data-key": "free swap", checked: !memory.savesFreeSwap, onchange });
   const hasBothSwaps = mayDo(context, "swap") && mayDo(context, "free_swap");
   const budget = [pips(scene.actions_left, 3), `${plural(scene.actions_left, "action")} left`];
   return h(

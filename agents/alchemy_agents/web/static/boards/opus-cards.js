@@ -23,13 +23,17 @@ export function tally(names) {
   return found;
 }
 
-/** The steps of a seat's shortest way whose substances lie on its table already. */
-export function nextSteps({ about, scene }, seat) {
+/** A seat's shortest way. The person's own leads to what they aim at, and suits their hand. */
+export const planOf = ({ scene, course, you }, seat) => (seat === you && course?.plan) || scene.plans[seat];
+
+/** The steps of that way whose substances lie on the seat's table already. */
+export function nextSteps(context, seat) {
+  const { about, scene } = context;
   const isDue = (action) => {
     const table = counts(scene.tables[seat]);
     return each(about.legend.productions[action].from_table).every((name) => take(table, name));
   };
-  return [...new Set(scene.plans[seat])].filter(isDue);
+  return [...new Set(planOf(context, seat))].filter(isDue);
 }
 
 export const glyph = (about, name) => h(`i.glyph.${about.legend.kinds[name]}`);

@@ -1,4 +1,4 @@
-// The builder for offers. It sends a whole offer at once, and the server judges it.
+// The builder for offers. The server judges each change, so that no offer is built that cannot be made.
 
 import { button, choice, dialog, fill, h } from "../dom.js";
 import { title } from "../words.js";
@@ -6,12 +6,31 @@ import { counts, glyph, nextSteps, played, take } from "./opus-cards.js";
 import { actionId } from "./parts.js";
 
 export function buildOffer(context) {
-  const { about, scene, you, play } = context;
+  const { about, scene, you, play, consider } = context;
   const isPair = about.options.offers === "pairs";
   const rivals = scene.tables.map((_, seat) => seat).filter((seat) => seat !== you);
-  const sides = { give: [], ask: [] };
-  const [body, problem] = [h("div.builder"), h("p.problem", { role: "alert" })];
-  let target = 0;
+  const [body, whom, problem] = [h("div.builder"), h("div"), h("p.problem", { role: "alert" })];
+  let offer = { give: [], ask: [], target: 0 };
+  let pending = Promise.resolve();
+
+  /** Undefined until it has enough cards. */
+  const actionsOf = ({ give, ask, target }) => {
+    if (isPair ? !give.length || !ask.length : !give.length && !ask.length) return undefined;
+    if (isPair) return [actionId(about, "offer", { cards: [give[0].name, ask[0].name], target: 0 })];
+    const steps = (kind, cards) =>
+      cards.map(({ place, name }) => actionId(about, kind, { cards: [name], slots: [place] }));
+    return [...steps("give", give), ...steps("ask", ask), actionId(about, "propose", { target })];
+  };
+  const inTurn = (work) => {
+    pending = pending.then(work);
+  };
+  const change = (changes) =>
+    inTurn(async () => {
+      const next = { ...offer, ...changes() };
+      const refusal = actionsOf(next) && (await consider(actionsOf(next)));
+      if (!refusal) offer = next;
+      render(refusal);
+    });
 
   const hand = counts(scene.hands[you]);
   const lacked = new Set(played(about, nextSteps(context, you)).filter((name) => !take(hand, name)));
@@ -21,20 +40,14 @@ export function buildOffer(context) {
   const pick = (label, key, onclick, name) =>
     h("button.chip", { type: "button", "data-key": key, onclick }, glyph(about, name), label);
   const shelf = (heading, side, place, names) => {
-    const add = (name) => () => {
-      sides[side] = [...(isPair ? [] : sides[side]), { place, name }];
-      render();
-    };
+    const add = (name) => () => change(() => ({ [side]: [...(isPair ? [] : offer[side]), { place, name }] }));
     const picks = names.map((name) => pick(title(name), `${side} ${place} ${name}`, add(name), name));
     return names.length > 0 && [h("h4", {}, heading), h("div.chips", {}, picks)];
   };
   const tray = (side) => {
-    const remove = (index) => () => {
-      sides[side].splice(index, 1);
-      render();
-    };
-    const picks = sides[side].map(({ place, name }, index) =>
-      pick(`${title(name)}${place === "table" ? " (table)" : ""} ✕`, `${side} ${index}`, remove(index), name),
+    const remove = (card) => () => change(() => ({ [side]: offer[side].filter((other) => other !== card) }));
+    const picks = offer[side].map((card) =>
+      pick(`${title(card.name)}${card.place === "table" ? " (table)" : ""} ✕`, `${side} tray`, remove(card), card.name),
     );
     return h(
       "div.chips.tray",
@@ -43,22 +56,17 @@ export function buildOffer(context) {
     );
   };
   const send = async () => {
-    const [give, ask] = Object.values(sides);
-    if (isPair ? !give.length || !ask.length : !give.length && !ask.length) {
-      problem.textContent = isPair ? "Pick a card on each side." : "Pick at least one card.";
-      return;
-    }
-    const steps = (side) =>
-      sides[side].map(({ place, name }) => actionId(about, side, { cards: [name], slots: [place] }));
-    const actions = isPair
-      ? [actionId(about, "offer", { cards: [give[0].name, ask[0].name], target: 0 })]
-      : [...steps("give"), ...steps("ask"), actionId(about, "propose", { target })];
-    const refusal = await play(actions);
-    if (refusal) problem.textContent = refusal;
+    if (!box.open) return;
+    const actions = actionsOf(offer);
+    const refusal = actions ? await play(actions) : isPair ? "Pick a card on each side." : "Pick at least one card.";
+    if (refusal) render(refusal);
     else box.close();
   };
-  const render = () => {
-    problem.textContent = "";
+  const seats = scene.tables.length;
+  const targets = [[0, "Everyone"], ...rivals.map((seat) => [(seat - you + seats) % seats, `Player ${seat}`])];
+  const render = (refusal) => {
+    problem.textContent = refusal || "";
+    fill(whom, !isPair && seats > 2 && choice("To", targets, offer.target, (target) => change(() => ({ target }))));
     fill(
       body,
       h(
@@ -81,12 +89,7 @@ export function buildOffer(context) {
     );
   };
 
-  const seats = scene.tables.length;
-  const targets = [[0, "Everyone"], ...rivals.map((seat) => [(seat - you + seats) % seats, `Player ${seat}`])];
-  const whom = choice("To", targets, 0, (picked) => {
-    target = picked;
-  });
-  const propose = button("Propose", send, { is: { primary: true }, "data-once": true });
+  const propose = button("Propose", () => inTurn(send), { is: { primary: true }, "data-once": true });
   render();
-  const box = dialog("Make an offer", body, h("footer", {}, problem, !isPair && seats > 2 && whom, propose));
+  const box = dialog("Make an offer", body, h("footer", {}, problem, whom, propose));
 }

@@ -2,10 +2,11 @@
 
 import { h } from "../dom.js";
 import { plural, seatName, title } from "../words.js";
-import { chip, chips, counts, each, glyph, nextSteps, played, purpose, take, tally } from "./opus-cards.js";
+import { aim, keepToggle } from "./opus-aim.js";
+import { chip, chips, counts, each, glyph, nextSteps, planOf, played, purpose, take, tally } from "./opus-cards.js";
 import { buildOffer } from "./opus-offer.js";
 import { recipes } from "./opus-recipes.js";
-import { actionId, mayDo, moveButton, seatHeading } from "./parts.js";
+import { actionId, mayDo, moveButton, seatHeading, tags } from "./parts.js";
 
 export const kinds = ["produce", "discard", "end_turn", "offer", "accept", "decline"];
 export const stride = 12;
@@ -24,6 +25,14 @@ export function task(context) {
   return `You can ${new Intl.ListFormat("en", { type: "disjunction" }).format(options.filter(Boolean))}`;
 }
 
+export function answers([own, ...since]) {
+  if (!["offer", "propose"].includes(own.kind)) return "";
+  const end = since.findIndex(({ kind }) => !["accept", "decline"].includes(kind));
+  const given = end < 0 ? since : since.slice(0, end);
+  const words = given.map(({ seat, kind }) => `Player ${seat} ${kind === "accept" ? "accepted" : "declined"}`);
+  return words.length > 0 && `Your offer: ${words.join(", ")}`;
+}
+
 export function draw(context) {
   const { about, scene, viewer, memory } = context;
   const others = scene.tables.map((_, seat) => seat).filter((seat) => seat !== viewer);
@@ -33,7 +42,11 @@ export function draw(context) {
   const piles = h(
     "details.piles",
     { open: memory.showsDiscards === true, ontoggle },
-    h("summary", {}, `Draw pile ${scene.draw_pile_size} · Discards ${each(scene.discard_pile).length}`),
+    h(
+      "summary",
+      { "data-key": "piles" },
+      `Draw pile ${scene.draw_pile_size} · Discards ${each(scene.discard_pile).length}`,
+    ),
     h("div.chips", {}, chips(about, scene.discard_pile)),
   );
   const rivals = others.map((seat) => seatPanel(context, seat));
@@ -41,19 +54,21 @@ export function draw(context) {
     "div.seats",
     {},
     h("div.goal", {}, h("span", {}, "Goal ", h("b", {}, title(about.options.goal))), piles),
-    h("div.rivals", {}, rivals),
-    scene.offer && offer(context),
+    scene.offer && !context.legal && offer(context),
     viewer !== null && seatPanel(context, viewer),
+    h("div.rivals", {}, rivals),
   );
   return h("div.opus", {}, seats, recipes(context, viewer ?? scene.active));
 }
 
 function seatPanel(context, seat) {
-  const { about, scene, viewer, legal } = context;
+  const { about, scene, viewer, course } = context;
   const [toGo, whole] = [scene.plans[seat].length, about.legend.whole_plan];
   const row = (label, cards) =>
     h("div.row", {}, h("h4", {}, label), h("div.chips", {}, cards.length ? cards : h("span.muted", {}, "empty")));
   const hidden = scene.hidden[seat] > 0 ? [h("span.chip.hidden", {}, `${scene.hidden[seat]} hidden`)] : [];
+  const isPartial = viewer !== null && Object.keys(scene.hands[seat]).length > 0;
+  const known = isPartial ? [h("small.known", { title: "Seen in an offer or a trade" }, "known to all:")] : [];
   const held = Object.entries(scene.hands[seat]).map(([name, count]) => {
     const action = discardOf(context, seat, name);
     const shown = chip(about, name, count);
@@ -65,8 +80,8 @@ function seatPanel(context, seat) {
     seatHeading(context, seat),
     h("div.progress", {}, h("progress", { max: whole, value: whole - toGo, "aria-hidden": true }), `${toGo} to go`),
     row("Table", chips(about, scene.tables[seat])),
-    seat === viewer ? hand(context, seat) : row("Hand", [...held, ...hidden]),
-    seat === viewer && legal && scene.phase !== "respond" && controls(context),
+    seat === viewer && course && aim(context),
+    seat === viewer ? hand(context, seat) : row("Hand", [...hidden, ...known, ...held]),
   );
 }
 
@@ -74,18 +89,19 @@ const discardOf = ({ about, scene }, seat, name) =>
   seat === scene.player ? actionId(about, "discard", { cards: [name], slots: ["hand"] }) : undefined;
 
 function hand(context, seat) {
-  const { about, scene, previous, legal } = context;
-  const [soon, ever] = [nextSteps(context, seat), scene.plans[seat]].map((actions) => tally(played(about, actions)));
+  const { about, scene, previous, legal, course } = context;
+  const plan = planOf(context, seat);
+  const [soon, ever] = [nextSteps(context, seat), plan].map((actions) => tally(played(about, actions)));
   const before = counts((previous ?? scene).hands[seat]);
-  const cards = each(scene.hands[seat]).map((name) => {
+  const cards = each(scene.hands[seat]).map((name, place, all) => {
     const action = discardOf(context, seat, name);
-    return moveButton(
+    const card = moveButton(
       context,
       action,
       `held.${about.legend.kinds[name]}`,
       h("small.kind", {}, glyph(about, name), about.legend.kinds[name], !take(before, name) && " · new"),
       h("b", {}, title(name)),
-      h("small.purpose", {}, purpose(about, name, scene.plans[seat])),
+      h("small.purpose", {}, purpose(about, name, plan)),
       h(
         "small.notes",
         {},
@@ -93,26 +109,28 @@ function hand(context, seat) {
         legal?.has(action) && h("span.verb", {}, "Discard"),
       ),
     );
+    return h("div.slot", {}, card, course && keepToggle(context, name, place - all.indexOf(name) + 1));
   });
   return h("div.hand", { role: "group", "aria-label": "Hand" }, cards);
 }
 
-function controls(context) {
-  const { about, scene, legal, play } = context;
+export function choices(context) {
+  const { about, scene, legal, play, marks } = context;
+  if (scene.phase === "respond") return offer(context);
   const ready = [...legal.keys()].filter((action) => about.moves[action][0] === "produce");
   const left = about.options.max_offers - scene.offers_made;
   // When no offer is allowed, any one is sent, so that the server says why.
   const anyOffer = () => about.moves.findIndex(([kind]) => ["offer", "propose"].includes(kind));
   const onclick = () => (mayOffer(context) ? buildOffer(context) : play([anyOffer()]));
-  const attributes = { type: "button", is: { legal: mayOffer(context) }, "data-key": "offer", onclick };
-  return h(
-    "div.controls",
-    {},
+  const labels = [...marks].flatMap(([id, texts]) => (["offer", "propose"].includes(about.moves[id][0]) ? texts : []));
+  const is = { legal: mayOffer(context), marked: labels.length > 0 };
+  const attributes = { type: "button", is, "data-key": "offer", onclick };
+  return [
     about.options.max_offers > 0 &&
-      h("button.move.tool", attributes, "Make an offer", mayOffer(context) && ` (${left} left)`),
+      h("button.move.tool", attributes, "Make an offer", mayOffer(context) && ` (${left} left)`, tags(labels)),
     ready.map((id) => moveButton(context, id, "tool", `Produce ${about.moves[id][1].map(title).join(" + ")}`)),
     moveButton(context, actionId(about, "end_turn"), "tool", "End turn"),
-  );
+  ];
 }
 
 function offer(context) {
@@ -124,7 +142,7 @@ function offer(context) {
     const cards = [...chips(about, scene.offer[`${name}_hand`]), ...fromTable];
     return cards.length ? cards : h("b", {}, "nothing");
   };
-  const answers = ["accept", "decline"]
+  const replies = ["accept", "decline"]
     .filter((kind) => legal || marks.has(actionId(about, kind)))
     .map((kind) => moveButton(context, actionId(about, kind), "tool", title(kind)));
   const who = scene.active === you ? "You give" : `Player ${scene.active} gives`;
@@ -132,6 +150,6 @@ function offer(context) {
     "section.offer",
     { "aria-label": "Open offer" },
     h("div.chips", {}, h("span", {}, who), side("give"), h("span", {}, "for"), side("ask")),
-    h("div.controls", {}, answers),
+    h("div.controls", {}, replies),
   );
 }

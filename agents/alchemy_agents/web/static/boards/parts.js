@@ -1,7 +1,7 @@
 // What the boards share.
 
 import { h } from "../dom.js";
-import { seatName, sentence } from "../words.js";
+import { agentName, seatName, sentence } from "../words.js";
 
 const tables = new WeakMap();
 
@@ -17,10 +17,13 @@ export const tags = (labels) => labels?.map((label) => h("b.tag", { "data-tag": 
 
 /** A move's place on the board: a button while a person decides. An illegal one is sent too, to hear why not. */
 export function moveButton(context, action, classes, ...content) {
-  const { legal, marks, play } = context;
+  const { legal, marks, play, refuse } = context;
   const entry = legal?.get(action);
   const is = { legal: entry, marked: marks.has(action) };
-  if (!legal || action === undefined) return h(`div.move.${classes}`, { is }, content, tags(marks.get(action)));
+  if (!legal || action === undefined) {
+    const onclick = () => refuse?.("that is your rival's move to make");
+    return h(`div.move.${classes}`, { is, onclick }, content, tags(marks.get(action)));
+  }
   const attributes = {
     type: "button",
     is,
@@ -39,7 +42,7 @@ export function seatHeading({ agents, you, mover }, seat, status = "to move") {
     "div.who",
     {},
     h("strong", {}, seatName(seat, you)),
-    h("span.agent", { title: agents[seat] }, seat === you ? `Player ${seat}` : agents[seat]),
+    h("span.agent", { title: agents[seat] }, seat === you ? `Player ${seat}` : agentName(agents[seat], agents)),
     seat === mover && h("span.to-move", {}, status),
   );
 }

@@ -8,22 +8,23 @@ const SIGNS = { inaccuracy: "?!", mistake: "?", blunder: "??" };
 
 export const sign = (mark) => h("b.sign", { "data-mark": mark, title: sentence(mark) }, SIGNS[mark] ?? "✕");
 
-/** Pairs of a frame and `seat`'s chance there. With nothing hidden, a rival's chance tells it too. */
+/** Pairs of a frame and `seat`'s chance there. */
 export function chancesOf(film, verdicts, seat) {
-  const isMirrored = film.agents.length === 2 && !film.about.hides_cards;
-  const points = [...verdicts.values()]
-    .filter((each) => isMirrored || each.seat === seat)
-    .map((each) => [each.index, each.seat === seat ? each.chance : 1 - each.chance]);
+  const points = [...verdicts.values()].map((each) => [each.index, each.chances[seat]]);
   return film.winner === null ? points : [...points, [film.moves.length, Number(film.winner === seat)]];
 }
+
+/** A marked move's mark and what it cost. A missed win may cost next to nothing. */
+export const cost = ({ mark, loss }) => sentence(mark) + (loss >= 0.005 ? `, losing ${percent(loss)}` : "");
 
 export function graph(film, points, marked, go) {
   const total = Math.max(film.moves.length, 1);
   const line = points.map(([index, chance]) => `${index / total},${1 - chance}`).join(" L");
   const chanceAt = new Map(points);
-  const marker = ({ index, mark, loss }) => {
+  const marker = (verdict) => {
+    const { index, mark } = verdict;
     const style = { left: `${(100 * index) / total}%`, top: percent(1 - chanceAt.get(index)) };
-    const label = `Move ${index + 1}: ${mark}, losing ${percent(loss)}`;
+    const label = `Move ${index + 1}: ${cost(verdict)}`;
     const onclick = (event) => {
       event.stopPropagation();
       go(index);

@@ -1,63 +1,63 @@
 // The first screen: start a game, go on with one, or open a record.
 
-import { button, choice, fill, h, panel } from "../dom.js";
+import { button, choice, fill, h } from "../dom.js";
 import { ask } from "../server.js";
 import { shell, showRules } from "../shell.js";
-import { plural, sentence, title } from "../words.js";
-
-const PAGE = 6;
+import { agentChoices, sentence, title } from "../words.js";
+import { FIRST_FILES, fileLists } from "./files.js";
 
 export async function showLobby(frame, signal) {
-  const { games, files, upload_limit } = await ask("lobby");
+  const lobby = await ask(`lobby?most=${FIRST_FILES + 1}`);
   if (signal.aborted) return;
-  const saved = files.filter((file) => file.resume);
-  const records = files.filter((file) => !file.resume);
   const intro = h(
     "div.intro",
     {},
     h("h1", {}, "Take a seat"),
     h("p", {}, "Play against an agent, watch agents play, or go through a recorded game move by move."),
   );
-  const lists = h(
-    "div.lists",
-    {},
-    saved.length > 0 && panel("Continue", fileList(saved, games, "table")),
-    panel("Review", fileList(records, games, "review"), uploader(upload_limit)),
-  );
-  shell(frame, h("div.lobby", {}, intro, newGame(games), lists));
+  shell(frame, h("div.lobby", {}, intro, newGame(lobby.games), fileLists(lobby)));
 }
 
 function newGame(games) {
   const [form, problem] = [h("section.panel.new-game"), h("p.problem", { role: "alert" })];
-  const state = { isWatching: false, seat: 0 };
+  // `picks` and `agents` hold what the person chose. It applies to all cards that allow it.
+  const state = { isWatching: false, seat: 0, picks: {}, agents: [] };
   const update = (changes) => {
     Object.assign(state, changes);
     render();
   };
+  const useGame = (game) => update({ game, cards: game === state.game ? state.cards : game.card_sets[0] });
   const useCards = (cards) => {
-    const options = Object.fromEntries(cards.settings.map((setting) => [setting.name, setting.default]));
-    update({ cards, options, agents: [] });
+    const isLost = ({ name, values }) => name in state.picks && !values.includes(state.picks[name]);
+    update({ cards });
+    const lost = cards.settings
+      .filter(isLost)
+      .map(({ name, label }) => `${title(String(state.picks[name]))} as “${label}”`);
+    if (lost.length) problem.textContent = `These cards do not allow ${lost.join(" or ")}.`;
   };
-  const useGame = (game) => {
-    state.game = game;
-    useCards(game.card_sets[0]);
+  const valueFor = ({ name, values, default: usual }) =>
+    values.includes(state.picks[name]) ? state.picks[name] : usual;
+  const options = () => Object.fromEntries(state.cards.settings.map((setting) => [setting.name, valueFor(setting)]));
+  const seats = () => Array.from({ length: options().num_players ?? state.cards.players }, (_, seat) => seat);
+  const agentAt = (seat) => {
+    const picked = state.agents[state.isWatching ? seat : 0];
+    return state.cards.agents.includes(picked) ? picked : state.cards.agents[0];
   };
-  const seats = () => Array.from({ length: state.options.num_players ?? state.cards.players }, (_, seat) => seat);
-  const agentAt = (seat) => state.agents[state.isWatching ? seat : 0] ?? state.cards.agents[0];
   const start = async (event) => {
-    const { game, cards, options, isWatching } = state;
+    const { game, cards, isWatching } = state;
     const names = seats().map((seat) => (!isWatching && seat === state.seat ? "human" : agentAt(seat)));
     event.target.disabled = true;
     try {
-      const { id } = await ask("tables", { game: game.id, cards: cards.name, options, seats: names }, "Dealing");
-      location.hash = `table/${id}`;
+      const body = { game: game.id, cards: cards.name, options: options(), seats: names };
+      location.hash = `table/${(await ask("tables", body, "Dealing")).id}`;
     } catch (error) {
       problem.textContent = sentence(error.message);
       event.target.disabled = false;
+      event.target.focus();
     }
   };
   const render = () => {
-    const { game, cards, options, isWatching } = state;
+    const { game, cards, isWatching } = state;
     state.seat = Math.min(state.seat, seats().length - 1);
     problem.textContent = "";
     const tile = (each) =>
@@ -75,14 +75,12 @@ function newGame(games) {
         value,
         title(String(value)) + (notes[index] ? `: ${notes[index]}` : ""),
       ]);
-      return choice(label, named, options[name], (value) => update({ options: { ...options, [name]: value } }));
+      return choice(label, named, options()[name], (value) => update({ picks: { ...state.picks, [name]: value } }));
     };
-    const agent = (label, seat) => {
-      const named = cards.agents.map((name) => [name, name]);
-      return choice(label, named, agentAt(seat), (name) => {
-        state.agents[seat] = name;
-      });
-    };
+    const agent = (label, seat) =>
+      choice(label, agentChoices(cards.agents), agentAt(seat), (name) =>
+        update({ agents: Object.assign([], state.agents, { [seat]: name }) }),
+      );
     const cardSets = game.card_sets.map((each) => [each, /^\w+$/.test(each.name) ? title(each.name) : each.name]);
     const places = seats().map((seat) => [seat, `Player ${seat}${seat ? "" : " (starts)"}`]);
     fill(
@@ -109,54 +107,4 @@ function newGame(games) {
   };
   useGame(games[0]);
   return form;
-}
-
-function fileList(files, games, screen) {
-  const box = h("div");
-  const entry = (file) => {
-    const players = file.agents.map((name) => (name === "human" ? "you" : name));
-    const result = file.winner === null ? "no winner" : `${players[file.winner]} won`;
-    const facts = [
-      file.games > 1 ? plural(file.games, "game") : plural(file.moves, "move"),
-      file.games === 1 && file.finished && result,
-      new Date(file.time * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }),
-    ];
-    const name = games.find((game) => game.id === file.game)?.title ?? file.game;
-    const link = h(
-      "a",
-      { href: `#${screen}/${file.id}`, "data-key": file.id },
-      h("span", {}, h("b", {}, name), ` ${players.join(" · ")}`),
-      h("small", {}, facts.filter(Boolean).join(" · ")),
-      h("small", {}, file.name),
-    );
-    return h("li", {}, link);
-  };
-  const show = (count) =>
-    fill(
-      box,
-      files.length
-        ? h("ul.files", {}, files.slice(0, count).map(entry))
-        : h("p.muted", {}, "Finished games appear here."),
-      files.length > count && button("Show more", () => show(count * 4)),
-    );
-  show(PAGE);
-  return box;
-}
-
-function uploader(limit) {
-  const problem = h("p.problem", { role: "alert" });
-  const size = `${limit / 2 ** 20} MiB`;
-  const onchange = async ({ target }) => {
-    const [file] = target.files;
-    if (!file) return;
-    try {
-      if (file.size > limit) throw new Error(`the file is over the limit of ${size}`);
-      location.hash = `review/${(await ask("uploads", file, "Checking the file")).id}`;
-    } catch (error) {
-      problem.textContent = `Cannot open ${file.name}: ${error.message}`;
-      target.value = "";
-    }
-  };
-  const input = h("input", { type: "file", accept: ".jsonl,.json", onchange });
-  return [h("label.field.upload", {}, h("span", {}, `Open a record file, up to ${size}`), input), problem];
 }

@@ -4,8 +4,9 @@ import { boardFor } from "../boards/index.js";
 import { button, choice, fill, h, panel, shortcuts } from "../dom.js";
 import { byMove, scenesOf } from "../film.js";
 import { keyHelp, shell, showRules } from "../shell.js";
-import { ending, percent, sentence } from "../words.js";
-import { chancesOf, graph, sign } from "./graph.js";
+import { agentName, ending, percent, sentence } from "../words.js";
+import { chancesOf, cost, graph, sign } from "./graph.js";
+import { mistakes } from "./mistakes.js";
 
 const LISTED = 60; // moves on each side of the current one, so that a long game stays quick
 const LANDMARKS = { produce: ["Production", "p"], accept: ["Trade", "t"] };
@@ -28,6 +29,7 @@ class Review {
     board: h("div.board"),
     chance: h("h2", {}, "Winning chance"),
     graph: h("div", {}, h("p.muted", {}, "Judging the moves…")),
+    mistakes: h("div"),
     list: h("ol.story.moves"),
   };
 
@@ -49,8 +51,8 @@ class Review {
     };
     const help = { "← →": "step", "Home End": "first, last" };
     const jump = ([noun, key], isWanted) => {
-      const [back, on] = [-1, 1].map((direction) => () => this.seek(direction, isWanted));
-      Object.assign(keys, { [key]: on, [key.toUpperCase()]: back });
+      const [back, on] = [-1, 1].map((direction) => () => this.seek(direction, isWanted, noun));
+      keys[key] = (event) => (event.shiftKey ? back() : on());
       help[key.toUpperCase()] = `next ${noun.toLowerCase()}`;
       const arrow = (text, action, side) => button(text, action, { "aria-label": `${side} ${noun.toLowerCase()}` });
       return h("div.jump", {}, arrow("‹", back, "Previous"), noun, arrow("›", on, "Next"));
@@ -63,7 +65,7 @@ class Review {
     ];
     const views = [
       [null, about.hides_cards ? "All hands" : "Spectator"],
-      ...film.agents.map((name, seat) => [seat, `Player ${seat}: ${name}`]),
+      ...film.agents.map((name, seat) => [seat, `Player ${seat}: ${agentName(name, film.agents)}`]),
     ];
     const arrow = (text, key, label) => button(text, keys[key], { "aria-label": label });
     const prompt = h(
@@ -89,6 +91,7 @@ class Review {
       "aside",
       {},
       h("section.panel", {}, parts.chance, parts.graph, h("div.controls", {}, jumps)),
+      parts.mistakes,
       panel("Moves", parts.list),
       h(
         "div.panel.controls.extras",
@@ -112,7 +115,8 @@ class Review {
   /** In one seat's view of a game with hidden cards, a rival's better move would show its hand. */
   verdictOn(index) {
     const verdict = this.verdicts.get(index);
-    return this.film.about.hides_cards && ![null, verdict?.seat].includes(this.viewer) ? undefined : verdict;
+    const isSecret = this.film.about.hides_cards && ![null, verdict?.seat].includes(this.viewer);
+    return isSecret ? { ...verdict, better: undefined } : verdict;
   }
 
   go(index) {
@@ -120,10 +124,13 @@ class Review {
     this.draw();
   }
 
-  seek(direction, isWanted) {
+  seek(direction, isWanted, noun) {
     let index = this.index + direction;
     while (this.film.moves[index] && !isWanted(index)) index += direction;
     if (this.film.moves[index]) this.go(index);
+    else if (noun === "Mistake" && this.note === undefined)
+      fill(this.parts.message, "The moves are still being judged.");
+    else fill(this.parts.message, `There is no ${direction > 0 ? "later" : "earlier"} ${noun.toLowerCase()}.`);
   }
 
   drawGraph() {
@@ -134,6 +141,7 @@ class Review {
     const kinds = [...new Set(marked.map((each) => each.mark))].sort();
     const legend = kinds.map((mark) => h("span", {}, sign(mark), mark));
     fill(this.parts.graph, picture, h("p.signs", {}, legend), h("p.muted", {}, this.note));
+    fill(this.parts.mistakes, this.verdicts.size > 0 && mistakes(this.film, marked, (index) => this.go(index)));
   }
 
   draw() {
@@ -161,7 +169,7 @@ class Review {
     const place = [scene.clock, move && `move ${index + 1} of ${film.moves.length}`].filter(Boolean).join(" · ");
     const heading = move ? sentence(`Player ${move.seat}: ${move.text}`) : result;
     fill(parts.task, h("small", {}, place), h("strong", { is: { over: !move } }, heading));
-    const loss = verdict?.mark && [sign(verdict.mark), `${sentence(verdict.mark)}, losing ${percent(verdict.loss)}. `];
+    const loss = verdict?.mark && [sign(verdict.mark), `${cost(verdict)}. `];
     fill(parts.message, loss, verdict?.better && sentence(`Better: ${verdict.better}.`));
     parts.slider.value = index;
     parts.slider.setAttribute("aria-valuetext", heading);
@@ -179,7 +187,8 @@ class Review {
     const line = (move, offset) => {
       const at = first + offset;
       const mark = this.verdictOn(at)?.mark;
-      const attributes = { type: "button", tabindex: -1, "aria-current": at === index, onclick: () => this.go(at) };
+      const onclick = () => this.go(at);
+      const attributes = { type: "button", tabindex: -1, "aria-current": at === index, "data-key": at + 1, onclick };
       const words = h("span", {}, h("b", {}, `Player ${move.seat}`), sentence(move.text));
       return h("li", {}, h("button", attributes, h("small", {}, at + 1), words, mark && sign(mark)));
     };
