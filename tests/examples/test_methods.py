@@ -5,7 +5,8 @@ from support import ROOT
 
 
 def test_a_batch_inside_lax_scan_plays_whole_games():
-    code = "from with_jax import main; p = main('duel', 16, 600); print(int((p['rewards'] != 0).sum()), int(p['terminated'].sum()))"
+    code = "from with_jax import main; p = main('duel', 16, 600)\n"
+    code += "print(int((p['rewards'] != 0).sum()), int(p['terminated'].sum()))"
     # In a process of its own, since JAX's threads do not survive the forks of other tests.
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT / "examples", capture_output=True, check=True)
     paid, won = map(int, done.stdout.split()[-2:])

@@ -1,0 +1,61 @@
+"""Programs that follow the last release's manual keep working. `manual.json` has its samples and its reference."""
+
+import importlib
+import inspect
+import json
+import re
+import runpy
+import sys
+from itertools import takewhile
+
+import pytest
+import typer
+
+from alchemy_agents.cli import app
+from support import ROOT, TESTS
+
+RELEASED = json.loads((TESTS / "data" / "manual.json").read_text())
+REFERENCE = runpy.run_path(ROOT / "docs" / "reference.py")
+TODAY = "".join(page.read_text("utf-8") for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")))
+# The samples that today's manual still has are run there.
+CHANGED = [page for page, samples in RELEASED["samples"].items() if not all(each in TODAY for each in samples)]
+
+
+@pytest.mark.parametrize("page", CHANGED)
+def test_the_samples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delitem(sys.modules, "my_net", raising=False)
+    names = {}
+    for sample in RELEASED["samples"][page]:
+        exec(compile(sample, page, "exec"), names)
+
+
+def parameters(call):
+    """Those that go by position, and all."""
+    names = re.findall(r"(?:^|, )(\*{0,2}\w*)(?==|,|$)", re.sub(r"\(.*?\)", "()", call.partition("(")[2][:-1]))
+    return [name for name in takewhile(lambda name: "*" not in name, names) if name], set(names) - {"*", ""}
+
+
+@pytest.mark.parametrize("path", RELEASED["names"])
+def test_every_name_takes_its_arguments(path):
+    module = importlib.import_module(path)
+    for call in RELEASED["names"][path]:
+        name, *member = call.partition("(")[0].split(".")
+        thing = getattr(module, name)
+        if member:
+            thing = getattr(thing, member[0])
+        if "(" in call and not (name == "Kit" and member):  # those functions are the user's
+            now = REFERENCE["call"](
+                name, thing if inspect.isfunction(thing) or hasattr(thing, "_fields") else thing.__init__
+            )
+            (in_order, every), (in_order_now, every_now) = parameters(call), parameters(now)
+            assert in_order_now[: len(in_order)] == in_order, call
+            assert every <= every_now, call
+
+
+def test_every_setting_and_flag_is_still_there():
+    assert set(RELEASED["settings"]) <= {name for name, *_ in REFERENCE["settings"]()}
+    tables = REFERENCE["commands"](typer.main.get_command(app), "alchemy")
+    flags = {table.split("`")[1]: set(re.findall(r"^\| `(.*?)`", table, re.MULTILINE)) for table in tables}
+    for command, released in RELEASED["flags"].items():
+        assert set(released) <= flags[command], command
