@@ -216,7 +216,12 @@ def test_the_teacher_goes_on_advising_only_against_the_named_opponents(opponent,
 def test_sharpness_makes_an_imitating_policy_more_decided():
     entropies = []
     for sharpness in (1.0, 3.0):
-        imitation = {"imitation.share": 0.95, "imitation.minibatch": 16, "imitation.sharpness": sharpness}
+        imitation = {
+            "preset": "slots",
+            "imitation.share": 0.95,
+            "imitation.minibatch": 16,
+            "imitation.sharpness": sharpness,
+        }
         trainer = trainer_for("duel", steps=256 * 20, **imitation)
         entropies.append([trainer.advance() for _ in range(20)][-1]["entropy"])
     assert entropies[1] < 0.8 * entropies[0]
