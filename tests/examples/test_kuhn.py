@@ -10,7 +10,7 @@ from PIL import Image
 
 from alchemy_agents import evaluate, read_records, run_search, train
 from alchemy_agents.studies import tournament
-from alchemy_env import GAMES, AlchemyEnv, Batch, InputError, make_game
+from alchemy_env import GAMES, AlchemyEnv, Batch, Game, InputError, make_game
 from support import alchemy, play
 from third_games import ROOT, THIRD_GAMES
 
@@ -87,6 +87,16 @@ def test_terminal_play_shows_one_card_and_resumes(monkeypatch, capsys):
     monkeypatch.setattr(sys, "stdin", io.StringIO("1\n" * 100))
     assert alchemy("play", "kuhn", "--resume", "mine.jsonl") == 0
     assert read_records(next(Path("runs/games").iterdir()))[0].finished
+
+
+def test_without_conceal_a_seat_has_no_view():
+    careless = type("Careless", (type(make_game("kuhn")),), {"conceal": Game.conceal})
+    env = AlchemyEnv(careless())
+    for seed in range(6):
+        env.reset(seed=seed)
+        with pytest.raises(InputError, match="conceal"):
+            env.seat_view("player_0")
+    assert env.seat_view(None)["hands"] == env.snapshot()["hands"]
 
 
 def test_the_folder_is_a_command():

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from alchemy_agents.core.records import Record, distinct, read_records
-from alchemy_agents.evaluation.matches import evaluate
+from alchemy_agents.evaluation.matches import Result, evaluate
 from alchemy_agents.registry import AgentSpec
 from alchemy_env import Game
 
@@ -17,7 +17,13 @@ def play_games(
     game: str | Game, agents: Sequence[AgentSpec], games: int, seed: int = 0, **options: Any
 ) -> list[Record]:
     """Play a match as `evaluate` does, and return its records."""
+    return recorded_match(game, agents, games, seed, **options)[1]
+
+
+def recorded_match(
+    game: str | Game, agents: Sequence[AgentSpec], games: int, seed: int = 0, **options: Any
+) -> tuple[Result, list[Record]]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "games.jsonl")
-        evaluate(game, agents, games, seed, record=path, **options)
-        return read_records(path, getattr(game, "cards", options.get("cards")))
+        result = evaluate(game, agents, games, seed, record=path, **options)
+        return result, read_records(path, getattr(game, "cards", options.get("cards")))

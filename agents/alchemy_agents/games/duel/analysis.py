@@ -99,7 +99,7 @@ def balance_tables(decisions: pd.DataFrame, cards: CardSet) -> dict[str, pd.Data
 
 def pace(decisions: pd.DataFrame) -> pd.DataFrame:
     """The turn in which the winner first holds each metal, and makes gold. The starting Lead counts as turn 0."""
-    won = decisions[decisions["final_return"] != 0]
+    won = decisions[(decisions["final_return"] != 0) & ~decisions["forfeited"]]
     # A row shows the items before its move, so they came with the row before.
     dated = won.assign(turn=won.groupby("game")["turn"].shift(fill_value=-1))
     firsts = {
