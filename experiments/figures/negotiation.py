@@ -4,15 +4,16 @@ from pathlib import Path
 
 from alchemy_agents.analysis.sampling import play_games
 from alchemy_agents.analysis.trades import trades_frame
-from alchemy_agents.studies.negotiation import MAX_ROUNDS, benchmark_game, negotiation
+from alchemy_agents.games.opus.tasks import MARKET_OPTIONS
+from alchemy_agents.studies.negotiation import benchmark_game, negotiation
 from figures.common import Rows, figure, match, rows_of
 
-COLUMNS = ("score", "games with a trade", "wins without trading", "lopsided's wins")
+COLUMNS = ("score", "trades that help it", "wins that trading adds", "lopsided's wins")
 
 
 def benchmark(_folder: Path) -> Rows:
     for agent, offers, games in (
-        *((agent, "pairs", 1000) for agent in ("greedy-v0", "lopsided-v0", "ppo-v1")),
+        *((agent, "pairs", 1000) for agent in ("random-v0", "greedy-v0", "lopsided-v0", "ppo-v1")),
         ("ppo-v1", "bundles", 400),
     ):
         measures, row = negotiation(agent, games, offers=offers), {"agent": agent, "offers": offers, "games": games}
@@ -22,9 +23,11 @@ def benchmark(_folder: Path) -> Rows:
 
 
 def matches(_folder: Path) -> Rows:
-    market = {"cards": "market", "offers": "pairs", "max_rounds": MAX_ROUNDS}
-    for agent, rival, seats in (*(("ppo-v1", "greedy", seats) for seats in (3, 5, 6)), ("mcts:64+ppo", "ppo-v1", 4)):
-        row = match("opus", agent, rival, 600, num_players=seats, **market)
+    for agent, rival, seats in (
+        *(("ppo-v1", "greedy", seats) for seats in (3, 5, 6)),
+        ("mcts-v1:64+ppo-v1", "ppo-v1", 4),
+    ):
+        row = match("opus", agent, rival, 600, num_players=seats, **MARKET_OPTIONS)
         del row["options"]
         yield {"seats": seats, "par": 1 / seats} | row
 

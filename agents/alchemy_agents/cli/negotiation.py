@@ -16,12 +16,12 @@ from alchemy_env.formats.files import user_path
 
 def negotiation(
     agent: Annotated[str, Argument(metavar="AGENT", help=o.AGENTS_HELP)],
-    games: Annotated[int, Option(help="For each of the four measures.")] = 1000,
+    games: Annotated[int, Option(help="For each measure.")] = 1000,
     seed: o.Seed = 0,
     offers: Annotated[str, Option(help="pairs, as in the benchmark, or bundles.")] = "pairs",
     out: o.NewFolder = None,
 ) -> None:
-    """Score an agent on the negotiation benchmark: Opus's market at four seats."""
+    """Measure how an agent trades, on Opus's market at four seats."""
     from alchemy_agents.studies.negotiation import MEASURES, measures
 
     o.require_new(out)

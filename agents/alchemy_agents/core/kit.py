@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 from alchemy_agents.core.agent import Agent, Request
 from alchemy_agents.core.guide import Guide
 from alchemy_agents.core.knowledge import Knowledge
+from alchemy_agents.core.tasks import Task
 from alchemy_env import Game, InputError
 from alchemy_env.catalog import game_id
 from alchemy_env.core.positions import Positions
@@ -58,6 +59,7 @@ class Kit:
     counters: Callable[[Any], Sequence[str]] = lambda _game: ()  # further scripted responses, for `exploitability`
     # Classes like `SearchAgent` by version, the newest first, for a game whose tree search has more than "-v0".
     tree_searches: Mapping[str, Callable[..., Agent]] = field(default_factory=dict)
+    tasks: Sequence[Task] = ()  # of the benchmark
 
 
 _kits: dict[str, Kit] = {}

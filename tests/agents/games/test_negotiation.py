@@ -1,4 +1,3 @@
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -6,7 +5,8 @@ from alchemy_agents import evaluate, read_records
 from alchemy_agents.analysis.frames import decisions_frame
 from alchemy_agents.analysis.trades import plot_trades, trade_summary, trades_frame
 from alchemy_agents.games.opus.distance import Distances
-from alchemy_agents.studies.negotiation import benchmark_game, negotiation
+from alchemy_agents.games.opus.offers import own_trades
+from alchemy_agents.studies.negotiation import benchmark_game, negotiation, never_trading
 from alchemy_env import InputError, make_game
 from support import TESTS, alchemy, cards_in
 
@@ -73,19 +73,29 @@ def test_the_trades_command_with_and_without_offers(recorded, tmp_path):
         trades_frame(TESTS / "data" / "format1" / "duel.jsonl")
 
 
-def test_the_benchmark_tells_a_trader_from_a_policy_that_never_trades(tmp_path):
+def test_the_measures_tell_a_trader_from_agents_that_trade_blindly_or_never(tmp_path):
     game = benchmark_game()
-    trading = np.array([move.kind in ("offer", "accept") for move in game.moves])
-    quiet = negotiation(lambda decisions: (decisions.action_mask & ~trading).argmax(axis=1), 8)["share"]
-    assert quiet[1] == 0
-    assert alchemy("negotiation", "greedy", "--games", 100, "--out", tmp_path / "scores") == 0
-    even, traded, alone, _ = pd.read_csv(tmp_path / "scores" / "negotiation.csv")["share"]
-    assert alone < even < 0.4 < 0.9 < traded
+    assert negotiation(never_trading("greedy", game), 8)["share"][1] == 0
+    assert alchemy("negotiation", "greedy", "--games", 120, "--out", tmp_path / "scores") == 0
+    able, blind = pd.read_csv(tmp_path / "scores" / "negotiation.csv"), negotiation("random", 120)
+    assert (able["share"][:3] > blind["high"][:3]).all()
+    assert able["share"][3] < blind["low"][3]
+
+
+def test_own_trades_are_those_of_the_first_agent(recorded):
+    trades, own = trades_frame(recorded).query("answer == 'accepted'"), own_trades(read_records(recorded))
+    gains = [
+        getattr(row, f"{side}_distance_after") < getattr(row, f"{side}_distance_before")
+        for row in trades.itertuples()
+        for side in ("proposer", "partner")
+        if getattr(row, side) == row.game % 4
+    ]
+    assert sorted(own["gains"]) == sorted(gains) != []
 
 
 def test_a_failure_keeps_the_measures_that_are_done(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    # It fails when it holds two seats of one game, as it first does in the second measure.
+    # It fails when it holds two seats of one game, as it first does in the last measure.
     (tmp_path / "fragile.py").write_text(
         "seats = {}\n"
         "def policy(decisions):\n"
@@ -94,5 +104,5 @@ def test_a_failure_keeps_the_measures_that_are_done(tmp_path, monkeypatch, capsy
         "    return decisions.action_mask.argmax(axis=1)\n"
     )
     assert alchemy("negotiation", "fragile:policy", "--games", 4, "--out", "scores") == 1
-    assert pd.read_csv("scores/negotiation.csv")["measure"].tolist() == ["wins against three greedy"]
+    assert pd.read_csv("scores/negotiation.csv")["games"].tolist() == [4, 4, 4]
     assert "wins against three greedy" in capsys.readouterr().out

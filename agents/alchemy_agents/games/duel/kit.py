@@ -12,6 +12,7 @@ from alchemy_agents.games.duel.engines import SHIPPED, make_engine
 from alchemy_agents.games.duel.greedy import KNOWLEDGE
 from alchemy_agents.games.duel.guide import DuelGuide
 from alchemy_agents.games.duel.slots import slot_map
+from alchemy_agents.games.duel.tasks import TASKS
 from alchemy_env.duel.game import Duel
 from alchemy_env.duel.random_cards import random_cards
 
@@ -49,4 +50,5 @@ KIT = Kit(
     behaviours=behaviours,
     slots=slot_map(),
     balance=balance_tables,
+    tasks=TASKS,
 )

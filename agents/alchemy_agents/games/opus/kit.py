@@ -11,6 +11,7 @@ from alchemy_agents.games.opus.hoarders import make_hoarder
 from alchemy_agents.games.opus.learning.plans import progress
 from alchemy_agents.games.opus.lookahead import TREE_SEARCHES, guided_search
 from alchemy_agents.games.opus.passive import make_passive
+from alchemy_agents.games.opus.tasks import TASKS
 from alchemy_env.opus.cards import load_cards
 from alchemy_env.opus.game import Opus
 from alchemy_env.opus.random_cards import random_cards
@@ -37,5 +38,6 @@ KIT = Kit(
     behaviours=behaviours,
     ladder=goal_ladder,
     progress=progress,
+    tasks=TASKS,
     counters=lambda game: [f"hoarder:{card}" for card in game.cards.procedures],
 )

@@ -1,0 +1,44 @@
+"""The benchmark's command."""
+
+from typing import Annotated, Any
+
+import pandas as pd
+from typer import Argument, Option
+
+from alchemy_agents.cli import options as o
+from alchemy_agents.cli.display import print_table, progress_bar, showing_failures
+
+
+def benchmark(
+    task: Annotated[str, Argument(metavar="TASK", help="duel, opus-solo, opus-race or market.")],
+    agents: Annotated[list[str], Argument(metavar="AGENT...", help=f"A sweep's folder, or {o.AGENTS_HELP}")],
+    out: o.Out = None,
+    quick: Annotated[bool, Option("--quick", help="Play a tenth of the games.")] = False,
+    games: Annotated[int | None, Option(help="Play about so many games in all, instead of the task's own.")] = None,
+    track: Annotated[str | None, Option(help="plain or assisted, for agents whose weights do not say.")] = None,
+    workers: o.Workers = None,
+    ray: o.Ray = None,
+) -> None:
+    """Score agents from 0 to 100 on a task of the benchmark. The same command goes on after a stop."""
+    from alchemy_agents.studies.benchmark import benchmark as score
+
+    with showing_failures(_show), progress_bar("matches") as report:
+        result = score(
+            task, agents, out, quick=quick, games=games, track=track, workers=workers, ray=ray, on_progress=report
+        )
+    _show(result)
+
+
+def _show(result: Any) -> None:
+    if len(tables := result.tables()) > len(result.scores):
+        print_table(_in_points(tables.assign(held_out=tables["held_out"].map({True: "yes", False: ""}))), "By table")
+    print_table(_in_points(result.summary()), f"Scores on {result.task}, from 0 to 100")
+    print(f"The results are in {result.folder}")
+
+
+def _in_points(frame: pd.DataFrame) -> pd.DataFrame:
+    points = frame.select_dtypes(float).drop(columns="truncated")
+    return frame.assign(**points.map("{:5.1f}".format))
+
+
+COMMANDS = (benchmark,)

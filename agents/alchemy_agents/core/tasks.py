@@ -1,0 +1,40 @@
+"""How a game describes the fixed panels on which agents are scored."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from alchemy_agents.core.records import Record
+
+ITSELF = "itself"  # as a rival: the agent that is scored
+
+
+class Table(NamedTuple):
+    """One line of a panel: who sits at the other seats, for how many games, and with which of the game's options."""
+
+    rivals: tuple[str, ...]
+    games: int
+    options: Mapping[str, Any] = {}
+    held_out: bool = False  # no method may train against these rivals
+
+
+@dataclass(frozen=True)
+class Task:
+    """A task of the benchmark. Any change to what it plays or how it scores is a new version."""
+
+    name: str
+    version: int
+    game: str
+    tables: tuple[Table, ...]
+    # Other options that an agent may play under, if its weights do not fit the tables' own.
+    alternative: Mapping[str, Any] = field(default_factory=dict)
+    # Columns from a match's records, for the agent that starts in seat 0. One named `score` takes the place of wins.
+    measure: Callable[[list[Record]], Mapping[str, Sequence[Any]]] | None = None
+    # A figure from the means of the other columns, and a title.
+    picture: Callable[[Mapping[str, float], str], Any] | None = None
+    # Released agents that trained against a held-out rival, or are one, and whose weights do not say so.
+    met_held_out: tuple[str, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return f"{self.name}-v{self.version}"
