@@ -6,8 +6,6 @@ from pathlib import Path
 import pandas as pd
 
 from alchemy_agents import make_agent
-from alchemy_agents.analysis.sampling import play_games
-from alchemy_agents.evaluation.review import calibration, review
 from alchemy_agents.studies.balance import balance
 from alchemy_agents.studies.generalize import generalize
 from alchemy_agents.studies.tournament import tournament
@@ -70,13 +68,6 @@ def training(folder: Path) -> Rows:
         yield row
 
 
-def chances(_folder: Path) -> Rows:
-    decisions = review(play_games("duel", ["engine:200", "engine:300"], 200), budget=500)
-    for row in rows_of(calibration(decisions)):
-        counts = {"the mover's chance": row.band, "decisions": row.decisions, "mean chance": row.chance}
-        yield counts | figure("the mover won", row.win_rate, row.low, row.high)
-
-
 def fairness(_folder: Path) -> Rows:
     columns = {
         "engine, default cards": balance("engine:300", 2400),
@@ -107,7 +98,6 @@ TABLES = {
     "duel-ladder": ladder,
     "duel-pace": pace,
     "duel-training": training,
-    "duel-chances": chances,
     "duel-exploitability": lambda folder: responses("duel", folder, 200_000, 100),
     "duel-balance": fairness,
     "duel-energy": energy,

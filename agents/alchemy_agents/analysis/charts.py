@@ -104,5 +104,6 @@ def finding(tables: pd.DataFrame | Mapping[str, pd.DataFrame], sentence: str, st
         ranked, words = table.sort_values("value"), {}
         for end, row in (("low", ranked.iloc[0]), ("high", ranked.iloc[-1])):
             words[end] = str(row.iloc[0]).replace("_", " ")
-            words[f"{end}_value"] = f"{row['value']:{style}} ({row['low']:{style}} to {row['high']:{style}})"
+            interval = f" ({row['low']:{style}} to {row['high']:{style}})" if pd.notna(row["low"]) else ""
+            words[f"{end}_value"] = f"{row['value']:{style}}{interval}"
         print(f"{name}: " * bool(name) + sentence.format(**words))

@@ -87,17 +87,22 @@ def _draw(axes: Any, runs: pd.DataFrame, x: str, value: str, scale: float, names
     return lines
 
 
-def plot_crossplay(rates: pd.DataFrame, seats: int) -> Figure:
+def plot_crossplay(rates: pd.DataFrame, truncated: pd.DataFrame, seats: int) -> Figure:
     """A square of win rates, white where the row wins its even share."""
     size, values = 3.5 + 0.35 * min(len(rates), 30), rates.to_numpy(float)
     folders = {os.path.dirname(name) for name in rates.index}
     names = [os.path.basename(name) if len(folders) == 1 else name for name in rates.index]
     figure = Figure(figsize=(size + 1, size), layout="constrained")
     axes = figure.subplots()
-    axes.imshow(np.interp(values, [0, 1 / seats, 1], [0, 0.5, 1]), cmap="RdBu", vmin=-0.2, vmax=1.2)
+    axes.imshow(np.interp(values, [0, 1 / seats, 1], [0, 0.5, 1]), cmap="RdBu", vmin=-0.4, vmax=1.4)
     for (row, column), rate in np.ndenumerate(values) if len(rates) <= _MOST_LABELLED else ():
-        axes.text(column, row, "" if np.isnan(rate) else f"{100 * rate:.0f}", ha="center", va="center")
+        cut = truncated.to_numpy(float)[row, column]
+        label = "" if np.isnan(rate) else f"{100 * rate:.0f}" + f"\n({100 * cut:.0f})" * bool(cut)
+        axes.text(column, row, label, ha="center", va="center")
     axes.set_xticks(range(len(names)), names, rotation=40, ha="right", parse_math=False)
     axes.set_yticks(range(len(names)), names, parse_math=False)
-    axes.set_title("Games won by the row against the column (%)")
+    axes.set_title(
+        "Games won by the row against the column (%)"
+        + "\nIn brackets, those truncated" * bool(truncated.any(axis=None))
+    )
     return figure

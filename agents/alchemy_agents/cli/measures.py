@@ -114,8 +114,8 @@ def review(
         worst = decisions.nlargest(_WORST_MOVES, "loss").query("loss > 0").sort_index()
         print_table(_listing(worst), f"The costliest of {len(decisions)} decisions; --out writes them all")
     print_table(tables["players"], f"Judged by {decisions.attrs['judge']}")
-    if decisions.attrs["rough"]:
-        print("These values are rough: they are a network's own, from the mover's view and without search.")
+    if caveat := decisions.attrs["caveat"]:
+        print(caveat)
 
 
 def _listing(decisions: pd.DataFrame) -> pd.DataFrame:

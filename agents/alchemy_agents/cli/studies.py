@@ -118,6 +118,8 @@ def crossplay(
 
     def show(result: Crossplay) -> None:
         print_table(result.matrix, "The row's win rate when the column takes every other seat", percent=True)
+        if truncated := result.matches["truncated"].mean():
+            print(f"{truncated:.1%} of the games were truncated, and count as not won.")
         print(f"The results, their intervals and crossplay.png are in {result.folder}")
 
     with showing_failures(show), progress_bar("matches") as report:

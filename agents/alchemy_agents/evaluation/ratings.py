@@ -4,7 +4,7 @@ import math
 from graphlib import TopologicalSorter
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, shortest_path
 from scipy.special import expit, log_expit, logit, logsumexp, softmax
@@ -84,7 +84,7 @@ class _League:
             self.strengths = minimize(loss, self.strengths, jac=True, hess=curvature, method="trust-ncg").x
         self.covariance = np.linalg.inv(curvature(self.strengths))
         # How far each deal pulls each strength. All matches share their deals, so their luck need not cancel.
-        surprises = points[..., 0] - points.sum(axis=2) * expit(gap @ self.strengths)[:, None]
+        surprises = points[..., 0] - points.sum(axis=2) * expit(np.asarray(gap @ self.strengths))[:, None]
         self.pulls = self.covariance @ (gap.T @ surprises)
 
     def measured_from(self, origin: Array) -> tuple[Array, Array]:
@@ -106,8 +106,8 @@ def nash_average(shares: Array) -> tuple[Array, Array]:
     def dual(prices: Array) -> tuple[float, Array]:
         return float(logsumexp(edges @ prices)), edges.T @ softmax(edges @ prices)
 
-    bounds, options = [(0, None)] * len(edges), {"ftol": 1e-14, "gtol": 1e-8}
-    mix = softmax(edges @ minimize(dual, np.zeros(len(edges)), jac=True, bounds=bounds, options=options).x)
+    start, bounds = np.zeros(len(edges)), Bounds(0, np.inf)
+    mix = softmax(edges @ minimize(dual, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x)
     return mix.round(4), (0.5 + edges @ mix / 2).round(4)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -59,7 +60,7 @@ def crossplay(
     settings = {"game": repr(variants), "agents": names, "games": games, "seed": seed}
     with study_folder(out, "crossplay", settings, players) as folder:
         failures: dict[str, Exception] = {}
-        cells = {}
+        cells: dict[tuple[int, ...], dict[Any, Any]] = {}
         for key, result in play_matches(folder, matches, workers, ray, on_progress, failures):
             own, rival, *_ = result.summary().drop(columns="agent").to_dict("records")
             cells |= ({pairs[key][::-1]: rival} if seats == 2 else {}) | {pairs[key]: own}
@@ -67,9 +68,12 @@ def crossplay(
         if not cells:
             return conclude(folder, {}, by_match, None)
         table = pd.DataFrame([{"run": names[a], "rival": names[b], **cells[a, b]} for a, b in sorted(cells)])
-        rates = table.pivot(index="run", columns="rival", values="win_rate").reindex(index=names, columns=names)
+        rates, truncated = (
+            table.pivot(index="run", columns="rival", values=name).reindex(index=names, columns=names)
+            for name in ("win_rate", "truncated")
+        )
         with replacing(folder / "crossplay.png") as scratch:
-            plot_crossplay(rates, seats).savefig(scratch, dpi=110)
+            plot_crossplay(rates, truncated, seats).savefig(scratch, dpi=110)
         corner = "run" if "run" not in names else "run/"
         tables = {"matrix": rates.rename_axis(index=corner, columns=None).reset_index(), "matches": table}
         return conclude(folder, tables, by_match, Crossplay(folder, **tables))

@@ -91,8 +91,8 @@ def tournament(
         by_match = {" vs ".join(names[index] for index in tables[key]): error for key, error in failures.items()}
         if not summary:
             return conclude(folder, {}, by_match, None)
-        *frames, rounds = summary.values()
-        return conclude(folder, summary, by_match, Standings(folder, *frames, tuple(rounds["circle"])))
+        frames = summary["ratings"], summary["win_matrix"], summary["matches"]
+        return conclude(folder, summary, by_match, Standings(folder, *frames, tuple(summary["circles"]["circle"])))
 
 
 def _require_size(agents: int, seats: int, games: int) -> None:

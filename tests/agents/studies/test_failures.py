@@ -122,6 +122,7 @@ def test_a_damaged_manifest_is_named():
         play(["greedy", "random"])
 
 
+@pytest.mark.filterwarnings("ignore:.*played again")
 @pytest.mark.parametrize("out", ["study", None])
 def test_a_folder_goes_on_with_the_version_that_a_bare_name_meant(out, monkeypatch):
     def versions(newest):

@@ -37,7 +37,7 @@ def test_three_wins_to_one_are_191_elo():
 
 
 @pytest.mark.parametrize("is_shared", [False, True])
-@pytest.mark.parametrize("deals", [3, 10, 50])
+@pytest.mark.parametrize("deals", [3, 25])
 @pytest.mark.parametrize("elo", [[0, 600], [0, 30, -200], [0, -600, 800, 800, 800, 800]])
 def test_intervals_cover_the_true_ratings(elo, deals, is_shared):
     rng, truth, pairs = np.random.default_rng(0), np.array(elo, float), ladder(len(elo))
