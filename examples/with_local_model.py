@@ -17,7 +17,6 @@ from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
 
 from alchemy_agents import evaluate
-from alchemy_agents.core.answers import keeping_answers
 from alchemy_agents.interop.llm import LanguageModel
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -102,9 +101,8 @@ with tempfile.TemporaryDirectory() as scratch:
     write_gguf(Path(snapshot_download(MODEL, allow_patterns=[*FILES, "model.safetensors"])), weights)
     server = serve(weights)
     try:
-        with keeping_answers(args.game, args.out):
-            record = args.out / f"{args.game}.jsonl"
-            result = evaluate(game, [model, *["greedy-v0"] * rivals], args.games, record=record, **options)
+        record = args.out / f"{args.game}.jsonl"
+        result = evaluate(game, [model, *["greedy-v0"] * rivals], args.games, record=record, **options)
     finally:
         server.terminate()
         server.wait()

@@ -1,5 +1,6 @@
-"""The command that turns records into data for other tools."""
+"""The commands that feed trainers of language models."""
 
+import socket
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ from typer import Argument, Option
 
 from alchemy_agents.cli import options as o
 from alchemy_agents.core.records import read_records
+from alchemy_env.errors import whole_number
 
 
 def export(
@@ -27,4 +29,28 @@ def export(
     print(f"Wrote {count} conversations to {out}")
 
 
-COMMANDS = (export,)
+def openenv(
+    game: o.GameName,
+    opponent: Annotated[str, Option(help=f"Plays the other seats: {o.AGENTS_HELP}")] = "greedy",
+    host: Annotated[str, Option(help="Anyone who can reach this address can play.")] = "127.0.0.1",
+    port: Annotated[int, Option(help="0 takes any free port.")] = 8000,
+    sessions: Annotated[int, Option(help="Clients at once, each with its own game.")] = 64,
+    list_moves: Annotated[bool, Option(help="List the legal moves in each prompt.")] = True,
+    cards: o.Cards = None,
+    players: o.Players = None,
+    goal: o.Goal = None,
+    option: o.GameOptions = None,
+) -> None:
+    """Serve one seat of a game, in text, to OpenEnv's clients."""
+    import uvicorn
+
+    from alchemy_agents.interop.openenv import make_app
+
+    options = o.game_options(game, cards, players, goal, option)
+    app = make_app(game, opponent, sessions=sessions, list_moves=list_moves, **options)
+    with socket.create_server((host, whole_number("--port", port, 0, 65535))) as listener:
+        print(f"Serving {game} at http://{host}:{listener.getsockname()[1]}; Ctrl-C stops it", flush=True)
+        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+
+
+COMMANDS = (export, openenv)

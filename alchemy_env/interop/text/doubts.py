@@ -12,8 +12,8 @@ _DISMISSES_LAST = re.compile(
     rf"{_NEGATIONS}|\?|\b(?:but|[wc]ould|might|bad|wors[et]|wrong|mistake|risky|tempting|option|possible|los[et]s?)\b"
 )
 _RETRACTS = re.compile(
-    r"\b(?:no(?= ?[.,!]|$)|nope|wait|actually|instead|however|rather|reject|refuse|second thoughts?|my mind"
-    r"|i (?:won['\u2019]t|will not|pass))\b"
+    r"\b(?:(?:no|wait)(?= ?[.,!]|$)|nope|actually|instead|however|rather|reject|refuse|second thoughts?|my mind"
+    r"|i (?:won['\u2019]t|will not|pass)|final (?:answer|move|choice|decision)(?=\W{0,3}:| is))\b"
 )
 _LIST_JOINT = re.compile(r"(?:[^\w.!]|\d\.?|\b(?:and|then)\b)*+")
 

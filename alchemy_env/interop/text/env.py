@@ -10,6 +10,10 @@ from alchemy_env.interop.text.narrator import Narrator
 from alchemy_env.interop.text.replies import TRIES, InvalidReplyError
 
 
+def forfeit_returns(game: Game, forfeited: int) -> list[float]:
+    return [-1.0 if seat == forfeited else 1 / (game.num_players - 1) for seat in range(game.num_players)]
+
+
 class TextEnv:
     """`game` is a name or a game, and the keywords are its options. `list_moves=False` shows no list of moves."""
 
@@ -40,10 +44,9 @@ class TextEnv:
     @property
     def returns(self) -> list[float]:
         """By seat, and 0 until the end. A seat that forfeits gets −1, and the others share 1."""
-        players = self.game.num_players
         if self.forfeited is None:
             return list(self.env.positions.returns(ONLY_ROW)[0].tolist())
-        return [-1.0 if seat == self.forfeited else 1 / (players - 1) for seat in range(players)]
+        return forfeit_returns(self.game, self.forfeited)
 
     def observe(self) -> str:
         """The text for `player`. It starts with the rules, until that seat has replied once."""

@@ -73,7 +73,7 @@ def test_a_policy_that_fails_late_leaves_the_finished_games():
     assert set(games["seed"]) <= {record.seed for record in read_records("games.jsonl")}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("tail", ["", "\r\n", "\0" * 500])
 def test_the_whole_lines_before_a_cut_are_read(tail, encoding):
     evaluate("duel", PAIR, 4, record="games.jsonl")

@@ -12,10 +12,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 
 from alchemy_agents import AgentError, TextAgent, evaluate, make_agent, read_records
-from alchemy_agents.core.answers import keeping_answers
 from alchemy_agents.core.journal import ForfeitError, OutageError, TokenCapError, journal_of
 from alchemy_agents.evaluation.restricted import forbid, force
 from alchemy_agents.interop.chat import export_chat
@@ -368,8 +368,7 @@ def test_there_is_no_default_host(url, monkeypatch):
 
 def test_a_stopped_match_asks_only_what_was_not_answered(server):
     def play(model="llm:m"):
-        with keeping_answers("a match"):
-            return evaluate("duel", [model, "random"], 20, max_turns=2).games
+        return evaluate("duel", [model, "random"], 20, max_turns=2).games
 
     whole, asked, working = play(), len(server.requests), server.answer
     assert not Path("runs").exists()
@@ -391,9 +390,22 @@ def test_a_stopped_match_asks_only_what_was_not_answered(server):
 
 def test_answers_are_not_taken_over_from_another_model_at_the_same_address(server):
     for server.model in "small", "large":
-        with pytest.raises(TokenCapError), keeping_answers("a match"):
+        with pytest.raises(TokenCapError):
             evaluate("duel", ["llm:m,token_cap=1,concurrency=1", "random"], 2)
     assert len(server.requests) == 2
+
+
+def test_two_endpoints_meet_on_the_command_line_and_the_results_show_what_ran_and_its_cost(server, tmp_path):
+    with serving() as other:
+        other.model, names = "larger", ["llm:m", f"llm:m,url={other.url}"]
+        flags = "--games", 2, "--option", "max_turns=2", "--workers", 0, "--out", "out"
+        assert alchemy("tournament", "duel", *names, *flags) == 0
+    rows = pd.read_csv("out/ratings.csv").set_index("agent").loc[names]
+    expected = [[100 * len(each.requests), 10 * len(each.requests), 4 * len(each.requests)] for each in (server, other)]
+    assert rows[["tokens_in", "tokens_out", "tokens_reasoning"]].values.tolist() == expected
+    stored = "".join(file.read_text("utf-8") for file in Path("out").rglob("*.json"))
+    assert all(fact in stored for fact in ("larger", "weights-7", server.url))
+    assert KEY not in stored
 
 
 def test_a_tournament_counts_forfeits(server, tmp_path):

@@ -170,6 +170,7 @@ def test_the_final_answer_is_played(reply):
         "[accept] would be foolish.",
         "[accept]\nWait, I need that Water.",
         "[decline] or [accept]",
+        "[accept] gets me Fire. Final answer: keep the Water",
         "Legal moves: [decline] [accept]",
         "1. [decline]\n2. [accept]",
         "~~[accept]~~",
