@@ -15,7 +15,10 @@ EXPORTING = ("alchemy_env", "alchemy_env.duel_v0", "alchemy_env.opus_v0", "alche
 # Of these, every function and class that is defined there and has a docstring.
 MODULES = (
     *(f"alchemy_agents.studies.{name}" for name in ("tournament", "sweep", "compare", "exploitability", "balance")),
-    *(f"alchemy_agents.studies.{name}" for name in ("generalize", "negotiation", "panel", "intervene")),
+    *(
+        f"alchemy_agents.studies.{name}"
+        for name in ("generalize", "negotiation", "panel", "intervene", "crossplay", "benchmark")
+    ),
     *(
         f"alchemy_agents.analysis.{name}"
         for name in ("frames", "sampling", "tables", "charts", "duel", "opus", "trades", "behaviours")

@@ -1,1 +1,1 @@
-"""Further learners, written with the public hooks alone. Each is also the example of its hooks."""
+"""Further learners, each the example of its hooks. They use only names that `alchemy_agents` exports."""

@@ -10,7 +10,10 @@ import numpy as np
 import torch
 from torch.nn.functional import mse_loss
 
-from alchemy_agents import Context, Decisions, Learner, Rollout, Tree
+from alchemy_agents.core.agent import Decisions
+from alchemy_agents.search.tree import Tree
+from alchemy_agents.training.learner import Context, Learner
+from alchemy_agents.training.transitions import Rollout
 from alchemy_env import InputError
 from alchemy_env.errors import number, whole_number
 from alchemy_env.jit.fields import Array
