@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from alchemy_agents.core.agent import Assessment, Request
-from alchemy_agents.search.insight import PROVEN, WIN, Insight, LookaheadAgent, as_words, preferences
+from alchemy_agents.search.insight import PROVEN, WIN, Insight, InsightAgent, as_words
+from alchemy_agents.search.lookahead import preferences
 from alchemy_agents.search.minimax import EXPLORATION, ROOT, grow_kernel, new_graph
 from alchemy_agents.search.proofs import MAX_DECISIONS, Prover
 from alchemy_agents.search.sparse import scratch_for
@@ -65,7 +66,7 @@ class Analysis:
         return bool(self.proven[self.action] < 0)
 
 
-class Engine(LookaheadAgent):
+class Engine(InsightAgent):
     """Looks at about `budget` positions a move. It draws no random numbers, and threads may share it."""
 
     def __init__(

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from alchemy_agents.core.agent import Agent, Assessment, Request
+from alchemy_agents.core.agent import Request
+from alchemy_agents.search.lookahead import LookaheadAgent, preferences
 from alchemy_agents.search.sparse import Layers, Scratch, evaluate, pack, scratch_for
-from alchemy_env import AlchemyEnv, Game
+from alchemy_env import Game
 from alchemy_env.core.kernels import Rules
 from alchemy_env.core.positions import Positions
 from alchemy_env.jit.compiled import inlined, jitable, kernel
@@ -105,12 +106,6 @@ def inputs_of(insight: Insight, positions: Positions, rows: Array) -> Array:
     return inputs
 
 
-def preferences(scores: Array) -> Array:
-    """Scores as probabilities, for showing. A move that is a tenth worse gets about a third of the weight."""
-    weights = np.exp(10 * (scores.astype(float) - scores.max(axis=-1, keepdims=True)))
-    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
-
-
 class LookaheadJudge:
     """Lets tree search use a value network: priors and values both come from the scores of the moves."""
 
@@ -128,23 +123,14 @@ class LookaheadJudge:
         return priors, values
 
 
-class LookaheadAgent(Agent):
-    """Plays the move whose resulting position a value network likes best."""
+class InsightAgent(LookaheadAgent):
+    """Tries each move by the rules themselves, as a game with nothing hidden allows."""
 
     def __init__(self, name: str, game: Game, seed: int, insight: Insight, arrays: Mapping[str, Array]) -> None:
-        super().__init__(name, game, seed)
-        self.insight, self.arrays, self.layers = insight, arrays, pack(arrays)
+        super().__init__(name, game, seed, arrays)
+        self.insight, self.layers = insight, pack(arrays)
         self.judge = LookaheadJudge(insight, self.layers)
 
-    def choose(self, request: Request) -> Array:
-        return np.asarray(move_scores(self.insight, self.layers, request.positions, request.rows).argmax(axis=1))
-
-    def assess(self, env: AlchemyEnv) -> Assessment:
-        request = self.request_for(env)
-        (scores,) = move_scores(self.insight, self.layers, request.positions, request.rows)
-        return Assessment(preferences(scores), float(np.tanh(scores.max())))
-
-    def weights(self) -> dict[str, Any]:
-        import torch  # callers expect tensors, but play needs no torch
-
-        return {name: torch.tensor(array) for name, array in self.arrays.items()}
+    def look_ahead(self, request: Request) -> tuple[Array, Array]:
+        scores = move_scores(self.insight, self.layers, request.positions, request.rows)
+        return scores, np.tanh(scores.max(axis=1))

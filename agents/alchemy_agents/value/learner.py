@@ -1,81 +1,75 @@
-"""TD(λ) for a network that judges positions. It plays the move with the best resulting position, plus noise."""
+"""TD(λ) for a network that scores positions. It plays the move with the best resulting position."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch import Tensor
 
 from alchemy_agents.core.agent import Decisions
-from alchemy_agents.search.insight import inputs_of, move_scores
-from alchemy_agents.search.sparse import Layers
+from alchemy_agents.networks.value import Judging, Played
 from alchemy_agents.training.learner import Context, Learner
 from alchemy_agents.training.transitions import Rollout
 from alchemy_env import InputError
-from alchemy_env.errors import shown
+from alchemy_env.errors import number
 from alchemy_env.jit.fields import Array
-
-
-def value_targets(rollout: Rollout, best: Array, played: Array, trace: float) -> Array:
-    """Steps × games: the λ-return of each decision, had its mover played the best move.
-
-    `best` and `played` are the mover's values after those two moves. Only the surprise that follows the played move is
-    passed back, so exploring costs a target nothing. A rollout's end and a time limit bring no surprise.
-    """
-    seats, targets = rollout.moments.player, best.copy()
-    for step in reversed(range(len(best))):
-        last = step == len(best) - 1
-        then = played[step].copy() if last else np.where(seats[step + 1] == seats[step], 1, -1) * targets[step + 1]
-        if (ended := rollout.endings.get(step)) is not None:
-            returns = ended.returns[np.arange(len(ended.rows)), seats[step, ended.rows]]
-            then[ended.rows] = np.where(ended.truncated, played[step, ended.rows], returns)
-        targets[step] += trace * (then - played[step])
-    return targets.clip(-1, 1)
+from alchemy_env.jit.rng import SEED_BITS
 
 
 class ValueLearner(Learner):
-    stage = "value"
+    """`trace` is TD's λ. Further keywords go to the coach of the game's value network."""
 
-    def __init__(self, context: Context, trace: float = 0.8, noise: float = 0.02) -> None:
+    stage = "value"
+    reads = ("ppo.minibatch", "ppo.epochs")
+    uses_simulator = True
+
+    def __init__(self, context: Context, trace: float = 0.8, **settings: Any) -> None:
         super().__init__(context)
-        if not hasattr(self.network, "insight"):
-            raise InputError('the value learner trains the network "value", which only Duel has')
-        for name, value in (("trace", trace), ("noise", noise)):
-            if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
-                raise InputError(f"learner_settings.{name} must be from 0 to 1, not {shown(value)}")
+        if not isinstance(self.network, Judging):
+            raise InputError('the value learner trains the network "value", which only Duel and Opus have')
         if isinstance(cards := self.config.options.get("cards"), list) and len(cards) > 1:
             raise InputError("the value learner knows cards by name, so it learns one card set at a time")
-        self.trace, self.noise = trace, noise
-        self.judge: Any = self.network
-        self._layers: Layers | None = None
-        self._seen: list[tuple[Array, Array, Array]] = []
+        self.judge, self.trace = self.network, number("learner_settings.trace", trace, 0, 1)
+        self.coach = self.judge.new_coach(self.game, settings)
+        self._losses: dict[str, list[float]] = defaultdict(list)
 
-    def act(self, decisions: Decisions) -> Array:
-        insight, positions, rows = self.judge.insight, self.rollouts.positions, self.rollouts.games.rows
-        self._layers = self._layers or self.judge.compiled()
-        values = np.where(decisions.action_mask, np.tanh(move_scores(insight, self._layers, positions, rows)), -np.inf)
-        gumbel = -np.log(self.rng.standard_exponential(values.shape, np.float32) + 1e-30)
-        actions: Array = (values + self.noise * gumbel).argmax(axis=1)
-        self._seen.append((inputs_of(insight, positions, rows), values.max(axis=1), values[rows, actions]))
-        return actions
+    def act(self, decisions: Decisions) -> tuple[Array, dict[str, Array]]:
+        games = self.rollouts.games
+        return self.coach.act(games.arena.request(games.rows), self.rng)
 
     def learn(self, rollout: Rollout, progress: float) -> dict[str, float]:
-        inputs, best, played = map(np.stack, zip(*self._seen, strict=True))
-        self._seen, self._layers = [], None
-        targets = value_targets(rollout, best, played, self.trace).ravel()
-        inputs = inputs.reshape(len(targets), -1)
-        described, losses, settings = np.flatnonzero(inputs.any(axis=1)), [], self.config.ppo
+        played, settings = self._played(rollout), self.config.ppo
+        course = self.coach.course(played, self.rng)
+        targets = course.targets(self.trace).ravel()
+        inputs = course.inputs.reshape(len(targets), -1)
+        described = np.flatnonzero(inputs.any(axis=1))
+        self._losses.clear()
         for _ in range(settings.epochs):
             for rows in np.array_split(self.rng.permutation(described), -(-len(described) // settings.minibatch)):
-                batch, wanted = (torch.from_numpy(each[rows]).to(self.actor.device) for each in (inputs, targets))
-                # tanh(score) is the value, so twice the score is the logit of the winning chance.
-                loss = binary_cross_entropy_with_logits(2 * self.judge.score(batch.float()), (1 + wanted) / 2)
-                self.optimizer.zero_grad()
-                loss.backward()
-                self.optimizer.step()
-                losses.append(loss.item())
-        return {
-            "value_loss": float(np.mean(losses)),
-            "td_error": float(np.abs(targets - best.ravel()).mean()),
-            "exploration_cost": float((best - played).mean()),
-        }
+                batch, wanted = (torch.from_numpy(each[rows]).to(self.device) for each in (inputs, targets))
+                self._step("value_loss", self.coach.loss(self.judge.score(batch), wanted))
+        for name, loss in self.coach.other_losses(played, self.rng):
+            self._step(name, loss)
+        self.simulated, self.coach.simulated = self.coach.simulated, 0
+        losses = {name: float(np.mean(each)) for name, each in self._losses.items()}
+        return losses | {"td_error": float(np.abs(targets - course.best.ravel()).mean())} | self.coach.figures
+
+    def _step(self, name: str, loss: Tensor) -> None:
+        self.optimizer.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        self.optimizer.step()
+        self._losses[name].append(loss.item())
+
+    def _played(self, rollout: Rollout) -> Played:
+        over, returns = np.zeros(rollout.actions.shape, np.bool_), np.zeros((*rollout.actions.shape, rollout.players))
+        for step, ended in rollout.endings.items():
+            over[step, ended.rows], returns[step, ended.rows] = True, ended.returns
+        return Played(
+            rollout.extras,
+            rollout.moments.player,
+            rollout.moments.game,
+            over,
+            returns,
+            lambda count: self.rollouts.starts(count, int(self.rng.integers(2**SEED_BITS))),
+        )

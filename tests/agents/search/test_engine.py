@@ -7,7 +7,7 @@ import pytest
 from alchemy_agents import evaluate, make_agent, read_records, run_search
 from alchemy_agents.evaluation.review import calibration, review
 from alchemy_agents.games.duel.insight import INSIGHT
-from alchemy_agents.search.insight import LookaheadAgent
+from alchemy_agents.search.insight import InsightAgent
 from alchemy_agents.search.proofs import Prover
 from alchemy_agents.search.replies import ReplySearch
 from alchemy_env import InputError, duel_v0
@@ -147,7 +147,7 @@ def test_other_cards_need_an_engine_of_their_own():
 
 def test_knowing_the_replies_beats_an_equal_player():
     game = duel_v0.env().game
-    plain = LookaheadAgent("plain", game, 0, INSIGHT, make_agent("engine", game).arrays)
+    plain = InsightAgent("plain", game, 0, INSIGHT, make_agent("engine", game).arrays)
     assert evaluate(game, [ReplySearch(plain, plain), plain], 10).win_rates[0] >= 0.9
 
 

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
@@ -7,10 +5,12 @@ import torch
 from alchemy_agents import evaluate, make_agent, train
 from alchemy_agents.games.duel.inputs import INPUTS
 from alchemy_agents.games.duel.insight import INSIGHT
-from alchemy_agents.games.duel.networks import CardEncoder, CardNetwork, ValueNetwork
+from alchemy_agents.games.duel.networks import CardEncoder, CardNetwork
+from alchemy_agents.games.duel.value import DuelCoach, ValueNetwork
+from alchemy_agents.networks.value import Played
 from alchemy_agents.search.insight import inputs_of, move_scores
+from alchemy_agents.search.sparse import pack
 from alchemy_agents.training.settings import load_config
-from alchemy_agents.value.learner import value_targets
 from alchemy_env import InputError, duel_v0, sample_legal
 from alchemy_env.formats.files import as_toml
 from support import advance, restored, small_env
@@ -42,7 +42,7 @@ def test_the_encoder_equals_the_compiled_inputs():
 def test_the_compiled_network_equals_torchs(hidden):
     (games, step), rows = mid_games(), np.arange(64)
     network, actions = ValueNetwork(games.game, hidden), step.action_mask.argmax(axis=1)
-    scores = move_scores(INSIGHT, network.compiled(), games.positions, rows)
+    scores = move_scores(INSIGHT, pack(network.arrays()), games.positions, rows)
     after = games.step(actions)
     _, values = network(CardEncoder(games.game)(torch.from_numpy(after.observation).float()))
     expected = values.detach().numpy() * np.where(after.player == step.player, 1, -1)
@@ -75,9 +75,10 @@ def test_targets_worked_out_by_hand():
     # Seat 0 explores, seat 1 replies and loses to a move that is not in the rollout; the second game is truncated.
     seats = np.array([[0, 0], [1, 1], [0, 0]])
     best, played = np.array([[0.5, 0.5], [-0.2, -0.2]]), np.array([[0.3, 0.3], [-0.2, -0.2]])
-    ended = SimpleNamespace(rows=np.arange(2), returns=np.array([[1, -1], [0, 0]]), truncated=np.array([False, True]))
-    rollout = SimpleNamespace(moments=SimpleNamespace(player=seats), endings={1: ended})
-    assert value_targets(rollout, best, played, 0.5) == pytest.approx(np.array([[0.65, 0.45], [-0.6, -0.2]]))
+    over, returns = np.array([[False, False], [True, True]]), np.array([[[0, 0], [0, 0]], [[1, -1], [0, 0]]])
+    rollout = Played({"inputs": None, "best": best, "played": played}, seats, None, over, returns, None)
+    targets = DuelCoach(None, None).course(rollout, None).targets(0.5)
+    assert targets == pytest.approx(np.array([[0.65, 0.45], [-0.6, -0.2]]))
 
 
 def test_the_value_learner_learns_other_cards_and_resumes(tmp_path):
@@ -95,14 +96,15 @@ def test_the_value_learner_learns_other_cards_and_resumes(tmp_path):
 @pytest.mark.parametrize(
     ("game", "settings"),
     [
-        ("opus", {}),
+        ("opus", {"learner_settings.noise": 0.1}),
+        ("opus", {"learner_settings.relative_loss": "no"}),
         ("duel", {"ppo.hidden": [8]}),
         ("duel", {"learner_settings.trace": 2}),
         ("duel", {"network": "cards"}),
     ],
 )
 def test_wrong_settings(tmp_path, game, settings):
-    with pytest.raises(InputError, match=r"value|trace"):
+    with pytest.raises(InputError, match=r"value|trace|noise|relative_loss"):
         train(game, tmp_path / "run", settings=QUICK | settings)
 
 

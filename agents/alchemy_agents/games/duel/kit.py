@@ -40,7 +40,7 @@ KIT = Kit(
     agents={"engine": make_engine},
     networks={
         "cards": "alchemy_agents.games.duel.networks:CardNetwork",
-        "value": "alchemy_agents.games.duel.networks:ValueNetwork",
+        "value": "alchemy_agents.games.duel.value:ValueNetwork",
     },
     presets=PRESETS,
     defaults=defaults,

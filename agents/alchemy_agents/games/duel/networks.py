@@ -8,11 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from alchemy_agents.games.duel import inputs as i
-from alchemy_agents.games.duel.insight import INSIGHT
 from alchemy_agents.networks.contract import Network, Output
-from alchemy_agents.search.insight import LookaheadAgent
-from alchemy_agents.search.sparse import Layers, pack
-from alchemy_env import Game, InputError
+from alchemy_env import Game
 from alchemy_env.duel import state as s
 from alchemy_env.jit.fields import Array
 
@@ -126,41 +123,3 @@ class CardNetwork(Network):
         by_slot = by_face.reshape(-1, _FACES, len(_ROLES)).gather(1, faces[:, :, None].expand(-1, -1, len(_ROLES)))
         logits = nn.functional.linear(torch.cat([by_slot.flatten(1), by_kind], dim=1), self.links)
         return Output(logits, self.value(features)[:, 0])
-
-
-class ValueNetwork(Network):
-    """A judge of positions, with no policy of its own. Play uses a compiled copy."""
-
-    insight = INSIGHT
-    plays_any_layout = True
-
-    def __init__(self, game: Game, hidden: Sequence[int] = (128, 32)) -> None:
-        super().__init__()
-        if len(hidden) != 2:
-            raise InputError(f"the value network has two hidden layers, such as [128, 32], not {list(hidden)}")
-        self.actions = len(game.moves)
-        self.first = nn.Linear(i.INPUTS.size, hidden[0])
-        self.second = nn.Linear(hidden[0], hidden[1])
-        self.last = nn.Linear(hidden[1], 1)
-        self.heads = [self.first, self.last]  # left to Adam: the first layer is a table of embeddings
-
-    def encoder(self, game: Game) -> Callable[[Tensor], Tensor]:
-        return CardEncoder(game)
-
-    def score(self, inputs: Tensor) -> Tensor:
-        """The value before its tanh."""
-        output: Tensor = self.last(self.second(self.first(inputs).relu_()).relu_())
-        return output[:, 0]
-
-    def forward(self, encoded: Tensor) -> Output:
-        value = self.score(encoded[:, : i.INPUTS.size]).tanh()
-        return Output(encoded.new_zeros((encoded.shape[0], self.actions)), value)
-
-    def compiled(self) -> Layers:
-        return pack(self._arrays())
-
-    def _arrays(self) -> dict[str, Array]:
-        return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
-
-    def agent(self, name: str, game: Game, seed: int) -> LookaheadAgent:
-        return LookaheadAgent(name, game, seed, self.insight, self._arrays())

@@ -5,6 +5,7 @@ from pathlib import Path
 from alchemy_agents.core.kit import Kit
 from alchemy_agents.games.opus.behaviours import behaviours
 from alchemy_agents.games.opus.columns import columns
+from alchemy_agents.games.opus.engines import make_engine
 from alchemy_agents.games.opus.greedy import KNOWLEDGE, goal_ladder
 from alchemy_agents.games.opus.guide import OpusGuide
 from alchemy_agents.games.opus.hoarders import make_hoarder
@@ -27,8 +28,12 @@ def _policies(game: Opus) -> dict[str, Path]:
 KIT = Kit(
     KNOWLEDGE,
     OpusGuide,
-    agents={"hoarder": make_hoarder, "passive": make_passive},
-    networks={"cards": "alchemy_agents.games.opus.learning.network:CardsNetwork"},
+    agents={"engine": make_engine, "hoarder": make_hoarder, "passive": make_passive},
+    networks={
+        "cards": "alchemy_agents.games.opus.learning.network:CardsNetwork",
+        "counts": "alchemy_agents.games.opus.counts:CountsNetwork",
+        "value": "alchemy_agents.games.opus.value.network:ValueNetwork",
+    },
     presets=Path(__file__).with_name("presets"),
     policies=_policies,
     columns=columns,
