@@ -44,7 +44,7 @@ def test_the_compiled_network_equals_torchs(hidden):
     network, actions = ValueNetwork(games.game, hidden), step.action_mask.argmax(axis=1)
     scores = move_scores(INSIGHT, pack(network.arrays()), games.positions, rows)
     after = games.step(actions)
-    _, values = network(CardEncoder(games.game)(torch.from_numpy(after.observation).float()))
+    values = network(CardEncoder(games.game)(torch.from_numpy(after.observation).float())).value
     expected = values.detach().numpy() * np.where(after.player == step.player, 1, -1)
     assert np.tanh(scores[rows, actions]) == pytest.approx(expected, abs=1e-6)
     assert (np.isfinite(scores) == step.action_mask).all()
