@@ -50,7 +50,7 @@ class SpielState(pyspiel.State):  # type: ignore[misc]
         """A state, with its whole history, that `player` cannot tell from this one."""
         seat = whole_number("player", player, 0, self.play.game.num_players - 1)
         rng = np.random.default_rng(int(sampler() * 2**SEED_BITS))
-        return _replayed(self.get_game(), self.play.resample(self.moves(), seat, rng))  # type: ignore[return-value]
+        return _replayed(self.get_game(), self.play.resample(self.moves(), seat, rng))
 
     def moves(self) -> list[tuple[int, int]]:
         return [(move.player, move.action) for move in self.full_history()]
@@ -78,6 +78,11 @@ class SpielState(pyspiel.State):  # type: ignore[misc]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _replayed, (self.get_game(), self.history())
+
+    def __setstate__(self, stored: Any) -> None:
+        # Earlier releases pickled a state in OpenSpiel's way, with the rules' arrays in their layout of that time.
+        super().__setstate__(stored)
+        self.play = _replayed(self.get_game(), self.history()).play
 
 
 class SpielGame(pyspiel.Game):  # type: ignore[misc]

@@ -106,4 +106,5 @@ class Play(ABC):
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         # An unpickled dtype is equal but not identical, which takes Numba's slow dispatch path.
-        self.states = copy_records(self.states).view(self.game.state_dtype)
+        if self.states.dtype == self.game.state_dtype:
+            self.states = copy_records(self.states).view(self.game.state_dtype)

@@ -106,5 +106,6 @@ def _source_piles(
     # With Gumbel noise, a choice that nothing limits falls on each pile as often as its odds say.
     odds = np.maximum(room, 1) * stock.ravel()[card] / stock.sum(axis=1)[source]
     costs = -np.log(odds) - rng.gumbel(size=len(odds))
-    taken = milp(costs, constraints=constraints, integrality=1, options={"mip_rel_gap": 0.05}).x > 0.5
-    return list(source[taken].tolist())
+    whole = np.ones_like(variables)
+    solution = milp(costs, constraints=constraints, integrality=whole, options={"mip_rel_gap": 0.05}).x
+    return list(source[np.asarray(solution) > 0.5].tolist())  # there is one, since the true draws are one

@@ -197,3 +197,10 @@ def test_copies_go_their_own_way_and_bad_actions_change_nothing():
         state.get_game().new_initial_state().apply_action(60)
     with pytest.raises(InputError, match="num_players"):
         pyspiel.load_game("python_alchemy_opus(players=9)")
+
+
+def test_a_state_that_an_earlier_release_pickled_plays_on():
+    game, state, text = pickle.loads((ROOT / "tests" / "data" / "format2" / "openspiel.pickle").read_bytes())
+    assert str(state) == text
+    action = state.legal_actions()[0]
+    assert str(state.child(action)) == str(after(game, [*state.history(), action]))
