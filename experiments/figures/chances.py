@@ -1,12 +1,12 @@
 """The winning chances that a review states: how they are fitted, and how true they are on other games.
 
-`python -m figures.chances duel` or `opus`, in this folder, prints the fitted numbers.
+`python -m figures.chances duel`, `opus` or `other-cards`, in this folder, prints the fitted numbers.
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -27,8 +27,10 @@ FIT_SEED, CHECK_SEED = 1, 2
 POSITIONS = 6  # from each game
 # Two budgets, since an engine plays a deal against itself the same from either seat.
 ENGINES = ["engine-v0:1000", "engine-v0:1100"]
-# By name: who plays in every seat, how many seats and games, and the options.
-FITTED_TABLES: dict[str, tuple[str, int, int, dict[str, Any]]] = {
+Table: TypeAlias = tuple[
+    str, int, int, dict[str, Any]
+]  # who plays in every seat, how many seats and games, and options
+FITTED_TABLES: dict[str, Table] = {
     "market, 2 greedy": ("greedy-v0", 2, 600, {"cards": "market"}),
     "market, 4 greedy": ("greedy-v0", 4, 600, {"cards": "market"}),
     "market, 4 ppo-v1": ("ppo-v1", 4, 1000, {"cards": "market", "offers": "pairs"}),
@@ -36,10 +38,8 @@ FITTED_TABLES: dict[str, tuple[str, int, int, dict[str, Any]]] = {
     "default, 2 greedy": ("greedy-v0", 2, 800, {}),
     "default, 4 greedy": ("greedy-v0", 4, 200, {}),
 }
-UNSEEN_TABLES: dict[str, tuple[str, int, int, dict[str, Any]]] = {
-    "default, 2 ppo-v1": ("ppo-v1", 2, 200, {}),
-    "random cards, 3 greedy": ("greedy-v0", 3, 300, {"cards": opus_v0.random_cards(0)}),
-}
+# Other cards have weights of their own. They are fitted on some random sets, and checked on others.
+FITTED_SETS, UNSEEN_SETS = range(1, 9), range(9, 17)
 
 
 def sampled(record: Record, count: int) -> Iterator[AlchemyEnv]:
@@ -57,6 +57,10 @@ def duel_positions(cards: str | None, games: int, seed: int) -> pd.DataFrame:
             analysis, won = engine.analyse(env), record.winner == env.seat(env.agent_selection)
             rows.append((record.seed, analysis.scores[analysis.action], analysis.winning_chance, won))
     return pd.DataFrame(rows, columns=["seed", "score", "chance", "won"])
+
+
+def random_tables(seeds: range) -> list[Table]:
+    return [("greedy-v0", 2 + seed % 3, 60, {"cards": opus_v0.random_cards(seed)}) for seed in seeds]
 
 
 def opus_positions(agent: str, seats: int, games: int, options: dict[str, Any], seed: int) -> tuple[Race, Array, Any]:
@@ -83,8 +87,8 @@ def fit_duel() -> Array:
     return most_likely((np.stack([found[["score"]], -found[["score"]]], axis=1), np.where(found["won"], 0, 1)))
 
 
-def fit_opus() -> Array:
-    found = [opus_positions(*table, FIT_SEED) for table in FITTED_TABLES.values()]
+def fit_opus(tables: Iterable[Table]) -> Array:
+    found = [opus_positions(*table, FIT_SEED) for table in tables]
     return most_likely(*((race.features(states), games["winner"].to_numpy()) for race, states, games in found))
 
 
@@ -100,19 +104,29 @@ def duel(_folder: Path) -> Rows:
 
 
 def opus(_folder: Path) -> Rows:
-    found = {}
-    for name, table in (FITTED_TABLES | UNSEEN_TABLES).items():
+    def every_seat(table: Table) -> pd.DataFrame:
         race, states, games = opus_positions(*table, CHECK_SEED)
-        seats = [games.assign(chance=each, won=games["winner"] == seat) for seat, each in enumerate(race(states).T)]
-        found[name] = pd.concat(seats, ignore_index=True)
-    groups = {"the fitted tables": list(FITTED_TABLES)} | {
-        name: [name] for name in ("market, 4 ppo-v1", *UNSEEN_TABLES)
+        return pd.concat(
+            games.assign(chance=each, won=games["winner"] == seat) for seat, each in enumerate(race(states).T)
+        )
+
+    fitted = {name: every_seat(table) for name, table in FITTED_TABLES.items()}
+    groups = {
+        "the fitted tables, other deals": list(fitted.values()),
+        "of those, market with 4 ppo-v1": [fitted["market, 4 ppo-v1"]],
+        "default cards, 2 ppo-v1": [every_seat(("ppo-v1", 2, 200, {}))],
+        "unseen card sets, greedy": list(map(every_seat, random_tables(UNSEEN_SETS))),
     }
-    for group, names in groups.items():
-        yield from ({"games": group} | row for row in bands(pd.concat(map(found.get, names), ignore_index=True)))
+    for group, found in groups.items():
+        yield from ({"games": group} | row for row in bands(pd.concat(found, ignore_index=True)))
 
 
 TABLES = {"duel-chances": duel, "opus-chances": opus}
 
 if __name__ == "__main__":
-    print({"duel": fit_duel, "opus": fit_opus}[sys.argv[1]]().round(2))
+    fits = {
+        "duel": fit_duel,
+        "opus": lambda: fit_opus(FITTED_TABLES.values()),
+        "other-cards": lambda: fit_opus(random_tables(FITTED_SETS)),
+    }
+    print(fits[sys.argv[1]]().round(2))

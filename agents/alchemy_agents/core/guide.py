@@ -41,6 +41,7 @@ class Guide:
     title = ""
     blurb = ""
     rules: tuple[tuple[str, str], ...] = ()  # headings and paragraphs
+    levels: dict[str, str] = {}  # opponents for a person, the weakest first, and what to call each
     board = "plain"  # the module in web/static/boards that draws `scene`
 
     def narrate(self, game: Game, snapshot: dict[str, Any], action: int, reader: int | None) -> str:

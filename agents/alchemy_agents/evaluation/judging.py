@@ -14,7 +14,7 @@ from alchemy_env import AlchemyEnv, Game
 from alchemy_env.core.positions import Positions
 from alchemy_env.jit.fields import Array
 
-_BATCH = 256
+_BATCH = 512
 # Every move is tried in a few guesses at the hidden cards. One that seems to lose this much is tried in more.
 _FIRST_GUESSES, _SUSPECT_LOSS, _MORE_GUESSES = 2, 0.02, 32
 _LONGEST_TURN = 200  # decisions; a judge could go on making and withdrawing offers

@@ -13,7 +13,7 @@ def baselines(game: Game) -> list[str]:
     kit = kit_for(game)
     policies = list(kit.policies(game))
     trained = ["ppo", *policies[1:], f"mcts:{_SEARCH_BUDGET}+ppo"] if policies else []
-    return [*kit.knowledge.styles, "random", *kit.agents, f"mcts:{_SEARCH_BUDGET}", *trained]
+    return [*kit.guide.levels, *kit.knowledge.styles, "random", *kit.agents, f"mcts:{_SEARCH_BUDGET}", *trained]
 
 
 def is_baseline(name: str, game: Game) -> bool:

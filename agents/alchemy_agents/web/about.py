@@ -10,7 +10,8 @@ from alchemy_env.render.words import title
 def introduce(game: Game) -> dict[str, Any]:
     guide = kit_for(game).guide()
     name = (guide.title or title(game.name)) + f" v{game.version}" * bool(game.version)
-    return {"id": game.id, "title": name, "blurb": guide.blurb, "rules": guide.rules, "board": guide.board}
+    words = {"title": name, "blurb": guide.blurb, "rules": guide.rules}
+    return {"id": game.id, "board": guide.board, "levels": list(guide.levels.items())} | words
 
 
 def about(game: Game) -> dict[str, Any]:

@@ -48,7 +48,7 @@ def test_clicks_while_a_language_model_thinks(page, tmp_path, monkeypatch):
     def complete(request: dict):
         may_answer.wait()
         if is_down.is_set():
-            return Response(json.dumps({"error": "no such model"}), 404)
+            return Response(status_code=404)
         move = re.search(r"\[.*?\]", request["messages"][-1]["content"].split("Legal moves")[1])[0]
         return {"choices": [{"message": {"role": "assistant", "content": move}, "finish_reason": "stop"}]}
 
@@ -77,7 +77,7 @@ def test_clicks_while_a_language_model_thinks(page, tmp_path, monkeypatch):
 
             is_down.set()
             finish_turn()
-            expect(message).to_contain_text("no such model")
+            expect(message).to_contain_text("got no answer")
             is_down.clear()
             press(page, "Go on")
             expect(page.locator(".task")).to_contain_text("Turn 3")

@@ -43,6 +43,15 @@ class DuelGuide(Guide):
         ("Locks", "The cards that your rival swapped last turn are locked: you can use them, but not swap them."),
         ("Characters", "Each of you has a character with an ability, which is written beside its name."),
     )
+    # The weaker ones err by seeing less far. None of them makes a random move.
+    levels = {
+        "greedy-v0": "Novice",
+        "engine-v0:1": "Apprentice",
+        "engine-v0:50": "Journeyman",
+        "engine-v0:250": "Adept",
+        "engine-v0:1100": "Master",
+        "engine-v0:5000": "Magus",
+    }
     board = "duel"
 
     def narrate(self, game: Any, snapshot: dict[str, Any], action: int, reader: int | None) -> str:

@@ -9,8 +9,10 @@ from alchemy_env.jit.fields import NOBODY, Array
 from alchemy_env.opus.game import Opus
 from alchemy_env.opus.state import DISCARD
 
-# For `Race.features`. experiments/figures/chances.py fits them to the winners of games with several goals and tables.
-RACE_WEIGHTS = np.array([-1.15, -0.79, -1.19, 2.67, 3.36])
+# For `Race.features`, as experiments/figures/chances.py fits them to the winners of games. On other cards than the
+# built-in ones a lead is less safe. Too few of those positions hold a win to fit the two flags again.
+_BUILT_IN_WEIGHTS = np.array([-1.15, -0.79, -1.19, 2.67, 3.36])
+_OTHER_WEIGHTS = np.array([-1.13, -0.58, -0.33, *_BUILT_IN_WEIGHTS[3:]])
 # `mcts-v1`'s: a seat's log-odds fall with the log of the cards that it lacks, and with the productions that it has
 # left. Both weights are from a logistic fit to the winners of 2,000 self-play games on the market.
 _CARDS_WEIGHT, _STEPS_WEIGHT = 2.7, 0.5
@@ -55,8 +57,13 @@ class Chances:
 class Race(Chances):
     """As a review states them, for any cards and goal."""
 
+    def __init__(self, game: Opus) -> None:
+        super().__init__(game)
+        is_built_in = any(game.load_cards(name).hash == game.cards_hash for name in (None, *game.built_in_cards))
+        self._weights = _BUILT_IN_WEIGHTS if is_built_in else _OTHER_WEIGHTS
+
     def strengths(self, states: Array) -> Array:
-        return np.asarray(self.features(states) @ RACE_WEIGHTS)
+        return np.asarray(self.features(states) @ self._weights)
 
     def features(self, states: Array) -> Array:
         """States × seats × the log and the root of the wait, the root of the steps, and two flags for a win in hand."""
@@ -65,7 +72,7 @@ class Race(Chances):
         waits = np.array([1 / cards.copies[name] for name in cards.names])
         waits /= np.average(waits, weights=[whole[name] for name in cards.names])
         may_produce = (np.arange(players) == states["active"][:, None]) & (states["phase"][:, None] != DISCARD)
-        found = np.empty((len(states) * players, len(RACE_WEIGHTS)))
+        found = np.empty((len(states) * players, len(self._weights)))
         for seats, steps, lacking in self._by_table(states):
             wait, has_all = _soft_least(lacking @ waits), (lacking.sum(axis=2) == 0).any(axis=0)
             parts = np.log1p(wait), np.sqrt(wait), np.sqrt(steps), has_all, has_all & may_produce.ravel()[seats]

@@ -32,7 +32,7 @@ class OpusGuide(Guide):
     help = (
         f"Draw, trade, produce, then discard down to {HAND_LIMIT}. The first to produce the goal wins.",
         f"{_TRADE_EXAMPLE}: offer a trade. Either side may be 'nothing'; without 'with', everyone is asked.",
-        "skip: discard spare cards until you can produce or accept something useful, or every card is needed.",
+        "skip: discard spare cards until you can make your next production, or an offer would help.",
     )
     quiet_kinds = ("give", "ask")
     typed_kinds = ("offer",)

@@ -1,6 +1,8 @@
 // Names as people read them.
 
-export const sentence = (text) => text.replace(/player_(\d)/g, "Player $1").replace(/^./u, (c) => c.toUpperCase());
+// An agent's name at the start, such as llm:MODEL, stays as it is typed.
+export const sentence = (text) =>
+  text.replace(/player_(\d)/g, "Player $1").replace(/^(?!\w+:\S)./u, (c) => c.toUpperCase());
 export const title = (name) => name.split("_").map(sentence).join(" ").replaceAll(" Of ", " of ");
 export const seatName = (seat, you) => (seat === you ? "You" : `Player ${seat}`);
 export const percent = (share) => `${Math.round(100 * share)}%`;
@@ -14,7 +16,14 @@ export function agentName(name, others) {
   return name.length <= 24 || end(name, count) === end(name, 99) ? name : `…/${end(name, count)}`;
 }
 
-export const agentChoices = (names) => names.map((name) => [name, agentName(name, names)]);
+/** An agent's place among a game's levels, if it has one. */
+export function levelName(name, { levels }) {
+  const place = levels.findIndex(([agent]) => agent === name);
+  return place < 0 ? undefined : `Level ${place + 1}: ${levels[place][1]}`;
+}
+
+export const agentChoices = (names, about) =>
+  names.map((name) => [name, levelName(name, about) ?? agentName(name, names)]);
 
 /** How a game that is over ended. */
 export function ending({ winner, forfeit }, you) {

@@ -1,7 +1,7 @@
 // What the boards share.
 
 import { h } from "../dom.js";
-import { agentName, seatName, sentence } from "../words.js";
+import { agentName, levelName, seatName, sentence } from "../words.js";
 
 const tables = new WeakMap();
 
@@ -37,12 +37,13 @@ export function moveButton(context, action, classes, ...content) {
   return h(`button.move.${classes}`, attributes, content, tags(marks.get(action)));
 }
 
-export function seatHeading({ agents, you, mover }, seat, status = "to move") {
+export function seatHeading({ about, agents, you, mover }, seat, status = "to move") {
+  const agent = levelName(agents[seat], about) ?? agentName(agents[seat], agents);
   return h(
     "div.who",
     {},
     h("strong", {}, seatName(seat, you)),
-    h("span.agent", { title: agents[seat] }, seat === you ? `Player ${seat}` : agentName(agents[seat], agents)),
+    h("span.agent", { title: agents[seat] }, seat === you ? `Player ${seat}` : agent),
     seat === mover && h("span.to-move", {}, status),
   );
 }

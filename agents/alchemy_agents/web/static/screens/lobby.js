@@ -78,7 +78,7 @@ function newGame(games) {
       return choice(label, named, options()[name], (value) => update({ picks: { ...state.picks, [name]: value } }));
     };
     const agent = (label, seat) =>
-      choice(label, agentChoices(cards.agents), agentAt(seat), (name) =>
+      choice(label, agentChoices(cards.agents, game), agentAt(seat), (name) =>
         update({ agents: Object.assign([], state.agents, { [seat]: name }) }),
       );
     const cardSets = game.card_sets.map((each) => [each, /^\w+$/.test(each.name) ? title(each.name) : each.name]);

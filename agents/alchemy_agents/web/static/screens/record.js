@@ -54,7 +54,7 @@ function playOn(path, film, { opponents, seated }, { index, viewer }) {
     }
   };
   const seats = film.agents.map((_, seat) => [seat, `Player ${seat}`]);
-  const agents = agentChoices([...new Set([...recorded, ...opponents])]);
+  const agents = agentChoices([...new Set([...recorded, ...opponents])], film.about);
   if (recorded.length > 1) agents.unshift([null, "As in the record"]);
   dialog(
     "Play on from here",

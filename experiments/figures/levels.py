@@ -1,0 +1,18 @@
+"""The levels that the app offers in Duel, each against the one below."""
+
+from itertools import pairwise
+from pathlib import Path
+
+from alchemy_agents.games.duel.guide import DuelGuide
+from figures.common import Rows, wins
+
+GAMES = 300
+
+
+def levels(_folder: Path) -> Rows:
+    for below, agent in pairwise(DuelGuide.levels):
+        names = {"level": DuelGuide.levels[agent], "agent": agent, "the level below": below, "games": GAMES}
+        yield names | wins("wins", "duel", agent, below, GAMES)[0]
+
+
+TABLES = {"duel-levels": levels}
