@@ -24,7 +24,6 @@ _STEPS = 16  # of each practice game between updates
 _STARTS = 256  # drawn for each update
 _LOWEST_SCORE = -30.0
 _LARGEST_ERROR = 1.5  # beyond it, the relative error's gradient grows no further
-_ANSWERS_A_STEP = 512
 
 
 class OpusCoach(Coach):
@@ -35,6 +34,7 @@ class OpusCoach(Coach):
         network: Any,
         game: Game,
         practice_games: int = 512,
+        answers_minibatch: int = 1024,
         haste: float = 3.0,
         scarce: float = 0.4,
         restart: float = 0.02,
@@ -46,6 +46,7 @@ class OpusCoach(Coach):
         if not isinstance(relative_loss, bool):
             raise InputError(f"relative_loss must be true or false, not {shown(relative_loss)}")
         self.network, self.game, self.relative_loss = network, game, relative_loss
+        self.answers_minibatch = whole_number("answers_minibatch", answers_minibatch, 1)
         rate = min(0.5, number("haste", haste, 0, 100) / float(game.setup["deck_size"][0]))
         shares = number("scarce", scarce, 0, 0.9), number("restart", restart, 0, 1), number("explore", explore, 0, 1)
         self.terms = practice.Terms(1 - rate, rate / 4, *shares, number("denial", denial, 0, 1))
@@ -102,7 +103,7 @@ class OpusCoach(Coach):
     def other_losses(self, played: Played, rng: np.random.Generator) -> Iterator[tuple[str, Tensor]]:
         device = self.network.race.device
         inputs, accepted = answers_in(played)
-        for rows in np.array_split(rng.permutation(len(inputs)), len(inputs) // _ANSWERS_A_STEP + 1):
+        for rows in np.array_split(rng.permutation(len(inputs)), len(inputs) // self.answers_minibatch + 1):
             if len(rows):
                 batch, wanted = (torch.as_tensor(each[rows], device=device) for each in (inputs, accepted))
                 yield "answer_loss", binary_cross_entropy_with_logits(self.network.answers.score(batch), wanted.float())
