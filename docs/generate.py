@@ -1,5 +1,6 @@
 """Rewrites the tables between <!-- table NAME --> and <!-- end --> in these pages, and the pictures."""
 
+import math
 import re
 from functools import partial
 from pathlib import Path
@@ -74,6 +75,8 @@ def result_cell(row, name):
     value = row[name]
     if f"{name}_low" in row:
         low, high = row[f"{name}_low"], row[f"{name}_high"]
+        if name == "Elo" and not math.isfinite(value):
+            return (f"at least {low:,.0f}" if value > 0 else f"at most {high:,.0f}").replace("-", "−")
         if style := {"Elo": ",.0f", "mean return": ".2f"}.get(name):
             return f"{value:{style}} ({low:{style}} to {high:{style}})".replace("-", "−")
         return f"{value:.1%} ({100 * low:.1f}–{100 * high:.1f})"

@@ -24,7 +24,7 @@ def baselines(_folder: Path) -> Rows:
     yield match("opus", "ppo-v0", "greedy", 400, max_offers=0)
     yield match("opus", "ppo-v0", "hoarder", 400)
     yield match("opus", "hoarder", "greedy", 400)
-    yield match("opus", "mcts:50", "greedy", 60)
+    yield match("opus", "mcts-v0:50", "greedy", 60)
 
 
 def training(folder: Path) -> Rows:
