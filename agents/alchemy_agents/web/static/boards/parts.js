@@ -38,12 +38,12 @@ export function moveButton(context, action, classes, ...content) {
 }
 
 export function seatHeading({ about, agents, you, mover }, seat, status = "to move") {
-  const agent = levelName(agents[seat], about) ?? agentName(agents[seat], agents);
+  const agent = seat === you ? `Player ${seat}` : (levelName(agents[seat], about) ?? agentName(agents[seat], agents));
   return h(
     "div.who",
     {},
     h("strong", {}, seatName(seat, you)),
-    h("span.agent", { title: agents[seat] }, seat === you ? `Player ${seat}` : agent),
+    h("span.agent", { title: agents[seat], is: { path: agent.includes("/") } }, h("bdi", {}, agent)),
     seat === mover && h("span.to-move", {}, status),
   );
 }
