@@ -5,7 +5,7 @@ import dis
 import inspect
 import pickle
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from types import CodeType, FunctionType
@@ -77,12 +77,13 @@ def find_class(name: str, what: str, base: type[Base], built_in: Mapping[str, st
     return found
 
 
-def check_spelling(thing: object, title: str, base: type, members: Collection[str]) -> None:
-    """Refuse a member of a class or an instance whose name is nearly one of `members`, unless the class reads it."""
+def check_spelling(thing: object, title: str, base: type, members: Mapping[str, type]) -> None:
+    """Refuse an attribute that the class never reads, and that has the type and nearly the name of one of `members`."""
     kind = thing if isinstance(thing, type) else type(thing)
-    names = {name for each in (thing, *kind.__mro__) for name in vars(each)}
-    for name in sorted(names - {*members, *names_read(kind, base), *dir(base)}):
-        if not name.startswith("_") and (close := difflib.get_close_matches(name.lower(), members, 1, 0.8)):
+    attributes = {name: value for each in (*reversed(kind.__mro__), thing) for name, value in vars(each).items()}
+    for name in sorted(attributes.keys() - {*members, *names_read(kind, base), *dir(base)}):
+        alike = [member for member, wanted in members.items() if isinstance(attributes[name], wanted)]
+        if not name.startswith("_") and (close := difflib.get_close_matches(name.lower(), alike, 1, 0.8)):
             raise InputError(
                 f"{title} has {name}, which nothing uses; did you mean {close[0]}? If not, call it _{name}"
             )

@@ -14,7 +14,6 @@ from alchemy_agents.core.agent import Decisions
 from alchemy_agents.search.tree import Tree
 from alchemy_agents.training.learner import Context, Learner
 from alchemy_agents.training.transitions import Rollout
-from alchemy_env import InputError
 from alchemy_env.errors import number, whole_number
 from alchemy_env.jit.fields import Array
 
@@ -31,8 +30,6 @@ class AlphaZero(Learner):
         self.simulations = whole_number("learner_settings.simulations", simulations, 2, 10_000)
         self.candidates = whole_number("learner_settings.candidates", candidates, 2, self.simulations)
         self.sharpness = number("learner_settings.sharpness", sharpness, 0, 1000)
-        if self.actor.traits.has_outlook:
-            raise InputError(f"{self.actor.title} has an outlook, which the learner alphazero does not train")
 
     def act(self, decisions: Decisions) -> tuple[Array, dict[str, Any]]:
         inputs = self.encode(decisions)
@@ -77,7 +74,8 @@ class AlphaZero(Learner):
                 inputs, mask, target, value = (each[rows] for each in data)
                 output = self.actor.run(inputs)
                 policy_loss = -(target * output.log_probs(mask)).sum(dim=1).mean()
-                value_loss = mse_loss(output.value, value)
+                estimates = [each for each in (output.value, output.outlook) if each is not None]
+                value_loss = torch.stack([mse_loss(each, value) for each in estimates]).mean()
                 self.optimizer.zero_grad()
                 (policy_loss + settings.value_weight * value_loss).backward()
                 self.optimizer.step()

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import torch
@@ -93,7 +94,8 @@ def traits_of(network: nn.Module) -> Traits:
 
 def check_members(network: nn.Module, title: str) -> None:
     """Refuse a member that was meant for `Network`, and would have no effect as it is written."""
-    check_spelling(network, title, nn.Module, [*_FLAGS, *_METHODS, "heads", "habits", "forward"])
+    kinds = dict.fromkeys(_FLAGS, bool) | dict.fromkeys((*_METHODS, "forward"), FunctionType) | {"heads": list}
+    check_spelling(network, title, nn.Module, kinds)
     for name in _FLAGS:
         if not isinstance(flag := getattr(network, name, False), bool):
             raise InputError(f"{title}: {name} must be True or False, not {shown(flag)}")
@@ -107,7 +109,7 @@ def check_members(network: nn.Module, title: str) -> None:
         except TypeError:
             raise InputError(f"{title}: write its {name} as def {name}(self, {', '.join(parameters)})") from None
     heads, layers = vars(network).get("heads"), set(network.modules())
-    if heads is not None and not (isinstance(heads, list) and all(each in layers for each in heads)):
+    if isinstance(heads, tuple) or (isinstance(heads, list) and not all(each in layers for each in heads)):
         raise InputError(f"{title}: heads must be a list of its own layers, not {shown(heads)}")
     if "habits" in network._parameters or "habits" in vars(network):
         raise InputError(f'{title}: make its habits with self.register_buffer("habits", ...)')

@@ -7,12 +7,17 @@ import numpy as np
 from alchemy_agents.core.agent import Agent
 from alchemy_agents.training.config import LEAGUE, Imitation
 from alchemy_agents.training.learner_games import SELF, LearnerGames
+from alchemy_env import InputError
 from alchemy_env.jit.fields import NOBODY, Array
 
 
 class Teacher:
     def __init__(self, settings: Imitation, make_agent: Callable[[str], Agent]) -> None:
         self._settings, self._agent = settings, make_agent(settings.teacher)
+        if self._agent.reads_journal:
+            raise InputError(
+                f"imitation.teacher: {self._agent.name} needs whole games, and a teacher is shown positions"
+            )
         self._kept_against = {
             name if name in (SELF, LEAGUE) else make_agent(name).name for name in settings.keep_against
         }

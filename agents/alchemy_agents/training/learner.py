@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from types import FunctionType
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -129,7 +130,8 @@ def learner_class(name: str) -> type[Learner]:
 def check_fit(kind: type[Learner], title: str, actor: Actor) -> None:
     """Refuse a learner that would leave a part of the network, or of itself, unused."""
     hooks = ["act", "learn", "extra_loss", "state_dict", "load_state_dict", "export"]
-    check_spelling(kind, title, Learner, [*hooks, "reads", "trains", "assisted", "uses_simulator"])
+    declared: dict[str, type] = {"reads": tuple, "trains": tuple, "assisted": bool, "uses_simulator": bool}
+    check_spelling(kind, title, Learner, dict.fromkeys(hooks, FunctionType) | declared)
     if (
         "extra_loss" in dir(kind)
         and not issubclass(kind, learner_class("ppo"))

@@ -234,7 +234,7 @@ def test_search_in_a_learner_counts_its_positions():
 
 @pytest.mark.parametrize("variant", ["duel", "opus2"])
 def test_alphazero_trains_into_an_agent(variant, tmp_path):
-    trainer = trainer_for(variant, learner="alphazero", network="mlp", steps=10**6)
+    trainer = trainer_for(variant, learner="alphazero", steps=10**6)
     losses = [trainer.advance()["policy_loss"] for _ in range(3)]
     assert np.isfinite(losses).all()
     assert len(evaluate(trainer.games, [trainer.agent(), "random"], 2).games) == 2

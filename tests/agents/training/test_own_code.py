@@ -29,6 +29,7 @@ class Net(torch.nn.Module):
     def __init__(self, game, width=8):
         super().__init__()
         self.body = torch.nn.Linear(8, width)
+        self.heads = self.n_heads = self.agents = 2  # no members of Network, whatever their names
         self.head = torch.nn.Linear(width, len(game.action_names) + 1)
 
     def encoder(self, game):
@@ -96,8 +97,6 @@ class Hidden(Network):
         self.critic = torch.nn.Linear(1, 1)
 
 class Headless(Net):
-    heads = None
-
     def __init__(self, game):
         super().__init__(game)
         self.heads = self.head, 1
