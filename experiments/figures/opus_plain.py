@@ -132,7 +132,9 @@ def blocking(folder: Path) -> Rows:
         yield row(f"1: blocking = {weight}", agent)
     for share in (0.6, 1.0):
         settings = {"start_from": str(base), "learner_settings.denial": share, "ppo.learning_rate": 0.005}
-        trained(run := folder / f"denial-{share}", PRACTICE_ONLY | settings | {"steps": 100_000, "options.max_rounds": 1500})
+        trained(
+            run := folder / f"denial-{share}", PRACTICE_ONLY | settings | {"steps": 100_000, "options.max_rounds": 1500}
+        )
         yield row(f"2: denial = {share}", run)
     _learn_prices(agent := make_agent(base, game))
     yield row("3: prices from wins", agent)

@@ -92,7 +92,7 @@ def check_spelling(thing: object, title: str, base: type, members: Mapping[str, 
 def names_read(kind: type, base: type) -> set[str]:
     """The attributes that the methods of a subclass of `base` look up."""
     own = [each for parent in kind.__mro__ if parent not in base.__mro__ for each in vars(parent).values()]
-    functions = [inspect.unwrap(each.fget if isinstance(each, property) else each) for each in own]
+    functions = [inspect.unwrap(getattr(each, "fget", each)) for each in own]
     return {name for each in functions if isinstance(each, FunctionType) for name in _attributes_read(each.__code__)}
 
 

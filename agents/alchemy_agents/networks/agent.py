@@ -77,8 +77,8 @@ class RememberingAgent(NetworkAgent):
             self.policy.initial_state(1).detach().cpu().numpy(),
         )
         notes = [each.notes.get(key, (self, 0, each.start, blank[0])) for each, key in zip(journals, keys, strict=True)]
-        _, done, starts, states = zip(*notes, strict=True)
-        replay, states = request.positions.blank(len(which)), np.stack(states)
+        _, done, starts, recalled = zip(*notes, strict=True)
+        replay, states = request.positions.blank(len(which)), np.stack(recalled)
         replay.put(np.arange(len(which)), np.frombuffer(b"".join(each.tobytes() for each in starts), starts[0].dtype))
         pending = [journal.actions[moves:] for journal, moves in zip(journals, done, strict=True)]
         lengths, least = np.array([len(each) for each in pending]), 1 + bool(self.trained_for.get("skip_forced"))

@@ -45,7 +45,7 @@ class Network(nn.Module):
     has_outlook = False
     assisted = False  # it holds a planner or scripted play, which puts its runs on the assisted track
 
-    def encoder(self, game: Game) -> Callable[[Tensor], Tensor]:
+    def encoder(self, game: Any) -> Callable[[Tensor], Tensor]:
         """A function from observations to the inputs of `forward`. It runs once a step, without gradients."""
         raise NotImplementedError
 

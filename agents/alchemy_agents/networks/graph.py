@@ -141,7 +141,8 @@ def record(actor: Actor, game: Game) -> dict[str, Any] | None:
 
 def _exported(actor: Actor, game: Game) -> dict[str, Any]:
     state = [actor.initial_state(5).clone()] if actor.traits.has_memory else []
-    inputs, sizes = (_sample(game)[:5], *state), torch.export.ShapesCollection()
+    inputs = _sample(game)[:5], *state
+    sizes: Any = torch.export.ShapesCollection()
     for each in inputs:
         sizes[each] = {0: torch.export.Dim.AUTO}
     program = torch.export.export(_Whole(actor), inputs, dynamic_shapes=sizes)

@@ -52,7 +52,8 @@ def save_agent(
     if file.suffix != ".safetensors":
         raise InputError(f"{path}: the name of a weights file ends in .safetensors")
     if isinstance(network, Actor):
-        network, blueprint = network.network, network.blueprint
+        blueprint: Blueprint = network.blueprint
+        network = network.network
     else:
         name = name_of(type(network))
         built_in = {found: key for key, found in built_in_networks(game).items()}

@@ -12,7 +12,7 @@ from alchemy_agents.networks.contract import Output
 from alchemy_agents.ppo.habits import Habits
 from alchemy_agents.ppo.loss import Minibatch
 from alchemy_agents.training.learner import Learner
-from alchemy_agents.training.transitions import Rollout
+from alchemy_agents.training.transitions import Moments, Rollout
 from alchemy_env import InputError
 from alchemy_env.jit.fields import Array
 
@@ -46,7 +46,7 @@ class Experience:
 
     def _values_after(self) -> tuple[Array, Array | None]:
         """The value and the outlook of the decision after the rollout."""
-        learner, now = self._learner, self._rollout.moments._make(part[-1] for part in self._rollout.moments)
+        learner, now = self._learner, Moments(*(part[-1] for part in self._rollout.moments))
         inputs = self._actor.encode_rows(now.observation, learner.rollouts.positions, learner.rollouts.games.rows)
         habits = self._habits and self._habits.of(now.player, now.game, learner.rng)
         return self._values(inputs, now.state, habits, learner.memory and learner.memory.recall(now.player, now.game))

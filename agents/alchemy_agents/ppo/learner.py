@@ -41,7 +41,7 @@ class PPO(Learner):
     def act(self, decisions: Decisions) -> tuple[Array, dict[str, Any]]:
         """Actions drawn from the policy, and what the update needs to know about them."""
         inputs, habits = self.encode(decisions), self._habits_here()
-        copies = habits and habits.of(decisions.player, decisions.game, self.rng)
+        copies = None if habits is None else habits.of(decisions.player, decisions.game, self.rng)
         prediction = self.predict(decisions, inputs, copies)
         actions = sample_actions(prediction.probabilities, self.rng)
         extras = {"inputs": inputs, "habits": copies, "value": prediction.value, "outlook": prediction.outlook}

@@ -52,6 +52,6 @@ def _place(starts: Starts, positions: Positions, rows: Array, rng: np.random.Gen
             given = states
         if not isinstance(given, np.ndarray) or given.shape != own.shape or "setup" not in (given.dtype.names or ()):
             raise InputError(f"starts must give {len(own)} snapshots or records of get_state here, not {shown(given)}")
-        given = np.frombuffer(bytearray(given.tobytes()), given.dtype)
-        given["setup"] = setup
-        positions.put(own, given, allow_finished=False)
+        records: Any = np.frombuffer(bytearray(given.tobytes()), given.dtype)
+        records["setup"] = setup
+        positions.put(own, records, allow_finished=False)

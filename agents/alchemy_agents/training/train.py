@@ -87,7 +87,7 @@ def dry_run(game: str, config: FilePath | None, settings: Mapping[str, Any], res
     chosen = _resumed_config(game, resumed, config, settings) if resumed else load_config(game, config, settings)
     threads = torch.get_num_threads()
     try:
-        trainer = Trainer(chosen, resumed is not None, resumed and stored_agents(resumed, chosen))
+        trainer = Trainer(chosen, resumed is not None, stored_agents(resumed, chosen) if resumed else None)
     finally:
         torch.set_num_threads(threads)
     return f"# {title_of(trainer.trained_for)}\n{tomli_w.dumps(spelled_out(trainer))}"
