@@ -3,6 +3,7 @@
 import importlib
 import json
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pandas as pd
 import pytest
 
 from alchemy_agents import evaluate, forbid, make_agent, read_records
-from alchemy_agents.studies import sweep, tournament
+from alchemy_agents.studies import sweep, sweep_runs, tournament
 from alchemy_agents.studies.failures import StudyError
 from alchemy_agents.studies.players import Player, as_noted
 from alchemy_agents.studies.store import Match, play_matches
@@ -159,3 +160,10 @@ def test_a_stopped_sweep_goes_on_from_its_checkpoint_in_one_precision(monkeypatc
     assert begun == [0, 256, 0, 256, 256]
     assert pd.read_csv("study/setting0-seed0/metrics.csv")["steps"].tolist() == [256, 512]
     assert {json.loads(file.read_text())["precision"] for file in Path("study").glob("*/run.json")} == {"float32"}
+
+
+def test_a_node_that_cannot_see_the_sweep_sends_its_run_back(monkeypatch):
+    packed = sweep_runs._packed
+    monkeypatch.setattr(sweep_runs, "_packed", lambda *given: replace(packed(*given), folder=Path("nowhere/run")))
+    assert len(swept(settings=RUN).runs) == 1
+    assert (Path("study/setting0-seed0/weights.safetensors").exists(), Path("nowhere").exists()) == (True, False)
