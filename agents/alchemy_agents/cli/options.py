@@ -14,7 +14,7 @@ from alchemy_env.errors import unknown
 from alchemy_env.formats.files import user_path
 
 AGENTS_HELP = (
-    "random, greedy, hoarder, hoarder:CARD, lopsided, mcts:N, ppo, mcts:N+ppo, engine:N, llm:MODEL, "
+    "random, greedy, hoarder, hoarder:CARD, lopsided, passive, mcts:N, ppo, mcts:N+ppo, engine:N, llm:MODEL[,KEY=VALUE], "
     "openspiel:mcts:N, a run folder or module:callable."
 )
 
