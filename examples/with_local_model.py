@@ -92,6 +92,8 @@ parser.add_argument("--out", type=Path, default=Path("runs", "local-model"))
 args = parser.parse_args()
 if shutil.which("llama-server") is None:
     sys.exit("llama-server is not on the PATH; install llama.cpp, for example from conda-forge")
+if (args.out / f"{args.game}.csv").exists():
+    sys.exit(f"{args.out} holds a finished match of {args.game}; name a new folder with --out")
 
 settings = {"constrained": True, "temperature": 0, "max_tokens": args.tokens, "concurrency": 1}
 model = LanguageModel(MODEL, url=f"http://127.0.0.1:{args.port}/v1", **settings)

@@ -54,7 +54,7 @@ class RestrictedAgent(AgentWrapper):
     def choose(self, request: Request) -> Array:
         legal, allowed = request.positions.legal[request.rows], self._allowed(request)
         outer = request.allowed if isinstance(request, NarrowedRequest) else None
-        fields = vars(_narrowed(request, allowed)) | {"allowed": partial(self._allowed, outer=outer)}
+        fields: dict[str, Any] = vars(_narrowed(request, allowed)) | {"allowed": partial(self._allowed, outer=outer)}
         actions = super().choose(NarrowedRequest(**fields)).copy()
         # An illegal move is left as it is, so that the agent is blamed for it.
         overruled = (legal & ~allowed & (np.arange(legal.shape[1]) == actions[:, None])).any(axis=1)
