@@ -101,7 +101,7 @@ class Kernels:
                 if index == 0 or row != rows[index - 1]:
                     # Moves are tried on a guess at the hidden cards, so none can turn up a true one.
                     spare[0] = states[row]
-                    determinize(spare[0], setup, seat, 0)
+                    determinize(spare[0], setup, seat, 0)  # type: ignore[arg-type]
                 spare[1] = spare[0]
                 apply(spare[1], setup, actions[index])
                 observe(spare[1], setup, seat, views[index])

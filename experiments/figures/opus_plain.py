@@ -11,6 +11,7 @@ from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.evaluation.rivals import play_against
 from alchemy_env import opus_v0
 from alchemy_env.formats.files import as_toml
+from alchemy_env.opus.game import Opus
 from figures.common import Row, Rows, figure
 
 OFF, PAIRS, BUNDLES = {"max_offers": 0}, {"offers": "pairs"}, {"offers": "bundles"}
@@ -33,7 +34,7 @@ def trained(run: Path, settings: dict[str, Any]) -> Row:
 def against(agent: Any, rival: str, games: int, options: dict[str, Any]) -> Row:
     variants = resolve_games("opus", **options)
     result = play_against(agent, rival, variants, games, 0)
-    trading = variants[0].offers if variants[0].options["max_offers"] else "off"
+    trading = options.get("offers", "bundles") if variants[0].options["max_offers"] else "off"
     table = {"rival": rival, "seats": variants[0].num_players, "trading": trading, "games": len(result.games)}
     return table | figure("wins", result.win_rates[0], *result.intervals[0]) | {"truncated": result.truncated}
 
@@ -76,21 +77,22 @@ def other_cards(folder: Path) -> Rows:
     for number in CARD_SETS:
         cards = folder / f"cards-{number}.toml"
         cards.write_text(as_toml(opus_v0.random_cards(number)), "utf-8")
-        row = {"random set": number, "productions": len(opus_v0.env(cards=cards).game.shortest_plan())}
+        row = {"random set": number, "productions": len(Opus(cards).shortest_plan())}
         row |= trained(run := folder / f"set-{number}", {"options.cards": cards})
         for offers in (OFF, PAIRS, BUNDLES):
             yield row | against(run, "greedy", 100, offers | {"cards": cards})
 
 
 def ablation(folder: Path) -> Rows:
-    ppo = {"preset": "plain", "imitation.share": 0.0, "imitation.keep_against": [], "tables": [], "steps": 3_000_000}
-    ppo |= {"options.max_offers": 0, "options.offers": "bundles", "ppo.learning_rate": 3e-3, "ppo.entropy": 0.01}
-    for without, settings in {
+    ppo = {"preset": "plain", "imitation.share": 0.0, "tables": [], "opponents": "passive", "steps": 2_000_000}
+    ppo |= {"options.max_offers": 0, "ppo.learning_rate": 3e-3, "ppo.entropy": 0.01}
+    changes: dict[str, dict[str, Any]] = {
         "nothing": {},
         "scrambled starts": PRACTICE_ONLY | {"starts": "deal"},
         "the relative loss": PRACTICE_ONLY | {"learner_settings.relative_loss": False},
         "the lookahead": ppo,
-    }.items():
+    }
+    for without, settings in changes.items():
         row = {"without": without} | trained(run := folder / without.replace(" ", "-"), settings)
         for rival in ("passive", "greedy"):
             yield row | against(run, rival, 200, OFF)
@@ -99,8 +101,8 @@ def ablation(folder: Path) -> Rows:
 def plain_policy(folder: Path) -> Rows:
     cost = trained(run := folder / "run", {"preset": "plain"})
     for rival in ("passive", "greedy"):
-        for offers in (OFF, {}):
-            yield cost | against(run, rival, 100, PAIRS | offers)
+        for offers in (OFF, BUNDLES):
+            yield cost | against(run, rival, 100, offers)
 
 
 def _learn_prices(agent: Any) -> None:

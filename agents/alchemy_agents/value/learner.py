@@ -57,7 +57,7 @@ class ValueLearner(Learner):
 
     def _step(self, name: str, loss: Tensor) -> None:
         self.optimizer.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         self.optimizer.step()
         self._losses[name].append(loss.item())
 

@@ -33,7 +33,7 @@ class DuelCoach(Coach):
         values = np.where(legal, np.tanh(move_scores(INSIGHT, self._layers, positions, rows)), -np.inf)
         gumbel = -np.log(rng.standard_exponential(values.shape, np.float32) + 1e-30)
         actions: Array = (values + self.noise * gumbel).argmax(axis=1)
-        self.simulated += np.count_nonzero(legal)
+        self.simulated += int(np.count_nonzero(legal))
         played = values[np.arange(len(rows)), actions]
         return actions, {"inputs": inputs_of(INSIGHT, positions, rows), "best": values.max(axis=1), "played": played}
 

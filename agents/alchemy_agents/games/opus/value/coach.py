@@ -1,5 +1,6 @@
 """How Opus is taught. The value learns in `practice`; answers and the race are learnt at the table, among rivals."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -63,7 +64,7 @@ class OpusCoach(Coach):
         player.rng = rng
         scores, standings = player.score_moves(request)
         actions, states = scores.argmax(axis=1), positions.states
-        self.simulated += np.count_nonzero(scores > NEVER)
+        self.simulated += int(np.count_nonzero(scores > NEVER))
         offering, pairs = _offers(positions, rows, actions)
         inputs = player.describe_offers(request, rows[offering], pairs, standings[offering])
         offers = np.zeros((len(rows), *inputs.shape[1:]), np.int8)
@@ -98,7 +99,7 @@ class OpusCoach(Coach):
             return mse_loss(scores.exp(), targets.exp())
         error = targets - scores
         capped = error.clamp(max=_LARGEST_ERROR)
-        return (capped.expm1() - capped + (error - capped) * np.expm1(_LARGEST_ERROR)).mean()
+        return (capped.expm1() - capped + (error - capped) * math.expm1(_LARGEST_ERROR)).mean()
 
     def other_losses(self, played: Played, rng: np.random.Generator) -> Iterator[tuple[str, Tensor]]:
         device = self.network.race.device

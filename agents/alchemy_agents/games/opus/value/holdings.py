@@ -42,7 +42,7 @@ def input_numbers(setups: Array) -> Array:
     )
     counts = np.arange(LEVELS + 2)
     has_input = (counts >= 1) & (counts <= np.minimum(levels, LEVELS)[..., None])
-    return np.where(has_input, has_input.cumsum().reshape(has_input.shape) - 1, has_input.sum()).astype(np.int16)
+    return np.asarray(np.where(has_input, has_input.cumsum().reshape(has_input.shape) - 1, has_input.sum()), np.int16)
 
 
 def judge_for(layers: Layers, numbers: Array) -> Judge:

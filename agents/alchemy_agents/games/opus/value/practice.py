@@ -59,7 +59,8 @@ def room_for_steps(steps: int, games: int, inputs: int) -> Steps:
 
 
 def room_for_draws() -> Draws:
-    return Draws(*np.zeros((3, s.MAX_KINDS)), np.zeros((s.MAX_KINDS, 3), np.int64), np.zeros(s.MAX_KINDS))
+    copies, scores, values, weights = np.zeros((4, s.MAX_KINDS))
+    return Draws(copies, scores, values, np.zeros((s.MAX_KINDS, 3), np.int64), weights)
 
 
 @inlined

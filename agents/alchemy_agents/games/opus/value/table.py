@@ -33,10 +33,9 @@ class Table(NamedTuple):
 
 def empty_table(prices: Array) -> Table:
     holdings = np.zeros((s.MAX_PLAYERS + 2, *h.SHAPE), np.int8)
-    by_seat, by_card = np.zeros((2, s.MAX_PLAYERS)), np.zeros((2, s.MAX_KINDS), np.int64)
-    return Table(
-        holdings, *by_card, *by_seat, np.zeros((s.MAX_PLAYERS, s.MAX_KINDS)), np.zeros((2, s.MAX_KINDS)), prices
-    )
+    (scores, threats), (counted, placed) = np.zeros((2, s.MAX_PLAYERS)), np.zeros((2, s.MAX_KINDS), np.int64)
+    gains, blocks = np.zeros((s.MAX_PLAYERS, s.MAX_KINDS)), np.zeros((2, s.MAX_KINDS))
+    return Table(holdings, counted, placed, scores, threats, gains, blocks, prices)
 
 
 @jitable
