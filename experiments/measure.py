@@ -8,13 +8,12 @@ from pathlib import Path
 import pandas as pd
 
 from alchemy_agents.core.storage import write_csv
-from figures import duel, examples, negotiation, opus, opus_plain
+from figures import chances, duel, examples, levels, methods, negotiation, opus, opus_plain
 from figures.common import Rows, cpu_name
 
 FORMAT = 1
-TABLES: dict[str, Callable[[Path], Rows]] = {
-    name: rows for part in (duel, opus, opus_plain, negotiation, examples) for name, rows in part.TABLES.items()
-}
+PARTS = duel, levels, chances, opus_plain, opus, negotiation, methods, examples
+TABLES: dict[str, Callable[[Path], Rows]] = {name: rows for part in PARTS for name, rows in part.TABLES.items()}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
