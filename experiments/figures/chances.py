@@ -4,7 +4,7 @@
 """
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -63,7 +63,9 @@ def random_tables(seeds: range) -> list[Table]:
     return [("greedy-v0", 2 + seed % 3, 60, {"cards": opus_v0.random_cards(seed)}) for seed in seeds]
 
 
-def opus_positions(agent: str, seats: int, games: int, options: dict[str, Any], seed: int) -> tuple[Race, Array, Any]:
+def opus_positions(
+    agent: str, seats: int, games: int, options: dict[str, Any], seed: int
+) -> tuple[Race, Array, pd.DataFrame]:
     """The judge, some states, and each one's deal and winner."""
     records = [each for each in play_games("opus", [agent] * seats, games, seed, **options) if each.winner is not None]
     found = [(env.positions.get([0]), each.seed, each.winner) for each in records for env in sampled(each, POSITIONS)]
@@ -124,7 +126,7 @@ def opus(_folder: Path) -> Rows:
 TABLES = {"duel-chances": duel, "opus-chances": opus}
 
 if __name__ == "__main__":
-    fits = {
+    fits: dict[str, Callable[[], Array]] = {
         "duel": fit_duel,
         "opus": lambda: fit_opus(FITTED_TABLES.values()),
         "other-cards": lambda: fit_opus(random_tables(FITTED_SETS)),

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 
 from alchemy_agents.core.guide import Aim
 from alchemy_agents.games.opus.ways import Cards, table_after, ways_to
@@ -30,7 +30,7 @@ def course(game: Opus, hand: Cards, table: Cards, aim: Aim) -> list[Production]:
 
 
 def routine_move(env: AlchemyEnv, aim: Aim) -> int | str:
-    game: Any = env.game
+    game = cast(Opus, env.game)
     hand, table = cards_of(env, env.seat(env.agent_selection))
     legal, action_id, kept = env.positions.legal[0], game.action_names.index, Counter(aim.keep)
     if env.positions.states["offer_cards"][0]:
@@ -57,7 +57,7 @@ def _spare_card(game: Opus, hand: Cards, table: Cards, aim: Aim) -> str | None:
     if aim.target is not None:
         rest = hand - sum((Counter(step.from_hand) for step in plan), Counter())
         plan = plan + ways_to(game).plan(rest, reduce(table_after, plan, table))
-    unused, worth = hand.copy(), {}
+    unused, worth = hand.copy(), dict[str, float]()
     for place, step in enumerate(plan[:_STEPS_AHEAD]):
         worth |= {card: _PATIENCE**place / copies[card] for card in step.from_hand if unused[card]}
         unused -= Counter(step.from_hand)
