@@ -55,15 +55,14 @@ def read_completion(body: Any) -> Reply:
     return Reply(text, problem, reasoning, _text(_entry(body, "model")), *tokens)
 
 
-def read_models(body: Any, model: str) -> str | None:
-    """What a server's list of models says would answer for `model`. A server with one model may take any name."""
-    listed = _entry(body, "data") if isinstance(_entry(body, "data"), list) else []
-    named = listed if len(listed) == 1 else [each for each in listed if _entry(each, "id") == model]
-    if not named:
+def only_model(body: Any) -> str | None:
+    """The model of a server that lists exactly one, and so runs it under any name."""
+    listed = _entry(body, "data")
+    if not isinstance(listed, list) or len(listed) != 1:
         return None
     # Behind an alias, vLLM gives the weights' name as the root, and llama.cpp gives their size.
-    size = _entry(named[0], "meta", "size")
-    facts = _entry(named[0], "id"), _entry(named[0], "root"), size and f"{size} bytes"
+    size = _entry(listed[0], "meta", "size")
+    facts = _entry(listed[0], "id"), _entry(listed[0], "root"), size and f"{size} bytes"
     return ", ".join(dict.fromkeys(map(str, filter(None, facts))))
 
 

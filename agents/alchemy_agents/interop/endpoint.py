@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from alchemy_agents.core.journal import OutageError, Reply
-from alchemy_agents.interop.completions import ServerError, read_completion, read_models
+from alchemy_agents.interop.completions import ServerError, only_model, read_completion
 from alchemy_env import InputError
 from alchemy_env.interop.extras import import_extra
 
@@ -52,12 +52,12 @@ class Endpoint:
             return reply
         return Reply(*(each.replace(key, "<key>") if isinstance(each, str) else each for each in reply))  # type: ignore[arg-type]
 
-    def serves(self, model: str, **request: Any) -> str | None:
-        """What the server says that it runs under this name, if it lists its models."""
+    def only_model(self, **request: Any) -> str | None:
+        """What the server says that it runs, if it lists exactly one model."""
 
         def listed(client: Any) -> str | None:
             try:
-                return read_models(_body(client.models.with_raw_response.list, **request), model)
+                return only_model(_body(client.models.with_raw_response.list, **request))
             except ServerError as error:
                 if error.status in _BUSY:
                     raise

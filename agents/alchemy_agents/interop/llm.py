@@ -22,6 +22,8 @@ from alchemy_env.interop.text import Narrator
 _SECRET = re.compile(r"key|secret|password|credential|authorization|(^|[_-])token$|^extra_(headers|query)$", re.I)
 _OURS_TO_SEND = ("self", "model", "messages", "stream", "stream_options")
 _AS_JSON = 'Give that move as JSON, and nothing else: {"move": "[MOVE]"}'
+_USE_KEY_ENV = "put the key in an environment variable and give its name as key_env"
+_SHORTEST_PROMPT = "Reply with this move alone.\n\nLegal moves: [end_turn]"
 _EXAMPLE = "such as http://127.0.0.1:8080/v1"
 
 
@@ -50,7 +52,7 @@ class LanguageModel(Entrant):
         if not isinstance(model, str) or not model.strip():
             raise InputError(f"name a model, as in llm:MODEL, not {shown(model)}")
         if "api_key" in request or "key" in request or not re.fullmatch(r"[A-Za-z_]\w*", str(key_env)):
-            raise InputError("a key is no setting: put it in an environment variable, and give its name as key_env")
+            raise InputError(f"a key is no setting: {_USE_KEY_ENV}")
         if url is not None and public_address(url) != str(url).strip().rstrip("/"):
             raise InputError(f"url must be a server's address, {_EXAMPLE}, without a key, a password or a query")
         self.model, self.url, self.key_env, self.request = model.strip(), public_address(url), key_env, request
@@ -95,8 +97,13 @@ class ModelTalker(Talker):
 
     @cached_property
     def serves(self) -> str | None:
-        extras = {key: value for key, value in self.settings.request.items() if key in ("extra_headers", "extra_query")}
-        return self.endpoint.serves(self.settings.model, **extras)
+        settings = self.settings
+        extras = {key: value for key, value in settings.request.items() if key in ("extra_headers", "extra_query")}
+        if listed := self.endpoint.only_model(**extras):
+            return listed
+        # The names in a longer list may be aliases, and only a reply says what stands behind one today.
+        messages = [{"role": "user", "content": _SHORTEST_PROMPT}]
+        return self.endpoint.complete(model=settings.model, messages=messages, **settings.request).served or None
 
     def terms(self) -> dict[str, Any]:
         place = {"model": self.settings.model, "endpoint": self.endpoint.url, "serves": self.serves}
@@ -135,6 +142,13 @@ def named_model(name: str) -> LanguageModel:
         settings[key] = value
         with suppress(ValueError):
             settings[key] = json.loads(value.lower() if value in ("True", "False") else value)
+        if key == "extra_body" and not isinstance(settings[key], dict):
+            raise InputError(
+                'extra_body must be JSON, such as {"top_k":5}; put the name in single quotes for the shell'
+            )
+    # Studies and runs store an agent's name as it was typed.
+    if any(_holds_a_secret({key: value}) for key, value in settings.items() if key != "key_env"):
+        raise InputError(f"a name must hold no key, header or query: {_USE_KEY_ENV}, or use LanguageModel in Python")
     return LanguageModel(model, **settings)
 
 
@@ -157,6 +171,12 @@ def _public(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_public(entry) for entry in value]
     return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def _holds_a_secret(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(_SECRET.search(key) or _holds_a_secret(entry) for key, entry in value.items())
+    return isinstance(value, list) and any(map(_holds_a_secret, value))
 
 
 def _written(value: Any) -> str:

@@ -43,7 +43,7 @@ def completion(content, finish_reason="stop", **fields):
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.send(200, {"data": [{"id": self.server.model}]})
+        self.send(200, {"data": [{"id": name} for name in self.server.model.split()]})
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -307,6 +307,9 @@ def test_no_secret_reaches_a_name_or_the_terms(server, monkeypatch):
         ("system=no", "true or false"),
         ("stream=true", "unknown setting"),
         ("api_key=hush", "environment variable"),
+        ('extra_headers={"X-Pass":"hush"}', "must hold no key"),
+        ('extra_body={"route":[{"api_key":"hush"}]}', "must hold no key"),
+        ("extra_body={api_key:hush}", "must be JSON"),
         ("key_env=sk-hush", "environment variable"),
         ("key_env=hush", "finds no key"),
         ("url=http://me:hush@127.0.0.1/v1", "without a key"),
@@ -393,6 +396,21 @@ def test_answers_are_not_taken_over_from_another_model_at_the_same_address(serve
         with pytest.raises(TokenCapError):
             evaluate("duel", ["llm:m,token_cap=1,concurrency=1", "random"], 2)
     assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize("listed", ["m other", ""])
+def test_a_tournament_notices_another_model_behind_an_alias(server, listed):
+    def play(model):
+        server.answer = lambda prompt: (200, completion(first_move(prompt))[1] | {"model": model})
+        return tournament("duel", ["llm:m", "random"], 2, out="out", workers=0, max_turns=1)
+
+    server.model = listed
+    play("small")
+    asked = len(server.requests)
+    assert play("small").matches["served"][0] == "small"
+    assert len(server.requests) == asked + 1
+    with pytest.raises(InputError, match="name a new folder"):
+        play("large")
 
 
 def test_two_endpoints_meet_on_the_command_line_and_the_results_show_what_ran_and_its_cost(server, tmp_path):
