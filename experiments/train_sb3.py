@@ -64,7 +64,7 @@ def train(name: str, out: Path, steps: int, seed: int, opponents: list[str], opt
     )
     game, met = envs.game, [agent.name for agent in envs.games.arena.agents]
     network = StockNetwork(game, HIDDEN)
-    about = {"track": "plain", "uses_simulator": False, "opponents": met, "seed": seed}
+    about: dict[str, Any] = {"track": "plain", "uses_simulator": False, "opponents": met, "seed": seed}
     rows: list[dict[str, Any]] = [{"seconds": 0, "cpu_seconds": 0}]
     with working_in(out):
         write_text(out / "config.toml", tomli_w.dumps(_config(name, model, steps, opponents, options)))
@@ -89,7 +89,7 @@ def train(name: str, out: Path, steps: int, seed: int, opponents: list[str], opt
 def _config(name: str, model: MaskablePPO, steps: int, opponents: list[str], options: dict[str, Any]) -> dict[str, Any]:
     """In the terms of `alchemy train`, by which `compare` tells runs apart."""
     ppo = {"games": GAMES, "rollout_steps": ROLLOUT_STEPS, "minibatch": MINIBATCH, "epochs": EPOCHS, "hidden": HIDDEN}
-    ppo |= {"learning_rate": LEARNING_RATE, "gamma": GAMMA, "gae_lambda": GAE_LAMBDA, "entropy": ENTROPY}  # type: ignore[dict-item]
+    ppo |= {"learning_rate": LEARNING_RATE, "gamma": GAMMA, "gae_lambda": GAE_LAMBDA, "entropy": ENTROPY}
     return {
         **{"format": 3, "game": name, "seed": model.seed, "steps": steps, "optimizer": "adam"},
         **{"learner": "sb3_contrib:MaskablePPO", "network": "sb3_contrib.ppo_mask:MlpPolicy"},

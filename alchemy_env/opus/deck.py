@@ -48,7 +48,7 @@ def draw(state: State, setup: Setup, seat: int) -> None:
 
 @inlined
 def hidden_count(state: State, setup: Setup, seat: int) -> int:
-    return state.hand_sizes[seat] - total(state.known[seat], setup.kinds)
+    return state.hand_sizes[seat] - total(state.known[seat], setup.kinds)  # type: ignore[no-any-return]
 
 
 @jitable

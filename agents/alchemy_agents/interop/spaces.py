@@ -17,4 +17,4 @@ class Counts(Box):
 
 def observation_space(game: Game, dtype: Any) -> Counts:
     box = game.observation.space(dtype)
-    return Counts(box.low, box.high, dtype=box.dtype)  # type: ignore[arg-type]
+    return Counts(box.low, box.high, dtype=box.dtype)

@@ -60,7 +60,7 @@ class Scores:
 
 def tasks() -> dict[str, Task]:
     """Every task by its versioned name."""
-    found = {}
+    found: dict[str, Task] = {}
     for game in GAMES:
         with suppress(InputError):  # a game without a kit
             found |= {task.id: task for task in kit_for(game).tasks}

@@ -45,7 +45,7 @@ def entries_of(spec: AgentSpec) -> dict[str, Entry]:
             settings[match[1]].append(run)
     if not settings:
         return {str(spec): Entry(str(spec), [spec])}
-    entries = {}
+    entries: dict[str, Entry] = {}
     for setting, runs in settings.items():
         method, by_run = str(Path(spec, setting) if len(settings) > 1 else spec), list(map(_at_budgets, runs))
         reached = [budget for budget in BUDGETS if all(budget in files for files in by_run)]

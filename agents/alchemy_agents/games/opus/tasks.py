@@ -35,7 +35,7 @@ def solo_progress(records: list[Record]) -> dict[str, Sequence[Any]]:
         seat, actions = number % game.num_players, np.array(record.actions, np.int64)
         positions.deal(ONLY_ROW, [record.seed])
         done, outputs, played = np.zeros(rounds), Counter[str](), 0
-        for step in np.flatnonzero(actions < len(game.productions)):
+        for step in np.flatnonzero(actions < len(game.productions)).tolist():
             positions.follow(0, actions[played : step + 1])
             state, production, played = positions.states[0], game.productions[actions[step]], step + 1
             if state["active"] == seat:

@@ -1,0 +1,146 @@
+"""Writes benchmark.md's panels, scoreboard and pictures, from the tasks and the files in experiments/scoreboard."""
+
+import re
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+from alchemy_agents.core.charts import new_chart
+from alchemy_agents.core.storage import read_json
+from alchemy_agents.studies.benchmark import RESULTS_FORMAT, tasks
+from alchemy_agents.studies.entries import TRACKS
+from alchemy_env import InputError
+from alchemy_env.render.canvas import drawable
+
+PAGE = Path(__file__).with_name("benchmark.md")
+RESULTS = PAGE.parents[1] / "experiments" / "scoreboard"
+TREE_OF = "opus-solo-v0", "ppo-v1"  # the row whose substances the page shows
+
+
+def read_board(folder=RESULTS):
+    """By task and then by name, the entries of every file."""
+    board = {name: {} for name in tasks()}
+    for path in sorted(folder.glob("*.json")):
+        results = read_json(path, RESULTS_FORMAT)
+        try:
+            task, rows = tasks()[results["task"]], board[results["task"]]
+            for name, entry in results["scores"].items():
+                cells(task, name, entry)
+                if entry["track"] not in TRACKS:
+                    raise ValueError(entry["track"])
+                if rows.setdefault(name, entry) is not entry:
+                    raise InputError(f"{path}: another file has a row {name!r} on {task.id}; remove one of them")
+        except InputError:
+            raise
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{path}: it is not a results.json of `alchemy benchmark` ({error!r})") from None
+    return board
+
+
+def code(text):
+    """A user's name, which stays text in a table."""
+    return "`" + " ".join(re.sub("[`<]", "'", text).split()).replace("|", "\\|") + "`"
+
+
+def points(figure):
+    return f"{figure['score']:.1f} ({figure['low']:.1f}–{figure['high']:.1f})"
+
+
+def millions(count):
+    return "" if count is None else f"{count / 1e6:,.2f}"
+
+
+def cells(task, name, entry):
+    marks = " †" * bool(entry["met_held_out"]) + " ‡" * bool(entry["options"])
+    if task.measure:
+        rounds = entry["rounds_to_win"]
+        own = {"finished": f"{entry['wins']:.0%}", "rounds": "" if rounds is None else f"{rounds:.0f}"}
+    else:
+        own = {half.replace("_", " "): f"{entry[half]['score']:.1f}" for half in ("open", "held_out")}
+        own["truncated"] = f"{entry['truncated']:.0%}"
+    seconds = entry["cpu_seconds"]
+    return {
+        "agent": code(name) + marks,
+        "score": points(entry),
+        **own,
+        "games": f"{entry['games']:,}" + f" × {entry['seeds']:d} seeds" * (entry["seeds"] > 1),
+        "simulator": "yes" if entry["uses_simulator"] else "",
+        "positions, M": millions(entry["positions"]),
+        "decisions, M": millions(entry["positions"] and entry["steps"]),  # older weights count only their last run
+        "CPU s": "" if seconds is None else f"{seconds:,.0f}",
+    }
+
+
+def markdown(rows):
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def panel(task):
+    def row(table):
+        rivals = dict.fromkeys(table.rivals)
+        seats = code(table.rivals[0]) + f" × {len(table.rivals)}" * (len(table.rivals) > 1)
+        options = {"options": ", ".join(code(f"{name}={value}") for name, value in table.options.items())}
+        return {
+            "rivals": seats if len(rivals) == 1 else ", ".join(map(code, table.rivals)),
+            **(options if any(each.options != table.options for each in task.tables) else {}),
+            "games": str(table.games),
+            "held out": "yes" * table.held_out,
+        }
+
+    return markdown(list(map(row, task.tables)))
+
+
+def scores(task, entries):
+    ranked = sorted(entries.items(), key=lambda pair: -pair[1]["score"])
+    by_track = {track: [cells(task, *pair) for pair in ranked if pair[1]["track"] == track] for track in TRACKS}
+    return "\n".join(f"The {track} track:\n\n{markdown(rows)}" for track, rows in by_track.items() if rows)
+
+
+def page(board):
+    def block(match):
+        task = tasks()[match[2]]
+        text = panel(task) if match[1] == "panel" else scores(task, board[task.id])
+        return f"<!-- {match[1]} {task.id} -->\n{text}<!-- end -->"
+
+    return re.sub(r"<!-- (panel|scores) (\S+) -->\n.*?<!-- end -->", block, PAGE.read_text("utf-8"), flags=re.DOTALL)
+
+
+def curves(board):
+    """Each method's score by the positions that it used. An agent without a budget is a level line."""
+    figure, panels = new_chart(3.4 * len(board), 3.9, len(board))
+    for axes, (task, entries) in zip(panels, board.items(), strict=True):
+        methods = defaultdict(list)
+        for name, entry in sorted(entries.items(), key=lambda pair: pair[1]["score"]):
+            if entry["budget"]:
+                methods[entry["method"]].append(entry)
+            else:
+                axes.axhline(entry["score"], color="0.75", linewidth=0.8)
+                methods[None].append((name, entry["score"]))
+        height = -100
+        for name, score in methods.pop(None, ()):
+            height = max(score, height + 4.5)
+            place = {"transform": axes.get_yaxis_transform(), "va": "center", "parse_math": False}
+            axes.text(1.02, height, drawable(name), fontsize=7, color="0.3", **place)
+        for method, found in sorted(methods.items()):
+            found.sort(key=lambda entry: entry["positions"])
+            x, y, low, high = ([entry[key] for entry in found] for key in ("positions", "score", "low", "high"))
+            style = "o-" if found[0]["track"] == "plain" else "s--"
+            (line,) = axes.plot(x, y, style, markersize=4, label=drawable(method).replace("$", r"\$"))
+            axes.vlines(x, low, high, color=line.get_color())
+        axes.set(title=task, xscale="log", xlim=(5e5, 2e8), ylim=(-3, 100), xlabel="positions")
+        if methods:
+            axes.legend(fontsize=7, loc="upper left", bbox_to_anchor=(0, -0.2), frameon=False)
+    panels[0].set_ylabel("score")
+    return figure
+
+
+if __name__ == "__main__":
+    try:
+        found = read_board()
+    except InputError as error:
+        sys.exit(f"error: {error}")
+    PAGE.write_text(page(found), "utf-8")
+    curves(found).savefig(PAGE.with_name("benchmark.png"), dpi=90)
+    task, name = TREE_OF
+    tasks()[task].picture(found[task][name]["measures"], name).savefig(PAGE.with_name("substances.png"), dpi=80)

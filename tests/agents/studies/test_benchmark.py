@@ -1,0 +1,178 @@
+import json
+import runpy
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from alchemy_agents import evaluate, read_records, save_agent
+from alchemy_agents.core.tasks import Table
+from alchemy_agents.games.opus.tasks import SOLO, solo_progress
+from alchemy_agents.networks.dense import PlainActorCritic
+from alchemy_agents.networks.history import kept_file
+from alchemy_agents.studies import benchmark as module
+from alchemy_agents.studies.benchmark import benchmark, tasks
+from alchemy_agents.studies.failures import StudyError
+from alchemy_env import InputError, make_game
+from alchemy_env.formats.files import content_hash
+from support import ROOT, alchemy
+
+SCOREBOARD = runpy.run_path(ROOT / "docs" / "scoreboard.py")
+FROZEN = {
+    "duel-v0": "8bf6a9c6f784bc56",
+    "opus-solo-v0": "f63e5148d110e167",
+    "opus-race-v0": "bc86f9c01d9b10d4",
+    "market-v0": "2e8f8c27fd83b9d8",
+}
+SHORT = {"goal": "mercury", "max_rounds": 40, "max_offers": 0}
+SPRINT = replace(
+    SOLO,
+    name="sprint",
+    measure=None,
+    picture=None,
+    tables=(
+        Table(("passive-v0",), 30, SHORT),
+        Table(("random-v0",) * 2, 30, SHORT),
+        Table(("greedy-v0",), 210, SHORT, held_out=True),
+    ),
+)
+
+
+@pytest.fixture(autouse=True)
+def sprint(tmp_path, monkeypatch):
+    """A task that is quick to play."""
+    monkeypatch.chdir(tmp_path)
+    known = tasks() | {SPRINT.id: SPRINT}
+    monkeypatch.setattr(module, "tasks", lambda: dict(known))
+
+
+def saved(path, options=SHORT, **trained_for):
+    game = make_game("opus", **options)
+    save_agent(PlainActorCritic(game, [4]), game, path, {"hidden": [4]}, **trained_for)
+
+
+@pytest.mark.parametrize("task", tasks().values(), ids=tasks())
+def test_a_task_is_frozen_and_holds_half_of_its_panel_out(task):
+    assert content_hash([task.game, task.tables, task.alternative]) == FROZEN[task.id]
+    assert all("-v" in part for table in task.tables for rival in table.rivals for part in rival.split("+"))
+    assert sum(table.held_out for table in task.tables) == len(task.tables) // 2
+
+
+def test_the_solo_score_is_the_mean_of_each_rounds_best_share():
+    game = make_game("opus", goal="unified_philosophical_mercury", max_rounds=150, max_offers=0)
+    evaluate(game, ["greedy", "greedy"], 6, record="games.jsonl")
+    records = read_records("games.jsonl")
+    found = solo_progress(records)
+    for number, record in enumerate(records):
+        best = [0] * 150
+        for env, action in zip(record.replay(), (None, *record.actions), strict=True):
+            if action is not None and game.moves[action].kind == "produce":
+                now = env.snapshot()
+                table = now["tables"][number % 2]
+                share = 1 if game.options["goal"] in table else 1 - len(game.shortest_plan(table)) / 3
+                best = [max(each, share * (index >= now["turn"] // 2)) for index, each in enumerate(best)]
+        assert found["score"][number] == pytest.approx(sum(best) / 150)
+        assert found["unified_philosophical_mercury"][number] == (record.winner == number % 2) == (best[-1] == 1)
+    assert 0 < sum(found["unified_philosophical_mercury"]) < 6
+
+
+def test_the_command_scores_and_draws_a_real_task(capsys):
+    assert alchemy("benchmark", "opus-solo", "greedy", "passive", "--games", 4, "--out", "out", "--workers", 0) == 0
+    results = json.loads((Path("out") / "results.json").read_text())
+    # The figure pins the frozen deals.
+    able, idle = (results["scores"][name] for name in ("greedy", "passive"))
+    assert (results["task"], able["score"], idle["score"], idle["low"]) == ("opus-solo-v0", 58.97, 0, 0)
+    assert able["low"] < able["score"] < able["high"]
+    assert (able["measures"]["lapis"], idle["measures"]["lapis"], idle["rounds_to_win"]) == (1, 0, None)
+    assert Path("out/agent-2.png").read_bytes().startswith(b"\x89PNG")
+    assert "Scores on opus-solo-v0" in capsys.readouterr().out
+
+
+def test_the_score_is_the_mean_of_the_tables_and_a_second_call_plays_nothing():
+    done = []
+    first = benchmark("sprint", ["greedy", "random"], "out", workers=0, on_progress=lambda *told: done.append(told))
+    entry = first.scores["greedy"]
+    passive, random, greedy = (table["score"] for table in entry["tables"])
+    assert entry["score"] == pytest.approx((passive + random + greedy) / 3, abs=0.01)
+    assert entry["open"]["score"] == pytest.approx((passive + random) / 2, abs=0.01)
+    assert (entry["held_out"]["score"], entry["games"], entry["met_held_out"]) == (greedy, 270, True)
+    assert (first.scores["random"]["score"] < entry["score"], done[-1]) == (True, (8, 8))
+    again = benchmark("Sprint-v0", ["greedy", "random"], "out", workers=0, on_progress=pytest.fail)
+    assert again.scores == first.scores
+    assert benchmark("sprint", ["greedy"], "out", quick=True, workers=0).scores["greedy"]["games"] == 4 + 3 + 22
+
+
+def test_a_sweep_is_scored_across_seeds_at_each_budget(tmp_path):
+    for seed in range(2):
+        run = tmp_path / "sweep" / f"setting0-seed{seed}"
+        for file, steps in (
+            (kept_file(run, 1), 400_000),
+            (kept_file(run, 2), 1_020_000),
+            (run / "weights.safetensors", 3 * 10**6),
+        ):
+            saved(file, steps=steps // 2, positions=steps, track="plain", uses_simulator=True, opponents=["random-v0"])
+    with pytest.warns(UserWarning, match="1 of 3 tables"):
+        scores = benchmark("sprint", ["sweep"], quick=True, workers=0).scores
+    assert {name: (each["positions"], each["seeds"]) for name, each in scores.items()} == {
+        "sweep at 1M": (1_020_000, 2),
+        "sweep at 10M": (3_000_000, 2),
+    }
+    entry = scores["sweep at 10M"]
+    assert (entry["track"], entry["uses_simulator"], entry["met_held_out"]) == ("plain", True, False)
+    assert (entry["tables"][1]["games"], entry["tables"][1]["high"]) == (0, 0)
+
+
+@pytest.mark.filterwarnings("ignore:1 of 3 tables")
+def test_weights_speak_for_themselves():
+    saved("helped.safetensors", SHORT | {"offers": "pairs"}, opponents=["greedy-v0"])
+    (entry,) = benchmark("sprint", ["helped.safetensors"], games=6, workers=0).scores.values()
+    assert (entry["track"], entry["met_held_out"], entry["options"]) == ("assisted", True, {"offers": "pairs"})
+    with pytest.raises(InputError, match="assisted track"):
+        benchmark("sprint", ["helped.safetensors"], track="plain")
+    with pytest.raises(InputError, match="cannot play duel"):
+        benchmark("duel", ["helped.safetensors"])
+
+
+def test_an_agent_that_fails_has_no_score_and_the_others_keep_theirs():
+    def broken(decisions):
+        return decisions.action_mask.argmin(axis=1)
+
+    with pytest.raises(StudyError, match="broken has no score") as failure:
+        benchmark("sprint", [broken, "random"], "out", games=6, track="plain", workers=0)
+    assert {name: each["track"] for name, each in failure.value.partial.scores.items()} == {"random": "plain"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["markt", "greedy"], "did you mean 'market'"),
+        (["market", "gredy"], "did you mean 'greedy'"),
+        (["market", "greedy", "--track", "pure"], "unknown track"),
+        (["market", "greedy", "--games", 0], "games must be"),
+        (["market", "greedy", "--games", 8, "--quick"], "either"),
+    ],
+)
+def test_bad_arguments_are_named_before_anything_is_written(arguments, message, capsys, tmp_path):
+    assert alchemy("benchmark", *arguments) == 2
+    assert message in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_scoreboard_is_current():
+    assert SCOREBOARD["page"](SCOREBOARD["read_board"]()) == SCOREBOARD["PAGE"].read_text("utf-8")
+
+
+def test_a_copied_file_adds_a_row_whose_name_stays_text(tmp_path):
+    folder = shutil.copytree(SCOREBOARD["RESULTS"], tmp_path / "board")
+    results = json.loads((folder / "market-greedy-v0.json").read_text())
+    (folder / "mine.json").write_text(json.dumps(results))
+    with pytest.raises(InputError, match="another file has a row"):
+        SCOREBOARD["read_board"](folder)
+    (folder / "mine.json").write_text(
+        json.dumps(results | {"scores": {"a|b`\n<!-- end -->": results["scores"]["greedy-v0"]}})
+    )
+    assert "| `a\\|b' '!-- end -->` | " in SCOREBOARD["page"](SCOREBOARD["read_board"](folder))
+    (folder / "mine.json").write_text(json.dumps(results | {"scores": {"mine": {"score": 99}}}))
+    with pytest.raises(InputError, match=r"mine\.json"):
+        SCOREBOARD["read_board"](folder)
