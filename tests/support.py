@@ -146,8 +146,8 @@ def trainer_for(variant, **settings):
 def played_by(trainer, steps):
     """A rollout of the trainer's learner, without an update."""
     learner, table = trainer.learner, trainer.tables[0]
-    learner.rollouts, learner.memory = table.rollouts, table.memory
+    learner.rollouts, learner.seat_memory = table.rollouts, table.memory
     learner.rng, learner.imitating = np.random.default_rng(0), False
     if table.memory:
         table.memory.begin_rollout()
-    return learner.play(steps)
+    return table.rollouts.play(learner.act, steps)

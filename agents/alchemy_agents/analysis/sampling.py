@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from alchemy_agents.core.answers import keeping_answers
 from alchemy_agents.core.records import Record, distinct, read_records
 from alchemy_agents.evaluation.matches import Result, evaluate
 from alchemy_agents.registry import AgentSpec
@@ -23,7 +24,10 @@ def play_games(
 def recorded_match(
     game: str | Game, agents: Sequence[AgentSpec], games: int, seed: int = 0, **options: Any
 ) -> tuple[Result, list[Record]]:
-    with tempfile.TemporaryDirectory() as folder:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        keeping_answers(repr([game, agents, games, seed, options.get("cards")])),
+    ):
         path = Path(folder, "games.jsonl")
         result = evaluate(game, agents, games, seed, record=path, **options)
         return result, read_records(path, getattr(game, "cards", options.get("cards")))

@@ -14,8 +14,8 @@ from alchemy_env.errors import unknown
 from alchemy_env.formats.files import user_path
 
 AGENTS_HELP = (
-    "random, greedy, hoarder, hoarder:CARD, lopsided, passive, mcts:N, ppo, mcts:N+ppo, engine:N, llm:MODEL[,KEY=VALUE], "
-    "openspiel:mcts:N, a run folder or module:callable."
+    "random, greedy, hoarder, hoarder:CARD, lopsided, passive, mcts:N, ppo, mcts:N+ppo, engine:N, "
+    "llm:MODEL[,KEY=VALUE], openspiel:mcts:N, a run folder or module:callable."
 )
 
 GameName: TypeAlias = Annotated[str, Argument(metavar="GAME", help="duel or opus.")]

@@ -35,7 +35,7 @@ def name_of(given: Any) -> str:
 
 def is_importable(name: str) -> bool:
     """Whether another program can find what `name_of` has named."""
-    return not name.startswith("__main__:") and "#" not in name and name.partition(":")[0] in sys.modules
+    return not name.startswith("__main__:") and "#" not in name
 
 
 @contextmanager

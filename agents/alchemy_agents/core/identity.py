@@ -5,6 +5,7 @@ import io
 import pickle
 import sys
 from collections.abc import Sequence
+from functools import partial
 from itertools import count
 from types import MethodType
 from typing import Any
@@ -17,6 +18,7 @@ from alchemy_env import Game
 
 # What the built-in agents are made of. Anything else may play differently tomorrow.
 _KNOWN = {"alchemy_agents", "alchemy_env", "cloudpickle", "numba", "numpy", "torch", *sys.stdlib_module_names}
+FIRST_VERSION = "0"  # it stands for the code as it was before it had a version
 
 
 def numbered(names: Sequence[str]) -> list[str]:
@@ -83,7 +85,8 @@ class _Finder(cloudpickle.Pickler):  # type: ignore[misc]
     def persistent_id(self, thing: Any) -> int | None:
         if isinstance(thing, Game) or id(thing) in self.parts:  # a game's id holds its version
             return 0
-        module = getattr(thing, "__module__", None) or type(thing).__module__
+        code = thing.func if isinstance(thing, partial) else thing  # its arguments are the user's too
+        module = getattr(code, "__module__", None) or type(code).__module__
         if str(module).partition(".")[0] not in _KNOWN:
             self.parts[id(thing)] = thing
             return 0
@@ -93,6 +96,11 @@ class _Finder(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def version_of(part: Any) -> str | None:
-    """A user's word that this function, object or class plays as it did whenever it had this `version`."""
-    version = getattr(part, "version", None)
+    """A user's word that this function, object or class plays as it did whenever it had this `version`.
+
+    A class's version says nothing of what one instance holds, unless that is weights, which have a checksum.
+    """
+    held = {} if isinstance(part, type) or hasattr(part, "state_dict") else getattr(part, "__dict__", {})
+    holds_values = held or (not isinstance(part, type) and (getattr(part, "__slots__", ()) or isinstance(part, tuple)))
+    version = held.get("version") if holds_values else getattr(part, "version", None)
     return str(version) if isinstance(version, str | int | float) else None

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from alchemy_agents.core.statistics import mean_interval, share_interval
+from alchemy_agents.core.statistics import Interval, mean_interval, share_interval
 
 
 def _table(frame: pd.DataFrame, by: str, figure: Callable[[pd.DataFrame], tuple[float, float, float]]) -> pd.DataFrame:
@@ -17,11 +17,12 @@ def shares(frame: pd.DataFrame, by: str, column: str) -> pd.DataFrame:
     return _table(frame, by, lambda rows: (rows[column].mean(), *share_interval(rows[column], rows["seed"])))
 
 
-def means(frame: pd.DataFrame, by: str, column: str) -> pd.DataFrame:
-    """The mean of `column` in each group, taken over deals. Under ten deals, or all alike, give no interval."""
+def means(frame: pd.DataFrame, by: str, column: str, bounds: Interval | None = None) -> pd.DataFrame:
+    """The mean of `column` in each group, over deals. Without `bounds`, under ten deals give no interval."""
+    bounds = (0, 1) if frame[column].dtype == bool else bounds
 
     def figure(rows: pd.DataFrame) -> tuple[float, float, float]:
         by_deal = rows.groupby("seed")[column].mean()
-        return by_deal.mean(), *mean_interval(by_deal)
+        return by_deal.mean(), *mean_interval(by_deal, bounds=bounds)
 
     return _table(frame, by, figure)

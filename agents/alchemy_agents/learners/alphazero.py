@@ -25,10 +25,10 @@ class AlphaZero(Learner):
     uses_simulator = True
 
     def __init__(self, context: Context, simulations: int = 8, candidates: int = 8, sharpness: float = 8.0) -> None:
-        """`candidates` are the moves tried at the root. `sharpness` is the logit that one unit of value is worth."""
+        """`candidates` is the most moves tried at the root. `sharpness` is the logit that a unit of value is worth."""
         super().__init__(context)
         self.simulations = whole_number("learner_settings.simulations", simulations, 2, 10_000)
-        self.candidates = whole_number("learner_settings.candidates", candidates, 2, self.simulations)
+        self.candidates = min(whole_number("learner_settings.candidates", candidates, 2), self.simulations)
         self.sharpness = number("learner_settings.sharpness", sharpness, 0, 1000)
 
     def act(self, decisions: Decisions) -> tuple[Array, dict[str, Any]]:
@@ -64,8 +64,8 @@ class AlphaZero(Learner):
 
     def learn(self, rollout: Rollout, progress: float) -> dict[str, float]:
         settings, extras, moments = self.config.ppo, rollout.extras, rollout.moments
-        with torch.no_grad():
-            after = self.actor(moments.observation[-1])[1].cpu().numpy()
+        last = self.actor.encode_variants(moments.observation[-1], self.rollouts.positions.games, moments.setup[-1])
+        after = self.actor.predict(last, moments.action_mask[-1]).value
         _, returns = rollout.advantages(np.vstack([extras["value"], after]), settings.gamma, settings.gae_lambda)
         grids = extras["inputs"], moments.action_mask[:-1], extras["target"], returns
         data, losses = [torch.from_numpy(grid).flatten(0, 1).to(self.device) for grid in grids], []

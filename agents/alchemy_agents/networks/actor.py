@@ -1,6 +1,6 @@
 """A network at work: from raw observations, through its encoder, to masked probabilities and values."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
@@ -102,10 +102,12 @@ class Actor(nn.Module):
 
     def encode_rows(self, observations: Array, positions: Positions, rows: Array) -> Tensor:
         """Like `encode`, for games that may differ in cards or options. Only that is read from `positions`."""
-        if not self.traits.has_encoder or len(positions.games) == 1:
-            return self.encode(observations, positions.game)
-        setups = positions.states["setup"][rows]
-        pieces = [self.encode(observations[setups == each], positions.games[each]) for each in np.unique(setups)]
+        return self.encode_variants(observations, positions.games, positions.states["setup"][rows])
+
+    def encode_variants(self, observations: Array, games: Sequence[Game], setups: Array) -> Tensor:
+        if not self.traits.has_encoder or len(games) == 1:
+            return self.encode(observations, games[0])
+        pieces = [self.encode(observations[setups == each], games[each]) for each in np.unique(setups)]
         return torch.cat(pieces)[torch.from_numpy(setups.argsort(kind="stable").argsort())]
 
     def _initial_state(self, rows: int) -> Any:

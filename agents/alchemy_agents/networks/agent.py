@@ -37,9 +37,9 @@ class NetworkAgent(Agent):
         return actions
 
     def _predict(self, request: Request, which: Array) -> Prediction:
-        return self._run(request.positions, request.rows[which])
+        return self.predict_rows(request.positions, request.rows[which])
 
-    def _run(self, positions: Positions, rows: Array, state: Array | None = None) -> Prediction:
+    def predict_rows(self, positions: Positions, rows: Array, state: Array | None = None) -> Prediction:
         encoded = self.policy.encode_rows(positions.observe(rows), positions, rows)
         return self.policy.predict(encoded, positions.legal[rows], state=state)
 
@@ -86,11 +86,11 @@ class RememberingAgent(NetworkAgent):
             rows = np.flatnonzero(lengths > step)
             own = rows[(replay.states["player"][rows] == seats[rows]) & (replay.legal[rows].sum(axis=1) >= least)]
             if len(own):
-                states[own] = self._run(replay, own, states[own]).state
+                states[own] = self.predict_rows(replay, own, states[own]).state
             replay.move(rows, [pending[row][step] for row in rows])
         for row, (journal, key) in enumerate(zip(journals, keys, strict=True)):
             journal.notes[key] = self, len(journal.actions), replay.get([row]), states[row].copy()
-        return self._run(request.positions, request.rows[which], states)
+        return self.predict_rows(request.positions, request.rows[which], states)
 
     def assess(self, env: AlchemyEnv) -> Assessment:
         request = self.request_for(env)
@@ -98,6 +98,19 @@ class RememberingAgent(NetworkAgent):
         potential = self._advisor.appraise(request.positions, request.rows)[0, seat] if self._shaping else 0
         value = _expected_result(prediction)[0] + self._shaping * potential
         return Assessment(prediction.probabilities[0], float(np.clip(value, -1, 1)))
+
+
+class LiveJudge(NetworkJudge):
+    """For search during training, where each leaf is encoded for its own variant of the game."""
+
+    def __init__(self, game: Game, actor: Actor, shaping: float) -> None:
+        agent = NetworkAgent("learner", game, 0, actor, shaping)
+        super().__init__(game, agent.network, agent.judge.shaping)
+        self._agent = agent
+
+    def ask(self, positions: Positions, rows: Array) -> tuple[Array, Array]:
+        prediction = self._agent.predict_rows(positions, rows)
+        return prediction.probabilities, _expected_result(prediction)
 
 
 def _expected_result(prediction: Prediction) -> Array:

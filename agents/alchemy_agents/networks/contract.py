@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from alchemy_agents.core.agent import Agent
-from alchemy_agents.core.classes import check_spelling
+from alchemy_agents.core.classes import check_spelling, names_read
 from alchemy_env import Game, InputError
 from alchemy_env.errors import shown
 
@@ -87,9 +87,21 @@ _METHODS |= {"agent": ("name", "game", "seed")}
 def traits_of(network: nn.Module) -> Traits:
     """The adapter between `Network` and a plain module, whose layers may be called `encoder`, `critic` or `heads`."""
     flags = (bool(getattr(network, name, False)) for name in _FLAGS)
-    methods = (getattr(type(network), name, None) not in (None, vars(Network)[name]) for name in _METHODS)
+    methods = (_has_method(network, name) and _fits(network, name) for name in _METHODS)
     heads = getattr(network, "heads", None)
     return Traits._make([*flags, *methods, "habits" in network._buffers, heads if isinstance(heads, list) else None])
+
+
+def _has_method(network: nn.Module, name: str) -> bool:
+    return inspect.isfunction(found := getattr(type(network), name, None)) and found is not vars(Network)[name]
+
+
+def _fits(network: nn.Module, name: str) -> bool:
+    try:
+        inspect.signature(getattr(network, name)).bind(*_METHODS[name])
+    except TypeError:
+        return False
+    return True
 
 
 def check_members(network: nn.Module, title: str) -> None:
@@ -103,11 +115,9 @@ def check_members(network: nn.Module, title: str) -> None:
         if name in network._modules and hasattr(type(network), name):
             raise InputError(f"{title}: its layer {name} is hidden by the class's member {name}; rename the layer")
     for name, parameters in _METHODS.items():
-        try:
-            if hasattr(type(network), name):
-                inspect.signature(getattr(network, name)).bind(*parameters)
-        except TypeError:
-            raise InputError(f"{title}: write its {name} as def {name}(self, {', '.join(parameters)})") from None
+        # One that the class calls itself is a helper that happens to have the name.
+        if _has_method(network, name) and not _fits(network, name) and name not in names_read(type(network), nn.Module):
+            raise InputError(f"{title}: write its {name} as def {name}(self, {', '.join(parameters)}), or rename it")
     heads, layers = vars(network).get("heads"), set(network.modules())
     if isinstance(heads, tuple) or (isinstance(heads, list) and not all(each in layers for each in heads)):
         raise InputError(f"{title}: heads must be a list of its own layers, not {shown(heads)}")

@@ -1,5 +1,6 @@
 """Weights files: tensors and a description, with no pickle and no code."""
 
+import copy
 import hashlib
 import importlib.util
 import inspect
@@ -24,7 +25,7 @@ from alchemy_agents.networks.contract import check_members
 from alchemy_agents.networks.graph import actor_from, plays_alike, record
 from alchemy_agents.networks.history import weights_file
 from alchemy_env import AlchemyEnv, Batch, Game, InputError, make_game
-from alchemy_env.errors import shown
+from alchemy_env.errors import number, shown
 from alchemy_env.formats.files import FilePath, content_hash, known_name, plain_data, user_path
 
 WEIGHTS_FORMAT = 3
@@ -39,12 +40,16 @@ def save_agent(
     settings: Mapping[str, Any] | None = None,
     *,
     track: str = ASSISTED,
+    shaping: float = 0.0,
+    skip_forced: bool = False,
     **trained_for: Any,
 ) -> None:
     """Write a network from any loop as a `.safetensors` file that `make_agent` opens, in place of any earlier one.
 
     `settings` are the keywords that its class was given beside the game. Say `track="plain"` if it learnt on that
-    track. Further keywords, such as `steps`, `positions`, `seconds` and `uses_simulator`, are stored as they are.
+    track, `shaping` for the weight of a potential that its values lack, and `skip_forced` if its memory never saw
+    forced moves. Further keywords, such as `steps`, `positions`, `seconds` and `uses_simulator`, are stored as they
+    are.
     """
     game, file = make_game(game) if isinstance(game, str) else game_of(game), user_path(path)
     if not isinstance(network, nn.Module):
@@ -70,7 +75,14 @@ def save_agent(
             is_rebuilt = False
         trained_for["track"] = ASSISTED if actor.traits.assisted else known_name("track", track, TRACKS)
         file.parent.mkdir(parents=True, exist_ok=True)
-        save_weights(file, actor, [game], 0.0, trained_for, is_rebuilt)
+        save_weights(
+            file,
+            actor,
+            [game],
+            number("shaping", shaping, 0, 1e6),
+            trained_for | {"skip_forced": skip_forced},
+            is_rebuilt,
+        )
 
 
 def save_weights(
@@ -173,7 +185,9 @@ def load_agent(source: FilePath, name: str, game: Game, seed: int, network: Any 
 def _actor_for(about: dict[str, Any], tensors: dict[str, Tensor], source: FilePath, game: Game, network: Any) -> Actor:
     settings = about["network_settings"]
     if isinstance(network, nn.Module):
-        return _loaded(Actor(network, Blueprint(name_of(type(network)), settings or {}), game), tensors)
+        with guarding("copying the network"):  # the user may go on training theirs
+            own = copy.deepcopy(network).cpu()
+        return _loaded(Actor(own, Blueprint(name_of(type(network)), settings or {}), game), tensors)
     if network is not None and not isinstance(network, type):
         raise InputError(f"network must be a class or an instance of torch.nn.Module, not {shown(network)}")
     blueprint = Blueprint(about["network"] if network is None else name_of(network), settings or {})
@@ -182,7 +196,12 @@ def _actor_for(about: dict[str, Any], tensors: dict[str, Tensor], source: FilePa
             raise InputError(f"the network {blueprint.name} was made from more than its game")
         if blueprint.name not in built_in_networks(game):
             _refuse_bundled_code(weights_file(source), blueprint.name)
-        return _built(blueprint, tensors, game)
+        actor = _built(blueprint, tensors, game)
+        # Another class may have that name by now, as when a notebook's cell has been edited.
+        is_checkable = network is None and about.get("graph") and about["cards_hashes"] == [game.cards_hash]
+        is_checkable = is_checkable and about["layout_hash"] == game.layout_hash
+        if not is_checkable or plays_alike(actor, actor_from(about["graph"], tensors, blueprint, game), game):
+            return actor
     except InputError as error:
         if "graph" not in about or (network is not None and settings is not None):
             raise

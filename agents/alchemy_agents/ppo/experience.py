@@ -49,7 +49,9 @@ class Experience:
         learner, now = self._learner, Moments(*(part[-1] for part in self._rollout.moments))
         inputs = self._actor.encode_rows(now.observation, learner.rollouts.positions, learner.rollouts.games.rows)
         habits = self._habits and self._habits.of(now.player, now.game, learner.rng)
-        return self._values(inputs, now.state, habits, learner.memory and learner.memory.recall(now.player, now.game))
+        return self._values(
+            inputs, now.state, habits, learner.seat_memory and learner.seat_memory.recall(now.player, now.game)
+        )
 
     def _final_values(self, step: int) -> Array:
         """Ended games × seats: in those that were truncated, the value of each seat's last view."""
@@ -84,21 +86,21 @@ class Experience:
         """The `wanted` decisions, by default all, shuffled. With memory, they come in whole columns."""
         (steps, games), rng = self._rollout.actions.shape, self._learner.rng
         wanted = np.ones((steps, games), np.bool_) if wanted is None else wanted
-        if self._learner.memory is None:
+        if self._learner.seat_memory is None:
             places, count = np.flatnonzero(wanted), wanted.sum() // size
         else:
             places = np.flatnonzero(wanted.any(axis=0))
             count = min(len(places), len(places) * steps // size)
         for part in np.array_split(rng.permutation(places), max(1, count)) if len(places) else ():
-            picks = part if self._learner.memory is None else (games * np.arange(steps)[:, None] + part).ravel()
+            picks = part if self._learner.seat_memory is None else (games * np.arange(steps)[:, None] + part).ravel()
             extras = {name: self._take(each, picks) for name, each in self._rollout.extras.items() if name != "inputs"}
             fields: list[Any] = [None if grid is None else self._take(grid, picks) for grid in self._grids]
             yield Minibatch._make([*fields, extras, partial(self._output, fields[1], extras.get("habits"), part)])
 
     def _output(self, inputs: torch.Tensor, habits: torch.Tensor | None, columns: Array, actor: Actor) -> Output:
-        if self._learner.memory is None:
+        if self._learner.seat_memory is None:
             return actor.run(inputs, habits)
-        return self._learner.memory.unroll(actor, inputs, habits, self._rollout.moments, columns)
+        return self._learner.seat_memory.unroll(actor, inputs, habits, self._rollout.moments, columns)
 
     def _take(self, grid: Array, picks: Array) -> torch.Tensor:
         return self._on_device(grid.reshape(self._rollout.actions.size, *grid.shape[2:]).take(picks, axis=0))

@@ -69,10 +69,13 @@ class NetworkJudge:
             values[rows, leaves.states["player"][rows]] = own
         return priors, values
 
+    def ask(self, positions: Positions, rows: Array) -> tuple[Any, Any]:
+        return self.network(positions.observe(rows), positions.legal[rows])
+
     def judge_rows(self, positions: Positions, rows: Array) -> tuple[Array, Array]:
         """Priors over the legal actions, and the deciding seat's value."""
         masks = positions.legal[rows]
-        priors, values = (np.asarray(part, np.float32) for part in self.network(positions.observe(rows), masks.copy()))
+        priors, values = (np.asarray(part, np.float32) for part in self.ask(positions, rows))
         if priors.shape != masks.shape or values.shape not in ((len(rows),), (len(rows), 1)):
             raise InputError(
                 f"the network must return priors of shape {masks.shape} and values of shape {(len(rows),)}, "

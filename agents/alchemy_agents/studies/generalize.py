@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from alchemy_agents.core.answers import keeping_answers
 from alchemy_agents.core.identity import version_of
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.statistics import share_interval, sum_interval
@@ -51,7 +52,7 @@ def generalize(
     described = {name: value for name, value in given.items() if name != "format"}
     about = {"seen": seen, "unseen": unseen, "opponent": [opponent, *identity], "settings": described}
     about |= {} if games[0].id == "duel_v0" else {"game": games[0].id}
-    with study_folder(out, "generalize", about) as folder:
+    with study_folder(out, "generalize", about) as folder, keeping_answers(about, folder):
         (folder / "cards").mkdir(exist_ok=True)
         files, run = [folder / "cards" / f"{seed}.toml" for seed in range(seen)], folder / "run"
         for file, variant in zip(files, games, strict=False):

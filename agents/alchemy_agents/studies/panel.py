@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from alchemy_agents.core.answers import keeping_answers
 from alchemy_agents.evaluation.matches import evaluate
 from alchemy_agents.games.opus.tasks import wide_panel
 from alchemy_agents.registry import AgentSpec
@@ -16,12 +17,19 @@ def opus_panel(
 ) -> pd.DataFrame:
     """A row for each match. Those against one hoarder of many, itself or seven rivals are half as long."""
     rows = []
-    for table in wide_panel(games):
-        result = evaluate(games_at("opus", table), seats_at(table, agent), table.games, seed)
-        options = ("random cards" if name == "cards" else f"{name}={value}" for name, value in table.options.items())
-        figures = table_figures(result.games)
-        about = {"rival": result.agents[1], "game": ", ".join(options) or "default", "win_rate": figures.pop("share")}
-        rows.append(about | figures)
-        if on_row is not None:
-            on_row(rows[-1])
+    with keeping_answers(repr(["panel", agent, games, seed])):
+        for table in wide_panel(games):
+            result = evaluate(games_at("opus", table), seats_at(table, agent), table.games, seed)
+            options = (
+                "random cards" if name == "cards" else f"{name}={value}" for name, value in table.options.items()
+            )
+            figures = table_figures(result.games)
+            about = {
+                "rival": result.agents[1],
+                "game": ", ".join(options) or "default",
+                "win_rate": figures.pop("share"),
+            }
+            rows.append(about | figures)
+            if on_row is not None:
+                on_row(rows[-1])
     return pd.DataFrame(rows)

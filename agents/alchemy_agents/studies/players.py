@@ -7,7 +7,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 
-from alchemy_agents.core.identity import users_parts, version_of, weights_checksum
+from alchemy_agents.core.identity import FIRST_VERSION, users_parts, version_of, weights_checksum
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_agents.studies.workers import pack
 from alchemy_env import Game, InputError
@@ -32,6 +32,7 @@ class Player:
         self.is_plain = not versions and not self.terms  # its name and weights say all
         # No reading of a user's code shows that its globals, files and servers are as they were.
         self.is_provable = None not in versions
+        self.is_as_before = set(versions) == {FIRST_VERSION}
         more = content_hash([weights, self.terms, versions]) if self.is_provable else None
         self.identity = weights if self.is_plain else more
         self._agent = None if at_rest else agent

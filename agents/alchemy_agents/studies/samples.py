@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from alchemy_agents.core.identity import version_of
+from alchemy_agents.core.identity import FIRST_VERSION, version_of
 from alchemy_agents.core.records import read_records
 from alchemy_agents.core.storage import read_json, write_json
 from alchemy_agents.evaluation.matches import evaluate
@@ -23,7 +23,7 @@ from alchemy_env import InputError
 from alchemy_env.formats.files import content_hash
 
 FIRST_UPDATE_FILE, FIRST_UPDATE_FORMAT = "first_update.json", 1
-ADVICE = "name a new folder with --out, or give unchanged code a `version` attribute"
+ADVICE = "name a new folder with --out, or give unchanged code the attribute `version = 0`"
 _SAMPLED = "sample "
 _GAMES, _WEIGHTS_A_TENSOR = 32, 16
 
@@ -31,7 +31,7 @@ _GAMES, _WEIGHTS_A_TENSOR = 32, 16
 def agent_mark(player: Player) -> str | None:
     """Equal marks mean the same agent."""
     if player.is_provable:
-        return player.identity
+        return f"{FIRST_VERSION} {player.identity}" if player.is_as_before else player.identity
     seated = [player.spec, *["random"] * (player.game.num_players - 1)]
     with tempfile.TemporaryDirectory() as scratch:
         evaluate(player.game, seated, 1 if player.talks else _GAMES, record=Path(scratch, "games.jsonl"))
@@ -56,8 +56,8 @@ def is_sampled(mark: str | None) -> bool:
 
 
 def marks_agree(then: str | None, now: str | None) -> bool:
-    """Code may get its first version at any time."""
-    return then == now or (is_sampled(then) and not is_sampled(now))
+    """Any other version than the first may stand for a change."""
+    return then == now or (is_sampled(then) and str(now).partition(" ")[0] == FIRST_VERSION)
 
 
 def noting_first_update(run: Path) -> Callable[[Any, Any], None]:

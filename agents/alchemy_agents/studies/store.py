@@ -69,7 +69,10 @@ def play_matches(
     again = {each.name for key in missing if missing[key] for each in matches[key].players if not each.is_provable}
     if again:
         names = ", ".join(sorted(again))
-        warnings.warn(f"the matches of {names} are played again; give your code a `version` to keep them", stacklevel=3)
+        warnings.warn(
+            f"the matches of {names} are played again; to keep them, set `version` on the very object that you pass",
+            stacklevel=3,
+        )
 
     # A model's answers are kept in the folder as they come, which a node of a cluster may not see.
     talking = {key for key in missing if any(each.talks for each in matches[key].players)}

@@ -17,6 +17,10 @@ _OF_LEARNERS = (
 def _ignorer(key: str, config: Config, learner: type[Learner], actor: Actor) -> str | None:
     if key.startswith(_OF_LEARNERS) and not key.startswith(learner.reads):
         return f"the learner {config.learner}"
+    if key == "imitation.teacher" and not config.imitation.share:
+        return "a run whose imitation.share is 0"
+    if key == "ppo.action_bias" and config.start_from:
+        return "a run with start_from"
     if key in ("ppo.hidden", "ppo.slot_width"):
         name = key.removeprefix("ppo.")
         is_read = ":" not in config.network and name in actor.blueprint.settings.keys() - config.network_settings.keys()

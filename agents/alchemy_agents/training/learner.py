@@ -12,7 +12,7 @@ from torch import Tensor
 from alchemy_agents.core.agent import Agent, Decisions
 from alchemy_agents.core.classes import check_spelling, find_class, names_read
 from alchemy_agents.networks.actor import Actor, Prediction, sample_actions
-from alchemy_agents.networks.agent import agent_for
+from alchemy_agents.networks.agent import LiveJudge, agent_for
 from alchemy_agents.networks.contract import Output
 from alchemy_agents.search.puct import RootSelection, SearchResult, search_rows
 from alchemy_agents.training.config import Config
@@ -57,7 +57,7 @@ class Learner(ABC):
 
     # Set by the loop before each rollout.
     rollouts: Rollouts
-    memory: Memory | None
+    seat_memory: Memory | None
     rng: np.random.Generator
     imitating: bool
     progress: float  # the share of the present stage that is done
@@ -69,13 +69,9 @@ class Learner(ABC):
             self.config.optimizer, self.network, len(self.game.moves), self.config.ppo.learning_rate
         )
 
-    def play(self, steps: int) -> Rollout:
-        """One rollout, in which `act` decides."""
-        return self.rollouts.play(self.act, steps)
-
     def act(self, decisions: Decisions) -> Array | tuple[Array, Mapping[str, Any]]:
         """An action for each game, by default drawn from the logits. Named arrays beside it are `rollout.extras`."""
-        return sample_actions(self.predict(decisions).probabilities, self.rng)
+        return sample_actions(Learner.predict(self, decisions).probabilities, self.rng)  # a subclass may have its own
 
     @abstractmethod
     def learn(self, rollout: Rollout, progress: float) -> dict[str, float]:
@@ -87,26 +83,27 @@ class Learner(ABC):
 
     def predict(self, decisions: Decisions, inputs: Tensor | None = None, habits: Array | None = None) -> Prediction:
         """The network's probabilities and values for `act`, as arrays. It moves the memory on: call it once a step."""
-        state = self.memory and self.memory.recall(decisions.player, decisions.game)
+        state = self.seat_memory and self.seat_memory.recall(decisions.player, decisions.game)
         inputs = self.encode(decisions) if inputs is None else inputs
         prediction = self.actor.predict(inputs, decisions.action_mask, habits, state)
-        if self.memory is not None:
-            self.memory.keep(decisions.player, decisions.game, prediction.state)
+        if self.seat_memory is not None:
+            self.seat_memory.keep(decisions.player, decisions.game, prediction.state)
         return prediction
 
     def replay(self, rollout: Rollout) -> Output:
         """The network's output with gradients, and through time, for each of `rollout.moments`, step by step."""
-        observations = rollout.moments.observation
-        inputs = self.actor.encode(observations.reshape(-1, observations.shape[2]), self.rollouts.game).to(self.device)
-        if self.memory is None:
+        observations, setups = np.concatenate(rollout.moments.observation), rollout.moments.setup.ravel()
+        inputs = self.actor.encode_variants(observations, self.rollouts.positions.games, setups).to(self.device)
+        if self.seat_memory is None:
             return self.actor.run(inputs)
-        return self.memory.unroll(self.actor, inputs, None, rollout.moments, self.rollouts.games.rows)
+        return self.seat_memory.unroll(self.actor, inputs, None, rollout.moments, self.rollouts.games.rows)
 
     def search(self, simulations: int, noise: float = 0.0, select_root: RootSelection | None = None) -> SearchResult:
         """For `act`: tree search in all the rollout's games at once, with the live network. See `run_search`."""
-        judge = agent_for("learner", self.rollouts.game, 0, self.actor, self.config.shaping.weight).judge
-        if judge is None:
-            raise InputError(f"{self.actor.title} has memory or gives no priors, so search cannot use it")
+        if self.actor.traits.has_memory:
+            raise InputError(f"{self.actor.title} has memory, which search cannot carry")
+        own = self.actor.traits.has_agent and agent_for("learner", self.rollouts.game, 0, self.actor).judge
+        judge = own or LiveJudge(self.rollouts.game, self.actor, self.config.shaping.weight)
         rows = self.rollouts.games.rows
         result = search_rows(self.rollouts.positions, rows, simulations, judge, self.rng, noise, select_root)
         self.simulated += simulations * len(rows)

@@ -155,6 +155,7 @@ class Rollouts:
             else nothing,
             nothing if self._progress is None else self._progress_pay * self._progress(positions, rows)[each, seats],
             self._state(positions, rows, seats, observations) if self.state_layout.size else observations[:, :0],
+            positions.states["setup"][rows],
         )
 
     def _state(self, positions: Positions, rows: Array, seats: Array, observations: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from alchemy_agents.core.classes import name_of
+from alchemy_agents.core.classes import is_importable, name_of
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.registry import make_agent
 from alchemy_agents.training.config import Config, as_choice, flatten
@@ -91,7 +91,7 @@ def load_config(game: str, file: FilePath | None = None, overrides: Mapping[str,
     config = _merged(game, given, "settings")
     # A stored config has its network spelled out, and the run that it started from may be gone.
     if config.start_from and not {"network", "ppo.hidden", "ppo.slot_width"} <= given.keys():
-        config = _merged(game, laid_over(_network_of_start(config), given), "settings")
+        config = _merged(game, laid_over(_network_of_start(config, given.get("network")), given), "settings")
     return config
 
 
@@ -110,11 +110,12 @@ def _merged(game: str, given: Mapping[str, Any], source: object) -> Config:
     return as_config(settings, source)
 
 
-def _network_of_start(config: Config) -> dict[str, Any]:
+def _network_of_start(config: Config, given: str | None) -> dict[str, Any]:
     """The settings that describe the network of `start_from`."""
     from alchemy_agents.networks.agent import actor_of  # torch takes seconds to import
 
     blueprint = actor_of(make_agent(config.start_from, resolve_games(config.game, **config.options)[0])).blueprint
     sections = dict.fromkeys(() if ":" in blueprint.name else ("hidden", "slot_width"), "ppo")
     settings = {f"{sections.get(key, 'network_settings')}.{key}": value for key, value in blueprint.settings.items()}
-    return settings | {"network": blueprint.name}
+    # A class from a notebook or a script is handed over again, perhaps under another name.
+    return settings | {"network": given if given and not is_importable(blueprint.name) else blueprint.name}

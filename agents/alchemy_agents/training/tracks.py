@@ -20,7 +20,14 @@ def track_of(
     """
     has_own_starts = ":" in config.starts and getattr(find_function(config.starts, "starts", {}), "assisted", True)
     aids = (
-        *(actor.traits.assisted, learner.assisted, has_own_starts, config.reward, config.curriculum.share),
+        *(
+            actor.traits.assisted,
+            learner.assisted,
+            has_own_starts,
+            config.reward,
+            config.curriculum.share,
+            config.ppo.step_cost,
+        ),
         *(config.shaping.weight, config.shaping.progress, *(each.get("track") != PLAIN for each in sources)),
     )
     lookahead = learner.uses_simulator, config.starts != DEAL, *(each.get("uses_simulator") for each in sources)

@@ -12,6 +12,7 @@ import pandas as pd
 import tomli_w
 import torch
 
+from alchemy_agents.core.classes import is_importable
 from alchemy_agents.core.storage import holds_files, read_json, working_in
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.evaluation.rivals import play_against
@@ -118,8 +119,10 @@ def _stored_config(game: str, path: Path, changes: Mapping[str, Any] | None = No
 def _resumed_config(game: str, path: Path, file: FilePath | None, settings: Mapping[str, Any] | None) -> Config:
     stored, given = _stored_config(game, path), given_settings(file, settings)
     given.pop("format", None)
-    asked = _stored_config(game, path, {"keep_every": stored.keep_every, "network": stored.network} | given)
-    before, after = _comparable(stored), _comparable(asked)
+    asked = _stored_config(game, path, {"keep_every": stored.keep_every} | given)
+    # Code from a notebook or a script has to be handed over again, and may have another name by now.
+    anew = {key: name for key, name in asked if name in asked.code and not is_importable(getattr(stored, key))}
+    before, after = _comparable(stored) | anew, _comparable(asked)
     for key, value in after.items():
         if value != before.get(key) and not key.startswith(_MAY_CHANGE):
             raise InputError(f"{key} is {before.get(key)} in {path}, and cannot change to {value} on resuming")
@@ -135,9 +138,7 @@ def _resumed_config(game: str, path: Path, file: FilePath | None, settings: Mapp
 def _comparable(config: Config) -> dict[str, Any]:
     games = resolve_games(config.game, **config.options)
     options = games[0].options | {"cards": [game.cards_hash for game in games]}
-    # What follows "#" tells a program's lambdas apart, and differs from one program to the next.
-    code = {key: name.partition("#")[0] for key, name in config if name in config.code}
-    return flatten(config.model_dump() | code | {"options": options})
+    return flatten(config.model_dump() | {"options": options})
 
 
 def _learn(trainer: Trainer, folder: RunFolder, on_progress: OnProgress | None, callback: Callback | None) -> None:

@@ -122,7 +122,7 @@ class Trainer:
         layout, actions = self.games[0].action_layout, len(self.games[0].moves)
         heads = [getattr(layer, "bias", None) for layer in output_layers(self.network, actions)]
         biases = [bias for bias in heads if bias is not None and len(bias) == actions]
-        for kind, amount in self.config.ppo.action_bias.items():
+        for kind, amount in self.active.ppo.action_bias.items():
             if not biases:
                 raise InputError(f"ppo.action_bias: {self.actor.title} has no linear layer with a bias for each action")
             biases[0].data[layout[known_name("kind of action in ppo.action_bias:", kind, layout)]] += amount
@@ -142,7 +142,7 @@ class Trainer:
         table = self.tables[len(self.metrics) % len(self.tables)]
         stage = stage_at(config, before, len(table.rungs) - 1)
         learner.rng = np.random.default_rng(derive_seed("rollout", config.seed, before))
-        learner.rollouts, learner.memory, learner.simulated = table.rollouts, table.memory, 0
+        learner.rollouts, learner.seat_memory, learner.simulated = table.rollouts, table.memory, 0
         learner.imitating, learner.progress = stage.imitating, stage.progress
         table.prepare(stage)
         self._seat_opponents()
@@ -194,7 +194,7 @@ class Trainer:
         try:
             seed = derive_seed("update", self.config.seed, self.steps)
             with guarding(self._learner_title), seeded(self.actor.device, seed):
-                rollout = learner.play(self.config.ppo.rollout_steps)
+                rollout = learner.rollouts.play(learner.act, self.config.ppo.rollout_steps)
                 self.actor.train()
                 losses = learner.learn(rollout, progress) or {}
                 self.actor.eval()

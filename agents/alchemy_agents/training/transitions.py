@@ -30,6 +30,7 @@ class Moments(NamedTuple):
     potential: Array  # that seat's shaping potential, times its weight
     progress: Array  # its steps toward the goal, times the pay for one
     state: Array  # the full state from its side; of width 0 unless asked for
+    setup: Array  # which of the batch's variants of the game it is
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,8 @@ def upgrade(game_id: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     """Settings by dotted name, in the newest format. Format 2 only lacks some keys."""
     if type(version := settings.get("format")) is not int or not 1 <= version < CONFIG_FORMAT:
         return dict(settings)
-    if version == 1 and game_id in _FORMAT_1:
+    # Format 1 knew only PPO and no presets, so a run that names either gets what it names.
+    if version == 1 and game_id in _FORMAT_1 and "preset" not in settings and settings.get("learner", "ppo") == "ppo":
         implied = general_settings() | flatten(_FORMAT_1[game_id])
         settings = {key: value for key, value in implied.items() if key not in _SIZED_BY_STEPS} | dict(settings)
         if isinstance(settings["start_from"], str):

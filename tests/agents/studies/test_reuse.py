@@ -136,9 +136,12 @@ def test_a_sweep_notices_a_changed_global_unless_a_version_vouches(mine, setting
     runs = swept(settings=RUN | setting).runs
     assert swept(settings=RUN | setting).runs.equals(runs)
     mine.END, mine.SCALE = -1, 2.0
-    with pytest.raises(InputError, match="give unchanged code a `version`"):
+    with pytest.raises(InputError, match="give unchanged code the attribute `version = 0`"):
         swept(settings=RUN | setting)
-    getattr(mine, name).version = "a"
+    getattr(mine, name).version = 2
+    with pytest.raises(InputError, match="version = 0"):
+        swept(settings=RUN | setting)
+    getattr(mine, name).version = 0
     assert swept(settings=RUN | setting).runs.equals(runs)
 
 
@@ -167,3 +170,29 @@ def test_a_node_that_cannot_see_the_sweep_sends_its_run_back(monkeypatch):
     monkeypatch.setattr(sweep_runs, "_packed", lambda *given: replace(packed(*given), folder=Path("nowhere/run")))
     assert len(swept(settings=RUN).runs) == 1
     assert (Path("study/setting0-seed0/weights.safetensors").exists(), Path("nowhere").exists()) == (True, False)
+
+
+class Pick:
+    version = 1
+
+    def __init__(self, end):
+        self.end = end
+
+    def __call__(self, decisions):
+        return pick(self.end, decisions)
+
+
+def pick(end, decisions):
+    return [mask.nonzero()[0][end] for mask in decisions.action_mask]
+
+
+pick.version = 1
+
+
+@pytest.mark.parametrize("make", [Pick, partial(partial, pick)])
+def test_a_version_of_the_code_does_not_vouch_for_its_arguments(make):
+    assert not Player(make(0), DUEL).is_provable
+    assert not Player(forbid("greedy", DUEL, make(0)), DUEL).is_provable
+    vouched = make(0)
+    vouched.version = 1
+    assert Player(vouched, DUEL).is_provable

@@ -25,6 +25,7 @@ from alchemy_agents import (
     save_agent,
     train,
 )
+from alchemy_agents.networks.agent import LiveJudge
 from alchemy_agents.networks.weights import read_weights
 from alchemy_agents.ppo.experience import Experience
 from alchemy_env import Batch, InputError
@@ -302,3 +303,62 @@ def test_a_notebooks_network_reopens_as_data_or_once_its_class_is_handed_over(tm
     save_file(tensors, tmp_path / "odd.safetensors", {"alchemy": json.dumps(about)})
     with pytest.raises(AgentError, match=r"it uses aten\.from_file"):
         make_agent(tmp_path / "odd.safetensors", env)
+
+
+def test_replay_and_search_encode_each_row_for_its_own_table():
+    trainer = trainer_for("opus3", start_from="ppo-v1", **{"ppo.hidden": [96], "exploration.noise": 0.0})
+    rollout, learner = played_by(trainer, 6), trainer.learner
+    assert len(np.unique(rollout.moments.setup)) == 2
+    values = learner.replay(rollout).value.detach().reshape(7, -1)[:-1].numpy()
+    assert values == pytest.approx(rollout.extras["value"], abs=1e-3)
+    judged = LiveJudge(trainer.games[0], trainer.actor, 0).ask(learner.rollouts.positions, np.arange(16))[1]
+    assert judged == pytest.approx(learner.replay(rollout).outlook[-16:].detach().numpy(), abs=1e-3)
+
+
+def test_the_names_of_the_hooks_are_still_free_for_other_uses():
+    class Helped(Plain):
+        def initial_state(self):
+            return 2
+
+        def forward(self, observation):
+            return super().forward(observation / self.initial_state())
+
+    class Buffering(Learner):
+        def __init__(self, context):
+            super().__init__(context)
+            self.memory, self.replay, self.predict, self.play = [], [], [], []
+
+        def learn(self, rollout, progress):
+            self.memory.append(rollout.transitions)
+            return {"kept": len(self.memory)}
+
+    trainer = trainer_for("duel", network=Helped, learner=Buffering)
+    assert [trainer.advance()["kept"] for _ in range(2)] == [1, 2]
+
+
+def test_weights_outlast_an_edit_of_their_class_and_leave_a_handed_over_network_alone(tmp_path):
+    class Edited(Plain):
+        pass
+
+    env = advance(small_env("duel"), 9)
+    network, file = Edited(env.game), tmp_path / "a.safetensors"
+    save_agent(network, env, file)
+    before = make_agent(file, env).assess(env).probabilities
+    Edited.forward = lambda self, observation: Plain.forward(self, -observation)
+    assert make_agent(file, env).assess(env).probabilities == pytest.approx(before, abs=1e-6)
+
+    network.logits.weight.data.zero_()
+    assert make_agent(file, env, network=network).weights()["logits.weight"].any()
+    assert not network.logits.weight.any()
+
+
+def test_a_notebooks_run_goes_on_with_its_class_under_another_name(tmp_path):
+    class Local(Plain):
+        pass
+
+    train("duel", tmp_path / "a", settings=OWN_RUN | {"network": Local, "network_settings.scale": 0.2, "keep_every": 0})
+    train("duel", tmp_path / "b", settings=OWN_RUN | {"network": Plain, "start_from": tmp_path / "a"})
+    train("duel", tmp_path / "a", settings={"network": Plain, "steps": 1280}, resume=True)
+    for run in "ab":
+        about = read_weights(tmp_path / run)[0]
+        assert (about["network"].endswith(":Plain"), about["network_settings"]) == (True, {"scale": 0.2})

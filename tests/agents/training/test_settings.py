@@ -79,6 +79,8 @@ def test_a_file_of_format_1_keeps_what_it_left_out_and_one_without_a_format_is_o
         ({"learner": "value", "ppo.hidden": [16, 16], "ppo.entropy": 0.3}, "ppo.entropy would have no effect"),
         ({"learner": "alphazero", "imitation.share": 0.5}, "the learner alphazero does not read it"),
         ({"learner": "alphazero", "shaping.weight": 0.1}, "shaping.weight would have no effect"),
+        ({"imitation.teacher": "random"}, "imitation.share is 0"),
+        ({"start_from": "ppo", "ppo.hidden": [192, 128], "ppo.action_bias": {"swap": -1.0}}, "a run with start_from"),
         ({"ppo.slot_width": 48}, "the network cards does not read it"),
         ({"exploration.noise": 0.5}, "has no habits"),
         ({"ppo.outlook_weight": 0.5}, "has no outlook"),
@@ -126,13 +128,16 @@ def test_every_preset_is_listed_and_every_shipped_config_loads(game, capsys):
         ({"starts": "scrambled"}, "plain", True),
         ({"network": "cards"}, "assisted", False),
         ({"shaping.progress": 0.1}, "assisted", False),
+        ({"ppo.step_cost": 0.1}, "assisted", False),
         ({"imitation.share": 0.5}, "assisted", False),
         ({"reward": lambda new: new.reward}, "assisted", False),
         ({"learner": "alphazero", "shaping.progress": 0.5}, "plain", True),
     ],
 )
 def test_the_track_follows_from_the_settings(given, track, uses_simulator):
-    about = trainer_for("opus2", **{"network": "mlp", "shaping.progress": 0.0} | given).trained_for
+    about = trainer_for(
+        "opus2", **{"network": "mlp", "shaping.progress": 0.0, "ppo.step_cost": 0.0} | given
+    ).trained_for
     assert (about["track"], about["uses_simulator"]) == (track, uses_simulator)
 
 
