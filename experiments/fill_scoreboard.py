@@ -42,7 +42,7 @@ METHODS: dict[str, tuple[str, str, dict[str, Any], tuple[str, ...]]] = {
     **dict.fromkeys(("opus-solo", "opus-race"), ("opus", "opus", {}, ("value", "ppo", "plain", STOCK))),
     "duel": ("duel", "duel", {}, ("value", "ppo", STOCK)),
 }
-_ALONE = {"keep_every": 0, "evaluation.opponents": [], "evaluation.curve_points": 0}
+_ALONE = {"keep_every": 0, "evaluation.opponents": ["random"], "evaluation.games": 4, "evaluation.curve_points": 0}
 
 
 def trained(task: str, method: str, budget: str, workers: int | None) -> str:
