@@ -46,6 +46,7 @@ def option_names(name: str) -> list[str]:
 
 
 def make_game(name: str, /, **options: Any) -> Game:
+    """The game of this name or id, with these cards and options."""
     allowed = option_names(name)
     if "cards" not in allowed:
         game_class(name).load_cards(options.pop("cards", None))  # it refuses any but None

@@ -26,6 +26,7 @@ MODULES = (
     *(f"alchemy_agents.interop.{name}" for name in ("adapters", "chat")),
     "alchemy_agents.training.curves",
 )
+DATA = {"GAMES": "The registered games' classes, by name and by id."}
 
 
 def cell(text):
@@ -34,6 +35,12 @@ def cell(text):
 
 def summary(thing):
     return cell((getattr(thing, "__doc__", None) or "").split("\n\n")[0])
+
+
+def comment(kind, field):
+    """What stands beside or above a field in its class."""
+    found = re.search(rf"((?:    # .*\n)*)    {field}:.*?(?:  # (.*))?\n", inspect.getsource(kind))
+    return cell(found[2] or found[1].replace("#", "")) if found else ""
 
 
 def call(name, function):
@@ -54,7 +61,7 @@ def rows_of(name, thing):
     if inspect.isfunction(thing):
         yield call(name, thing), summary(thing)
     elif not inspect.isclass(thing):
-        yield name, summary(thing) if inspect.ismodule(thing) else ""
+        yield name, summary(thing) if inspect.ismodule(thing) else DATA[name]
     else:
         is_ours = inspect.isfunction(thing.__init__) and thing.__init__.__module__.startswith("alchemy")
         title = f"{name}({', '.join(thing._fields)})" if hasattr(thing, "_fields") else name
@@ -63,7 +70,10 @@ def rows_of(name, thing):
         for member, value in vars(thing).items():
             if not member.startswith(("_", "model_")) and (inspect.isfunction(value) or isinstance(value, property)):
                 label = f"{name}.{member}"
-                yield label if isinstance(value, property) else call(label, value), summary(value)
+                yield (
+                    label if isinstance(value, property) else call(label, value),
+                    summary(value) or comment(thing, member),
+                )
 
 
 def table(heading, header, rows):

@@ -23,3 +23,7 @@ def test_tables_are_current_links_resolve_and_samples_run(page, tmp_path, monkey
 def test_the_reference_is_current():
     reference = runpy.run_path(ROOT / "docs" / "reference.py")
     assert reference["page"]() == reference["PAGE"].read_text("utf-8"), "run `make docs`"
+
+
+def test_every_row_of_the_reference_has_a_description():
+    assert re.findall(r"^\| `(.*?)`.*\|  \|$", (ROOT / "docs" / "reference.md").read_text("utf-8"), re.MULTILINE) == []

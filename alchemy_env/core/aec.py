@@ -29,6 +29,8 @@ _INT8, _empty = np.dtype(np.int8), np.empty
 
 
 class AlchemyEnv(AECEnv):  # type: ignore[misc]
+    """One game as a PettingZoo AEC environment."""
+
     def __init__(
         self, game: Game, render_mode: str | None = None, illegal: str = "raise", view: str | None = None
     ) -> None:
@@ -88,9 +90,11 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         return self.game.full_state.space()
 
     def observation_space(self, agent: str) -> spaces.Dict:
+        """A dict of the int8 `observation` and `action_mask`."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
+        """The action ids, the same for every seat."""
         return self.action_spaces[agent]
 
     @property
@@ -147,6 +151,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
             self._finish()
 
     def step(self, action: Any) -> None:
+        """Play for whoever decides now; once the game is over, each seat steps with None."""
         while self._busy:  # `_my_turn`, spelled out for speed
             time.sleep(0)
         self._busy = True
@@ -179,6 +184,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
             self.render()
 
     def observe(self, agent: str) -> dict[str, Array]:
+        """What a seat sees, with its mask."""
         unread = self._unread
         if unread is not None and agent == self.agent_selection:
             self._unread = None
@@ -189,6 +195,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
             return {"observation": view, "action_mask": (self._positions.legal[0] & decides).astype(np.int8)}
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, float]]:
+        """The deciding seat's observation, reward, termination, truncation and info."""
         if not self.agents:
             raise RuntimeError("no game is in progress; call reset()")
         agent = self.agent_selection
@@ -199,6 +206,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         return view, reward, self.terminations[agent], self.truncations[agent], self.infos[agent]
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
+        """Yield the seat that decides, until every seat has left the game."""
         if self._start is None:
             raise RuntimeError("call reset() first")
         while self.agents and max_iter > 0:
@@ -206,11 +214,13 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
             yield self.agent_selection
 
     def seat(self, agent: str) -> int:
+        """The number of a seat that is named as in PettingZoo."""
         if agent not in self.possible_agents:
             raise InputError(unknown("agent", agent, self.possible_agents))
         return self.possible_agents.index(agent)
 
     def state(self) -> Array:
+        """The whole position, hidden cards included, as an array."""
         with self._my_turn():
             return np.asarray(self.positions.reveal()[0])
 
@@ -250,6 +260,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         return events
 
     def render(self) -> str | Array | None:
+        """Show the game in the chosen render mode."""
         if self.render_mode is None:
             warnings.warn(f"render() needs a render_mode: {', '.join(RENDER_MODES)}", stacklevel=2)
             return None
@@ -266,6 +277,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         return self.game.picture(self.snapshot(), self._viewer())
 
     def close(self) -> None:
+        """Close the window, if there is one."""
         if self._window is not None:
             self._window.close()
 

@@ -140,10 +140,12 @@ class Batch:
             return self.positions.successors(self._all if indices is None else indices)
 
     def state(self) -> Array:
+        """Every whole position, hidden cards included."""
         with self._turns:
             return self.positions.reveal()
 
     def snapshot(self, index: int) -> dict[str, Any]:
+        """One game's position as plain JSON data."""
         with self._turns:
             states = self.positions.get([index])
         return self.positions.games[int(states["setup"][0])].snapshot(states)

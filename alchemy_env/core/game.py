@@ -120,6 +120,7 @@ class Game(ABC):
 
     @property
     def id(self) -> str:
+        """Its name and version, such as `duel_v0`."""
         return f"{self.name}_v{self.version}"
 
     @cached_property
@@ -144,6 +145,7 @@ class Game(ABC):
         return ({} if self.cards is None else {"cards": self.cards}) | self.options
 
     def snapshot(self, states: Array, index: int = 0) -> dict[str, Any]:
+        """One of `states` as plain JSON data."""
         header = {"game": self.name, "format": SNAPSHOT_FORMAT} | ({"version": self.version} if self.version else {})
         footer = {"options": dict(self.options), "cards_hash": self.cards_hash}
         return header | self.describe(fields_of(states, index)) | footer
@@ -192,6 +194,7 @@ class Game(ABC):
         return self.view_text(self.view(snapshot, viewer))
 
     def view_text(self, view: View) -> str:
+        """A view in words."""
         return str(self._shows("text").position(self, view))
 
     def explain(self, snapshot: dict[str, Any], action: int) -> str:
@@ -203,6 +206,7 @@ class Game(ABC):
         return str(cls._shows("text").card_set(cards))
 
     def picture(self, snapshot: dict[str, Any], viewer: int | None = None) -> "Image":
+        """A position as a Pillow image, as the seat `viewer` sees it."""
         picture: Image = self._shows("drawing").draw(self, self.view(snapshot, viewer))
         return picture
 
@@ -213,6 +217,7 @@ class Game(ABC):
         return importlib.import_module(name) if cls.views and importlib.util.find_spec(name) else plain
 
     def illegal(self, action: int, mask: Array, who: str) -> IllegalActionError:
+        """The error for an action that `mask` does not allow."""
         count = len(self.action_names)
         name = repr(self.action_names[action]) if 0 <= action < count else f"ids run from 0 to {count - 1}"
         legal = ", ".join(f"{index} ({self.action_names[index]})" for index in np.flatnonzero(mask))

@@ -7,6 +7,8 @@ from alchemy_env.core.layout import consecutive_slices
 
 
 class Move(NamedTuple):
+    """An action described as data."""
+
     name: str
     kind: str
     cards: tuple[str, ...] = ()  # where they depend on the position, `Game.move` fills them in

@@ -122,9 +122,11 @@ class CardSet(Table):
     cards: tuple[Card, ...]
 
     def card(self, character: str) -> Card:
+        """The card of a character."""
         return next(card for card in self.cards if card.character == character)
 
     def transmutes_of(self, character: str) -> tuple[Transmute, ...]:
+        """A character's own transmutes, or else the default ones."""
         return self.card(character).transmutes or self.transmutes
 
     @property

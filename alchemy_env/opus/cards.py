@@ -152,6 +152,7 @@ class CardSet(Table):
         return self
 
     def checked_goal(self, goal: object) -> str:
+        """The substance that `goal` names, if it can be made."""
         name = known_card("goal", goal, self.substance_names)
         if (length := self.plan_lengths[name]) > s.MAX_PLAN_LENGTH:
             raise InputError(

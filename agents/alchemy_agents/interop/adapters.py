@@ -49,6 +49,7 @@ class ScaledObservation(_SeatWrapper, gymnasium.ObservationWrapper[Any, Any, Any
         self.observation_space = both if with_mask else self._scale.space
 
     def observation(self, observation: Array) -> Any:
+        """The scaled observation."""
         if not self._with_mask:
             return self._scale(observation)
         return {"observation": self._scale(observation), "action_mask": self.action_masks().astype(np.int8)}
@@ -62,6 +63,7 @@ class ShapedReward(_SeatWrapper):
         self._advisor, self._gamma, self._weight = Advisor(self.seat_env.table.game), gamma, weight
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        """The environment's step, with the change in potential added to its reward."""
         before = self._potential()
         observation, reward, terminated, truncated, info = self.env.step(action)
         after = 0.0 if terminated else self._potential()

@@ -171,6 +171,7 @@ class TextAgent(Entrant):
         self.concurrency = whole_number("concurrency", concurrency, 1, MAX_CONCURRENCY)
 
     def enter(self, game: Game, seed: int, name: str | None = None) -> Agent:
+        """The agent that plays `game` with this function."""
         agent = FunctionTalker(name or self.name, game, seed, self.function)  # type: ignore[arg-type]
         agent.concurrency, agent.list_moves = self.concurrency, self.list_moves
         return agent

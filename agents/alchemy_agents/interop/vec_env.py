@@ -59,6 +59,7 @@ class AlchemyVecEnv(VecEnv):
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": RENDER_FPS}  # type: ignore[dict-item]
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        """Set the seed of the next `reset`."""
         self._next_seed = checked_seed(seed)
         return [self._next_seed] * self.num_envs
 
@@ -72,6 +73,7 @@ class AlchemyVecEnv(VecEnv):
         self._options = deepcopy([entry or {} for entry in each])
 
     def reset(self) -> Array:
+        """Deal every game, and return the observations."""
         with self._turns:
             options, self._options = self._options, [{}] * self.num_envs
             starts = {row: self._restore(entry["snapshot"], row) for row, entry in enumerate(options) if entry}
@@ -126,16 +128,20 @@ class AlchemyVecEnv(VecEnv):
             raise RuntimeError("call reset() first")
 
     def action_masks(self) -> Array:
+        """Games × actions: what is legal now."""
         return self.games.positions.legal.copy()
 
     def step(self, actions: Array) -> VecEnvStepReturn:
+        """Play an action in every game. Finished games are dealt again."""
         with self._turns:
             return super().step(actions)
 
     def step_async(self, actions: Array) -> None:
+        """Note the actions for `step_wait`."""
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
+        """Play the noted actions, and on to each game's next decision."""
         with self._turns:
             self._require_reset()
             return self._step()
@@ -165,12 +171,15 @@ class AlchemyVecEnv(VecEnv):
         """There is nothing to release."""
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        """An attribute of this object, once for each game."""
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        """As Stable-Baselines3 asks of a VecEnv; the games share their attributes."""
         setattr(self, attr_name, value)
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+        """A method's result for each game, such as `action_masks`."""
         if method_name != "action_masks":
             raise AttributeError(f"the games have no method {method_name!r}, only 'action_masks'")
         return list(self.action_masks()[list(self._get_indices(indices))])
@@ -178,4 +187,5 @@ class AlchemyVecEnv(VecEnv):
     def env_is_wrapped(
         self, wrapper_class: type[Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
     ) -> list[bool]:
+        """False for each game, since there are no single environments to wrap."""
         return [False for _ in self._get_indices(indices)]

@@ -28,6 +28,7 @@ def first_player(decisions: pd.DataFrame) -> pd.DataFrame:
 
 
 def character_rates(decisions: pd.DataFrame) -> pd.DataFrame:
+    """Each character's win rate."""
     return shares(seats(decisions), "character", "won")
 
 
