@@ -141,7 +141,7 @@ def test_wrong_engines(name):
 
 
 def test_other_cards_need_an_engine_of_their_own():
-    with pytest.raises(InputError, match="learner=value"):
+    with pytest.raises(InputError, match="--preset value"):
         make_agent("engine", duel_v0.env(cards=duel_v0.random_cards(0)))
 
 

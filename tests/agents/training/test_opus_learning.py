@@ -178,8 +178,8 @@ def test_generalize_trains_on_sets_that_each_have_their_goal(tmp_path):
 
 
 def test_the_default_preset_learns_a_short_goal(tmp_path):
-    game = {"options.goal": "latona", "options.max_offers": 0, "options.max_rounds": 150, "opponents": "passive"}
-    sizes = {"ppo.games": 64, "ppo.minibatch": 512, "evaluation.opponents": ["passive"], "evaluation.games": 100}
+    game = {"options.goal": "latona", "options.max_offers": 0, "options.max_rounds": 300, "opponents": "passive"}
+    sizes = {"ppo.games": 64, "ppo.minibatch": 256, "evaluation.opponents": ["passive"], "evaluation.games": 100}
     before, after = (
         train("opus", tmp_path / str(steps), settings=TINY | game | sizes | {"steps": steps})["win_rate"][0]
         for steps in (1, 60_000)

@@ -7,6 +7,8 @@ from alchemy_agents.games.duel.inputs import INPUTS
 from alchemy_agents.games.duel.insight import INSIGHT
 from alchemy_agents.games.duel.networks import CardEncoder, CardNetwork
 from alchemy_agents.games.duel.value import DuelCoach, ValueNetwork
+from alchemy_agents.networks.actor import Actor
+from alchemy_agents.networks.blueprint import Blueprint
 from alchemy_agents.networks.value import Played
 from alchemy_agents.search.insight import inputs_of, move_scores
 from alchemy_agents.search.sparse import pack
@@ -63,12 +65,12 @@ def test_the_card_network_scores_cards_wherever_they_lie_in_a_row():
     assert len(set(logits[0].values())) == 44
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
-def test_a_trace_of_one_row_holds_for_five():
+def test_an_export_of_two_rows_holds_for_five():
     games, step = mid_games(5, optional_energy="ask")
-    whole = torch.nn.Sequential(CardEncoder(games.game), CardNetwork(games.game))
+    whole = Actor.build(Blueprint("cards"), games.game)
     views = torch.from_numpy(step.observation).float()
-    torch.testing.assert_close(torch.jit.trace(whole, views[:1])(views), whole(views))
+    exported = torch.export.export(whole, (views[:2],), dynamic_shapes=[{0: torch.export.Dim("rows")}]).module()
+    torch.testing.assert_close(exported(views), whole(views))
 
 
 def test_targets_worked_out_by_hand():
