@@ -43,6 +43,7 @@ notebooks: .venv/installed-dev
 docs: .venv/installed-dev
 	.venv/bin/python docs/generate.py
 	.venv/bin/python docs/reference.py
+	.venv/bin/python docs/scoreboard.py
 
 # Tianshou pins pandas and RLlib pins Gymnasium, so these two keep apart from the main environment.
 examples: .venv-examples/installed .venv-rllib/installed
