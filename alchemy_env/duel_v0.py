@@ -22,14 +22,16 @@ def env(
     view: str | None = None,
     max_cycles: int | None = None,
     optional_energy: str = "take",
+    head_start: int = 0,
 ) -> AlchemyEnv:
     """One game. `max_cycles` is PettingZoo's name for the limit, in turns for each player.
 
     With `optional_energy="ask"`, the Thief and the Silversmith decide about their Energy.
+    `head_start` is more Lead for the second seat; 3 evens out the seats.
     """
     if max_cycles is not None:
         max_turns = 2 * whole_number("max_cycles", max_cycles, 1)
-    return AlchemyEnv(Duel(cards, max_turns, optional_energy), render_mode, illegal, view)
+    return AlchemyEnv(Duel(cards, max_turns, optional_energy, head_start), render_mode, illegal, view)
 
 
 raw_env = env
@@ -43,7 +45,8 @@ def batch(
     max_turns: int = MAX_TURNS,
     *,
     optional_energy: str = "take",
+    head_start: int = 0,
 ) -> Batch:
     """Many games. Given a list of card sets, the episodes take them in turn."""
-    games = games_for(lambda card_set: Duel(card_set, max_turns, optional_energy), cards)
+    games = games_for(lambda card_set: Duel(card_set, max_turns, optional_energy, head_start), cards)
     return Batch(games, num_games, autoreset, threads)

@@ -7,9 +7,9 @@ from alchemy_env.duel.cards import Action, CardSet
 from alchemy_env.jit.fields import Array, new_record
 
 
-def build_setup(cards: CardSet, max_turns: int, asks: bool = False) -> Array:
+def build_setup(cards: CardSet, max_turns: int, asks: bool = False, head_start: int = 0) -> Array:
     array, setup = new_record(s.SETUP_DTYPE)
-    setup.max_turns, setup.asks = max_turns, asks
+    setup.max_turns, setup.asks, setup.head_start = max_turns, asks, head_start
     printed = np.zeros((s.CARD_COUNT, s.EFFECT_COUNT, s.EFFECT_SIZE), np.int8)
     for card, name in enumerate(s.CHARACTERS):
         for end, actions in enumerate((cards.card(name).top, cards.card(name).bottom)):

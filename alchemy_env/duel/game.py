@@ -8,11 +8,12 @@ from alchemy_env.core.moves import Move
 from alchemy_env.duel import actions, consistency, observation, rules, snapshot
 from alchemy_env.duel.cards import BUILT_IN, DEFAULT_FILE, CardSet, load_cards
 from alchemy_env.duel.effects import build_setup
-from alchemy_env.duel.state import CHARACTERS, SLOTS, STATE_DTYPE, State
+from alchemy_env.duel.state import CAPACITY, CHARACTERS, SLOTS, STATE_DTYPE, State
 from alchemy_env.errors import whole_number
 from alchemy_env.formats.files import FilePath, known_name
 
 MAX_TURNS = 200
+MAX_HEAD_START = CAPACITY - 1
 OPTIONAL_ENERGY = ("take", "ask")
 
 
@@ -38,14 +39,20 @@ class Duel(Game):
     cards: CardSet
 
     def __init__(
-        self, cards: FilePath | CardSet | None = None, max_turns: int = MAX_TURNS, optional_energy: str = "take"
+        self,
+        cards: FilePath | CardSet | None = None,
+        max_turns: int = MAX_TURNS,
+        optional_energy: str = "take",
+        head_start: int = 0,
     ) -> None:
         self.options = {"max_turns": whole_number("max_turns", max_turns, 1, MAX_TURN_LIMIT)}
         self.asks = known_name("value of optional_energy", optional_energy, OPTIONAL_ENERGY) == "ask"
         self.cards = load_cards(cards)
         self.cards_hash = self.cards.hash
         self.num_players = 2
-        self.setup = build_setup(self.cards, max_turns, self.asks)
+        if head_start := whole_number("head_start", head_start, 0, MAX_HEAD_START):
+            self.options["head_start"] = head_start
+        self.setup = build_setup(self.cards, max_turns, self.asks, head_start)
         self.moves, self.action_layout = actions.MOVES, actions.ACTION_LAYOUT
         self.observation = self.full_state = observation.LAYOUT
         if self.asks:

@@ -93,7 +93,7 @@ def deal(state: State, setup: Setup, seed: int) -> None:
     shuffle(state.rng, state.table, s.SLOT_COUNT)
     for place in range(s.SLOT_COUNT):
         state.top_faces_seat_1 |= has(toward_seat_1, card_in(state, 0, place)) << place
-    state.inventories[1, s.LEAD] = 1
+    state.inventories[1, s.LEAD] = 1 + setup.head_start
     state.winner = NOBODY
     start_turn(state)
 

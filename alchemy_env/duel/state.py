@@ -79,6 +79,7 @@ class State(CommonState):
 class Setup:
     max_turns: Int32
     asks: Flag  # the Thief and the Silversmith decide about their Energy
+    head_start: Int8  # the second seat's Lead at the deal, beyond the one that the rules give it
     # By character and effect: what it does.
     effects: Annotated[Array, np.int8, CARD_COUNT, EFFECT_COUNT, EFFECT_SIZE]
     # By the mover's character, inventory (the mover's, the rival's), item and count: the set of effects it allows.

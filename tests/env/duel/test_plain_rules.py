@@ -117,3 +117,19 @@ def test_the_balanced_cards_keep_every_printed_action():
         assert {each for each in map(str, default.transmutes_of(name)) if "printed=True" in each} <= set(
             map(str, balanced.transmutes_of(name))
         )
+
+
+def test_a_head_start_is_lead_for_the_second_seat_and_nothing_else():
+    printed, even = duel_v0.env(head_start=0), duel_v0.env(head_start=3)
+    for env in (printed, even):
+        env.reset(seed=5)
+    expected = printed.snapshot()
+    assert expected["options"] == {"max_turns": 200}
+    expected["inventories"][1]["lead"], expected["options"]["head_start"] = 4, 3
+    assert even.snapshot() == expected
+    assert even.game.layout_hash == printed.game.layout_hash
+    games = duel_v0.batch(2, head_start=3)
+    games.reset(seed=0)
+    assert games.snapshot(1)["inventories"][1]["lead"] == 4
+    with pytest.raises(InputError, match="head_start"):
+        duel_v0.env(head_start=6)
