@@ -12,7 +12,7 @@ from alchemy_agents.evaluation.rivals import play_against
 from alchemy_env import opus_v0
 from alchemy_env.formats.files import as_toml
 from alchemy_env.opus.game import Opus
-from figures.common import Row, Rows, figure
+from figures.common import Row, Rows, figure, timed_training
 
 OFF, PAIRS, BUNDLES = {"max_offers": 0}, {"offers": "pairs"}, {"offers": "bundles"}
 MARKET = {"cards": "market", "num_players": 4, "max_rounds": 200}
@@ -20,6 +20,7 @@ SEEDS = range(3)
 CARD_SETS = range(3)
 # The value learns in practice alone. These keep the preset's practice, and cut the play at the table to a quarter.
 PRACTICE_ONLY = {"steps": 250_000, "ppo.games": 32, "options.max_offers": 0}
+QUIET = "--set evaluation.opponents=[] --set evaluation.curve_points=0"
 BLOCKING_GAME = OFF | {"max_rounds": 1500}
 
 
@@ -44,9 +45,18 @@ def engine(_folder: Path) -> Rows:
     yield against("engine-v0", "greedy", 1000, OFF)
     for offers in (PAIRS, BUNDLES):
         yield against("engine-v0", "greedy", 200, offers)
-        yield against("engine-v0", "greedy", 100, offers | {"num_players": 4})
+        yield against("engine-v0", "greedy", 200, offers | {"num_players": 4})
+
+
+def engine_against_hoarders(_folder: Path) -> Rows:
+    met = make_agent("engine-v0", Opus()).trained_for["opponents"]
     for card in opus_v0.load_cards().procedures:
-        yield against("engine-v0", f"hoarder:{card}", 60, PAIRS)
+        row: Row = {"card": card, "met": "yes" * (f"hoarder-v0:{card}" in met)}
+        for name, offers in (("pairs", PAIRS), ("bundles", BUNDLES)):
+            found = against("engine-v0", f"hoarder:{card}", 100, offers)
+            row |= figure(name, found["wins"], found["wins_low"], found["wins_high"])
+            row[f"truncated, {name}"] = found["truncated"]
+        yield row
 
 
 def engine_on_the_market(_folder: Path) -> Rows:
@@ -57,7 +67,8 @@ def engine_on_the_market(_folder: Path) -> Rows:
 
 def training(folder: Path) -> Rows:
     for seed in SEEDS:
-        cost = {"seed": seed} | trained(run := folder / f"seed-{seed}", {"seed": seed})
+        flags = f"--preset value --seed {seed} --set keep_every=40000 {QUIET}".split()
+        cost = {"seed": seed} | timed_training("opus", run := folder / f"seed-{seed}", *flags)
         yield cost | against(run, "passive", 200, OFF)
         yield cost | against(run, "greedy", 400, OFF)
         for offers in (PAIRS, BUNDLES):
@@ -105,6 +116,13 @@ def plain_policy(folder: Path) -> Rows:
             yield cost | against(run, rival, 100, offers)
 
 
+def plain_policy_for_pairs(folder: Path) -> Rows:
+    """A policy's weights fit one kind of offer."""
+    cost = trained(run := folder / "run", {"preset": "plain", "options.offers": "pairs"})
+    for rival in ("passive", "greedy"):
+        yield cost | against(run, rival, 100, PAIRS)
+
+
 def _learn_prices(agent: Any) -> None:
     """An evolution strategy on a price for each procedure, from wins alone. Opposite noises play the same deals."""
     game, rng = agent.game, np.random.default_rng(0)
@@ -144,11 +162,13 @@ def blocking(folder: Path) -> Rows:
 
 TABLES = {
     "opus-engine": engine,
+    "opus-hoarders": engine_against_hoarders,
     "market-engine": engine_on_the_market,
     "opus-value": training,
     "market-value": market_training,
     "opus-value-cards": other_cards,
     "opus-value-ablation": ablation,
     "opus-plain": plain_policy,
+    "opus-plain-pairs": plain_policy_for_pairs,
     "opus-blocking": blocking,
 }

@@ -1,7 +1,7 @@
 """Games to analyse."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from alchemy_agents.evaluation.matches import Result, evaluate
 from alchemy_agents.registry import AgentSpec
 from alchemy_env import Game
 
-__all__ = ["distinct", "play_games"]
+__all__ = ["distinct", "play_games", "progress"]
 
 
 def play_games(
@@ -31,3 +31,16 @@ def recorded_match(
         path = Path(folder, "games.jsonl")
         result = evaluate(game, agents, games, seed, record=path, **options)
         return result, read_records(path, getattr(game, "cards", options.get("cards")))
+
+
+def progress(label: str) -> Callable[[int, int], None]:
+    """An `on_progress` that keeps one line up to date, as in a notebook's long cell."""
+    shown = -1
+
+    def show(done: int, total: int) -> None:
+        nonlocal shown
+        if (percent := 100 * done // total) != shown:
+            shown = percent
+            print(f"\r{label}: {percent}%", end="\n" * (done == total), flush=True)
+
+    return show

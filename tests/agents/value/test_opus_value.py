@@ -4,24 +4,29 @@ import numpy as np
 import pytest
 import torch
 
-from alchemy_agents import evaluate, make_agent, train
+from alchemy_agents import Rollouts, evaluate, make_agent, train
+from alchemy_agents.analysis.opus import card_worths
 from alchemy_agents.games.opus.counts import CountsNetwork
 from alchemy_agents.games.opus.value import holdings, practice
 from alchemy_agents.games.opus.value.coach import OpusCoach, answers_in
+from alchemy_agents.games.opus.value.keeping import Keeping
 from alchemy_agents.games.opus.value.network import ValueNetwork
 from alchemy_agents.networks.value import Played
 from alchemy_env import InputError, opus_v0, sample_legal
 from alchemy_env.opus import state as s
 
 
-def one_step(game, network, hand, table):
+def one_step(game, network, hand, table, scarcity=(), falls=0.0, rises=0.0):
     """One step of practice from a holding, at a discount of 0.9."""
     games = np.zeros((2, *holdings.SHAPE), np.int8)
-    for part, counts in ((holdings.HAND, hand), (holdings.TABLE, table)):
+    for part, counts in ((holdings.HAND, hand), (holdings.TABLE, table), (holdings.SCARCITY, dict(scarcity))):
         for name, count in counts.items():
             games[0, part, game.cards.names.index(name)] = count
     steps, judge = practice.room_for_steps(1, 1, network.first.in_features), network.agent("", game, 0).new_judge()
-    terms, stream = practice.Terms(0.9, 0.0, 0.0, 0.0, 0.0, 0.0), np.zeros(1, np.uint64)
+    terms, stream = (
+        practice.Terms(0.9, np.full(4, falls), np.full(4, rises), 0.0, 0.0, 0.0, 0.0),
+        np.zeros(1, np.uint64),
+    )
     practice.practise(judge, game.setup, terms, games, games.copy(), practice.room_for_draws(), stream, steps)
     return steps, games[0]
 
@@ -121,3 +126,37 @@ def test_the_plain_policy_copies_the_engine_on_the_plain_track(tmp_path, offers)
     agent = make_agent(tmp_path, opus_v0.env(cards="market", offers=offers))
     assert isinstance(agent.policy.network, CountsNetwork)
     assert agent.trained_for["track"] == "plain"
+
+
+def test_a_card_that_rivals_may_still_take_lowers_the_value_of_waiting_for_it():
+    game = opus_v0.env().game
+    network, table = make_agent("engine-v0", game).policy.network, {"lapis": 1}
+    hand = {"water": 1, "fixed_lapis": 1, "fire": 5}
+    safe, risky = (one_step(game, network, hand, table, {"distillation": 2}, 0.001, rises)[0] for rises in (0.0, 0.01))
+    assert risky.best[0, 0] < safe.best[0, 0] - 0.1
+
+
+def test_it_counts_how_long_rivals_keep_cards():
+    game, rates = opus_v0.env(max_offers=0).game, {}
+    for rival in ("passive", "hoarder:mixing"):
+        rollouts, keeping, engine = Rollouts(game, 16, rival), Keeping(267, 0.003), make_agent("engine", game)
+
+        def play(_decisions, games=rollouts.games, keeping=keeping, engine=engine):
+            scores, _, held = engine.score_moves(request := games.arena.request(games.rows))
+            keeping.watch(request, held)
+            return scores.argmax(axis=1)
+
+        assert keeping.rates()[0] == pytest.approx(0.003)
+        rollouts.play(play, 1500)
+        rates[rival] = keeping.rates()
+    falls, rises = rates["hoarder:mixing"]
+    assert falls[3] < 0.003 / 2 < rates["passive"][0][3]
+    assert rises[2] == pytest.approx(1 / 267, rel=0.6)  # it keeps every copy that it draws
+
+
+def test_card_worths_rise_along_the_plan_and_peak_when_a_card_is_needed():
+    worths = card_worths(make_agent("engine-v0", opus_v0.env()))
+    scores = worths.groupby("stage")["score"].first()
+    assert scores.iloc[0] < scores.iloc[7] < scores.iloc[-1] < 0
+    boiling = worths.query("card == 'boiling'").set_index("next")["worth"]
+    assert boiling["burning_stone"] > 0.1 > boiling["resurrected_lapis"]

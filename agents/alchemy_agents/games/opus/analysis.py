@@ -1,5 +1,6 @@
 """Questions about Opus games, answered from a `decisions_frame` or from records."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -43,6 +44,16 @@ def discard_rates(decisions: pd.DataFrame, arrays: dict[str, Array], game: Opus)
     rows, cards = hands.nonzero()
     held = pd.DataFrame({"seed": discards["seed"].to_numpy()[rows], "card": np.array(game.cards.names)[cards]})
     return means(held.assign(discarded=held["card"] == discards["card"].to_numpy()[rows]), "card", "discarded")
+
+
+def card_worths(engine: Any) -> pd.DataFrame:
+    """A value player's `score` before each step of a shortest plan, with an empty hand, and what one card adds."""
+    game, table, rows = engine.game, Counter[str](), []
+    for stage, step in enumerate(game.shortest_plan()):
+        score = engine.score({}, table)
+        rows += [(stage, step.output, score, card, engine.score({card: 1}, table) - score) for card in game.cards.names]
+        table = table - Counter(step.from_table) + Counter(filter(None, (step.output, step.byproduct)))
+    return pd.DataFrame(rows, columns=["stage", "next", "score", "card", "worth"])
 
 
 def trade_gains(records: Sequence[Record]) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""How Opus is taught. The value learns in `practice`; answers and the race are learnt at the table, among rivals."""
+"""How Opus is taught. The value learns in `practice`, and all that concerns rivals is learnt at the table."""
 
 import math
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy,
 from alchemy_agents.core.agent import Request
 from alchemy_agents.games.opus.value import holdings, practice
 from alchemy_agents.games.opus.value.holdings import HAND, TABLE
+from alchemy_agents.games.opus.value.keeping import Keeping
 from alchemy_agents.games.opus.value.moves import NEVER
 from alchemy_agents.games.opus.value.player import ValuePlayer
 from alchemy_agents.networks.value import Coach, Course, Played
@@ -22,7 +23,7 @@ from alchemy_env.jit.fields import NOBODY, Array
 from alchemy_env.opus import state as s
 
 _STEPS = 16  # of each practice game between updates
-_STARTS = 256  # drawn for each update
+_STARTS, _FROM_TABLE = 256, 16  # drawn for each update; those that are holdings met among rivals
 _LOWEST_SCORE = -30.0
 _LARGEST_ERROR = 1.5  # beyond it, the relative error's gradient grows no further
 
@@ -42,15 +43,21 @@ class OpusCoach(Coach):
         explore: float = 0.05,
         denial: float = 0.0,
         relative_loss: bool = True,
+        among_rivals: bool = False,
     ) -> None:
         super().__init__()
-        if not isinstance(relative_loss, bool):
-            raise InputError(f"relative_loss must be true or false, not {shown(relative_loss)}")
-        self.network, self.game, self.relative_loss = network, game, relative_loss
+        for name, flag in {"relative_loss": relative_loss, "among_rivals": among_rivals}.items():
+            if not isinstance(flag, bool):
+                raise InputError(f"{name} must be true or false, not {shown(flag)}")
+        self.network, self.game, self.relative_loss, self.among_rivals = network, game, relative_loss, among_rivals
         self.answers_minibatch = whole_number("answers_minibatch", answers_minibatch, 1)
-        rate = min(0.5, number("haste", haste, 0, 100) / float(game.setup["deck_size"][0]))
-        shares = number("scarce", scarce, 0, 0.9), number("restart", restart, 0, 1), number("explore", explore, 0, 1)
-        self.terms = practice.Terms(1 - rate, rate / 4, *shares, number("denial", denial, 0, 1))
+        deck_size = int(game.setup["deck_size"][0])
+        rate = min(0.5, number("haste", haste, 0, 100) / deck_size)
+        self._discount, self.keeping = 1 - rate, Keeping(deck_size, rate / 4)
+        self._shares = (
+            *(number("scarce", scarce, 0, 0.9), number("restart", restart, 0, 1)),
+            *(number("explore", explore, 0, 1), number("denial", denial, 0, 1)),
+        )
         self._games = np.zeros(
             (whole_number("practice_games", practice_games, 1, 65_536) + 1, *holdings.SHAPE), np.int8
         )
@@ -62,7 +69,7 @@ class OpusCoach(Coach):
         positions, rows = request.positions, request.rows
         player = self._player = self._player or self.network.agent("learner", self.game, 0)
         player.rng = rng
-        scores, standings = player.score_moves(request)
+        scores, standings, held = player.score_moves(request)
         actions, states = scores.argmax(axis=1), positions.states
         self.simulated += int(np.count_nonzero(scores > NEVER))
         offering, pairs = _offers(positions, rows, actions)
@@ -71,9 +78,11 @@ class OpusCoach(Coach):
         offers[offering] = inputs
         if positions not in self._samples:
             self._samples[positions] = _Samples(*standings.shape)
+        if self.among_rivals:
+            self.keeping.watch(request, held)
         notes = self._samples[positions].take(request.game_ids, states["player"][rows], standings, rng)
         notes |= {name: states[name][rows] for name in ("offer_cards", "last_outcome", "last_taker")}
-        return actions, notes | {"offering": offering, "offers": offers}
+        return actions, notes | {"offering": offering, "offers": offers, "holding": held}
 
     def course(self, played: Played, rng: np.random.Generator) -> Course:
         player, self._player = self._player, None
@@ -85,9 +94,14 @@ class OpusCoach(Coach):
         )
         starts[:, HAND] = dealt["hands"][np.arange(_STARTS), seats]
         starts[:, TABLE, : s.MAX_SUBSTANCES] = dealt["tables"][np.arange(_STARTS), seats]
+        if self.among_rivals:
+            met = played.notes["holding"].reshape(-1, *holdings.SHAPE)
+            met = met[met[:, HAND].sum(axis=1) <= s.HAND_LIMIT]  # as at the end of a turn
+            starts[: min(len(met), _FROM_TABLE)] = rng.permutation(met)[:_FROM_TABLE]
         steps = practice.room_for_steps(_STEPS, len(self._games) - 1, self.network.first.in_features)
         stream, draws = player.draw_seeds(1).astype(np.uint64), practice.room_for_draws()
-        practice.practise(player.new_judge(), self.game.setup, self.terms, self._games, starts, draws, stream, steps)
+        terms = practice.Terms(self._discount, *self.keeping.rates(), *self._shares)
+        practice.practise(player.new_judge(), self.game.setup, terms, self._games, starts, draws, stream, steps)
         self.figures = {"practice_wins": float(steps.won.sum())}
         self.simulated += steps.best.size * int(self.game.setup["kinds"][0])
         return Course(steps.inputs, steps.best, steps.played, steps.goes_on.astype(np.int8), steps.played)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from alchemy_agents.search.sparse import Layers, Scratch, add_inputs, evaluate_change, scratch_for
-from alchemy_env.jit.compiled import inlined, jitable
+from alchemy_env.jit.compiled import inlined, jitable, kernel
 from alchemy_env.jit.counts import above, largest_member
 from alchemy_env.jit.fields import Array
 from alchemy_env.jit.memory import copy_bytes
@@ -99,6 +99,11 @@ def score(judge: Judge, setup: Setup, holding: Array) -> float:
         return 0.0
     add_inputs(judge.layers.first, judge.scratch, list_inputs(judge, holding), judge.other_sums)
     return evaluate_change(judge.layers, judge.scratch, judge.other_sums, no_input(judge), no_input(judge))
+
+
+@kernel
+def score_alone(judge: Judge, setups: Array, holding: Array) -> float:
+    return score(judge, setups[0], holding)
 
 
 @inlined

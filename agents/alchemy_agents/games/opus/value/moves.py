@@ -194,12 +194,14 @@ def score_moves(
     room: Room,
     out: Array,
     standings: Array,
+    held: Array,
 ) -> None:
-    """`out` is rows × actions, and `standings` gets each seat's score, from the mover's on."""
+    """`out` is rows × actions. `standings` gets each seat's score, from the mover's on, and `held` its holding."""
     table = room.table
     for index, row in enumerate(rows):
         state, setup, scores = states[row], setups[states[row].setup], out[index]
         look(state, setup, table)
+        h.copy(table.holdings[0], held[index])
         weigh_rivals(judge, setup, table, manner.sharpness, manner.blocking)
         if state.phase == s.RESPOND or state.offer_cards > 0:
             table.scores[0] = settled(judge, setup, table, table.holdings[0], room.worths[0])

@@ -25,7 +25,8 @@ _TAKES, _DISCARD, _PRODUCTION = range(3)
 
 class Terms(NamedTuple):
     discount: float  # for a round
-    release: float  # the chance in a round that the scarce cards come back
+    falls: Array  # by the highest scarcity: the chance in a round that the scarce cards come back
+    rises: Array  # by a card's scarcity: the chance in a round that rivals keep one more copy, for each that is out
     scarce: float  # the chance that a start has one more scarce card
     restart: float  # the chance of a new start after a step
     explore: float  # the chance that a step takes any card, useful or not
@@ -120,17 +121,18 @@ def _try_draws(judge: Judge, setup: Setup, holding: Array, draws: Draws) -> None
 
 @jitable
 def _wait(
-    setup: Setup, draws: Draws, discount: float, may_wait: bool, release: float, freed: float
+    setup: Setup, draws: Draws, discount: float, may_wait: bool, upset: float, after: float
 ) -> tuple[float, float]:
     """The value of waiting for the draws that are worth taking, and the chance in a round of a change.
 
-    Those draws get their copies as `weights`. `freed` is the value that follows a `release`.
+    Those draws get their copies as `weights`. In a round, rivals change what is scarce with the chance `upset`,
+    and the value is then `after`.
     """
     pile = 1e-9
     for card in range(setup.kinds):
         pile += draws.copies[card]
         draws.values[card] = math.exp(min(draws.scores[card], 0.0)) if draws.copies[card] else 0.0
-    value, chance, least, taken = release * freed, release, 0.0, 0.0
+    value, chance, least, taken = upset * after, upset, 0.0, 0.0
     for _ in range(setup.kinds):
         copies = gain = 0.0
         for card in range(setup.kinds):
@@ -138,8 +140,8 @@ def _wait(
             copies, gain = copies + weight, gain + weight * draws.values[card]
         if copies == 0:
             break
-        before, taken, chance = chance, least, release + (1 - release) * copies / pile
-        value = discount * (release * freed + (1 - release) * gain / pile) / (1 - discount * (1 - chance))
+        before, taken, chance = chance, least, upset + (1 - upset) * copies / pile
+        value = discount * (upset * after + (1 - upset) * gain / pile) / (1 - discount * (1 - chance))
         if chance == before or not may_wait:
             break
         least = max(least, value * (1 + h.LEAST_GAIN))
@@ -160,11 +162,25 @@ def _free(setup: Setup, holding: Array) -> bool:
 
 
 @jitable
+def _upsets(setup: Setup, holding: Array, draws: Draws, terms: Terms) -> tuple[float, int, float]:
+    """The chance in a round that the kept cards come back; the one likeliest to get scarcer, and that chance."""
+    highest, chosen, most = 0, 0, 0.0
+    for card in range(setup.kinds):
+        level = int(holding[SCARCITY, card])
+        if level > max(0, h.PLENTY - setup.copies[card]):
+            highest, risk = max(highest, level), draws.copies[card] * terms.rises[level]
+            chosen, most = (card, risk) if risk > most else (chosen, most)
+    return (terms.falls[highest] if highest else 0.0), chosen, most
+
+
+@jitable
 def _start(setup: Setup, holding: Array, start: Array, weights: Array, terms: Terms, stream: Array) -> None:
     for card in range(setup.kinds):
         holding[HAND, card], holding[TABLE, card] = start[HAND, card], start[TABLE, card]
         weights[card] = setup.copies[card] ** -3.0  # rivals can corner only a card that has few copies
     _free(setup, holding)
+    for card in range(setup.kinds):
+        holding[SCARCITY, card] = max(holding[SCARCITY, card], start[SCARCITY, card])
     while _chance(stream) < terms.scarce:
         card = _pick(stream, weights, setup.kinds)
         left = max(below(stream, min(h.PLENTY, setup.copies[card])), holding[HAND, card] + holding[TABLE, card])
@@ -196,21 +212,29 @@ def practise(
             for index in range(h.list_inputs(judge, holding)):
                 out.inputs[step, game, judge.scratch.rows[index]] = 1
             h.copy(holding, spare)
-            release = terms.release if _free(setup, spare) else 0.0
-            freed = min(h.score(judge, setup, spare), 0.0) if release else 0.0
+            freed = min(h.score(judge, setup, spare), 0.0) if _free(setup, spare) else 0.0
             spared = terms.denial * _delay(judge, setup, holding, spare) if terms.denial else 0.0
             discount = terms.discount + spared * (1 - terms.discount)
             _try_draws(judge, setup, holding, draws)
             may_wait = total(holding[HAND], setup.kinds) >= s.HAND_LIMIT
-            value, chance = _wait(setup, draws, discount, may_wait, release, math.exp(freed))
+            release, risky, risk = _upsets(setup, holding, draws, terms)
+            scarcer = h.input_of(judge, SCARCITY, risky, holding[SCARCITY, risky] + 1)
+            pressed = min(h.changed(judge, scarcer, h.no_input(judge)), 0.0) if risk else 0.0
+            upset = release + risk
+            after = (release * math.exp(freed) + risk * math.exp(pressed)) / upset if upset else 0.0
+            value, chance = _wait(setup, draws, discount, may_wait, upset, after)
             out.best[step, game], out.rounds[step, game] = math.log(max(value, 1e-30)), 1 / chance
 
             explores = _chance(stream) < terms.explore
             card = _pick(stream, draws.copies if explores else draws.weights, setup.kinds)
-            is_stuck = not explores and chance <= release
-            if _chance(stream) * chance < release:
+            is_stuck = not explores and chance <= upset
+            event = _chance(stream) * chance
+            if event < release:
                 _free(setup, holding)
                 out.played[step, game], is_stuck = freed, False
+            elif event < upset:
+                holding[SCARCITY, risky] += 1
+                out.played[step, game], is_stuck = pressed, False
             elif draws.copies[card] > 0 and draws.scores[card] > -math.inf:
                 holding[HAND, card] += draws.moves[card, _TAKES]
                 discard, production = draws.moves[card, _DISCARD], draws.moves[card, _PRODUCTION]
