@@ -19,7 +19,8 @@ os.environ["ALCHEMY_NOTEBOOK_SIZE"] = "1" if args.write else "0.05"
 os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 for path in args.notebooks:
     notebook, start = nbformat.read(path, as_version=4), time.perf_counter()
-    NotebookClient(notebook, timeout=900, kernel_name="python3", record_timing=False).execute(cwd=FOLDER)
+    client = NotebookClient(notebook, timeout=900, kernel_name="python3", record_timing=False, coalesce_streams=True)
+    client.execute(cwd=FOLDER)
     print(f"{path.name}: {time.perf_counter() - start:.0f} s")
     if args.write:
         nbformat.write(notebook, path)

@@ -159,14 +159,17 @@ def _imported(name: str, game: Game, seed: int) -> Agent:
 
 
 def lasting_name(name: str, game: Game) -> str:
-    """A name for the same agent that holds in any working folder, and when "ppo" comes to mean another."""
+    """A name for the same agent that holds in any working folder, and when "ppo" or "engine" comes to mean another."""
     head, plus, source = name.strip().partition("+")
     if not (plus and _FAMILY.fullmatch(name.strip())):
         head, plus, source = "", "", name.strip()
     if _POLICY.fullmatch(source):
         return head + plus + shipped_policy(source, game)[0]
     kit = kit_for(game)
-    is_built_in = not plus and source.lower() in ("random", "mcts", *kit.knowledge.styles, *kit.agents, *_makers)
+    if (family := _FAMILY.fullmatch(name.strip())) and family[1].lower() in kit.agents:
+        versioned = make_agent(name, game).name.partition("+")[0]
+        return f"{versioned}+{os.path.abspath(user_path(source))}" if plus else versioned
+    is_built_in = not plus and source.lower() in ("random", "mcts", *kit.knowledge.styles, *_makers)
     return head + plus + os.path.abspath(user_path(source)) if not is_built_in and _is_stored(source) else name
 
 

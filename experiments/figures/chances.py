@@ -26,7 +26,7 @@ from figures.common import Rows, figure, rows_of
 FIT_SEED, CHECK_SEED = 1, 2
 POSITIONS = 6  # from each game
 # Two budgets, since an engine plays a deal against itself the same from either seat.
-ENGINES = ["engine-v0:1000", "engine-v0:1100"]
+ENGINES = ["engine-v1:1000", "engine-v1:1100"]
 Table: TypeAlias = tuple[
     str, int, int, dict[str, Any]
 ]  # who plays in every seat, how many seats and games, and options
@@ -50,7 +50,7 @@ def sampled(record: Record, count: int) -> Iterator[AlchemyEnv]:
 
 def duel_positions(cards: str | None, games: int, seed: int) -> pd.DataFrame:
     records = [each for each in play_games("duel", ENGINES, games, seed, cards=cards) if each.winner is not None]
-    engine: Any = make_agent("engine-v0", records[0].game)
+    engine: Any = make_agent("engine-v1", records[0].game)
     rows = []
     for record in records:
         for env in sampled(record, POSITIONS):

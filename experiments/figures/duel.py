@@ -1,8 +1,10 @@
 """Duel's figures."""
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from alchemy_agents import make_agent
@@ -19,18 +21,29 @@ MATCHES = [
     ("ppo-v1", "greedy", 2000),
     ("ppo-v1", "ppo-v0", 2000),
     ("ppo-v1", "mcts:2000", 200),
-    ("engine:1", "ppo-v0", 2000),
-    ("engine", "ppo-v0", 400),
-    ("engine", "ppo-v1", 200),
-    ("engine", "mcts:400+ppo-v0", 400),
-    ("engine:500", "engine:50", 200),
-    ("engine:5000", "engine:500", 100),
+    ("engine-v0:1", "ppo-v0", 2000),
+    ("engine-v0", "ppo-v0", 400),
+    ("engine-v0", "ppo-v1", 200),
+    ("engine-v0", "mcts:400+ppo-v0", 400),
+    ("engine-v0:500", "engine-v0:50", 200),
+    ("engine-v0:5000", "engine-v0:500", 100),
+]
+EQUAL_TIME = 2000  # engine-v0's budget. engine-v1 gets the one that takes as long
+NEWEST = [
+    ("engine-v1:300", "engine-v0:3000", 1000),
+    ("engine-v1:1", "engine-v0:1", 2000),
+    ("ppo-v2", "ppo-v1", 2000),
+    ("ppo-v2", "engine-v0:1", 2000),
+    ("engine-v1", "ppo-v2", 200),
 ]
 
 
+def _plain_match(agent: str, rival: str, games: int) -> Row:
+    return {name: value for name, value in match("duel", agent, rival, games).items() if name != "options"}
+
+
 def matches(_folder: Path) -> Rows:
-    for agent, rival, games in MATCHES:
-        yield {name: value for name, value in match("duel", agent, rival, games).items() if name != "options"}
+    return (_plain_match(*each) for each in MATCHES)
 
 
 def ladder(folder: Path) -> Rows:
@@ -40,23 +53,44 @@ def ladder(folder: Path) -> Rows:
         yield {"agent": row.agent, **figure("Elo", row.elo, row.low, row.high)}
 
 
+def _seconds_a_move(names: Sequence[str], games: int) -> pd.DataFrame:
+    """Each agent's CPU time in the same positions, those of the first one's games that have a choice."""
+    env, rows = duel_v0.env(), []
+    agents = [make_agent(name, env) for name in names]
+    for seed in range(games + 1):
+        env.reset(seed=seed)
+        while env.in_progress:
+            clock, actions = [time.process_time()], []
+            for agent in agents:
+                actions.append(agent.act(env))
+                clock.append(time.process_time())
+            if seed and env.last()[0]["action_mask"].sum() > 1:  # the first game loads the compiled code
+                rows.append(np.diff(clock))
+            env.step(actions[0])
+    return pd.DataFrame(rows, columns=list(names))
+
+
 def pace(_folder: Path) -> Rows:
-    env = duel_v0.env()
-    for name in ("engine", "mcts:400+ppo-v0", "ppo-v1"):
-        agent, seconds = make_agent(name, env), []
-        for seed in range(6):
-            env.reset(seed=seed)
-            while env.in_progress:
-                start = time.process_time()
-                action = agent.act(env)
-                if seed and env.last()[0]["action_mask"].sum() > 1:  # the first game loads the compiled code
-                    seconds.append(time.process_time() - start)
-                env.step(action)
-        yield {
-            "agent": name,
-            "decisions": len(seconds),
-            "CPU ms a decision": round(1000 * pd.Series(seconds).mean(), 1),
-        }
+    seconds = _seconds_a_move(["engine-v1", "engine-v0", "ppo-v2", "ppo-v1"], 5)
+    for name, each in seconds.items():
+        yield {"agent": name, "decisions": len(each), "CPU ms a decision": round(1000 * each.mean(), 2)}
+
+
+def newest(_folder: Path) -> Rows:
+    new, old = _seconds_a_move([f"engine-v1:{EQUAL_TIME}", f"engine-v0:{EQUAL_TIME}"], 5).sum()
+    yield _plain_match(f"engine-v1:{round(EQUAL_TIME * old / new, -1):.0f}", f"engine-v0:{EQUAL_TIME}", 1000)
+    for each in NEWEST:
+        yield _plain_match(*each)
+
+
+def seats(_folder: Path) -> Rows:
+    for cards, head_starts in ((None, (0, 2, 3)), ("balanced", (0, 3))):
+        for lead in head_starts:
+            found = balance("engine-v1:300", 2400, cards=cards, head_start=lead)["first_player"]
+            first = found.set_index("outcome").loc["first player wins"]
+            yield {"cards": cards or "default", "head start": lead} | figure(
+                "first seat wins", *first[["value", "low", "high"]]
+            )
 
 
 def training(folder: Path) -> Rows:
@@ -70,8 +104,8 @@ def training(folder: Path) -> Rows:
 
 def fairness(_folder: Path) -> Rows:
     columns = {
-        "engine, default cards": balance("engine:300", 2400),
-        "engine, balanced cards": balance("engine:300", 2400, cards="balanced"),
+        "engine, default cards": balance("engine-v0:300", 2400),
+        "engine, balanced cards": balance("engine-v0:300", 2400, cards="balanced"),
         "ppo-v0, default cards": balance("ppo-v0", 8000),
     }
     rows: dict[str, Row] = {}
@@ -84,7 +118,7 @@ def fairness(_folder: Path) -> Rows:
 
 
 def energy(_folder: Path) -> Rows:
-    for row in rows_of(balance("engine:300", 1200, optional_energy="ask")["energy_declined"]):
+    for row in rows_of(balance("engine-v0:300", 1200, optional_energy="ask")["energy_declined"]):
         yield {"answer": row.answer, "times asked": row.count, **figure("share", row.value, row.low, row.high)}
 
 
@@ -95,6 +129,8 @@ def generalisation(folder: Path) -> Rows:
 
 TABLES = {
     "duel-matches": matches,
+    "duel-newest": newest,
+    "duel-seats": seats,
     "duel-ladder": ladder,
     "duel-pace": pace,
     "duel-training": training,

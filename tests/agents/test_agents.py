@@ -2,6 +2,7 @@ import warnings
 
 import numpy as np
 import pytest
+import torch
 
 from alchemy_agents import AgentError, evaluate, make_agent, run_search
 from alchemy_agents.core.statistics import share_interval
@@ -200,3 +201,13 @@ def test_a_policy_learns_of_each_seats_first_decision():
 def test_a_faulty_agent_is_named_with_its_seed(policy):
     with pytest.raises(AgentError, match=r"'<lambda>'.*env.reset\(seed=\d+\).*seed=3"):
         evaluate("duel", ["random", policy], 4, seed=3)
+
+
+def test_a_match_of_small_networks_uses_one_thread_and_gives_the_others_back():
+    seen, before = set(), torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        evaluate("duel", ["ppo-v1", "greedy"], 2, on_progress=lambda *_: seen.add(torch.get_num_threads()))
+        assert (seen, torch.get_num_threads()) == ({1}, 2)
+    finally:
+        torch.set_num_threads(before)

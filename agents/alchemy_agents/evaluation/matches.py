@@ -15,6 +15,7 @@ from alchemy_agents.core.identity import seat_names
 from alchemy_agents.core.journal import OutageError, transcript_path
 from alchemy_agents.core.recording import LineWriter, MoveLog
 from alchemy_agents.core.records import record_line
+from alchemy_agents.core.threads import threads_for
 from alchemy_agents.evaluation.results import Result as Result
 from alchemy_agents.evaluation.sequential import next_look, verdict_on
 from alchemy_agents.registry import AgentSpec, make_agent
@@ -83,6 +84,7 @@ def evaluate(
     done, start, verdict = 0, 0, ""
     frames: list[pd.DataFrame] = []
     with ExitStack() as stack:
+        stack.enter_context(threads_for(seated))
         path = None if record is None else user_path(record).absolute()
         answers = stack.enter_context(keeping_answers(repr([variants, names, terms, seed, sprt, path])))
         records = transcripts = None

@@ -84,7 +84,10 @@ class Scorer(nn.Module):
         self.last = nn.Linear(hidden[1], 1)
 
     def score(self, inputs: Tensor) -> Tensor:
-        output: Tensor = self.last(self.second(self.first(inputs.float()).relu_()).relu_())
+        return self.score_sums(self.first(inputs.float()))
+
+    def score_sums(self, sums: Tensor) -> Tensor:
+        output: Tensor = self.last(self.second(sums.relu_()).relu_())
         return output[:, 0]
 
 

@@ -52,7 +52,8 @@ class PPO(Learner):
         if self._teacher is not None:
             # The learner takes over as it improves, so the teacher also corrects the states that it drifts into.
             obedience = 1 - self.progress if self.imitating else None
-            extras["advice"] = self._teacher.advise(self.rollouts.games, actions, obedience, self.rng)
+            advice, looked_at = self._teacher.advise(self.rollouts.games, actions, obedience, self.rng)
+            extras, self.simulated = extras | advice, self.simulated + looked_at
         return actions, {name: each for name, each in extras.items() if each is not None}
 
     def learn(self, rollout: Rollout, progress: float) -> dict[str, float]:
@@ -91,6 +92,8 @@ class PPO(Learner):
 
     def _imitation_loss(self, batch: Minibatch) -> dict[str, Tensor]:
         output, advice = batch.output_of(self.actor), batch.extras["advice"]
+        if self.config.imitation.temperature:
+            advice = batch.extras["advised_odds"]
         # A softened policy is fitted, so the one that plays makes fewer of the slips that a long game punishes.
         softened = output.log_probs(batch.action_mask) / self.config.imitation.sharpness
         copying = torch.nn.functional.cross_entropy(softened, advice, ignore_index=NOBODY)

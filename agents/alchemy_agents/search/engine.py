@@ -8,7 +8,7 @@ import numpy as np
 from alchemy_agents.core.agent import Assessment, Request
 from alchemy_agents.search.insight import PROVEN, WIN, Insight, InsightAgent, as_words
 from alchemy_agents.search.lookahead import preferences
-from alchemy_agents.search.minimax import EXPLORATION, ROOT, grow_kernel, new_graph
+from alchemy_agents.search.minimax import EXPLORATION, ROOT, grow_kernel, new_graph, search_all
 from alchemy_agents.search.proofs import MAX_DECISIONS, Prover
 from alchemy_agents.search.sparse import scratch_for
 from alchemy_env import AlchemyEnv, Game
@@ -19,9 +19,6 @@ from alchemy_env.jit.fields import Array
 
 DEFAULT_BUDGET = 5000
 MAX_BUDGET = 2_000_000
-# The network learns from noisy games, in which a lead is less safe than between two engines. Its scores are
-# multiplied by this, which experiments/figures/chances.py fits to their results. The order of moves stays the same.
-SHARPNESS = 1.67
 # Proofs beyond this turn are tried for moves that score at least this, in either direction: about 97%.
 _WORTH_PROVING = 1.1
 # A position of a proof needs no network, and costs about a tenth as much.
@@ -34,6 +31,7 @@ class Analysis:
 
     scores: Array  # as the network gives them; NaN for an illegal action
     line: tuple[int, ...]  # the main line's actions, both seats', starting with the best move
+    sharpness: float  # as the engine's
 
     @property
     def action(self) -> int:
@@ -42,7 +40,7 @@ class Analysis:
     @property
     def values(self) -> Array:
         """Each legal action's expected return, from -1 to 1."""
-        return np.asarray(np.tanh(SHARPNESS * self.scores))
+        return np.asarray(np.tanh(self.sharpness * self.scores))
 
     @property
     def value(self) -> float:
@@ -67,12 +65,26 @@ class Analysis:
 
 
 class Engine(InsightAgent):
-    """Looks at about `budget` positions a move. It draws no random numbers, and threads may share it."""
+    """Looks at about `budget` positions a move. It draws no random numbers, and threads may share it.
+
+    A network learns from noisy games, in which a lead is less safe than between two engines. So its scores are
+    multiplied by `sharpness` before they are stated as chances. The order of moves stays the same.
+    In play it takes `doubt` off the score of an unsearched move, and less off one that has held up under search.
+    """
 
     def __init__(
-        self, name: str, game: Game, seed: int, insight: Insight, arrays: Mapping[str, Array], budget: int
+        self,
+        name: str,
+        game: Game,
+        seed: int,
+        insight: Insight,
+        arrays: Mapping[str, Array],
+        budget: int,
+        sharpness: float = 1.0,
+        doubt: float = 0.0,
     ) -> None:
         super().__init__(name, game, seed, insight, arrays)
+        self.sharpness, self.doubt = sharpness, doubt
         self.budget = whole_number("the budget of engine", budget, 1, MAX_BUDGET)
         # The last call's answers. In both seats of a match, an engine is asked about every position twice running.
         self._latest: dict[tuple[Game, ...], dict[tuple[int, bytes], int]] = {}
@@ -92,6 +104,11 @@ class Engine(InsightAgent):
                 actions[index] = np.where(legal[index], scores, -np.inf).argmax()
         self._latest = {request.positions.games: found}
         return actions
+
+    def look_ahead(self, request: Request) -> tuple[Array, Array]:
+        """The search alone, without proofs, in all rows at once."""
+        scores = search_all(self.insight, self.layers, request.positions, request.rows, self.budget).scores
+        return scores, np.tanh(self.sharpness * scores.max(axis=1))
 
     def analyse(self, env: AlchemyEnv) -> Analysis:
         """Search as in play, then spend as much again on all moves alike, and try to prove wins and losses."""
@@ -128,8 +145,8 @@ class _Search:
             return self.winning_line(state, seat, turn)[0]
         self.graph.start(state)
         self.grow(ROOT, self.engine.budget)
-        actions, _, scores = self.graph.moves(ROOT)
-        return int(actions[scores.argmax()])
+        actions, nodes, scores = self.graph.moves(ROOT)
+        return int(actions[(scores - self.engine.doubt / np.sqrt(1 + self.graph.nodes["visits"][nodes])).argmax()])
 
     def analyse(self, state: Array) -> Analysis:
         self.graph.start(state)
@@ -145,8 +162,10 @@ class _Search:
         best = int(np.nanargmax(scores))
         node = nodes[actions == best][0]
         if self.prover.wins(self.state_of(node), seat, turn):
-            return Analysis(scores, (best, *self.winning_line(self.state_of(node), seat, turn)))
-        return Analysis(scores, (best, *(action for action, _ in self.main_line(node))))
+            line = self.winning_line(self.state_of(node), seat, turn)
+        else:
+            line = [action for action, _ in self.main_line(node)]
+        return Analysis(scores, (best, *line), self.engine.sharpness)
 
     def proven_score(self, node: int, score: float, seat: int, turn: int) -> float:
         """A move's score, made exact if it wins in the seat's turn `turn` or its next, or loses in between."""

@@ -24,7 +24,7 @@ WIN, PROVEN = 10_000.0, 5_000.0
 class Insight(NamedTuple):
     """All but the last two are jitable."""
 
-    input_count: int
+    most_inputs: int  # that are active at once
     list_inputs: Callable[[Any, Array], int]  # (state, out): the network's active inputs, from the mover's side
     settle: Callable[[Any, Any], bool]  # (state, setup): plays on, if the inputs cannot describe this position
     could_win: Callable[[Any, Array], bool]  # (state, table): false only if this turn cannot end in a win
@@ -84,7 +84,7 @@ def _lookahead_kernels(rules: Rules, insight: Insight) -> tuple[Callable[..., No
             spare[0] = states[row]
             if not settle(spare[0], setups[spare[0].setup]):
                 for index in range(list_inputs(spare[0], active)):
-                    out[row, active[index]] = 1
+                    out[row, index] = active[index] + 1
 
     return score_moves, write_inputs
 
@@ -98,11 +98,11 @@ def move_scores(insight: Insight, layers: Layers, positions: Positions, rows: Ar
     return scores
 
 
-def inputs_of(insight: Insight, positions: Positions, rows: Array) -> Array:
-    """Rows × inputs, as int8. A position that the inputs cannot describe has none."""
-    states, inputs = positions.get(rows), np.zeros((len(rows), insight.input_count), np.int8)
+def inputs_of(insight: Insight, positions: Positions, states: Array) -> Array:
+    """Each state's active inputs, counted from 1 and followed by zeros. One that they cannot describe has none."""
+    inputs = np.zeros((len(states), insight.most_inputs), np.int16)
     _, write_inputs = _lookahead_kernels(positions.game.rules, insight)
-    write_inputs(states, positions.setups, np.zeros(1, states.dtype), np.zeros(insight.input_count, np.int64), inputs)
+    write_inputs(states, positions.setups, np.zeros(1, states.dtype), np.zeros(insight.most_inputs, np.int64), inputs)
     return inputs
 
 

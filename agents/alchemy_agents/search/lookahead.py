@@ -22,6 +22,7 @@ class LookaheadAgent(Agent):
     """Plays the move whose resulting position a value network likes best."""
 
     scale = 0.1  # as in `preferences`
+    budget = 1  # the positions that it looks at for a move, if that is more than the moves
 
     def __init__(self, name: str, game: Game, seed: int, arrays: Mapping[str, Array]) -> None:
         super().__init__(name, game, seed)

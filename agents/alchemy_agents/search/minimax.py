@@ -12,9 +12,10 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from alchemy_agents.search.insight import PROVEN, Insight, as_words, position_key, scorer
-from alchemy_agents.search.sparse import Layers, Scratch
+from alchemy_agents.search.sparse import Layers, Scratch, scratch_for
 from alchemy_env import Game
 from alchemy_env.core.kernels import Rules
+from alchemy_env.core.positions import Positions
 from alchemy_env.jit.compiled import inlined, jitable, kernel
 from alchemy_env.jit.fields import NOBODY, Array, Flag, Int8, Int32, Int64, record_dtype
 
@@ -48,8 +49,8 @@ class Graph(NamedTuple):
 
     def start(self, state: Array) -> None:
         """Forget all, and put a length-1 array of states at the root."""
-        self.table[:], self.used[:], self.words[ROOT] = ROOT, (1, 0), as_words(state)[0]
-        self.nodes[ROOT] = 0, 0.0, 0, 0, 0, state["player"][0], False
+        self.words[ROOT] = as_words(state)[0]
+        _forget(self)
 
     def moves(self, node: int) -> tuple[Array, Array, Array]:
         """A node's actions, the nodes that they lead to, and their scores for its seat."""
@@ -69,6 +70,15 @@ def new_graph(game: Game, edges: int) -> Graph:
     table = np.zeros(2 << edges.bit_length(), np.int32)
     rest = np.zeros(2, np.int64), np.zeros(_MAX_LINE, np.int64), np.zeros(len(game.moves), np.bool_), spare
     return Graph(states, as_words(states), np.zeros(edges + 1, _NODE_DTYPE), *by_edge, table, *rest)
+
+
+@jitable
+def _forget(graph: Graph) -> None:
+    graph.table[:] = ROOT
+    graph.used[_NODES], graph.used[_EDGES] = 1, 0
+    root = graph.nodes[ROOT]
+    root["key"], root["score"], root["visits"], root["edge_count"], root["solved"] = 0, 0.0, 0, 0, False
+    root["seat"] = graph.states[ROOT]["player"]
 
 
 @inlined
@@ -116,7 +126,7 @@ def _find_or_add(graph: Graph, fresh: int) -> int:
 
 
 @cache
-def grow_kernel(rules: Rules, insight: Insight) -> Callable[..., None]:
+def _grower(rules: Rules, insight: Insight) -> Callable[..., None]:
     apply, list_legal, score = rules.apply, rules.list_legal, scorer(insight)
 
     @jitable
@@ -137,7 +147,7 @@ def grow_kernel(rules: Rules, insight: Insight) -> Callable[..., None]:
                     truncated = state.over and state.winner == NOBODY
                     node.score = 0.0 if truncated else score(state, setup, node.seat, graph.spare, layers, scratch)
 
-    @kernel
+    @jitable
     def grow(
         graph: Graph, top: int, budget: int, exploration: float, setups: Array, layers: Layers, scratch: Scratch
     ) -> None:
@@ -159,3 +169,64 @@ def grow_kernel(rules: Rules, insight: Insight) -> Callable[..., None]:
                 _back_up(graph, graph.nodes[graph.line[step]])
 
     return grow
+
+
+@cache
+def grow_kernel(rules: Rules, insight: Insight) -> Callable[..., None]:
+    grow = _grower(rules, insight)
+
+    @kernel
+    def grow_below(
+        graph: Graph, top: int, budget: int, exploration: float, setups: Array, layers: Layers, scratch: Scratch
+    ) -> None:
+        grow(graph, top, budget, exploration, setups, layers, scratch)
+
+    return grow_below
+
+
+class Searched(NamedTuple):
+    """What a search from each of many positions found. All scores are those of the seat that decides there."""
+
+    scores: Array  # rows × actions; minus infinity for an illegal one
+    inner_states: Array  # rows × a number of positions inside the tree, the most searched first
+    inner_scores: Array  # NaN where the tree had too few
+    positions: Array  # how many it looked at
+
+
+@cache
+def _survey_kernel(rules: Rules, insight: Insight) -> Callable[..., None]:
+    grow = _grower(rules, insight)
+
+    @kernel
+    def survey(
+        graph: Graph, roots: Array, budget: int, setups: Array, layers: Layers, scratch: Scratch, out: Searched
+    ) -> None:
+        for row in range(len(roots)):
+            graph.states[ROOT] = roots[row]
+            _forget(graph)
+            grow(graph, ROOT, budget, EXPLORATION, setups, layers, scratch)
+            root, out.positions[row] = graph.nodes[ROOT], graph.used[_EDGES]
+            for edge in range(root.edge_count):
+                out.scores[row, graph.actions[edge]] = _score_for(root.seat, graph.nodes[graph.targets[edge]])
+            root.visits = 0
+            for place in range(out.inner_scores.shape[1]):
+                most = ROOT
+                for node in range(graph.used[_NODES]):
+                    most = node if graph.nodes[node].visits > graph.nodes[most].visits else most
+                if most != ROOT:
+                    out.inner_states[row, place] = graph.states[most]
+                    out.inner_scores[row, place], graph.nodes[most].visits = graph.nodes[most].score, 0
+
+    return survey
+
+
+def search_all(
+    insight: Insight, layers: Layers, positions: Positions, rows: Array, budget: int, inner: int = 0
+) -> Searched:
+    """Search `budget` positions from each row, and keep `inner` more positions of each tree."""
+    game, roots = positions.game, positions.get(rows)
+    scores = np.full((len(rows), len(game.moves)), -np.inf, np.float32)
+    kept = np.repeat(roots[:, None], inner, axis=1), np.full((len(rows), inner), np.nan, np.float32)
+    found, graph = Searched(scores, *kept, np.zeros(len(rows), np.int64)), new_graph(game, budget + len(game.moves))
+    _survey_kernel(game.rules, insight)(graph, roots, budget, positions.setups, layers, scratch_for(layers), found)
+    return found

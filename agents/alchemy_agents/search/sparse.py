@@ -30,9 +30,9 @@ class Layers(NamedTuple):
 
 class Scratch(NamedTuple):
     rows: Array  # the active inputs, and later the active units
-    ones: Array
     scales: Array  # the active units' outputs
     sums: Array
+    terms: Array
 
 
 def _aligned_zeros(rows: int, columns: int) -> Array:
@@ -65,8 +65,25 @@ def pack(tensors: Mapping[str, Any], prefix: str = "") -> Layers:
 
 
 def scratch_for(tables: Iterable[Array]) -> Scratch:
-    size = max(max(table.shape) for table in tables)
-    return Scratch(np.zeros(size, np.int64), np.ones(size, np.float32), *np.zeros((2, size), np.float32))
+    size = -(-max(max(table.shape) for table in tables) // _BLOCK) * _BLOCK
+    return Scratch(np.zeros(size, np.int64), *_aligned_zeros(3, size))
+
+
+def _arrays(context: Any, builder: Any, types: Any, values: Any, *indices: int) -> list[Any]:
+    return [context.make_array(types[index])(context, builder, values[index]) for index in indices]
+
+
+def _at(builder: Any, array: Any, start: Any, lanes: int = _LANES) -> Any:
+    return builder.bitcast(builder.gep(array.data, [start]), ir.VectorType(ir.FloatType(), lanes).as_pointer())
+
+
+def _row(builder: Any, table: Any, row: Any, column: Any, lanes: int = _LANES) -> Any:
+    start = builder.add(builder.mul(row, builder.extract_value(table.shape, 1)), column)
+    return builder.load(_at(builder, table, start, lanes), align=4)
+
+
+def _bias(builder: Any, table: Any, column: Any, lanes: int = _LANES) -> Any:
+    return _row(builder, table, builder.sub(builder.extract_value(table.shape, 0), column.type(1)), column, lanes)
 
 
 def _spread(builder: Any, number: Any) -> Any:
@@ -79,83 +96,83 @@ def _add_rows(_typing: Any, table: Any, _column: Any, rows: Any, scales: Any, _c
     """One vector of `out` as the bias plus the scaled rows. Numba's own loops would keep the sum in memory."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        weights, indices, factors, target = (
-            context.make_array(signature.args[index])(context, builder, arguments[index]) for index in (0, 2, 3, 5)
-        )
-        column, count, vector = arguments[1], arguments[4], ir.VectorType(ir.FloatType(), _LANES)
-        height, width = cgutils.unpack_tuple(builder, weights.shape)
-
-        def vector_at(array: Any, start: Any) -> Any:
-            return builder.bitcast(builder.gep(array.data, [builder.add(start, column)]), vector.as_pointer())
-
-        def load_row(row: Any) -> Any:
-            return builder.load(vector_at(weights, builder.mul(row, width)), align=4)
-
-        total = cgutils.alloca_once_value(builder, load_row(builder.sub(height, height.type(1))))
+        weights, indices, factors, target = _arrays(context, builder, signature.args, arguments, 0, 2, 3, 5)
+        column, count = arguments[1], arguments[4]
+        total = cgutils.alloca_once_value(builder, _bias(builder, weights, column))
         with cgutils.for_range(builder, count) as loop:
             row, factor = (builder.load(builder.gep(each.data, [loop.index])) for each in (indices, factors))
-            builder.store(
-                builder.fadd(builder.load(total), builder.fmul(_spread(builder, factor), load_row(row))), total
-            )
-        builder.store(builder.load(total), vector_at(target, column.type(0)), align=4)
+            scaled = builder.fmul(_spread(builder, factor), _row(builder, weights, row, column))
+            builder.store(builder.fadd(builder.load(total), scaled), total)
+        builder.store(builder.load(total), _at(builder, target, column), align=4)
 
     return numba.void(table, numba.intp, rows, scales, numba.intp, out), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _changed_output(
-    _typing: Any, first: Any, second: Any, last: Any, _column: Any, sums: Any, _on: Any, _off: Any, units: Any
-) -> Any:
-    """What one vector of the second layer adds to the output, with one input more and one fewer than in `sums`."""
+def _sum_rows(_typing: Any, table: Any, _column: Any, rows: Any, _count: Any, out: Any) -> Any:
+    """One block of `out` as the bias plus the rows."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        weights, indices, target = _arrays(context, builder, signature.args, arguments, 0, 2, 4)
+        column, count = arguments[1], arguments[3]
+        total = cgutils.alloca_once_value(builder, _bias(builder, weights, column, _BLOCK))
+        with cgutils.for_range(builder, count) as loop:
+            row = _row(builder, weights, builder.load(builder.gep(indices.data, [loop.index])), column, _BLOCK)
+            builder.store(builder.fadd(builder.load(total), row), total)
+        builder.store(builder.load(total), _at(builder, target, column, _BLOCK), align=4)
+
+    return numba.void(table, numba.intp, rows, numba.intp, out), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _terms(_typing: Any, layers: Any, _column: Any, sums: Any, _on: Any, _off: Any, units: Any, out: Any) -> Any:
+    """What each unit in one vector of the second layer adds to the output, in `out`, and their pairwise sum.
+
+    The first layer has one input more and one fewer than in `sums`.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        firsts, seconds, lasts, base, room = (
-            context.make_array(signature.args[index])(context, builder, arguments[index]) for index in (0, 1, 2, 4, 7)
+        firsts, seconds, lasts = _arrays(
+            context, builder, signature.args[0], cgutils.unpack_tuple(builder, arguments[0]), 0, 1, 2
         )
-        column, on, off, word = arguments[3], arguments[5], arguments[6], ir.IntType(_BLOCK)
-        block, vector = (ir.VectorType(ir.FloatType(), size) for size in (_BLOCK, _LANES))
-        width, (height, second_width) = (
-            builder.extract_value(firsts.shape, 1),
-            cgutils.unpack_tuple(builder, seconds.shape),
+        base, room, target = _arrays(context, builder, signature.args, arguments, 2, 5, 6)
+        column, on, off, word = arguments[1], arguments[3], arguments[4], ir.IntType(_BLOCK)
+        total, active = (
+            cgutils.alloca_once_value(builder, _bias(builder, seconds, column)),
+            cgutils.alloca_once(builder, word),
         )
-
-        def at(array: Any, start: Any, offset: Any, kind: Any) -> Any:
-            return builder.bitcast(builder.gep(array.data, [builder.add(start, offset)]), kind.as_pointer())
-
-        def second_row(row: Any) -> Any:
-            return builder.load(at(seconds, builder.mul(row, second_width), column, vector), align=4)
-
-        total = cgutils.alloca_once_value(builder, second_row(builder.sub(height, word(1))))
-        active = cgutils.alloca_once(builder, word)
-        with cgutils.for_range_slice(builder, word(0), width, word(_BLOCK)) as (start, _):
-            added, taken = (
-                builder.load(at(firsts, builder.mul(row, width), start, block), align=4) for row in (on, off)
-            )
-            values = builder.fadd(builder.load(at(base, word(0), start, block), align=4), builder.fsub(added, taken))
-            builder.store(values, at(room, word(0), start, block), align=4)
-            builder.store(builder.bitcast(builder.fcmp_ordered(">", values, block(None)), word), active)
+        with cgutils.for_range_slice(builder, word(0), builder.extract_value(firsts.shape, 1), word(_BLOCK)) as (
+            start,
+            _,
+        ):
+            change = builder.fsub(*(_row(builder, firsts, row, start, _BLOCK) for row in (on, off)))
+            values = builder.fadd(builder.load(_at(builder, base, start, _BLOCK), align=4), change)
+            builder.store(values, _at(builder, room, start, _BLOCK), align=4)
+            builder.store(builder.bitcast(builder.fcmp_ordered(">", values, values.type(None)), word), active)
             with cgutils.for_range(builder, builder.ctpop(builder.load(active))):
                 left = builder.load(active)
                 builder.store(builder.and_(left, builder.sub(left, word(1))), active)
                 unit = builder.add(start, builder.cttz(left, cgutils.true_bit))
-                scaled = builder.fmul(_spread(builder, builder.load(builder.gep(room.data, [unit]))), second_row(unit))
+                output = _spread(builder, builder.load(builder.gep(room.data, [unit])))
+                scaled = builder.fmul(output, _row(builder, seconds, unit, column))
                 builder.store(builder.fadd(builder.load(total), scaled), total)
         hidden = builder.load(total)
-        hidden = builder.select(builder.fcmp_ordered(">", hidden, vector(None)), hidden, vector(None))
-        terms = builder.fmul(hidden, builder.load(at(lasts, word(0), column, vector), align=4))
+        hidden = builder.select(builder.fcmp_ordered(">", hidden, hidden.type(None)), hidden, hidden.type(None))
+        terms = builder.fmul(hidden, builder.load(_at(builder, lasts, column), align=4))
+        builder.store(terms, _at(builder, target, word(0)), align=4)
         while (half := terms.type.count // 2) > 0:
             lanes = (ir.VectorType(cgutils.int32_t, half)(list(range(each, each + half))) for each in (0, half))
             terms = builder.fadd(*(builder.shuffle_vector(terms, terms, each) for each in lanes))
         return builder.extract_element(terms, cgutils.int32_t(0))
 
-    return numba.float32(first, second, last, numba.int64, sums, numba.int64, numba.int64, units), generate
+    return numba.float32(layers, numba.int64, sums, numba.int64, numba.int64, units, out), generate
 
 
 @inlined
 def add_inputs(table: Array, scratch: Scratch, count: int, out: Array) -> None:
-    """A layer's sums for the inputs in `scratch.rows[:count]`."""
-    for column in range(0, table.shape[1], _LANES):
-        _add_rows(table, column, scratch.rows, scratch.ones, count, out)
+    """A first layer's sums for the inputs in `scratch.rows[:count]`."""
+    for column in range(0, table.shape[1], _BLOCK):
+        _sum_rows(table, column, scratch.rows, count, out)
 
 
 @inlined
@@ -163,7 +180,7 @@ def evaluate_change(layers: Layers, scratch: Scratch, sums: Array, on: int, off:
     """The output for the first layer's `sums`, with the input `on` added and the input `off` taken away."""
     output = layers.last[-1]
     for column in range(0, layers.second.shape[1], _LANES):
-        output += _changed_output(layers.first, layers.second, layers.last, column, sums, on, off, scratch.scales)
+        output += _terms(layers, column, sums, on, off, scratch.scales, scratch.terms)
     return float(output)
 
 
@@ -182,16 +199,10 @@ def dense(table: Array, scratch: Scratch, inputs: Array, count: int, out: Array)
 @inlined
 def evaluate(layers: Layers, scratch: Scratch, count: int) -> float:
     """The output, before its tanh, for the inputs in `scratch.rows[:count]`."""
-    rows, _, scales, sums = scratch
-    add_inputs(layers.first, scratch, count, sums)
-    active = 0
-    for unit in range(layers.first.shape[1]):
-        # Every unit is written and only the active ones are kept, since a branch here would be mispredicted.
-        rows[np.uint64(active)], scales[np.uint64(active)] = unit, sums[unit]
-        active += sums[unit] > 0
+    add_inputs(layers.first, scratch, count, scratch.sums)
+    output, nothing = layers.last[-1], len(layers.first) - 2
     for column in range(0, layers.second.shape[1], _LANES):
-        _add_rows(layers.second, column, rows, scales, active, sums)
-    output = layers.last[-1]
-    for unit in range(layers.second.shape[1]):
-        output += (sums[unit] + abs(sums[unit])) * np.float32(0.5) * layers.last[unit]
+        _terms(layers, column, scratch.sums, nothing, nothing, scratch.scales, scratch.terms)
+        for unit in range(_LANES):  # one by one, since Duel's engine-v0 must keep its very bits
+            output += scratch.terms[unit]
     return float(output)

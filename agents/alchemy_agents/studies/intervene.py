@@ -1,6 +1,6 @@
 """What a behaviour is worth: an agent plays the same deals as it is, and with the behaviour forbidden or forced."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -29,13 +29,15 @@ def intervene(
     rival: AgentSpec | None = None,
     games: int = 1000,
     seed: int = 0,
+    on_progress: Callable[[int, int], None] | None = None,
     **options: Any,
 ) -> pd.DataFrame:
     """A row for the agent as it is, and one for each entry of `forbid` and `force`, against `rival` or itself.
 
     `value` is its win rate. `change` is the difference from the first row, with a 95% interval over the deals, and
     `verdict` is "no difference" where that covers 0. `replaced` counts the moves that the agent chose in spite of its
-    mask, for which random ones were played. Other keywords go to the game.
+    mask, for which random ones were played. `on_progress` is told the rows done and their total.
+    Other keywords go to the game.
     """
     variants, seed = resolve_games(game, **options), checked_seed(seed)
     table, own_seed = variants[0], derive_seed("intervention", seed)
@@ -47,10 +49,13 @@ def intervene(
     if len(players) == 1:
         raise InputError('name something to forbid or to force, such as forbid="swap"')
 
-    rows, wins = [], {}
+    rows, wins, results = [], {}, {}
     rival = agent if rival is None else rival
     with keeping_answers(repr([variants, [each.name for each in players.values()], seed])):
-        results = {label: play_against(player, rival, variants, games, seed) for label, player in players.items()}
+        for label, player in players.items():
+            results[label] = play_against(player, rival, variants, games, seed)
+            if on_progress is not None:
+                on_progress(len(results), len(players))
     for label, result in results.items():
         wins[label] = (result.games["winner"] == 0).astype(float).groupby(result.games["deal"]).mean()
         change = wins[label] - wins[UNCHANGED]

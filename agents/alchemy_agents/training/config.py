@@ -67,6 +67,7 @@ class Imitation(Section):
     share: Share
     teacher: str
     keep_against: tuple[Annotated[str, BeforeValidator(_as_opponent)], ...]
+    temperature: Annotated[float, Field(ge=0, le=100, strict=True)]
     sharpness: Annotated[float, Field(ge=1, le=100, strict=True)]
     learning_rate: Amount
     minibatch: Count

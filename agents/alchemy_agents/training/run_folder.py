@@ -32,7 +32,7 @@ from alchemy_agents.registry import lasting_name
 from alchemy_agents.training.config import Config
 from alchemy_agents.training.curves import METRICS_FILE, plot_learning_curve
 from alchemy_agents.training.trainer import CHECKPOINT_FORMAT, Trainer
-from alchemy_agents.training.upgrade import agent_of_format_1
+from alchemy_agents.training.upgrade import agent_of_format_1, with_engine_version
 from alchemy_env import InputError
 from alchemy_env.formats.files import as_toml
 
@@ -69,7 +69,7 @@ def stored_agents(path: Path, config: Config) -> dict[str, str]:
     if not isinstance(agents, dict) or not all(isinstance(name, str) for name in agents.values()):
         raise InputError(f"{path / RUN_FILE}: it is damaged, since it does not list the run's agents")
     # A folder that has moved since is looked for under the name in the config.
-    return {name: lasting for name, lasting in agents.items() if not _has_moved(lasting)}
+    return {name: with_engine_version(lasting) for name, lasting in agents.items() if not _has_moved(lasting)}
 
 
 def _has_moved(name: str) -> bool:

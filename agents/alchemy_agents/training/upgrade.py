@@ -37,3 +37,8 @@ def upgrade(game_id: str, settings: Mapping[str, Any]) -> dict[str, Any]:
 def agent_of_format_1(name: str) -> str:
     """Only one policy was shipped then."""
     return re.sub(r"(^|^mcts[^+]*\+)ppo$", r"\1ppo-v0", name.strip(), flags=re.IGNORECASE)
+
+
+def with_engine_version(stored: str) -> str:
+    """A run stored an engine's name without a version while there was only one."""
+    return re.sub(r"^engine(?=[:+]|$)", "engine-v0", stored.strip(), flags=re.IGNORECASE)

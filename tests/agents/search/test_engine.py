@@ -1,10 +1,11 @@
+import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from alchemy_agents import evaluate, make_agent, read_records, run_search
+from alchemy_agents import evaluate, make_agent, read_records, run_search, train
 from alchemy_agents.evaluation.review import calibration, review
 from alchemy_agents.games.duel.insight import INSIGHT
 from alchemy_agents.search.insight import InsightAgent
@@ -114,7 +115,7 @@ def test_an_analysis_values_every_legal_move_and_its_line_can_be_played():
     env = advance(small_env("duel"), 30)
     before, engine = env.snapshot(), make_agent("engine", env)
     analysis = engine.analyse(env)
-    assert (engine.name, env.snapshot()) == ("engine-v0:5000", before)
+    assert (engine.name, env.snapshot()) == ("engine-v1:5000", before)
     assert {env.action_names[action] for action in np.flatnonzero(np.abs(analysis.values) <= 1)} == legal(env)
     assert analysis.value == np.nanmax(analysis.values) == engine.assess(env)[1]
     assert len(analysis.line) > 4
@@ -192,7 +193,7 @@ def test_review_finds_the_weaker_player_and_its_missed_wins(tmp_path, capsys):
 
     evaluate("duel", ["engine:200", "greedy"], 2, record=tmp_path / "uneven.jsonl")
     losses = review(tmp_path / "uneven.jsonl", budget=200).groupby("agent")["loss"].mean()
-    assert losses["engine-v0:200"] < losses["greedy-v0"]
+    assert losses["engine-v1:200"] < losses["greedy-v0"]
     assert alchemy("review", file, "--game", 2, "--budget", 200, "--out", tmp_path / "review") == 0
     assert "forced win" in capsys.readouterr().out
     assert alchemy("review", file, "--game", 7) != 0
@@ -207,3 +208,24 @@ def test_review_of_opus_is_rough_and_needs_a_network(tmp_path, capsys):
     )
     with pytest.raises(InputError, match="nothing can judge"):
         review(tmp_path / "other.jsonl", cards=duel_v0.random_cards(0))
+
+
+def test_a_run_keeps_the_engine_that_it_began_with(tmp_path):
+    settings = {
+        "opponents": "engine:1",
+        "steps": 64,
+        "ppo.games": 2,
+        "evaluation": {"opponents": [], "curve_points": 0},
+    }
+    train("duel", tmp_path, settings=settings)
+    about = json.loads((tmp_path / "run.json").read_text())
+    assert about["agents"]["engine:1"] == "engine-v1:1"
+    # As a release stored it while there was only one engine.
+    (tmp_path / "run.json").write_text(json.dumps(about | {"agents": about["agents"] | {"engine:1": "engine:1"}}))
+    train("duel", tmp_path, settings={"steps": 128}, resume=True)
+    assert make_agent(tmp_path, duel_v0.env()).trained_for["opponents"] == ["engine-v0:1"]
+
+
+@pytest.mark.parametrize("cards", [None, "balanced"])
+def test_the_newest_engine_beats_the_first(cards):
+    assert evaluate("duel", ["engine:20", "engine-v0:20"], 600, cards=cards).intervals[0][0] > 0.5

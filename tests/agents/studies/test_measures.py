@@ -16,7 +16,7 @@ def test_search_exploits_a_policy_that_its_own_copy_cannot(tmp_path):
     (best,) = pd.read_csv(tmp_path / "exploitability.csv").itertuples()
     responses = pd.read_csv(tmp_path / "responses.csv", index_col="response")["mean_return"]
     assert (best.target, best.lower_bound, responses["trained"]) == ("ppo-v0", responses[best.response], 0)
-    assert min(responses["engine-v0:5000"], responses["search that knows its replies"], best.lower_bound) >= 0.5
+    assert min(responses["engine-v1:5000"], responses["search that knows its replies"], best.lower_bound) >= 0.5
     assert load_config("duel", tmp_path / "config.toml").opponents == {"ppo-v0": 1}
 
 

@@ -3,14 +3,17 @@ import pytest
 import torch
 
 from alchemy_agents import evaluate, make_agent, train
+from alchemy_agents.core.agent import Request
 from alchemy_agents.games.duel.inputs import INPUTS
 from alchemy_agents.games.duel.insight import INSIGHT
 from alchemy_agents.games.duel.networks import CardEncoder, CardNetwork
 from alchemy_agents.games.duel.value import DuelCoach, ValueNetwork
 from alchemy_agents.networks.actor import Actor
 from alchemy_agents.networks.blueprint import Blueprint
+from alchemy_agents.networks.rows import on_listed
 from alchemy_agents.networks.value import Played
 from alchemy_agents.search.insight import inputs_of, move_scores
+from alchemy_agents.search.minimax import search_all
 from alchemy_agents.search.sparse import pack
 from alchemy_agents.training.settings import load_config
 from alchemy_env import InputError, duel_v0, sample_legal
@@ -37,7 +40,43 @@ def mid_games(count=64, **options):
 def test_the_encoder_equals_the_compiled_inputs():
     games, step = mid_games()
     encoded = CardEncoder(games.game)(torch.from_numpy(step.observation).float())
-    assert (encoded[:, : INPUTS.size].numpy() == inputs_of(INSIGHT, games.positions, np.arange(64))).all()
+    for row, listed in zip(encoded, inputs_of(INSIGHT, games.positions, games.positions.states), strict=True):
+        assert np.flatnonzero(row[: INPUTS.size]).tolist() == sorted(listed[listed > 0] - 1)
+
+
+def test_adding_rows_equals_the_product_and_its_gradients():
+    layer, listed = torch.nn.Linear(9, 70), torch.tensor([[3, 9, 1, 0], [3, 0, 0, 0], [0, 0, 0, 0]], dtype=torch.int16)
+    dense = torch.zeros(3, 10).scatter_(1, listed.long(), 1.0)[:, 1:]
+    found = [
+        (sums, *torch.autograd.grad(sums.square().sum(), list(layer.parameters())))
+        for sums in (on_listed(layer, listed), layer(dense))
+    ]
+    torch.testing.assert_close(*found)
+    with pytest.raises(IndexError, match="9 inputs"):
+        on_listed(layer, listed + 1)
+
+
+def test_the_search_of_many_rows_is_the_engines_and_its_lessons_are_searched_values():
+    (games, _), rows = mid_games(), np.arange(64)
+    engine, positions = make_agent("engine-v0:200", games), games.positions
+    found = search_all(INSIGHT, engine.layers, positions, rows, 200, 3)
+    assert (found.scores.argmax(axis=1) == engine.choose(Request(positions, rows, rows, rows < 0))).all()
+    assert (found.positions >= 200).all()
+
+    # With one position's moves to spare, the tree holds one more node, whose value is that of its best move.
+    budget = int(positions.legal[0].sum()) + 1
+    small = search_all(INSIGHT, engine.layers, positions, rows[:1], budget, 2)
+    positions.put(rows[:1], small.inner_states[0, :1])
+    assert small.inner_scores[0, 0] == move_scores(INSIGHT, engine.layers, positions, rows[:1]).max()
+    assert np.isnan(small.inner_scores[0, 1])
+
+
+def test_the_value_learner_learns_from_its_search(tmp_path):
+    searching = {"learner_settings.search": 30, "learner_settings.lessons": 3}
+    train("duel", tmp_path, settings=QUICK | searching | {"steps": 100_000, "network_settings.muon_on_inputs": True})
+    assert evaluate("duel", [tmp_path, "random"], 40).win_rates[0] >= 0.9
+    trained_for = make_agent(tmp_path, duel_v0.env()).trained_for
+    assert trained_for["positions"] > 30 * trained_for["steps"]
 
 
 @pytest.mark.parametrize("hidden", [(128, 32), (7, 45)])
@@ -103,13 +142,27 @@ def test_the_value_learner_learns_other_cards_and_resumes(tmp_path):
         ("duel", {"ppo.hidden": [8]}),
         ("duel", {"learner_settings.trace": 2}),
         ("duel", {"network": "cards"}),
+        ("duel", {"learner_settings.lessons": 2}),
+        ("duel", {"learner_settings.search": -1}),
     ],
 )
 def test_wrong_settings(tmp_path, game, settings):
-    with pytest.raises(InputError, match=r"value|trace|noise|relative_loss"):
+    with pytest.raises(InputError, match=r"value|trace|noise|relative_loss|search"):
         train(game, tmp_path / "run", settings=QUICK | settings)
 
 
 def test_several_card_sets_train_the_slot_network():
     assert load_config("duel").network == "cards"
     assert load_config("duel", None, {"options.cards": ["balanced", "balanced"]}).network == "slots"
+
+
+def test_a_policy_copies_an_engines_scores_and_owes_it_the_positions(tmp_path):
+    copying = {"share": 0.99, "teacher": "engine-v0:20", "temperature": 0.05, "learning_rate": 0.01, "minibatch": 256}
+    settings = {"imitation": copying, "steps": 60_000, "ppo.games": 64, "shaping.weight": 0.0}
+    train("duel", tmp_path, settings=settings | {"evaluation": {"opponents": [], "curve_points": 0}})
+    assert evaluate("duel", [tmp_path, "greedy"], 100).win_rates[0] >= 0.7
+    own, teachers = (make_agent(each, duel_v0.env()).trained_for for each in (tmp_path, "engine-v0"))
+    assert own["track"] == "plain"
+    assert own["positions"] >= teachers["steps"] + 20 * 59_000
+    with pytest.raises(InputError, match="needs an engine"):
+        train("duel", tmp_path / "other", settings={"imitation": copying | {"teacher": "greedy"}})

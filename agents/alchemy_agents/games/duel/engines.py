@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from safetensors import safe_open
 from safetensors.numpy import load_file
@@ -17,28 +17,41 @@ from alchemy_env.errors import unknown
 from alchemy_env.jit.fields import Array
 
 SHIPPED = Path(__file__).with_name("weights")
-ENGINE = "engine-v0"
-_NAME = re.compile(r"engine(?:-v0)?(?::([^+]*))?(?:\+(.+))?", re.IGNORECASE)
+_NAME = re.compile(r"engine(-v[01])?(?::([^+]*))?(?:\+(.+))?", re.IGNORECASE)
 _HOW_TO_TRAIN = "alchemy train duel --cards CARDS --preset value --out FOLDER"
+
+
+class _Version(NamedTuple):
+    stem: str  # of its weights files, of which the one for the balanced cards has a suffix
+    sharpness: float  # as experiments/figures/chances.py fits it
+    doubt: float  # as in `Engine`
+
+
+_FIRST, _NEWEST = "-v0", "-v1"
+_VERSIONS = {_FIRST: _Version("duel_engine", 1.67, 0.0), _NEWEST: _Version("duel_engine_v1", 1.67, 0.3)}
 
 
 def make_engine(name: str, game: Game, seed: int) -> Engine:
     if not (match := _NAME.fullmatch(name)):
-        raise InputError(unknown("duel agent", name, ["engine", ENGINE, "engine:N", "engine:N+FOLDER"]))
-    typed, folder = match.groups()
+        known = ["engine", *(f"engine{each}" for each in _VERSIONS), "engine:N", "engine:N+FOLDER"]
+        raise InputError(unknown("duel agent", name, known))
+    given, typed, folder = match.groups()
     budget: Any = DEFAULT_BUDGET if typed is None else int(typed) if typed.isdecimal() and len(typed) < 20 else typed
+    version = (given or _NEWEST).lower()
+    stem, sharpness, doubt = _VERSIONS[version]
     if folder is None:
-        label, (arrays, trained_for) = f"{ENGINE}:{budget}", _shipped(game)
+        label, (arrays, trained_for) = f"engine{version}:{budget}", _shipped(stem, game)
     else:
-        label, (arrays, trained_for) = f"{ENGINE}:{budget}+{folder}", _trained(folder, game)
-    engine = Engine(label, game, seed, INSIGHT, arrays, budget)
+        label, (arrays, trained_for) = f"engine{version}:{budget}+{folder}", _trained(folder, game)
+        sharpness = _VERSIONS[_FIRST].sharpness  # that network learnt as the preset does
+    engine = Engine(label, game, seed, INSIGHT, arrays, budget, sharpness, doubt)
     engine.trained_for = trained_for
     return engine
 
 
-def _shipped(game: Game) -> tuple[Mapping[str, Array], Mapping[str, Any]]:
+def _shipped(stem: str, game: Game) -> tuple[Mapping[str, Array], Mapping[str, Any]]:
     """Read without torch, which takes seconds to import."""
-    for path in sorted(SHIPPED.glob("duel_engine*.safetensors")):
+    for path in (SHIPPED / f"{stem}{cards}.safetensors" for cards in ("", "_balanced")):
         with safe_open(path, "np") as file:
             about = json.loads(file.metadata()["alchemy"])
         if game.cards_hash in about["cards_hashes"]:

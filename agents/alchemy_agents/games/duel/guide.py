@@ -162,7 +162,10 @@ class DuelGuide(Guide):
 
     def settings(self, game: Game) -> list[Setting]:
         notes = ("always", "you decide")
-        return [Setting("optional_energy", "Thief's and Silversmith's Energy", OPTIONAL_ENERGY, "take", notes)]
+        return [
+            Setting("optional_energy", "Thief's and Silversmith's Energy", OPTIONAL_ENERGY, "take", notes),
+            Setting("head_start", "More Lead for the second seat", (0, 3), 0, ("as printed", "even"), False),
+        ]
 
     def legend(self, game: Game) -> dict[str, Any]:
         def shown(actions: tuple[Action, ...]) -> list[dict[str, Any]]:

@@ -14,6 +14,7 @@ from alchemy_env.jit.compiled import inlined
 from alchemy_env.jit.fields import Array
 
 ROW_COUNT, COUNTS = 3, s.CAPACITY + 1
+MOST_ACTIVE = 5 * s.SLOT_COUNT + 2 * (1 + s.ITEM_COUNT) + 1
 ROW_OF_SLOT = np.array([0, 0, 1, 1, 1, 2, 2])
 INPUTS = Layout(
     [

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from alchemy_agents.games.duel.inputs import COUNTS, INPUTS, list_inputs
+from alchemy_agents.games.duel.inputs import COUNTS, MOST_ACTIVE, list_inputs
 from alchemy_agents.search.insight import Insight
 from alchemy_env.duel import state as s
 from alchemy_env.duel.actions import ANSWER
@@ -48,4 +48,4 @@ def turn_owner(states: Array) -> int:
     return int(states["player"][0] ^ states["out_of_turn"][0])
 
 
-INSIGHT = Insight(INPUTS.size, list_inputs, settle, could_win, actions_to_gold, turn_owner)
+INSIGHT = Insight(MOST_ACTIVE, list_inputs, settle, could_win, actions_to_gold, turn_owner)
