@@ -1,4 +1,4 @@
-"""Writes reference.md from the source: every public name, setting and flag."""
+"""Writes reference.md from the source: every public name, setting and command."""
 
 import importlib
 import inspect
@@ -33,8 +33,12 @@ def cell(text):
     return " ".join(str(text).split()).replace("|", "\\|")
 
 
+def summary_of(text):
+    return cell((text or "").split("\n\n")[0])
+
+
 def summary(thing):
-    return cell((getattr(thing, "__doc__", None) or "").split("\n\n")[0])
+    return summary_of(getattr(thing, "__doc__", None))
 
 
 def comment(kind, field):
@@ -58,7 +62,9 @@ def call(name, function):
 
 
 def rows_of(name, thing):
-    if inspect.isfunction(thing):
+    if inspect.isfunction(thing) and thing.__name__ != name:
+        yield name, f"The same as `{thing.__name__}`."
+    elif inspect.isfunction(thing):
         yield call(name, thing), summary(thing)
     elif not inspect.isclass(thing):
         yield name, summary(thing) if inspect.ismodule(thing) else DATA[name]
@@ -67,9 +73,12 @@ def rows_of(name, thing):
         title = f"{name}({', '.join(thing._fields)})" if hasattr(thing, "_fields") else name
         described = "" if summary(thing).startswith(f"{name}(") else summary(thing)
         yield call(name, thing.__init__) if is_ours else title, described
+        foreign = [base for base in thing.__mro__ if not base.__module__.startswith("alchemy")]
         for member, value in vars(thing).items():
-            if not member.startswith(("_", "model_")) and (inspect.isfunction(value) or isinstance(value, property)):
-                label = f"{name}.{member}"
+            if member.startswith(("_", "model_")) or any(hasattr(base, member) for base in foreign):
+                continue
+            if inspect.isfunction(value) or isinstance(value, property):
+                label = f".{member}"
                 yield (
                     label if isinstance(value, property) else call(label, value),
                     summary(value) or comment(thing, member),
@@ -105,25 +114,29 @@ def settings():
 def commands(command, path):
     if subcommands := getattr(command, "commands", None):
         for name, each in subcommands.items():
-            yield from commands(each, f"{path} {name}")
+            yield from commands(each, f"{path} {name}".strip())
     else:
-        rows = [(", ".join(each.opts), cell(getattr(each, "help", None) or "")) for each in command.params]
-        yield table(f"### `{path}`\n\n{cell(command.help)}", ("argument", "meaning"), rows)
+        words = (each.opts[0] if each.opts[0].startswith("-") else each.name.upper() for each in command.params)
+        yield path, summary_of(command.help), f"`{' '.join(words)}`"
 
 
 def page():
     return "\n".join(
         [
             "# Reference\n\n`make docs` writes this page from the source. What it lists [stays stable]"
-            "(architecture.md#what-stays-stable).\n\n## Python\n",
+            "(architecture.md#what-stays-stable). A class's members follow it, except those that it takes over from "
+            "PettingZoo or Stable-Baselines3.\n\n## Python\n",
             *map(names, (*EXPORTING, *MODULES)),
             table(
                 "## Training settings\n\nA preset lays its own values over these.",
                 ("setting", "default", "meaning"),
                 settings(),
             ),
-            "## Commands\n",
-            *commands(typer.main.get_command(app), "alchemy"),
+            table(
+                "## Commands\n\n`alchemy COMMAND --help` explains each argument.",
+                ("command", "does", "arguments"),
+                commands(typer.main.get_command(app), ""),
+            ),
         ]
     )
 
