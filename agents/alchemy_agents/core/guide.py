@@ -1,7 +1,7 @@
 """What a person's game needs to know about one game, in the terminal and in the browser."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from alchemy_agents.core.agent import Agent
@@ -51,6 +51,10 @@ class Guide:
     def report(self, game: Game, snapshot: dict[str, Any], action: int, reader: int | None) -> str:
         """Like `narrate`, with what the move does here in place of what is printed on a card."""
         return self.narrate(game, snapshot, action, reader)
+
+    def wording_key(self, env: AlchemyEnv) -> Hashable:
+        """Equal for two positions of one game in which every move is reported to the mover in the same words."""
+        return len(env.actions)
 
     def outcome(self, env: AlchemyEnv, action: int) -> str:
         """What a listed move would lead to, if that is public."""

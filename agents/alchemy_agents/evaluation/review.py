@@ -1,7 +1,7 @@
 """What each move of a recorded game gave away."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -123,11 +123,15 @@ def graded(verdicts: Sequence[Verdict]) -> Iterator[dict[str, Any]]:
 
 def _review_game(record: Record, judge: Judge) -> Iterator[dict[str, Any]]:
     game, guide, verdicts = record.game, kit_for(record.game).guide(), list(judge.verdicts(record))
+    wordings: dict[Hashable, dict[int, str]] = {}  # a snapshot takes longer than a verdict on it
     for action, verdict, grade, env in zip(record.actions, verdicts, graded(verdicts), record.replay(), strict=False):
-        now, seat, best = env.snapshot(), verdict.seat, verdict.best_action
-        words = {each: guide.report(game, now, each, seat) for each in {action, best}}
+        seat, best, words = verdict.seat, verdict.best_action, wordings.setdefault(guide.wording_key(env), {})
+        if unsaid := {action, best} - words.keys():
+            now = env.snapshot()
+            words |= {each: guide.report(game, now, each, seat) for each in unsaid}
+        turn = env.positions.states["turn"].item()
         yield {
-            **{"seed": record.seed, "decision": len(env.actions), "turn": now["turn"], "player": seat},
+            **{"seed": record.seed, "decision": len(env.actions), "turn": turn, "player": seat},
             **{"agent": record.agents[seat], "action": action, "move": words[action], "won": seat in record.winners},
             **{"chance": verdict.chances[seat], "best_action": best, "best_move": words[best], **grade},
             **{f"chance_{each}": chance for each, chance in enumerate(verdict.chances)},

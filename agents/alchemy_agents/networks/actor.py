@@ -10,7 +10,9 @@ from torch import Tensor, nn
 
 from alchemy_agents.core.user_code import AgentError, guarding
 from alchemy_agents.networks.blueprint import Blueprint
+from alchemy_agents.networks.compiled import CompiledNetwork
 from alchemy_agents.networks.contract import Output, traits_of
+from alchemy_agents.networks.odds import masked_softmax
 from alchemy_env import Game, InputError
 from alchemy_env.core.positions import Positions
 from alchemy_env.errors import shown
@@ -19,13 +21,6 @@ from alchemy_env.jit.fields import Array
 
 class NotFiniteError(AgentError):
     """A network gave NaN or infinity."""
-
-
-def sample_actions(probabilities: Array, rng: np.random.Generator) -> Array:
-    """One draw from each row. An action of probability 0 is never drawn."""
-    totals = probabilities.cumsum(axis=1)
-    draws = rng.random((len(totals), 1), np.float32) * np.float32(0.999999) * totals[:, -1:]
-    return np.asarray((totals > draws).argmax(axis=1))
 
 
 @contextmanager
@@ -58,12 +53,15 @@ class Actor(nn.Module):
     """
 
     uses_bfloat16 = False  # set by the trainer; weights stay float32
+    is_learning = False  # likewise. A stored agent keeps torch's rounding, so that it plays as it did
 
     def __init__(self, network: nn.Module, blueprint: Blueprint, game: Game | None) -> None:
         super().__init__()
         self.network, self.blueprint, self.game = network, blueprint, game
         self.title, self.traits = f"the network {blueprint.name}", traits_of(network)
         self._encoders: dict[str, Callable[[Tensor], Tensor]] = {}
+        self._on_arrays: dict[str, Callable[[Array], Array]] = {}
+        self.is_compiled = CompiledNetwork in type(network).__bases__
         if self.traits.has_encoder:
             self._encoder(game)  # now, or exporting the first call would record how it is made
         self.eval()
@@ -77,7 +75,7 @@ class Actor(nn.Module):
         return cls(blueprint.build(game, seed), blueprint, game)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_encoders": {}}
+        return self.__dict__ | {"_encoders": {}, "_on_arrays": {}}
 
     @property
     def device(self) -> torch.device:
@@ -89,8 +87,15 @@ class Actor(nn.Module):
                 self._encoders[key] = self.network.encoder(game)  # type: ignore[operator]
         return self._encoders[key]
 
+    def on_arrays(self, game: Game | None) -> Callable[[Array], Array]:
+        if (key := repr(game)) not in self._on_arrays:
+            self._on_arrays[key] = self.network.on_arrays(game)  # type: ignore[operator]
+        return self._on_arrays[key]
+
     def encode(self, observations: Array | Tensor, game: Game | None = None) -> Tensor:
         """What the network reads for these observations. Without an encoder, they stay as they are."""
+        if self.is_compiled and isinstance(observations, np.ndarray) and observations.dtype == np.int8:
+            return torch.from_numpy(self.on_arrays(game or self.game)(observations))
         inputs = observations if isinstance(observations, Tensor) else torch.from_numpy(observations)
         if not self.traits.has_encoder:
             return inputs
@@ -168,11 +173,16 @@ class Actor(nn.Module):
             device, given = self.device, (encoded, masks, habits, state)
             inputs, mask, *more = (None if each is None else torch.as_tensor(each, device=device) for each in given)
             output = self.run(inputs, *more)  # type: ignore[arg-type]
-            log_probs = output.log_probs(mask)
-            if not (log_probs[:, 0].sum() + output.value.sum()).isfinite():  # softmax spreads a NaN over its row
-                raise NotFiniteError(f"{self.title} gave NaN or infinity")
-            parts = log_probs.softmax(dim=1), *output[1:]
-            return Prediction._make(None if each is None else each.cpu().numpy() for each in parts)
+            if self.is_learning:
+                odds = masked_softmax(output.logits.cpu().numpy(), masks)
+            else:
+                odds = output.log_probs(mask).softmax(dim=1).cpu().numpy()
+            prediction = Prediction._make(
+                [odds, *(None if each is None else each.cpu().numpy() for each in output[1:])]
+            )
+        if not np.isfinite(odds[:, 0].sum() + prediction.value.sum()):  # softmax spreads a NaN over its row
+            raise NotFiniteError(f"{self.title} gave NaN or infinity")
+        return prediction
 
     def check(self, game: Game) -> None:
         """Refuse a network whose outputs have the wrong type or shape. Two sizes tell rows from columns."""

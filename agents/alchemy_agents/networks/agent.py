@@ -1,17 +1,24 @@
 """The agents that play from a network."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import torch
 
 from alchemy_agents.core.agent import Agent, Assessment, Request
 from alchemy_agents.core.kit import kit_for
-from alchemy_agents.networks.actor import Actor, Prediction, sample_actions
+from alchemy_agents.networks.actor import Actor, Prediction
+from alchemy_agents.networks.contract import MASKED
+from alchemy_agents.networks.odds import sample_actions
 from alchemy_agents.search.leaves import NetworkJudge
 from alchemy_env import AlchemyEnv, Game, InputError
+from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.positions import Positions
 from alchemy_env.jit.fields import Array
+
+_CLEAR_LEAD = 1e-3  # between two logits: far more than rounding could undo
 
 
 class NetworkAgent(Agent):
@@ -50,6 +57,33 @@ class NetworkAgent(Agent):
         request = self.request_for(env)
         priors, values = self.judge.judge_rows(request.positions, request.rows)
         return Assessment(priors[0], float(np.clip(values[0], -1, 1)))
+
+
+class CompiledAgent(NetworkAgent):
+    """Makes the same moves, and in a single game makes them without torch's layers."""
+
+    def __init__(self, name: str, game: Game, seed: int, policy: Actor, shaping: float = 0.0) -> None:
+        super().__init__(name, game, seed, policy, shaping)
+        self._layers, self._weight = list(policy.network.modules()), next(policy.parameters())
+
+    def act(self, env: AlchemyEnv) -> int:
+        env = self.playable(env)
+        is_watched = any(each._forward_hooks or each._forward_pre_hooks for each in self._layers)
+        if is_watched or self.policy.is_learning or not self._weight.is_cpu:
+            return super().act(env)
+        masks = env.positions.legal
+        if len(legal := masks[0].nonzero()[0]) == 1:
+            return int(legal[0])
+        network: Any = self.policy.network
+        logits = network.logits_for(self.policy.on_arrays(env.game)(env.positions.observe(ONLY_ROW)))
+        scores = logits[0].take(legal).tolist()
+        *_, second, best = sorted(scores)
+        if not (math.isfinite(sum(scores)) and (self.samples or best - second > _CLEAR_LEAD)):
+            return super().act(env)
+        if not self.samples:
+            return int(legal[scores.index(best)])
+        odds = torch.from_numpy(np.where(masks, logits, np.float32(MASKED))).log_softmax(1).softmax(1)
+        return int(sample_actions(odds.numpy(), self.rng)[0])
 
 
 class RememberingAgent(NetworkAgent):
@@ -121,7 +155,9 @@ def agent_for(
     name: str, game: Game, seed: int, policy: Actor, shaping: float = 0.0, trained_for: Mapping[str, Any] | None = None
 ) -> Agent:
     agent: Agent
-    if policy.traits.has_agent:
+    if policy.is_compiled:
+        agent = CompiledAgent(name, game, seed, policy, shaping)
+    elif policy.traits.has_agent:
         agent = policy.network.agent(name, game, seed)  # type: ignore[operator]
         vars(agent).setdefault("policy", policy)
     else:

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from alchemy_agents.core.agent import Decisions
-from alchemy_agents.networks.actor import sample_actions
 from alchemy_agents.networks.contract import Output
+from alchemy_agents.networks.odds import sample_actions
 from alchemy_agents.ppo.experience import Experience
 from alchemy_agents.ppo.habits import Habits
 from alchemy_agents.ppo.imitation import Teacher
@@ -58,15 +58,23 @@ class PPO(Learner):
 
     def learn(self, rollout: Rollout, progress: float) -> dict[str, float]:
         """`ppo.epochs` passes over the rollout, and one over a teacher's advice."""
-        settings, experience = self.config.ppo, Experience(self, rollout, self._habits_here())
+        return self._update(self._experience(rollout, progress))
+
+    def _experience(self, rollout: Rollout, progress: float) -> Experience:
+        """The part of learning that needs the games as the rollout left them."""
+        experience = Experience(self, rollout, self._habits_here())
         if (habits := self._habits_here()) is not None:
             habits.learn(rollout, 1 - progress)
-        metrics = {}
+        return experience
+
+    def _update(self, experience: Experience) -> dict[str, float]:
+        settings, metrics = self.config.ppo, {}
         if not self.imitating:
             batches = (batch for _ in range(settings.epochs) for batch in experience.minibatches(settings.minibatch))
             metrics = self._descend(map(self._loss, batches)) | {"explained_variance": experience.explained_variance}
         if self._teacher is not None:
-            advised = experience.minibatches(self.config.imitation.minibatch, rollout.extras["advice"] != NOBODY)
+            is_advised = experience.rollout.extras["advice"] != NOBODY
+            advised = experience.minibatches(self.config.imitation.minibatch, is_advised)
             metrics = self._descend(map(self._imitation_loss, advised)) | metrics
         return metrics
 

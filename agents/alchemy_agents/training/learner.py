@@ -11,9 +11,10 @@ from torch import Tensor
 
 from alchemy_agents.core.agent import Agent, Decisions
 from alchemy_agents.core.classes import check_spelling, find_class, names_read
-from alchemy_agents.networks.actor import Actor, Prediction, sample_actions
+from alchemy_agents.networks.actor import Actor, Prediction
 from alchemy_agents.networks.agent import LiveJudge, agent_for
 from alchemy_agents.networks.contract import Output
+from alchemy_agents.networks.odds import sample_actions
 from alchemy_agents.search.puct import RootSelection, SearchResult, search_rows
 from alchemy_agents.training.config import Config
 from alchemy_agents.training.memory import Memory
@@ -66,7 +67,7 @@ class Learner(ABC):
         self.config, self.game, self.actor = context.config, context.game, context.actor
         self.network, self.device = self.actor.network, self.actor.device
         self.optimizer = make_optimizer(
-            self.config.optimizer, self.network, len(self.game.moves), self.config.ppo.learning_rate
+            self.config.optimizer, self.actor, len(self.game.moves), self.config.ppo.learning_rate
         )
 
     def act(self, decisions: Decisions) -> Array | tuple[Array, Mapping[str, Any]]:

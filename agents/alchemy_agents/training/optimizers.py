@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from alchemy_agents.networks.actor import Actor
 from alchemy_agents.networks.contract import traits_of
 
 _MOMENTUM = 0.95
@@ -12,7 +13,8 @@ _MOMENTUM = 0.95
 _LINEAR, _CUBIC, _QUINTIC, _ROUNDS = 3.4445, -4.7750, 2.0315, 5
 
 
-def make_optimizer(name: str, network: nn.Module, actions: int, rate: float) -> torch.optim.Optimizer:
+def make_optimizer(name: str, actor: Actor, actions: int, rate: float) -> torch.optim.Optimizer:
+    network = actor.network
     options: dict[str, Any] = {"lr": rate, "eps": 1e-5, "fused": True}
     if name == "adam":
         return torch.optim.Adam(network.parameters(), **options)
@@ -20,7 +22,9 @@ def make_optimizer(name: str, network: nn.Module, actions: int, rate: float) -> 
     hidden = {layer.weight: None for layer in network.modules() if isinstance(layer, nn.Linear) and layer not in heads}
     others = [each for each in network.parameters() if each not in hidden]
     groups: list[dict[str, Any]] = [{"params": others}, {"params": list(hidden)}]
-    return Muon(groups, **options)
+    muon = Muon(groups, **options)
+    muon.dtype = torch.bfloat16 if actor.uses_bfloat16 else torch.float32
+    return muon
 
 
 def output_layers(network: nn.Module, actions: int) -> list[nn.Module]:
@@ -36,6 +40,8 @@ class Muon(torch.optim.Adam):
     `torch.optim.Muon` always computes in bfloat16, which is very slow on a CPU that lacks it.
     """
 
+    dtype = torch.float32
+
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         group = self.param_groups[1]
@@ -44,7 +50,7 @@ class Muon(torch.optim.Adam):
                 # Adam's `load_state_dict` expects a step in every state.
                 state = self.state.setdefault(matrix, {"step": torch.zeros(()), "momentum": torch.zeros_like(matrix)})
                 state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM)
-                direction = _orthogonalised(matrix.grad.lerp(state["momentum"], _MOMENTUM))
+                direction = _orthogonalised(matrix.grad.lerp(state["momentum"], _MOMENTUM).to(self.dtype))
                 matrix.sub_(direction, alpha=group["lr"] * max(1, matrix.shape[0] / matrix.shape[1]) ** 0.5)
                 matrix.grad = None  # so that Adam leaves it alone
         return super().step(closure)

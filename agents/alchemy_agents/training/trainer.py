@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -17,9 +17,11 @@ from alchemy_agents.networks.actor import Actor, NotFiniteError
 from alchemy_agents.networks.agent import actor_of, agent_for
 from alchemy_agents.networks.blueprint import Blueprint
 from alchemy_agents.networks.contract import check_members
+from alchemy_agents.ppo.ahead import PlayingAhead
+from alchemy_agents.ppo.learner import PPO
 from alchemy_agents.registry import make_agent
 from alchemy_agents.training.config import LEAGUE, Config
-from alchemy_agents.training.devices import resolve, seeded
+from alchemy_agents.training.devices import resolve, seeded, threads_of
 from alchemy_agents.training.ignored import without_ignored
 from alchemy_agents.training.league import League
 from alchemy_agents.training.learner import Context, check_fit, learner_class
@@ -59,7 +61,8 @@ class Trainer:
         for name in sorted(later.intersection(config.agent_names)):
             self.agent_named(name)
 
-        torch.set_num_threads(config.threads)
+        self.threads, is_ahead = threads_of(config)
+        torch.set_num_threads(self.threads - is_ahead)
         self.actor = self._checked_actor(game)
         self.network = self.actor.network
         check_fit(kind, self._learner_title, self.actor)
@@ -72,6 +75,7 @@ class Trainer:
             sources.append({} if has_checkpoint else self._start_from(self.agent_named(config.start_from)))
         self._origin = track_of(active, kind, self.actor, sources)
         self.actor.to(device)
+        self.actor.is_learning = True
         self.actor.uses_bfloat16 = precision == "bfloat16" and self.actor.traits.allows_bfloat16
 
         self.tables = lay_tables(active, self.games, self.actor, self.agent_named)
@@ -82,6 +86,7 @@ class Trainer:
         self.league = League(batches, weight, config.league.size, self.actor.blueprint) if weight else None
         with guarding(self._learner_title), seeded(self.actor.device, config.seed):
             self.learner = kind(Context(active, game, self.actor, self.agent_named), **config.learner_settings)
+        self._ahead = PlayingAhead(cast(PPO, self.learner)) if is_ahead else None
         self.steps = 0
         self.metrics: list[dict[str, Any]] = []
         self._dealt = False
@@ -190,14 +195,10 @@ class Trainer:
             self._dealt = True
 
     def _play_and_learn(self, progress: float) -> tuple[Rollout, dict[str, float]]:
-        learner = self.learner
         try:
             seed = derive_seed("update", self.config.seed, self.steps)
             with guarding(self._learner_title), seeded(self.actor.device, seed):
-                rollout = learner.rollouts.play(learner.act, self.config.ppo.rollout_steps)
-                self.actor.train()
-                losses = learner.learn(rollout, progress) or {}
-                self.actor.eval()
+                rollout, losses = (self._ahead.play_and_learn if self._ahead else self._in_turn)(progress)
             self._require_sound(rollout)
         except IllegalActionError as error:
             raise AgentError(f"{self._learner_title} played illegally: {error}") from None
@@ -208,6 +209,13 @@ class Trainer:
         ):
             raise AgentError(f"{self._learner_title} must return a dict of numbers, not {shown(losses)}")
         return rollout, {str(name): float(as_array(value).mean(dtype=float)) for name, value in losses.items()}
+
+    def _in_turn(self, progress: float) -> tuple[Rollout, dict[str, float]]:
+        rollout = self.learner.rollouts.play(self.learner.act, self.config.ppo.rollout_steps)
+        self.actor.train()
+        losses = self.learner.learn(rollout, progress) or {}
+        self.actor.eval()
+        return rollout, losses
 
     def _require_sound(self, rollout: Rollout) -> None:
         with torch.inference_mode():

@@ -28,7 +28,7 @@ class _Version(NamedTuple):
 
 
 _FIRST, _NEWEST = "-v0", "-v1"
-_VERSIONS = {_FIRST: _Version("duel_engine", 1.67, 0.0), _NEWEST: _Version("duel_engine_v1", 1.67, 0.3)}
+_VERSIONS = {_FIRST: _Version("duel_engine", 1.67, 0.0), _NEWEST: _Version("duel_engine_v1", 1.64, 0.3)}
 
 
 def make_engine(name: str, game: Game, seed: int) -> Engine:

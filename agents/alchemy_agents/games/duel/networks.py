@@ -2,20 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from alchemy_agents.games.duel import inputs as i
-from alchemy_agents.networks.contract import Network, Output
-from alchemy_env import Game
+from alchemy_agents.networks.compiled import CompiledNetwork, Views
+from alchemy_agents.networks.contract import Output
+from alchemy_env import Game, InputError
 from alchemy_env.duel import state as s
+from alchemy_env.jit.compiled import kernel
 from alchemy_env.jit.fields import Array
 
 _FACES = 2 * s.CARD_COUNT
 # What an action does with a card that it names.
 _ROLES = ("rotate", "play 1", "play 2", "from own", "to own", "from rival", "to rival")
+_BY_FACE = _FACES * len(_ROLES)
+_HALF = 64  # room for the encoder's columns. Loops of a fixed length compile to a few vector operations
 
 
 def _extras(game: Game) -> list[str]:
@@ -66,6 +71,9 @@ class CardEncoder(nn.Module):
         self.count, self.width = len(columns), i.INPUTS.size + len(extras) + s.SLOT_COUNT
         self.register_buffer("read", torch.from_numpy(read), persistent=False)
         self.register_buffer("table", torch.from_numpy(table[[*read, size]]), persistent=False)
+        halves = np.zeros((len(read) + 1, 2, _HALF), np.int16)
+        halves[..., : self.count] = table[[*read, size]].reshape(-1, 2, self.count)
+        self._size, self._arrays = size, (read, halves.reshape(-1, 2 * _HALF), self.count)
 
     def forward(self, observation: Tensor) -> Tensor:
         table = self.table.to(observation.device)
@@ -73,6 +81,29 @@ class CardEncoder(nn.Module):
         both = torch.addmm(table[-1], read, table[:-1])
         blank = both.new_zeros((both.shape[0], self.width))
         return blank.scatter_(1, both[:, : self.count].long(), both[:, self.count :])
+
+    def on_arrays(self, observations: Array) -> Array:
+        out, both = np.zeros((len(observations), self.width), np.int8), np.empty(2 * _HALF, np.int16)
+        if observations.shape[1:] != (self._size,) or not _encode(*self._arrays, observations, both, out):
+            raise InputError(f"expected Duel's observations, of shape (rows, {self._size})")
+        return out
+
+
+@kernel
+def _encode(read: Array, table: Array, count: int, observations: Array, both: Array, out: Array) -> bool:
+    for row, seen in enumerate(observations):
+        for column in range(2 * _HALF):
+            both[column] = table[len(read), column]
+        for place, entry in enumerate(read):
+            amount = seen[entry]
+            if amount != 0:
+                for column in range(2 * _HALF):
+                    both[column] += amount * table[place, column]
+        for column in range(count):
+            if not 0 <= both[column] < out.shape[1]:
+                return False
+            out[row, both[column]] = both[_HALF + column]
+    return True
 
 
 def _links(game: Game) -> tuple[Tensor, Tensor]:
@@ -92,7 +123,7 @@ def _links(game: Game) -> tuple[Tensor, Tensor]:
     return by_slot.flatten(1), nn.functional.one_hot(torch.tensor(numbers)).float()
 
 
-class CardNetwork(Network):
+class CardNetwork(CompiledNetwork):
     """A policy that scores cards, not slots: a swap's logit is the sum of a score for each of its two cards."""
 
     links: Tensor
@@ -104,9 +135,10 @@ class CardNetwork(Network):
         self.register_buffer("links", torch.cat([by_slot, by_kind], dim=1), persistent=False)
         self.inputs = i.INPUTS.size + len(_extras(game))
         self.layers = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise([self.inputs, *hidden]))
-        self.logits = nn.Linear(hidden[-1], _FACES * len(_ROLES) + by_kind.shape[1])
+        self.logits = nn.Linear(hidden[-1], _BY_FACE + by_kind.shape[1])
         self.value = nn.Linear(hidden[-1], 1)
-        self.heads = [self.logits, self.value]
+        self.heads, self._views = [self.logits, self.value], Views()
+        self._links = self.links.numpy().copy()
         with torch.no_grad():
             self.logits.weight *= 0.1
             self.logits.bias.zero_()
@@ -114,12 +146,27 @@ class CardNetwork(Network):
     def encoder(self, game: Game) -> Callable[[Tensor], Tensor]:
         return CardEncoder(game)
 
+    def on_arrays(self, game: Game) -> Callable[[Array], Array]:
+        return CardEncoder(game).on_arrays
+
+    def logits_for(self, inputs: Array) -> Array:
+        layers: Any = self._modules
+        *hidden, last, bias = self._views.of([*layers["layers"], layers["logits"]])
+        features = inputs[0, : self.inputs].astype(np.float32)
+        for weight, offset in zip(hidden[::2], hidden[1::2], strict=True):
+            features = np.maximum(weight.dot(features) + offset, 0)
+        scores = last.dot(features) + bias
+        by_slot = scores[:_BY_FACE].reshape(_FACES, -1).take(inputs[0, self.inputs :], axis=0)
+        logits: Array = self._links.dot(np.concatenate([by_slot.ravel(), scores[_BY_FACE:]]))
+        return logits[None]
+
     def forward(self, encoded: Tensor) -> Output:
-        features, faces = encoded[:, : self.inputs], encoded[:, self.inputs :].long()
+        kind = torch.bfloat16 if torch.is_autocast_enabled("cpu") else self.links.dtype
+        features, faces = encoded[:, : self.inputs].to(kind), encoded[:, self.inputs :].long()
         for layer in self.layers:
             features = layer(features).relu_()
         scores = self.logits(features)
-        by_face, by_kind = scores.split([_FACES * len(_ROLES), scores.shape[1] - _FACES * len(_ROLES)], dim=1)
+        by_face, by_kind = scores.split([_BY_FACE, scores.shape[1] - _BY_FACE], dim=1)
         by_slot = by_face.reshape(-1, _FACES, len(_ROLES)).gather(1, faces[:, :, None].expand(-1, -1, len(_ROLES)))
         logits = nn.functional.linear(torch.cat([by_slot.flatten(1), by_kind], dim=1), self.links)
         return Output(logits, self.value(features)[:, 0])

@@ -1,5 +1,6 @@
 """Each seat's chance of winning a race to the goal, in a position whose hands are all given."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -25,6 +26,7 @@ class Chances:
 
     def __init__(self, game: Opus) -> None:
         self.game, self._distances = game, Distances(game)
+        self._needs: dict[tuple[int, ...], tuple[int, Array]] = {}
 
     def __call__(self, states: Array) -> Array:
         """States × seats, each row summing to 1."""
@@ -47,9 +49,11 @@ class Chances:
         hands = states["hands"][:, :players, : len(cards.names)].reshape(-1, len(cards.names))
         tables = np.ascontiguousarray(states["tables"][:, :players, : len(cards.substances)]).reshape(len(hands), -1)
         _, examples, table_ids = np.unique(tables.view(f"V{tables.shape[1]}")[:, 0], True, True)
-        for table_id, table in enumerate(tables[examples].tolist()):
-            steps, plans = self._distances.plans({n: c for n, c in zip(cards.substance_names, table, strict=True) if c})
-            needs = np.array([[plan[name] for name in cards.names] for plan in plans], np.int16)
+        for table_id, table in enumerate(map(tuple, tables[examples].tolist())):
+            if table not in self._needs:
+                steps, plans = self._distances.plans(+Counter(dict(zip(cards.substance_names, table, strict=True))))
+                self._needs[table] = steps, np.array([[plan[name] for name in cards.names] for plan in plans], np.int16)
+            steps, needs = self._needs[table]
             seats = table_ids == table_id
             yield seats, steps, np.maximum(needs[:, None] - hands[seats], 0)
 

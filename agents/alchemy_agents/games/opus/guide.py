@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Hashable
 from functools import lru_cache
 from typing import Any
 
@@ -60,6 +61,10 @@ class OpusGuide(Guide):
 
     def narrate(self, game: Game, snapshot: dict[str, Any], action: int, reader: int | None) -> str:
         return game.explain(snapshot, action).replace(f"propose to player_{reader}:", "propose to you:")
+
+    def wording_key(self, env: AlchemyEnv) -> Hashable:
+        states = env.positions.states
+        return env.agent_selection, states["active"].item(), states["offer"].tobytes()
 
     def refusal(self, env: AlchemyEnv, action: int) -> str:
         game: Any = env.game

@@ -11,6 +11,7 @@ import numpy as np
 
 from alchemy_agents.core.agent import Agent, Request
 from alchemy_agents.games.opus.chances import Chances
+from alchemy_agents.networks.odds import sample_actions
 from alchemy_agents.search.puct import SearchAgent
 from alchemy_env import AlchemyEnv
 from alchemy_env.core.positions import Positions
@@ -99,8 +100,6 @@ class TrialAgent(Agent):
         return odds
 
     def _draw(self, odds: Array) -> Array:
-        from alchemy_agents.networks.actor import sample_actions  # torch takes seconds to import
-
         return sample_actions(odds, self.rng)
 
 

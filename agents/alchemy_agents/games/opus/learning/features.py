@@ -303,6 +303,7 @@ class Features:
         if observations.ndim != 2 or observations.shape[1] != self._game.observation.size:
             raise InputError(f"expected observations of shape (rows, {self._game.observation.size})")
         views, out = np.ascontiguousarray(observations, np.int8), np.zeros((len(observations), i.ROW_SIZE), np.int8)
+        views = np.minimum(np.maximum(views, self._bounds[0]), self._bounds[1])  # several times as fast as clip
         with self._book.lock:
-            _encode(*self._book.arrays, self._game.setup, self._places, self._notes, views.clip(*self._bounds), out)
+            _encode(*self._book.arrays, self._game.setup, self._places, self._notes, views, out)
         return out

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,8 +14,9 @@ from alchemy_agents.games.opus.learning.features import Features
 from alchemy_agents.games.opus.learning.holding import HABITS, RANKS, kept_cards, ranked_cards
 from alchemy_agents.games.opus.learning.inference import Ids, Tables, fits, infer, work_for
 from alchemy_agents.games.opus.learning.scripted import accepting_bonus
-from alchemy_agents.networks.contract import Network, Output
-from alchemy_agents.search.sparse import scratch_for, table_of
+from alchemy_agents.networks.compiled import CompiledNetwork, Views
+from alchemy_agents.networks.contract import Output
+from alchemy_agents.search.sparse import scratch_for, scratch_of, table_of
 from alchemy_env import InputError
 from alchemy_env.jit.fields import Array
 from alchemy_env.opus.game import Opus
@@ -23,10 +25,10 @@ _FIRST_OFFER_LOGIT = -2.0  # an even start would spend most steps on offers
 _WIDTHS = i.CARDS * i.CARD_SIZE, i.PRODUCTIONS * i.PRODUCTION_SIZE, i.TABLE_SIZE, RANKS
 
 
-class CardsNetwork(Network):
+class CardsNetwork(CompiledNetwork):
     """It offers one hand card for one, to all rivals, under either kind of offer, and never what its habits hold."""
 
-    plays_any_table = takes_any_dtype = has_outlook = assisted = True
+    plays_any_table = has_outlook = assisted = True
     habits: Tensor
 
     def __init__(self, game: Opus, hidden: Sequence[int] = (96,), width: int = 32, plan_features: bool = True) -> None:
@@ -35,7 +37,8 @@ class CardsNetwork(Network):
         self.first_id = {kind: ids.start for kind, ids in game.action_layout.items()}
         self.plan_features = plan_features
         self._ids = Ids(*(self.first_id.get(kind, -1) for kind in Ids._fields))
-        self._laid_out: tuple[bytes, list[Array]] = b"", []
+        self._views = Views()
+        self._laid_out: tuple[list[bytes], Any] = [], None
         self.register_buffer("habits", torch.zeros(HABITS))
         self.read_card = nn.Linear(i.CARD_SIZE, width)
         sizes = [i.SUMS * width + i.TABLE_SIZE - i.HAND_SIZE, *hidden]
@@ -54,24 +57,37 @@ class CardsNetwork(Network):
         self.table_scores.bias.data[o.OFFER] = _FIRST_OFFER_LOGIT
 
     def encoder(self, game: Opus) -> Callable[[Tensor], Tensor]:
-        features, ranked = Features(game), torch.tensor([*ranked_cards(game), *[-1] * RANKS][:RANKS], dtype=torch.int8)
+        on_arrays = self.on_arrays(game)
 
         def encode(observations: Tensor) -> Tensor:
             if torch.jit.is_tracing() or torch.compiler.is_compiling():  # type: ignore[attr-defined, no-untyped-call]
                 raise InputError("Opus's features are compiled code, which cannot be exported with the network")
-            rows = torch.from_numpy(features(observations.to(torch.int8).cpu().numpy()))
-            rows = torch.cat([rows, ranked.expand(len(rows), -1)], dim=1)
-            if not self.plan_features:
-                cards, productions, table, _ = _split(rows)
-                cards[..., i.LEAD :] = productions[..., i.SHORTENS :] = table[:, i.OWN_DISTANCE :] = 0
-            return rows.to(observations.device)
+            return torch.from_numpy(on_arrays(observations.to(torch.int8).cpu().numpy())).to(observations.device)
 
         return encode
+
+    def on_arrays(self, game: Any) -> Callable[[Array], Array]:
+        features, ranked = Features(game), np.array([[*ranked_cards(game), *[-1] * RANKS][:RANKS]], np.int8)
+
+        def encode(observations: Array) -> Array:
+            rows = np.concatenate([features(observations), ranked.repeat(len(observations), axis=0)], axis=1)
+            if not self.plan_features:
+                cards, productions, table, _ = _split(torch.from_numpy(rows))
+                cards[..., i.LEAD :] = productions[..., i.SHORTENS :] = table[:, i.OWN_DISTANCE :] = 0
+            return rows
+
+        return encode
+
+    def logits_for(self, inputs: Array) -> Array:
+        return self._infer(inputs, self.habits.numpy())[0]
 
     def forward(self, rows: Tensor, habits: Tensor | None = None) -> Output:
         habits = self.habits if habits is None else habits
         if rows.is_cpu and not torch.is_grad_enabled():
-            return self._compiled_forward(rows, habits)
+            inputs = np.ascontiguousarray(rows.numpy(), np.int8)
+            if not fits(inputs, self._ids, self.kinds):
+                raise InputError("these rows are not from this network's encoder, or are from one for other cards")
+            return _output(*map(torch.from_numpy, self._infer(inputs, habits.numpy())))
         raw_cards, productions, table, ranked = _split(rows)
         ids, cards = raw_cards[..., i.CARD_ID].long(), raw_cards.to(torch.float32, copy=True).mul_(1 / i.ONE)
         cards[..., i.CARD_ID] = kept = kept_cards(raw_cards, table, ranked, habits)
@@ -103,24 +119,20 @@ class CardsNetwork(Network):
         self._place_offers(logits, ids, give, scores[..., o.ASK].masked_fill(ids < 0, o.NEVER), table[:, i.OFFER_STAGE])
         return _output(logits[:, :-1], self.values(latent))
 
-    def _compiled_forward(self, rows: Tensor, habits: Tensor) -> Output:
-        tables, trunk = self._tables()
+    def _infer(self, rows: Array, habits: Array) -> tuple[Array, Array]:
+        tables, trunk, width = self._tables()
         logits, values = np.full((len(rows), self.actions), o.NEVER, np.float32), np.empty((len(rows), 2), np.float32)
-        inputs = np.ascontiguousarray(rows.numpy(), np.int8), habits.numpy().reshape(-1, HABITS)
-        if not fits(inputs[0], self._ids, self.kinds):
-            raise InputError("these rows are not from this network's encoder, or are from one for other cards")
-        scratch = scratch_for((*tables, *trunk))
-        infer(tables, trunk, self._ids, self.kinds, *inputs, scratch, work_for(len(scratch.rows)), logits, values)
-        return _output(torch.from_numpy(logits), torch.from_numpy(values))
+        room = scratch_of(width), work_for(width)
+        infer(tables, trunk, self._ids, self.kinds, rows, habits.reshape(-1, HABITS), *room, logits, values)
+        return logits, values
 
-    def _tables(self) -> tuple[Tables, tuple[Array, ...]]:
-        """The layers for compiled code, laid out again whenever a weight has changed."""
-        parts = [[each.numpy() for each in (layer.weight, layer.bias) if each is not None] for layer in self._layers]
-        weights = b"".join(each.tobytes() for part in parts for each in part)
-        if weights != self._laid_out[0]:
-            self._laid_out = weights, [table_of(*part) for part in parts]
-        tables = self._laid_out[1]
-        return Tables(*tables[: len(Tables._fields)]), tuple(tables[len(Tables._fields) :])
+    def _tables(self) -> Any:
+        """The layers for compiled code, and the room that they need. They are laid out again if a weight changes."""
+        if (weights := [each.tobytes() for each in self._views.of(self._layers)]) != self._laid_out[0]:
+            tables = [table_of(*(each.detach().numpy() for each in layer.parameters())) for layer in self._layers]
+            named = len(Tables._fields)
+            self._laid_out = weights, (Tables(*tables[:named]), tuple(tables[named:]), len(scratch_for(tables).rows))
+        return self._laid_out[1]
 
     def _place(self, logits: Tensor, group: str, ids: Tensor, scores: Tensor) -> None:
         logits.scatter_(1, torch.where(ids < 0, self.actions, ids + self.first_id[group]), scores)
