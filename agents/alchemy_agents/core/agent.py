@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -99,7 +99,7 @@ class Agent(ABC):
 
     def playable(self, env: AlchemyEnv) -> AlchemyEnv:
         """`env` without its wrappers, if it holds a decision for this agent."""
-        env = env.unwrapped
+        env = cast(AlchemyEnv, env.unwrapped)
         if env.game.layout_hash != self.game.layout_hash:
             raise InputError(f"{self.name} was made for {self.game}, and cannot play {env.game}")
         if env.positions.states["over"][0] or not env.in_progress:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from numbers import Real
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,9 +17,8 @@ from alchemy_agents.networks.actor import Actor, NotFiniteError
 from alchemy_agents.networks.agent import actor_of, agent_for
 from alchemy_agents.networks.blueprint import Blueprint
 from alchemy_agents.networks.contract import check_members
-from alchemy_agents.ppo.ahead import PlayingAhead
-from alchemy_agents.ppo.learner import PPO
 from alchemy_agents.registry import make_agent
+from alchemy_agents.training.ahead import PlayingAhead
 from alchemy_agents.training.config import LEAGUE, Config
 from alchemy_agents.training.devices import resolve, seeded, threads_of
 from alchemy_agents.training.ignored import without_ignored
@@ -86,7 +85,7 @@ class Trainer:
         self.league = League(batches, weight, config.league.size, self.actor.blueprint) if weight else None
         with guarding(self._learner_title), seeded(self.actor.device, config.seed):
             self.learner = kind(Context(active, game, self.actor, self.agent_named), **config.learner_settings)
-        self._ahead = PlayingAhead(cast(PPO, self.learner)) if is_ahead else None
+        self._ahead = PlayingAhead(self.learner) if is_ahead else None
         self.steps = 0
         self.metrics: list[dict[str, Any]] = []
         self._dealt = False

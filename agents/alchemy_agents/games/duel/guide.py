@@ -45,12 +45,12 @@ class DuelGuide(Guide):
     )
     # The weaker ones err by seeing less far. None of them makes a random move.
     levels = {
-        "greedy-v0": "Novice",
-        "engine-v0:1": "Apprentice",
-        "engine-v0:50": "Journeyman",
-        "engine-v0:250": "Adept",
-        "engine-v0:1100": "Master",
-        "engine-v0:5000": "Magus",
+        "mcts-v0:1000": "Novice",
+        "mcts-v0:12+ppo-v0": "Apprentice",
+        "ppo-v1": "Journeyman",
+        "engine-v1:15": "Adept",
+        "engine-v1:300": "Master",
+        "engine-v1:5000": "Magus",
     }
     board = "duel"
 

@@ -11,9 +11,9 @@ from alchemy_agents.search.lookahead import LookaheadAgent
 from alchemy_agents.search.sparse import pack, scratch_for
 from alchemy_env.core.game import Game
 from alchemy_env.errors import InputError, whole_number
+from alchemy_env.formats.files import known_name
 from alchemy_env.jit.fields import Array
 from alchemy_env.opus import state as s
-from alchemy_env.opus.names import known_card
 
 _VARIETY = 0.25
 
@@ -70,7 +70,7 @@ class ValuePlayer(LookaheadAgent):
         holding[holdings.SCARCITY] = (holdings.PLENTY - self.game.setup["copies"][0]).clip(0)
         for part, counts in ((holdings.HAND, hand), (holdings.TABLE, table)):
             for name, count in counts.items():
-                holding[part, names.index(known_card("card", name, names))] = whole_number(name, count, 0, 127)
+                holding[part, names.index(known_name("card", name, names))] = whole_number(name, count, 0, 127)
         return holdings.score_alone(self.new_judge(), self.game.setup, holding)
 
     def new_judge(self) -> holdings.Judge:

@@ -2,18 +2,20 @@
 
 import copy
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
-from alchemy_agents.ppo.experience import Experience
-from alchemy_agents.ppo.learner import PPO
 from alchemy_agents.training.transitions import Rollout
 
 
 class PlayingAhead:
-    """The halves share nothing that changes, so timing decides nothing. Neither spins while it waits for the other."""
+    """The halves share nothing that changes, so timing decides nothing. Neither spins while it waits for the other.
 
-    def __init__(self, learner: PPO) -> None:
+    `learner` is the built-in PPO, whose `learn` is `_update` after `_experience`.
+    """
+
+    def __init__(self, learner: Any) -> None:
         self._learner, self._actor = learner, copy.deepcopy(learner.actor)
-        self._waiting: Experience | None = None
+        self._waiting: Any = None
 
     def play_and_learn(self, progress: float) -> tuple[Rollout, dict[str, float]]:
         learner, player = self._learner, copy.copy(self._learner)
