@@ -18,15 +18,17 @@ from llvmlite.binding import get_host_cpu_name
 from pettingzoo.classic.connect_four import connect_four
 
 import subjects
+import waits
 from alchemy_agents.core.storage import write_text
 from alchemy_agents.training.devices import cpu_has_bfloat16
 from alchemy_env import duel_v0, opus_v0
 
 PACKAGES = ("numpy", "numba", "torch", "sb3-contrib", "pettingzoo", "pgx", "jax", "open-spiel")
 SIZES = (256, 1024, 4096, 16384, 65536)
-LARGE = (32_768, 100_000)
+LARGE = (100_000,)
 OURS = {"Duel": (duel_v0, {}), "Opus, trading": (opus_v0, {}), "Opus, no trading": (opus_v0, {"max_offers": 0})}
 PZ, TUTORIAL = "PettingZoo connect_four, env()", "MaskablePPO on connect_four"
+VALUE = "Opus's value learner, no trading"
 RATIOS = [
     *((f"{name}, env()", PZ) for name in OURS),
     ("Duel, batch", "Pgx connect_four"),
@@ -36,6 +38,8 @@ RATIOS = [
     *((f"{name}, {size:,} games, 2 threads", f"{name}, {size:,} games") for name in list(OURS)[:2] for size in LARGE),
     ("default Duel training", TUTORIAL),
     ("default Opus training", TUTORIAL),
+    (VALUE, TUTORIAL),
+    *((f"default {name} training, 2 threads", f"default {name} training") for name in ("Duel", "Opus")),
 ]
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
 START, END = "<!-- make bench -->", "<!-- end -->"
@@ -59,7 +63,7 @@ def gather():
         if options:
             continue
         yield f"{name}, only writing arrays", 512, subjects.bare_arrays(env.game, 512), width
-        for size in (1000, 10_000, *LARGE):
+        for size in (1000, *LARGE):
             yield f"{name}, {size:,} games", None, subjects.batch(module.batch(size)), width
         for size in LARGE:
             yield f"{name}, {size:,} games, 2 threads", None, subjects.batch(module.batch(size, threads=2)), width
@@ -70,11 +74,13 @@ def gather():
     yield "Opus, trading, turns in a batch", 512, subjects.batch(opus_v0.batch(512), count_turns=True), None
     short = opus_v0.batch(512, max_rounds=5)
     yield "Opus, trading, restarting every 5 rounds", 512, subjects.batch(short), short.game.observation.size
-    for players in (2, 4, 6, 8):
+    for players in (4, 8):
         games = opus_v0.batch(512, num_players=players)
         yield f"Opus, {players} players", 512, subjects.batch(games), games.game.observation.size
     for name in ("Duel", "Opus"):
-        yield f"default {name} training", None, subjects.default_training(name.lower()), None
+        for threads, label in enumerate((f"default {name} training", f"default {name} training, 2 threads"), 1):
+            yield label, None, subjects.training(name.lower(), {"threads": threads}), None
+    yield VALUE, None, subjects.training("opus", {"preset": "value", "options.max_offers": 0}), None
     yield TUTORIAL, None, subjects.tutorial_training(connect_four.env()), 84
 
 
@@ -139,8 +145,7 @@ def fastest(repeats, seconds):
 def ratio_row(best, ours, peer, pairs, seconds):
     mine, theirs = paired_rates({name: best[name][-1] for name in (ours, peer)}, pairs, seconds)
     low, middle, high = statistics.quantiles(one / other for one, other in zip(mine, theirs, strict=True))
-    speeds = ours, rounded(statistics.median(mine)), peer, rounded(statistics.median(theirs))
-    return *speeds, f"{middle:.3g}× ({low:.3g}–{high:.3g})"
+    return ours, peer, f"{middle:.3g}× ({low:.3g}–{high:.3g})"
 
 
 def sections(args):
@@ -151,28 +156,31 @@ def sections(args):
     )
     best = fastest(args.repeats, args.seconds)
     ratios = (ratio_row(best, ours, peer, args.pairs, args.seconds) for ours, peer in RATIOS)
-    yield table("Side by side", ("subject", "a second", "beside", "a second", "ratio"), ratios)
+    yield table("Side by side", ("subject", "beside", "ratio"), ratios)
     rates = (
-        (name, f"{size:,}" if size else "", width or "", rounded(speed), f"{float(f'{1e6 / speed:.3g}'):,g}")
+        (name, f"{size:,}" if size else "", width or "", rounded(speed))
         for name, (speed, size, width, _) in best.items()
     )
-    yield table("Every subject", ("subject", "batch", "observation size", "a second", "µs each"), rates)
+    yield table("Every subject", ("subject", "batch", "observation size", "a second"), rates)
     peaks = (
         (f"{size:,}", *(f"{peak_megabytes(module, size):.1f}" for module in (duel_v0, opus_v0)))
         for size in (1000, 10_000, 100_000)
     )
     yield table("Memory", ("games in a batch", "Duel, peak MB", "Opus, peak MB"), peaks)
-    runs = enumerate(map(subjects.seconds_to_beat_greedy, range(args.seeds)))
-    times = ((seed, f"{seconds:.1f}", f"{steps:,}") for seed, (seconds, steps) in runs)
-    yield table("Default Duel training, until it wins 95% against greedy", ("seed", "seconds", "steps"), times)
+    pin_for("the update")
+    limits = {name: subjects.update_beside_its_limit(name.lower()) for name in ("Duel", "Opus")}
+    shares = ((name, f"{own:.0f}", f"{most:.0f}", f"{own / most:.0%}") for name, (own, most) in limits.items())
+    yield table("The update beside its limit", ("default training", "GFLOPS", "one large product", "share"), shares)
+    pin_for("2 threads")
+    yield table(f"Waits, beside `{args.beside}`", ("wait", "now", "then", "ratio"), waits.rows(args.beside))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=9)
-    parser.add_argument("--pairs", type=int, default=30, help="of back-to-back timings behind each ratio; 2 or more")
-    parser.add_argument("--seconds", type=float, default=0.25, help="for each subject in each repeat")
-    parser.add_argument("--seeds", type=int, default=3, help="training runs for the time to 95%% against greedy")
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--pairs", type=int, default=12, help="of back-to-back timings behind each ratio; 2 or more")
+    parser.add_argument("--seconds", type=float, default=0.2, help="for each subject in each repeat")
+    parser.add_argument("--beside", default="6779ed8", help="the commit that the waits are compared with")
     parser.add_argument("--print-only", action="store_true", help="leave the page as it is")
     args = parser.parse_args()
     if args.pairs < 2 or args.repeats < 1:

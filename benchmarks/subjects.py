@@ -2,6 +2,8 @@
 
 import copy
 import random
+import statistics
+import timeit
 
 import numpy as np
 
@@ -143,33 +145,48 @@ def copies(env, games):
     }
 
 
-def default_training(game):
+def trainer_for(game, settings):
     from alchemy_agents.training.settings import load_config
     from alchemy_agents.training.trainer import Trainer
 
-    trainer = Trainer(load_config(game, None, {"evaluation.curve_points": 0}))
+    return Trainer(load_config(game, None, {"evaluation.curve_points": 0} | settings))
+
+
+def training(game, settings):
+    """The units are the steps that it learns from, which for Opus's value learner include its practice."""
+    import torch
+
+    trainer = trainer_for(game, settings)
+    threads, practice = torch.get_num_threads(), trainer.config.learner_settings.get("practice_games", 0)
+    torch.set_num_threads(1)
 
     def work():
+        torch.set_num_threads(threads)
         before = trainer.steps
-        return trainer.advance()["steps"] - before
+        steps = trainer.advance()["steps"] - before
+        torch.set_num_threads(1)
+        return steps + 16 * practice
 
     return work
 
 
-def seconds_to_beat_greedy(seed, share=0.95):
-    """Default Duel training until it wins `share` of 1,000 games, played every fourth update and not timed."""
-    from alchemy_agents.evaluation.rivals import play_against
-    from alchemy_agents.training.settings import load_config
-    from alchemy_agents.training.trainer import Trainer
+def update_beside_its_limit(game):
+    """The GFLOPS of the products in PPO's update, and those of one large product in the same precision."""
+    import torch
+    from torch.utils.flop_counter import FlopCounterMode
 
-    trainer = Trainer(load_config("duel", None, {"seed": seed, "evaluation.curve_points": 0}))
-    while trainer.steps < trainer.config.steps:
-        row = trainer.advance()
-        if len(trainer.metrics) % 4:
-            continue
-        if play_against(trainer.agent(), "greedy", trainer.games, 1000, trainer.steps).win_rates[0] >= share:
-            return row["seconds"], row["steps"]
-    return float("inf"), trainer.steps
+    trainer = trainer_for(game, {"exploration.noise": 0})  # habits learn from a rollout only once
+    trainer.advance()
+    learner = trainer.learner
+    rollout = learner.rollouts.play(learner.act, trainer.config.ppo.rollout_steps)
+    with FlopCounterMode(display=False) as counter:
+        learner.learn(rollout, 0)
+    square = torch.randn(1024, 1024, dtype=torch.bfloat16 if trainer.actor.uses_bfloat16 else torch.float32)
+    update, product = (
+        statistics.median(timeit.repeat(work, number=1, repeat=9))
+        for work in (lambda: learner.learn(rollout, 0), lambda: square @ square)
+    )
+    return counter.get_total_flops() / update / 1e9, 2 * len(square) ** 3 / product / 1e9
 
 
 def tutorial_training(env):

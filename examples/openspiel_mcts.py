@@ -6,7 +6,7 @@ import time
 from alchemy_agents import Agent, evaluate, make_agent
 from alchemy_env import make_game
 
-TRIAL_BUDGET = 5000
+FIRST_BUDGET = 1000
 
 
 class Timed(Agent):
@@ -30,6 +30,25 @@ class Timed(Agent):
         return self.seconds / self.choices
 
 
+class Paced(Timed):
+    """A search whose budget is set anew for each move, so that its mean time stays at the rival's."""
+
+    def __init__(self, family, rival):
+        super().__init__(f"{family}:{FIRST_BUDGET}")
+        self.family, self.rival, self.positions = self.name.partition(":")[0], rival, 0
+        self.name = f"{self.family}:paced"
+
+    def choose(self, request):
+        budget, before = FIRST_BUDGET, self.choices
+        if self.choices and self.rival.choices:
+            catching_up = min(2, (self.rival.pace / self.pace) ** 4)
+            budget = max(1, round(catching_up * self.rival.pace * self.positions / self.seconds))
+        self.agent = make_agent(f"{self.family}:{budget}", game, int(self.draw_seeds(1)[0]))
+        actions = super().choose(request)
+        self.positions += budget * (self.choices - before)
+        return actions
+
+
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("rivals", nargs="*", default=["mcts", "engine"])
 parser.add_argument("--simulations", type=int, default=20, help="of MCTSBot")
@@ -39,9 +58,6 @@ game, bot_name = make_game("duel"), f"openspiel:mcts:{args.simulations}"
 
 for family in args.rivals:
     evaluate(game, [f"{family}:10", "openspiel:random"], 2)  # loads the compiled code
-    # One deal of its own sets our budget.
-    ours, bot = Timed(f"{family}:{TRIAL_BUDGET}"), Timed(bot_name)
-    evaluate(game, [ours, bot], 2, seed=1)
-    ours, bot = Timed(f"{family}:{round(TRIAL_BUDGET * bot.pace / ours.pace)}"), Timed(bot_name)
+    ours = Paced(family, bot := Timed(bot_name))
     result = evaluate(game, [ours, bot], args.games)
     print(result.summary().assign(cpu_seconds_a_move=[ours.pace, bot.pace]).round(3).to_string(index=False), flush=True)

@@ -29,7 +29,7 @@ def trainers(_folder: Path) -> Rows:
 
 
 def equal_time(_folder: Path) -> Rows:
-    rows = re.findall(r"(\S+:\d+)" + 7 * NUMBER, printed("openspiel_mcts.py", "--games", "10"))
+    rows = re.findall(r"(\S+:\w+)" + 7 * NUMBER, printed("openspiel_mcts.py", "--games", "6"))
     for ours, bot in zip(rows[::2], rows[1::2], strict=True):
         paces = {"CPU ms a move": round(1000 * float(ours[-1])), "the bot's": round(1000 * float(bot[-1]))}
         yield {"agent": ours[0], "rival": bot[0], "games": ours[-2], **figure("wins", *map(float, ours[1:4])), **paces}

@@ -23,7 +23,7 @@ class Experience:
             raise InputError(
                 "PPO's update needs the extras of PPO's act: return (actions, extras), as super().act does"
             )
-        self._learner, self._actor, self.rollout, self._habits = learner, learner.actor, rollout, habits
+        self._learner, self._actor, self._rollout, self._habits = learner, learner.actor, rollout, habits
         settings, moments, extras = learner.config.ppo, rollout.moments, rollout.extras
         gamma, trace = np.power([settings.gamma, settings.gae_lambda], 1 / rollout.players if settings.by_round else 1)
 
@@ -46,7 +46,7 @@ class Experience:
 
     def _values_after(self) -> tuple[Array, Array | None]:
         """The value and the outlook of the decision after the rollout."""
-        learner, now = self._learner, Moments(*(part[-1] for part in self.rollout.moments))
+        learner, now = self._learner, Moments(*(part[-1] for part in self._rollout.moments))
         inputs = self._actor.encode_rows(now.observation, learner.rollouts.positions, learner.rollouts.games.rows)
         habits = self._habits and self._habits.of(now.player, now.game, learner.rng)
         return self._values(
@@ -55,7 +55,7 @@ class Experience:
 
     def _final_values(self, step: int) -> Array:
         """Ended games × seats: in those that were truncated, the value of each seat's last view."""
-        rollout, ended, last = self.rollout, self.rollout.endings[step], self.rollout.last_moments[step]
+        rollout, ended, last = self._rollout, self._rollout.endings[step], self._rollout.last_moments[step]
         cut, values, states = ended.truncated.nonzero()[0], np.zeros(last.turn.shape, np.float32), None
         inputs = self._actor.encode_rows(np.concatenate(last.observation[cut]), ended.last, cut.repeat(rollout.players))
         habits = self._habits and np.concatenate(self._habits.played(last.game[cut, 0]))
@@ -84,7 +84,7 @@ class Experience:
 
     def minibatches(self, size: int, wanted: Array | None = None) -> Iterator[Minibatch]:
         """The `wanted` decisions, by default all, shuffled. With memory, they come in whole columns."""
-        (steps, games), rng = self.rollout.actions.shape, self._learner.rng
+        (steps, games), rng = self._rollout.actions.shape, self._learner.rng
         wanted = np.ones((steps, games), np.bool_) if wanted is None else wanted
         if self._learner.seat_memory is None:
             places, count = np.flatnonzero(wanted), wanted.sum() // size
@@ -93,17 +93,17 @@ class Experience:
             count = min(len(places), len(places) * steps // size)
         for part in np.array_split(rng.permutation(places), max(1, count)) if len(places) else ():
             picks = part if self._learner.seat_memory is None else (games * np.arange(steps)[:, None] + part).ravel()
-            extras = {name: self._take(each, picks) for name, each in self.rollout.extras.items() if name != "inputs"}
+            extras = {name: self._take(each, picks) for name, each in self._rollout.extras.items() if name != "inputs"}
             fields: list[Any] = [None if grid is None else self._take(grid, picks) for grid in self._grids]
             yield Minibatch._make([*fields, extras, partial(self._output, fields[1], extras.get("habits"), part)])
 
     def _output(self, inputs: torch.Tensor, habits: torch.Tensor | None, columns: Array, actor: Actor) -> Output:
         if self._learner.seat_memory is None:
             return actor.run(inputs, habits)
-        return self._learner.seat_memory.unroll(actor, inputs, habits, self.rollout.moments, columns)
+        return self._learner.seat_memory.unroll(actor, inputs, habits, self._rollout.moments, columns)
 
     def _take(self, grid: Array, picks: Array) -> torch.Tensor:
-        return self._on_device(grid.reshape(self.rollout.actions.size, *grid.shape[2:]).take(picks, axis=0))
+        return self._on_device(grid.reshape(self._rollout.actions.size, *grid.shape[2:]).take(picks, axis=0))
 
     def _on_device(self, array: Array) -> torch.Tensor:
         return torch.from_numpy(array).to(self._learner.device)

@@ -58,23 +58,15 @@ class PPO(Learner):
 
     def learn(self, rollout: Rollout, progress: float) -> dict[str, float]:
         """`ppo.epochs` passes over the rollout, and one over a teacher's advice."""
-        return self._update(self._experience(rollout, progress))
-
-    def _experience(self, rollout: Rollout, progress: float) -> Experience:
-        """The part of learning that needs the games as the rollout left them."""
-        experience = Experience(self, rollout, self._habits_here())
+        settings, experience = self.config.ppo, Experience(self, rollout, self._habits_here())
         if (habits := self._habits_here()) is not None:
             habits.learn(rollout, 1 - progress)
-        return experience
-
-    def _update(self, experience: Experience) -> dict[str, float]:
-        settings, metrics = self.config.ppo, {}
+        metrics = {}
         if not self.imitating:
             batches = (batch for _ in range(settings.epochs) for batch in experience.minibatches(settings.minibatch))
             metrics = self._descend(map(self._loss, batches)) | {"explained_variance": experience.explained_variance}
         if self._teacher is not None:
-            is_advised = experience.rollout.extras["advice"] != NOBODY
-            advised = experience.minibatches(self.config.imitation.minibatch, is_advised)
+            advised = experience.minibatches(self.config.imitation.minibatch, rollout.extras["advice"] != NOBODY)
             metrics = self._descend(map(self._imitation_loss, advised)) | metrics
         return metrics
 

@@ -148,9 +148,7 @@ class _Run:
             files = [Path(scratch, f"{index}.toml") for index in range(len(self.cards))]
             for file, text in zip(files, self.cards, strict=True):
                 file.write_text(text, encoding="utf-8")
-            # The runs fill the cores between them, and must not depend on the machine that each lands on.
-            alone = {"threads": 1} if self.settings["threads"] == "auto" else {}
-            yield self.settings | alone | ({"options.cards": files} if files else {}), Path(scratch)
+            yield self.settings | ({"options.cards": files} if files else {}), Path(scratch)
 
 
 def _train_in(run: Path, settings: dict[str, Any]) -> None:

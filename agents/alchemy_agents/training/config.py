@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
-from pydantic import BeforeValidator, Field, JsonValue, PlainValidator, StrictBool, StrictInt, StrictStr
+from pydantic import BeforeValidator, Field, JsonValue, StrictBool, StrictInt, StrictStr
 
 from alchemy_agents.evaluation.matches import MAX_GAMES
 from alchemy_agents.training.learner_games import SELF
@@ -14,7 +14,6 @@ from alchemy_env.formats.files import Table, format_version, known_name, plain_k
 CONFIG_FORMAT = 3
 LEAGUE = "league"
 PRECISIONS = "auto", "float32", "bfloat16"
-_MOST_THREADS = 256
 
 Count: TypeAlias = Annotated[StrictInt, Field(ge=1)]
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1, strict=True)]
@@ -29,12 +28,6 @@ def _as_opponent(name: object) -> object:
 def _as_mix(opponents: object) -> object:
     mix = {opponents: 1.0} if isinstance(opponents, str) else opponents
     return {_as_opponent(name): mix[name] for name in mix} if isinstance(mix, dict) else mix
-
-
-def _as_threads(count: object) -> object:
-    if as_choice(count) != "auto" and not (type(count) is int and 1 <= count <= _MOST_THREADS):
-        raise ValueError(f'it must be "auto", or a whole number from 1 to {_MOST_THREADS}')
-    return as_choice(count)
 
 
 def as_choice(name: object) -> object:
@@ -122,7 +115,7 @@ class Config(Section):
     reward: Choice
     start_from: str
     keep_every: Annotated[StrictInt, Field(ge=0)]
-    threads: Annotated[int | Literal["auto"], PlainValidator(_as_threads)]
+    threads: Annotated[Count, Field(le=256)]
     device: str
     precision: Annotated[str, BeforeValidator(partial(known_name, "precision", choices=PRECISIONS))]
     checkpoint_seconds: Amount

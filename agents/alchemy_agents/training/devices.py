@@ -4,16 +4,11 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import loky
 import torch
 from llvmlite.binding import get_host_cpu_features
 
-from alchemy_agents.training.config import Config
 from alchemy_env import InputError
 from alchemy_env.errors import shown
-
-# Playing ahead never learns from the last rollout, which would be much of a shorter run.
-_LEAST_ROLLOUTS_AHEAD = 20
 
 
 def _works(device: str) -> bool:
@@ -44,15 +39,6 @@ def resolve(device: str, precision: str) -> tuple[str, str]:
     if precision == "auto":
         return device, "bfloat16" if device == "cpu" and cpu_has_bfloat16() else "float32"
     return device, precision
-
-
-def threads_of(config: Config) -> tuple[int, bool]:
-    """How many threads a run takes on this machine, and whether one of them plays ahead of the update."""
-    if config.threads != "auto":
-        return config.threads, False
-    is_long = config.steps >= _LEAST_ROLLOUTS_AHEAD * config.ppo.games * config.ppo.rollout_steps
-    is_built_in = config.learner == "ppo" and not (config.code or config.imitation.share)
-    return (2, True) if is_long and is_built_in and loky.cpu_count() > 1 else (1, False)
 
 
 @contextmanager

@@ -112,7 +112,6 @@ class RunFolder:
                 "command": [os.path.basename(sys.argv[0]), *sys.argv[1:]],
                 "agents": {name: lasting_name(name, trainer.games[0]) for name in trainer.config.agent_names},
                 "device": str(trainer.actor.device),
-                "threads": trainer.threads,
                 "precision": "bfloat16" if trainer.actor.uses_bfloat16 else "float32",
                 "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
             }

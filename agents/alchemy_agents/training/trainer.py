@@ -18,9 +18,8 @@ from alchemy_agents.networks.agent import actor_of, agent_for
 from alchemy_agents.networks.blueprint import Blueprint
 from alchemy_agents.networks.contract import check_members
 from alchemy_agents.registry import make_agent
-from alchemy_agents.training.ahead import PlayingAhead
 from alchemy_agents.training.config import LEAGUE, Config
-from alchemy_agents.training.devices import resolve, seeded, threads_of
+from alchemy_agents.training.devices import resolve, seeded
 from alchemy_agents.training.ignored import without_ignored
 from alchemy_agents.training.league import League
 from alchemy_agents.training.learner import Context, check_fit, learner_class
@@ -60,8 +59,7 @@ class Trainer:
         for name in sorted(later.intersection(config.agent_names)):
             self.agent_named(name)
 
-        self.threads, is_ahead = threads_of(config)
-        torch.set_num_threads(self.threads - is_ahead)
+        torch.set_num_threads(config.threads)
         self.actor = self._checked_actor(game)
         self.network = self.actor.network
         check_fit(kind, self._learner_title, self.actor)
@@ -85,7 +83,6 @@ class Trainer:
         self.league = League(batches, weight, config.league.size, self.actor.blueprint) if weight else None
         with guarding(self._learner_title), seeded(self.actor.device, config.seed):
             self.learner = kind(Context(active, game, self.actor, self.agent_named), **config.learner_settings)
-        self._ahead = PlayingAhead(self.learner) if is_ahead else None
         self.steps = 0
         self.metrics: list[dict[str, Any]] = []
         self._dealt = False
@@ -194,10 +191,14 @@ class Trainer:
             self._dealt = True
 
     def _play_and_learn(self, progress: float) -> tuple[Rollout, dict[str, float]]:
+        learner = self.learner
         try:
             seed = derive_seed("update", self.config.seed, self.steps)
             with guarding(self._learner_title), seeded(self.actor.device, seed):
-                rollout, losses = (self._ahead.play_and_learn if self._ahead else self._in_turn)(progress)
+                rollout = learner.rollouts.play(learner.act, self.config.ppo.rollout_steps)
+                self.actor.train()
+                losses = learner.learn(rollout, progress) or {}
+                self.actor.eval()
             self._require_sound(rollout)
         except IllegalActionError as error:
             raise AgentError(f"{self._learner_title} played illegally: {error}") from None
@@ -208,13 +209,6 @@ class Trainer:
         ):
             raise AgentError(f"{self._learner_title} must return a dict of numbers, not {shown(losses)}")
         return rollout, {str(name): float(as_array(value).mean(dtype=float)) for name, value in losses.items()}
-
-    def _in_turn(self, progress: float) -> tuple[Rollout, dict[str, float]]:
-        rollout = self.learner.rollouts.play(self.learner.act, self.config.ppo.rollout_steps)
-        self.actor.train()
-        losses = self.learner.learn(rollout, progress) or {}
-        self.actor.eval()
-        return rollout, losses
 
     def _require_sound(self, rollout: Rollout) -> None:
         with torch.inference_mode():

@@ -1,30 +1,19 @@
 """The quick ways give what the plain ones do."""
 
 import copy
-import json
 
-import loky
 import numpy as np
 import pytest
 import torch
 
-from alchemy_agents import make_agent, train
+from alchemy_agents import make_agent
 from alchemy_agents.analysis.sampling import play_games
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.evaluation.review import review
 from alchemy_agents.games.duel.networks import CardEncoder
 from alchemy_agents.networks.contract import Output
 from alchemy_agents.networks.odds import masked_softmax, sample_actions
-from alchemy_agents.networks.weights import read_weights
-from alchemy_agents.studies.sweep import sweep
-from alchemy_agents.training.devices import threads_of
-from alchemy_agents.training.settings import load_config
 from alchemy_env import InputError, duel_v0, opus_v0, sample_legal
-
-two_cores = pytest.mark.skipif(loky.cpu_count() < 2, reason="needs two cores")
-SHORT = {"ppo.games": 16, "ppo.rollout_steps": 8, "ppo.minibatch": 64, "steps": 20 * 128, "keep_every": 0}
-SHORT |= {"evaluation.opponents": ["random"], "evaluation.games": 2, "evaluation.curve_points": 0}
-SHORT |= {"options.max_rounds": 5}
 
 
 def test_compiled_odds_and_draws_are_those_of_torch_and_numpy():
@@ -60,8 +49,8 @@ def test_a_single_decision_is_the_batched_one_also_after_the_weights_change(env)
     for _ in range(2):
         plain = copy.deepcopy(quick)
         for _ in range(50):
-            expected = plain.choose(plain.request_for(env))[0]
-            assert (action := quick.act(env)) == expected
+            action = quick.act(env)
+            assert action == plain.choose(plain.request_for(env))[0]
             env.step(action)
         for weight in quick.policy.parameters():
             weight.data.mul_(-1)
@@ -80,26 +69,3 @@ def test_a_review_words_each_move_as_its_own_position_does():
     guide, moves = kit_for(record.game).guide(), zip(record.actions, record.replay(), strict=False)
     said = [guide.report(record.game, env.snapshot(), each, env.seat(env.agent_selection)) for each, env in moves]
     assert review(record, "greedy")["move"].tolist() == said
-
-
-@two_cores
-def test_only_long_runs_of_built_in_ppo_take_a_second_core():
-    assert threads_of(load_config("opus")) == (2, True)
-    assert threads_of(load_config("opus", None, {"threads": 3})) == (3, False)
-    for change in ({"steps": 50_000}, {"learner": "mmd"}, {"network": "mine:Net"}, {"imitation.share": 0.5}):
-        assert threads_of(load_config("opus", None, change)) == (1, False)
-
-
-@two_cores
-def test_a_run_that_plays_ahead_learns_and_is_repeated_by_its_seed(tmp_path):
-    firsts = []
-    for name in "ab":
-        train("opus", tmp_path / name, settings=SHORT, callback=lambda net, _: firsts.append(net.values.weight.sum()))
-    assert json.loads((tmp_path / "a" / "run.json").read_text())["threads"] == 2
-    assert read_weights(tmp_path / "a")[0]["checksum"] == read_weights(tmp_path / "b")[0]["checksum"]
-    assert len({each.item() for each in firsts}) == 20
-
-
-def test_a_sweeps_runs_take_one_core_each(tmp_path):
-    sweep("opus", {}, [0], settings=SHORT, out=tmp_path / "sweep", workers=0)
-    assert [json.loads(file.read_text())["threads"] for file in tmp_path.glob("sweep/*/run.json")] == [1]

@@ -1,0 +1,101 @@
+"""What a user waits for, here and at an earlier commit. Each figure is taken in a process of its own.
+
+Run with the name of a wait, it prints that one for the Alchemy that it imports.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def timed(work, *given):
+    start = time.perf_counter()
+    work(*given)
+    return time.perf_counter() - start
+
+
+def default_run():
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "alchemy_agents", "train", "duel", "--out"]
+        run = partial(subprocess.run, check=True, capture_output=True)
+        run([*command, Path(folder, "compiling"), "--steps", "1"])
+        return timed(run, [*command, Path(folder, "run")])
+
+
+def long_review():
+    from alchemy_agents.analysis.sampling import play_games
+    from alchemy_agents.evaluation.review import review
+
+    short, long = (play_games("opus", ["greedy-v0", "ppo-v1"], 2, max_rounds=limit)[0] for limit in (10, 3000))
+    review(short)
+    return statistics.median(timed(review, long) for _ in range(3))
+
+
+def one_decision(game):
+    from alchemy_agents import make_agent
+    from alchemy_env import AlchemyEnv, make_game
+
+    env, times = AlchemyEnv(make_game(game)), []
+    agent = make_agent("ppo-v1", env)
+    while len(times) < 4000:
+        env.reset(seed=len(times))
+        while env.in_progress:
+            has_choice, start = env.last()[0]["action_mask"].sum() > 1, time.perf_counter()
+            action = agent.act(env)
+            times += [1e6 * (time.perf_counter() - start)] * int(has_choice)
+            env.step(action)
+    return statistics.median(times)
+
+
+def beside_a_busy_core():
+    import torch
+
+    from alchemy_agents import evaluate
+
+    def match(threads):
+        torch.set_num_threads(threads)
+        return timed(evaluate, "duel", ["ppo-v1", "greedy-v0"], 200)
+
+    usual = torch.get_num_threads()
+    match(1)
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        try:
+            return statistics.median(match(usual) / match(1) for _ in range(5))
+        finally:
+            busy.kill()
+
+
+WAITS = {
+    "the default Duel run, in seconds": default_run,
+    "reviewing a long game of Opus, in seconds": long_review,
+    "`agent.act` of `ppo-v1` in Duel, in µs": partial(one_decision, "duel"),
+    "`agent.act` of `ppo-v1` in Opus, in µs": partial(one_decision, "opus"),
+    "a match of `ppo-v1` beside a busy core, to the same on one thread": beside_a_busy_core,
+}
+
+
+def measured(name, tree):
+    paths = {"PYTHONPATH": os.pathsep.join([str(tree), str(tree / "agents")])}
+    return float(subprocess.check_output([sys.executable, __file__, name], env=os.environ | paths, cwd=tree))
+
+
+def rows(commit):
+    earlier = ROOT / "runs" / f"tree-{commit}"  # kept, and with it the compiled code
+    if not earlier.exists():
+        files = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+        earlier.mkdir(parents=True)
+        subprocess.run(["tar", "-x"], input=files, cwd=earlier, check=True)
+    for name in WAITS:
+        now, then = measured(name, ROOT), measured(name, earlier)
+        yield name, f"{now:.3g}", f"{then:.3g}", f"{now / then:.2f}"
+
+
+if __name__ == "__main__":
+    print(WAITS[sys.argv[1]]())
