@@ -2,7 +2,6 @@
 
 import math
 import re
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -62,13 +61,11 @@ def duel_balanced():
 
 
 def opus_goals():
-    yield "goal", "recipes", "productions", "a shortest plan"
+    yield "goal", "recipes", "productions"
     plans = {goal: OPUS.replace(goal=goal).shortest_plan() for goal in OPUS.cards.substance_names}
     for goal, plan in sorted(plans.items(), key=lambda entry: len(entry[1])):
         recipes = "<br>".join(recipe(each).partition(" by ")[2] for each in OPUS.productions if each.output == goal)
-        names = [step.name.removeprefix("produce ") for step in plan]
-        steps = (f"{names.count(name)} × {name}".removeprefix("1 × ") for name in dict.fromkeys(names))
-        yield f"`{goal}`", recipes, str(len(plan)), ", ".join(steps)
+        yield f"`{goal}`", recipes, str(len(plan))
 
 
 def result_cell(row, name):
@@ -89,17 +86,23 @@ def result_cell(row, name):
 
 
 def results(path):
-    """A file of experiments/measure.py. The processor is shown where the table holds times."""
-    table = pd.read_csv(path, keep_default_na=False)
-    hidden = ("format",) if table.columns.str.contains("CPU").any() else ("format", "cpu")
+    """A file of experiments/measure.py, with a caption for what all rows share. The processor goes with times."""
+    table = pd.read_csv(path, keep_default_na=False).rename(columns={"cpu": "processor"})
+    hidden = ("format",) if table.columns.str.contains("CPU").any() else ("format", "processor")
     names = [name for name in table if name not in hidden and not name.endswith(("_low", "_high"))]
-    yield ["processor" if name == "cpu" else name for name in names]
-    for row in table.to_dict("records"):
-        yield [result_cell(row, name) for name in names]
+    cells = pd.DataFrame({name: result_cell(row, name) for name in names} for row in table.to_dict("records"))
+    shared = [name for name in names if len(cells) > 1 and f"{name}_low" not in table and cells[name].nunique() == 1]
+    caption = "; ".join([f"`{path.stem}`", *(f"{name}: {cells[name][0]}" for name in shared)])
+    cells = cells.drop(columns=shared)
+    return f"{markdown([cells.columns, *cells.to_numpy()])}\n{caption}.\n"
+
+
+def markdown(rows):
+    head, *body = rows
+    return "".join(f"| {' | '.join(row)} |\n" for row in (head, ["---"] * len(head), *body))
 
 
 TABLES = {
-    **{path.stem: partial(results, path) for path in RESULTS.glob("*.csv")},
     "duel observation": lambda: observation(DUEL),
     "duel actions": lambda: actions(DUEL),
     "duel asking": duel_asking,
@@ -113,8 +116,7 @@ TABLES = {
 
 def with_tables(text):
     def table(match):
-        head, *rows = TABLES[match[1]]()
-        lines = "".join(f"| {' | '.join(row)} |\n" for row in (head, ["---"] * len(head), *rows))
+        lines = markdown(TABLES[match[1]]()) if match[1] in TABLES else results(RESULTS / f"{match[1]}.csv")
         return f"<!-- table {match[1]} -->\n{lines}<!-- end -->"
 
     return re.sub(r"<!-- table (.+?) -->\n.*?<!-- end -->", table, text, flags=re.DOTALL)

@@ -13,19 +13,15 @@ from alchemy_agents.training.presets import DEFAULTS_FILE
 PAGE = Path(__file__).with_name("reference.md")
 EXPORTING = ("alchemy_env", "alchemy_env.duel_v0", "alchemy_env.opus_v0", "alchemy_agents")
 # Of these, every function and class that is defined there and has a docstring.
-MODULES = (
-    *(f"alchemy_agents.studies.{name}" for name in ("tournament", "sweep", "compare", "exploitability", "balance")),
-    *(
-        f"alchemy_agents.studies.{name}"
-        for name in ("generalize", "negotiation", "panel", "intervene", "crossplay", "benchmark")
+MODULES = {
+    "studies": (
+        *("tournament", "sweep", "compare", "exploitability", "balance", "generalize", "negotiation", "panel"),
+        *("crossplay", "benchmark"),
     ),
-    *(
-        f"alchemy_agents.analysis.{name}"
-        for name in ("frames", "sampling", "tables", "charts", "duel", "opus", "trades", "behaviours")
-    ),
-    *(f"alchemy_agents.interop.{name}" for name in ("adapters", "chat")),
-    "alchemy_agents.training.curves",
-)
+    "analysis": ("frames", "sampling", "tables", "charts", "duel", "opus", "trades", "behaviours"),
+    "interop": ("adapters", "chat"),
+    "training": ("curves",),
+}
 DATA = {"GAMES": "The registered games' classes, by name and by id."}
 
 
@@ -90,15 +86,23 @@ def table(heading, header, rows):
     return "\n".join([heading, "", f"| {' | '.join(header)} |", "|" + " --- |" * len(header), *lines, ""])
 
 
-def names(path):
+def rows_in(path):
     module = importlib.import_module(path)
     own = [
         name
         for name, thing in vars(module).items()
         if not name.startswith("_") and getattr(thing, "__module__", None) == path and thing.__doc__
     ]
-    rows = (row for name in getattr(module, "__all__", own) for row in rows_of(name, getattr(module, name)))
-    return table(f"### `{path}`", ("name", "meaning"), rows)
+    return [row for name in getattr(module, "__all__", own) for row in rows_of(name, getattr(module, name))]
+
+
+def sections():
+    for path in EXPORTING:
+        yield table(f"### `{path}`", ("name", "meaning"), rows_in(path))
+    for package, modules in MODULES.items():
+        named = ((module, row) for module in modules for row in rows_in(f"alchemy_agents.{package}.{module}"))
+        rows = ((name if name.startswith(".") else f"{module}.{name}", meaning) for module, (name, meaning) in named)
+        yield table(f"### `alchemy_agents.{package}`", ("module and name", "meaning"), rows)
 
 
 def settings():
@@ -126,7 +130,7 @@ def page():
             "# Reference\n\n`make docs` writes this page from the source. What it lists [stays stable]"
             "(architecture.md#what-stays-stable). A class's members follow it, except those that it takes over from "
             "PettingZoo or Stable-Baselines3.\n\n## Python\n",
-            *map(names, (*EXPORTING, *MODULES)),
+            *sections(),
             table(
                 "## Training settings\n\nA preset lays its own values over these.",
                 ("setting", "default", "meaning"),

@@ -33,13 +33,13 @@ AGENTS = {
     "market": ("random-v0", "greedy-v0", "lopsided-v0", "ppo-v1", "engine-v0", "mcts-v3:64+ppo-v1"),
     "opus-solo": (*_OPUS, "ppo-v0"),
     "opus-race": _OPUS,
-    "duel": ("random-v0", "greedy-v0", "ppo-v0", "ppo-v1", "engine-v0:5000", "mcts-v0:400"),
+    "duel": ("random-v0", "greedy-v0", "ppo-v0", "ppo-v1", "ppo-v2", "engine-v1:5000", "mcts-v0:400"),
 }
 _MARKET = {"cards": "market", "num_players": 4, "offers": "pairs", "max_rounds": 200}
 # By task: the folder of its runs, the game, its options, and the methods, which but for STOCK are presets.
 METHODS: dict[str, tuple[str, str, dict[str, Any], tuple[str, ...]]] = {
     "market": ("market", "opus", _MARKET, ("value", "market", STOCK)),
-    **dict.fromkeys(("opus-solo", "opus-race"), ("opus", "opus", {}, ("value", "ppo", "plain", STOCK))),
+    **dict.fromkeys(("opus-solo", "opus-race"), ("opus", "opus", {}, ("value", "ppo", STOCK))),
     "duel": ("duel", "duel", {}, ("value", "ppo", STOCK)),
 }
 _ALONE = {"keep_every": 0, "evaluation.opponents": ["random"], "evaluation.games": 4, "evaluation.curve_points": 0}

@@ -12,8 +12,10 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_tables_are_current_links_resolve_and_samples_run(page, tmp_path, monkeypatch):
     text = page.read_text("utf-8")
     assert runpy.run_path(ROOT / "docs" / "generate.py")["with_tables"](text) == text, "run `make docs`"
-    for target in re.findall(r"\]\(([^)#]+)", text):
-        assert (page.parent / target).exists()
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
+        assert (linked := page.parent / (target or page.name)).exists()
+        headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
     monkeypatch.chdir(tmp_path)
     names = {}
     for sample in re.findall(r"```python\n(.*?)```", text, re.DOTALL):

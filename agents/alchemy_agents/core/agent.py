@@ -97,7 +97,7 @@ class Agent(ABC):
         """Its move probabilities and value for whoever decides now in `env`; None if it does not show them."""
         return None
 
-    def playable(self, env: AlchemyEnv) -> AlchemyEnv:
+    def _playable(self, env: AlchemyEnv) -> AlchemyEnv:
         """`env` without its wrappers, if it holds a decision for this agent."""
         env = cast(AlchemyEnv, env.unwrapped)
         if env.game.layout_hash != self.game.layout_hash:
@@ -108,7 +108,7 @@ class Agent(ABC):
 
     def request_for(self, env: AlchemyEnv) -> Request:
         """The decision in `env`, as `choose` takes it."""
-        env = self.playable(env)
+        env = self._playable(env)
         first = env.agent_selection not in env.decided
         game_id = derive_seed("game id", env.deal_seed)  # the seed itself would give away every hand
         journals = [journal_of(env)] if self.reads_journal else []

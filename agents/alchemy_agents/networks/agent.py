@@ -67,7 +67,7 @@ class CompiledAgent(NetworkAgent):
         self._layers, self._weight = list(policy.network.modules()), next(policy.parameters())
 
     def act(self, env: AlchemyEnv) -> int:
-        env = self.playable(env)
+        env = self._playable(env)
         is_watched = any(each._forward_hooks or each._forward_pre_hooks for each in self._layers)
         if is_watched or self.policy.is_learning or not self._weight.is_cpu:
             return super().act(env)
