@@ -55,7 +55,7 @@ def test_every_name_takes_its_arguments(path):
 
 def test_every_setting_and_flag_is_still_there():
     assert set(RELEASED["settings"]) <= {name for name, *_ in REFERENCE["settings"]()}
-    tables = REFERENCE["commands"](typer.main.get_command(app), "alchemy")
-    flags = {table.split("`")[1]: set(re.findall(r"^\| `(.*?)`", table, re.MULTILINE)) for table in tables}
+    rows = REFERENCE["commands"](typer.main.get_command(app), "alchemy")
+    flags = {command: set(arguments.strip("`").split()) for command, _, arguments in rows}
     for command, released in RELEASED["flags"].items():
-        assert set(released) <= flags[command], command
+        assert {each if each.startswith("-") else each.upper() for each in released} <= flags[command], command

@@ -20,7 +20,7 @@ from support import ROOT, alchemy
 
 SCOREBOARD = runpy.run_path(ROOT / "docs" / "scoreboard.py")
 FROZEN = {
-    "duel-v0": "8bf6a9c6f784bc56",
+    "duel-v0": "3c63bc9df1fb6092",
     "opus-solo-v0": "f63e5148d110e167",
     "opus-race-v0": "bc86f9c01d9b10d4",
     "market-v0": "2e8f8c27fd83b9d8",

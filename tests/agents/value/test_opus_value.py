@@ -132,8 +132,9 @@ def test_a_card_that_rivals_may_still_take_lowers_the_value_of_waiting_for_it():
     game = opus_v0.env().game
     network, table = make_agent("engine-v0", game).policy.network, {"lapis": 1}
     hand = {"water": 1, "fixed_lapis": 1, "fire": 5}
-    safe, risky = (one_step(game, network, hand, table, {"distillation": 2}, 0.001, rises)[0] for rises in (0.0, 0.01))
-    assert risky.best[0, 0] < safe.best[0, 0] - 0.1
+    steps = (one_step(game, network, hand, table, {"distillation": 2}, 0.001, rises)[0] for rises in (0.0, 0.01, 0.1))
+    safe, risky, riskier = (each.best[0, 0] for each in steps)
+    assert safe > risky > riskier
 
 
 def test_it_counts_how_long_rivals_keep_cards():

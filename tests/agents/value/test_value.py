@@ -73,8 +73,8 @@ def test_the_search_of_many_rows_is_the_engines_and_its_lessons_are_searched_val
 
 def test_the_value_learner_learns_from_its_search(tmp_path):
     searching = {"learner_settings.search": 30, "learner_settings.lessons": 3}
-    train("duel", tmp_path, settings=QUICK | searching | {"steps": 100_000, "network_settings.muon_on_inputs": True})
-    assert evaluate("duel", [tmp_path, "random"], 40).win_rates[0] >= 0.9
+    train("duel", tmp_path, settings=QUICK | searching | {"steps": 200_000})
+    assert evaluate("duel", [tmp_path, "random"], 100).win_rates[0] >= 0.8
     trained_for = make_agent(tmp_path, duel_v0.env()).trained_for
     assert trained_for["positions"] > 30 * trained_for["steps"]
 

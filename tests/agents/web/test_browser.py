@@ -95,7 +95,7 @@ def test_a_whole_duel_with_a_restart(page, tmp_path):
         page.get_by_label("View").select_option(index=1)
         page.get_by_role("slider").fill("2")
         press(page, "Play on from here")
-        expect(page.get_by_label("Opponent")).to_have_value("Level 1: Novice")
+        expect(page.get_by_label("Opponent")).to_have_value("greedy-v0")
         press(page, "Start")
         expect(task).to_contain_text("transmute or swap: 2 actions left")
 
