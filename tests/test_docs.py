@@ -13,7 +13,8 @@ def test_tables_are_current_links_resolve_and_samples_run(page, tmp_path, monkey
     text = page.read_text("utf-8")
     assert runpy.run_path(ROOT / "docs" / "generate.py")["with_tables"](text) == text, "run `make docs`"
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
-        assert (linked := page.parent / (target or page.name)).exists()
+        linked = page.parent / (target or page.name)
+        assert linked.exists()
         headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
     monkeypatch.chdir(tmp_path)

@@ -23,7 +23,7 @@ from alchemy_env import AlchemyEnv, opus_v0
 from alchemy_env.jit.fields import Array
 from figures.common import Rows, figure, rows_of
 
-FIT_SEED, CHECK_SEED = 1, 2
+FIT_SEED, CHECK_SEED, DUEL_CHECK_SEED = 1, 2, 3
 POSITIONS = 6  # from each game
 # Two budgets, since an engine plays a deal against itself the same from either seat.
 ENGINES = ["engine-v1:1000", "engine-v1:1100"]
@@ -86,7 +86,8 @@ def most_likely(*samples: tuple[Array, Array]) -> Array:
 
 def fit_duel() -> Array:
     found = duel_positions(None, 600, FIT_SEED).query(f"abs(score) < {PROVEN}")
-    return most_likely((np.stack([found[["score"]], -found[["score"]]], axis=1), np.where(found["won"], 0, 1)))
+    terms = found[["score"]].assign(optimism=-1.0).to_numpy()
+    return most_likely((np.stack([terms, -terms], axis=1), np.where(found["won"], 0, 1)))
 
 
 def fit_opus(tables: Iterable[Table]) -> Array:
@@ -102,7 +103,7 @@ def bands(positions: pd.DataFrame) -> Rows:
 
 def duel(_folder: Path) -> Rows:
     for cards, games in ((None, 1000), ("balanced", 300)):
-        yield from ({"cards": cards or "default"} | row for row in bands(duel_positions(cards, games, CHECK_SEED)))
+        yield from ({"cards": cards or "default"} | row for row in bands(duel_positions(cards, games, DUEL_CHECK_SEED)))
 
 
 def opus(_folder: Path) -> Rows:

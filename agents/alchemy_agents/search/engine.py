@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,13 +26,26 @@ _WORTH_PROVING = 1.1
 _PROOF_POSITIONS = 10
 
 
+class Fit(NamedTuple):
+    """From scores to expected returns between strong players. The order of moves stays the same."""
+
+    sharpness: float = 1.0  # a lead is safer there than in the noisy games that a network learns from
+    optimism: float = 0.0  # the best of many noisy scores flatters the mover
+
+    def values(self, scores: Array) -> Array:
+        return np.asarray(np.tanh(self.sharpness * scores - self.optimism))
+
+
+_UNFITTED = Fit()
+
+
 @dataclass(frozen=True)
 class Analysis:
     """One position, for the seat that decides. Arrays go by action id."""
 
     scores: Array  # as the network gives them; NaN for an illegal action
     line: tuple[int, ...]  # the main line's actions, both seats', starting with the best move
-    sharpness: float  # as the engine's
+    fit: Fit  # as the engine's
 
     @property
     def action(self) -> int:
@@ -40,7 +54,7 @@ class Analysis:
     @property
     def values(self) -> Array:
         """Each legal action's expected return, from -1 to 1."""
-        return np.asarray(np.tanh(self.sharpness * self.scores))
+        return self.fit.values(self.scores)
 
     @property
     def value(self) -> float:
@@ -67,8 +81,6 @@ class Analysis:
 class Engine(InsightAgent):
     """Looks at about `budget` positions a move. It draws no random numbers, and threads may share it.
 
-    A network learns from noisy games, in which a lead is less safe than between two engines. So its scores are
-    multiplied by `sharpness` before they are stated as chances. The order of moves stays the same.
     In play it takes `doubt` off the score of an unsearched move, and less off one that has held up under search.
     """
 
@@ -80,11 +92,11 @@ class Engine(InsightAgent):
         insight: Insight,
         arrays: Mapping[str, Array],
         budget: int,
-        sharpness: float = 1.0,
+        fit: Fit = _UNFITTED,
         doubt: float = 0.0,
     ) -> None:
         super().__init__(name, game, seed, insight, arrays)
-        self.sharpness, self.doubt = sharpness, doubt
+        self.fit, self.doubt = fit, doubt
         self.budget = whole_number("the budget of engine", budget, 1, MAX_BUDGET)
         # The last call's answers. In both seats of a match, an engine is asked about every position twice running.
         self._latest: dict[tuple[Game, ...], dict[tuple[int, bytes], int]] = {}
@@ -108,7 +120,7 @@ class Engine(InsightAgent):
     def look_ahead(self, request: Request) -> tuple[Array, Array]:
         """The search alone, without proofs, in all rows at once."""
         scores = search_all(self.insight, self.layers, request.positions, request.rows, self.budget).scores
-        return scores, np.tanh(self.sharpness * scores.max(axis=1))
+        return scores, self.fit.values(scores.max(axis=1))
 
     def analyse(self, env: AlchemyEnv) -> Analysis:
         """Search as in play, then spend as much again on all moves alike, and try to prove wins and losses."""
@@ -165,7 +177,7 @@ class _Search:
             line = self.winning_line(self.state_of(node), seat, turn)
         else:
             line = [action for action, _ in self.main_line(node)]
-        return Analysis(scores, (best, *line), self.engine.sharpness)
+        return Analysis(scores, (best, *line), self.engine.fit)
 
     def proven_score(self, node: int, score: float, seat: int, turn: int) -> float:
         """A move's score, made exact if it wins in the seat's turn `turn` or its next, or loses in between."""

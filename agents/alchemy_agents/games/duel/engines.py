@@ -10,7 +10,7 @@ from safetensors import safe_open
 from safetensors.numpy import load_file
 
 from alchemy_agents.games.duel.insight import INSIGHT
-from alchemy_agents.search.engine import DEFAULT_BUDGET, Engine
+from alchemy_agents.search.engine import DEFAULT_BUDGET, Engine, Fit
 from alchemy_agents.search.insight import InsightAgent
 from alchemy_env import Game, InputError
 from alchemy_env.errors import unknown
@@ -23,12 +23,12 @@ _HOW_TO_TRAIN = "alchemy train duel --cards CARDS --preset value --out FOLDER"
 
 class _Version(NamedTuple):
     stem: str  # of its weights files, of which the one for the balanced cards has a suffix
-    sharpness: float  # as experiments/figures/chances.py fits it
+    fit: Fit  # as experiments/figures/chances.py fits it
     doubt: float  # as in `Engine`
 
 
 _FIRST, _NEWEST = "-v0", "-v1"
-_VERSIONS = {_FIRST: _Version("duel_engine", 1.67, 0.0), _NEWEST: _Version("duel_engine_v1", 1.64, 0.3)}
+_VERSIONS = {_FIRST: _Version("duel_engine", Fit(1.67), 0.0), _NEWEST: _Version("duel_engine_v1", Fit(1.64, 0.08), 0.3)}
 
 
 def make_engine(name: str, game: Game, seed: int) -> Engine:
@@ -38,13 +38,13 @@ def make_engine(name: str, game: Game, seed: int) -> Engine:
     given, typed, folder = match.groups()
     budget: Any = DEFAULT_BUDGET if typed is None else int(typed) if typed.isdecimal() and len(typed) < 20 else typed
     version = (given or _NEWEST).lower()
-    stem, sharpness, doubt = _VERSIONS[version]
+    stem, fit, doubt = _VERSIONS[version]
     if folder is None:
         label, (arrays, trained_for) = f"engine{version}:{budget}", _shipped(stem, game)
     else:
         label, (arrays, trained_for) = f"engine{version}:{budget}+{folder}", _trained(folder, game)
-        sharpness = _VERSIONS[_FIRST].sharpness  # that network learnt as the preset does
-    engine = Engine(label, game, seed, INSIGHT, arrays, budget, sharpness, doubt)
+        fit = _VERSIONS[_FIRST].fit  # that network learnt as the preset does
+    engine = Engine(label, game, seed, INSIGHT, arrays, budget, fit, doubt)
     engine.trained_for = trained_for
     return engine
 
