@@ -146,7 +146,8 @@ def test_an_exported_duel_policy_holds_for_any_number_of_rows(name):
 
 def test_a_run_that_is_stopped_between_its_first_files_can_be_begun_again(tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        patch.setattr("platform.python_version", lambda: signal.raise_signal(signal.SIGINT))
+        # The handler itself, since a suite that was started in the background ignores the signal.
+        patch.setattr("platform.python_version", lambda: signal.default_int_handler(signal.SIGINT, None))
         train("duel", tmp_path, settings=TINY_RUN)
     assert (tmp_path / "config.toml").exists()
     assert len(train("duel", tmp_path, settings=TINY_RUN)) == 2
