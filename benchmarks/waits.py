@@ -89,7 +89,7 @@ def measured(name, tree):
 def rows(commit):
     earlier = ROOT / "runs" / f"tree-{commit}"  # kept, and with it the compiled code
     if not earlier.exists():
-        files = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+        files = subprocess.check_output(["git", "archive", commit, "alchemy_env", "agents"], cwd=ROOT)
         earlier.mkdir(parents=True)
         subprocess.run(["tar", "-x"], input=files, cwd=earlier, check=True)
     for name in WAITS:
