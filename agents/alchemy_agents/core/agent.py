@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -97,22 +97,23 @@ class Agent(ABC):
         """Its move probabilities and value for whoever decides now in `env`; None if it does not show them."""
         return None
 
-    def _playable(self, env: AlchemyEnv) -> AlchemyEnv:
-        """`env` without its wrappers, if it holds a decision for this agent."""
-        env = cast(AlchemyEnv, env.unwrapped)
+    def _positions_in(self, env: AlchemyEnv) -> Positions:
+        """Those of an unwrapped `env`, if it holds a decision for this agent."""
         if env.game.layout_hash != self.game.layout_hash:
             raise InputError(f"{self.name} was made for {self.game}, and cannot play {env.game}")
-        if env.positions.states["over"][0] or not env.in_progress:
+        positions = env.positions
+        if not env.in_progress:
             raise InputError("the game is over, so there is nothing to decide; step with None or reset")
-        return env
+        return positions
 
     def request_for(self, env: AlchemyEnv) -> Request:
         """The decision in `env`, as `choose` takes it."""
-        env = self._playable(env)
+        env = env.unwrapped
+        positions = self._positions_in(env)
         first = env.agent_selection not in env.decided
         game_id = derive_seed("game id", env.deal_seed)  # the seed itself would give away every hand
         journals = [journal_of(env)] if self.reads_journal else []
-        return Request(env.positions, ONLY_ROW, np.array([game_id]), np.array([first]), journals)
+        return Request(positions, ONLY_ROW, np.array([game_id]), np.array([first]), journals)
 
     def weights(self) -> dict[str, Any] | None:
         """The tensors of the network that it plays with, if it has one of this project's."""

@@ -10,7 +10,7 @@ import torch
 from alchemy_agents.core.agent import Agent, Assessment, Request
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.networks.actor import Actor, Prediction
-from alchemy_agents.networks.contract import MASKED
+from alchemy_agents.networks.contract import Output
 from alchemy_agents.networks.odds import sample_actions
 from alchemy_agents.search.leaves import NetworkJudge
 from alchemy_env import AlchemyEnv, Game, InputError
@@ -19,6 +19,7 @@ from alchemy_env.core.positions import Positions
 from alchemy_env.jit.fields import Array
 
 _CLEAR_LEAD = 1e-3  # between two logits: far more than rounding could undo
+_NO_VALUE = torch.empty(0)
 
 
 class NetworkAgent(Agent):
@@ -67,23 +68,22 @@ class CompiledAgent(NetworkAgent):
         self._layers, self._weight = list(policy.network.modules()), next(policy.parameters())
 
     def act(self, env: AlchemyEnv) -> int:
-        env = self._playable(env)
+        positions = self._positions_in(env.unwrapped)
         is_watched = any(each._forward_hooks or each._forward_pre_hooks for each in self._layers)
         if is_watched or self.policy.is_learning or not self._weight.is_cpu:
             return super().act(env)
-        masks = env.positions.legal
-        if len(legal := masks[0].nonzero()[0]) == 1:
+        if len(legal := positions.legal[0].nonzero()[0]) == 1:
             return int(legal[0])
         network: Any = self.policy.network
-        logits = network.logits_for(self.policy.on_arrays(env.game)(env.positions.observe(ONLY_ROW)))
+        logits = network.logits_for(self.policy.on_arrays(positions.game)(positions.observe(ONLY_ROW)))
         scores = logits[0].take(legal).tolist()
         *_, second, best = sorted(scores)
         if not (math.isfinite(sum(scores)) and (self.samples or best - second > _CLEAR_LEAD)):
             return super().act(env)
         if not self.samples:
             return int(legal[scores.index(best)])
-        odds = torch.from_numpy(np.where(masks, logits, np.float32(MASKED))).log_softmax(1).softmax(1)
-        return int(sample_actions(odds.numpy(), self.rng)[0])
+        log_probs = Output(torch.from_numpy(logits), _NO_VALUE).log_probs(torch.from_numpy(positions.legal))
+        return int(sample_actions(log_probs.softmax(dim=1).numpy(), self.rng)[0])
 
 
 class RememberingAgent(NetworkAgent):

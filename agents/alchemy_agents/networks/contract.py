@@ -13,7 +13,7 @@ from alchemy_agents.core.classes import check_spelling, names_read
 from alchemy_env import Game, InputError
 from alchemy_env.errors import shown
 
-MASKED = -1e8
+_MASKED = -1e8
 
 
 class Output(NamedTuple):
@@ -26,7 +26,7 @@ class Output(NamedTuple):
 
     def log_probs(self, action_mask: Tensor | None = None) -> Tensor:
         """Rows × actions. An illegal action has a huge negative number, so its probability times that is 0."""
-        logits = self.logits if action_mask is None else torch.where(action_mask.bool(), self.logits, MASKED)
+        logits = self.logits if action_mask is None else torch.where(action_mask.bool(), self.logits, _MASKED)
         return logits.log_softmax(dim=1)
 
 

@@ -23,7 +23,7 @@ def _draw(probabilities: Array, shares: Array, actions: Array) -> None:
         while total <= drawn and action + 1 < len(odds):
             action += 1
             total += odds[action]
-        actions[row] = action
+        actions[row] = action if total > drawn else 0  # a row of zeros
 
 
 def masked_softmax(logits: Array, masks: Array) -> Array:

@@ -23,6 +23,7 @@ def test_compiled_odds_and_draws_are_those_of_torch_and_numpy():
     expected = Output(torch.from_numpy(logits), None).log_probs(torch.from_numpy(masks)).exp().numpy()
     odds = masked_softmax(logits, masks)
     assert odds == pytest.approx(expected, abs=1e-6)
+    odds[0] = 0
     totals = odds.cumsum(axis=1)
     draws = np.random.default_rng(1).random((500, 1), np.float32) * np.float32(0.999999) * totals[:, -1:]
     assert (sample_actions(odds, np.random.default_rng(1)) == (totals > draws).argmax(axis=1)).all()
