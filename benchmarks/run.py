@@ -88,6 +88,8 @@ def pin_for(name):
     cores = CORES[:2] if name.endswith("2 threads") else CORES[:1]
     for thread in os.listdir("/proc/self/task"):
         os.sched_setaffinity(int(thread), cores)
+    for helper in Path(f"/proc/self/task/{os.getpid()}/children").read_text().split():
+        os.sched_setaffinity(int(helper), cores)
 
 
 def rate(work, seconds):

@@ -4,10 +4,13 @@ import copy
 import random
 import statistics
 import timeit
+from contextlib import ExitStack
 
 import numpy as np
 
 from alchemy_env import sample_legal
+
+_UNTIL_EXIT = ExitStack()
 
 
 def aec(env):
@@ -147,25 +150,20 @@ def copies(env, games):
 
 def trainer_for(game, settings):
     from alchemy_agents.training.settings import load_config
-    from alchemy_agents.training.trainer import Trainer
+    from alchemy_agents.training.train import started
 
-    return Trainer(load_config(game, None, {"evaluation.curve_points": 0} | settings))
+    config = load_config(game, None, {"evaluation.curve_points": 0, "threads": 1} | settings)
+    return _UNTIL_EXIT.enter_context(started(config))
 
 
 def training(game, settings):
     """The units are the steps that it learns from, which for Opus's value learner include its practice."""
-    import torch
-
     trainer = trainer_for(game, settings)
-    threads, practice = torch.get_num_threads(), trainer.config.learner_settings.get("practice_games", 0)
-    torch.set_num_threads(1)
+    practice = trainer.config.learner_settings.get("practice_games", 0)
 
     def work():
-        torch.set_num_threads(threads)
         before = trainer.steps
-        steps = trainer.advance()["steps"] - before
-        torch.set_num_threads(1)
-        return steps + 16 * practice
+        return trainer.advance()["steps"] - before + 16 * practice
 
     return work
 

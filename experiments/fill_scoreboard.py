@@ -42,19 +42,20 @@ METHODS: dict[str, tuple[str, str, dict[str, Any], tuple[str, ...]]] = {
     **dict.fromkeys(("opus-solo", "opus-race"), ("opus", "opus", {}, ("value", "ppo", STOCK))),
     "duel": ("duel", "duel", {}, ("value", "ppo", STOCK)),
 }
+# The seeds at the largest budget, by folder and method. For the others, a single one takes over half an hour.
+AT_100M = {("duel", "value"): SEEDS, ("opus", "value"): SEEDS, ("duel", "ppo"): (0,), ("market", "value"): (0,)}
 _ALONE = {"keep_every": 0, "evaluation.opponents": ["random"], "evaluation.games": 4, "evaluation.curve_points": 0}
 
 
 def trained(task: str, method: str, budget: str, workers: int | None) -> str:
-    """Train three seeds within the budget, in the current folder, and return their folder."""
-    _, game, options, _ = METHODS[task]
+    """Train the seeds within the budget, in the current folder, and return their folder."""
+    family, game, options, _ = METHODS[task]
     if method == STOCK:
         for seed in SEEDS:
             if not (run := Path(STOCK, f"stock-seed{seed}")).exists():
                 # It cannot be resumed, so it gets its name only once it is whole.
                 shutil.rmtree(scratch := Path(STOCK, "unfinished"), ignore_errors=True)
                 train_sb3.train(game, scratch, BUDGETS[budget], seed, ["random", "greedy"], options)
-                shutil.rmtree(scratch / "history")
                 scratch.rename(run)
         return STOCK
     settings = {"preset": method, **_ALONE, **{f"options.{name}": value for name, value in options.items()}}
@@ -64,7 +65,8 @@ def trained(task: str, method: str, budget: str, workers: int | None) -> str:
     # A method that looks ahead uses more positions in some rollouts than in its first.
     allowed = BUDGETS[budget] * (0.8 if rollout["uses_simulator"] else 1)
     steps = max(1, int(allowed // rollout["positions"])) * rollout["steps"]
-    sweep(game, {}, SEEDS, settings=settings | {"steps": steps}, out=f"preset-{method}", workers=workers)
+    seeds = AT_100M[family, method] if budget == "100M" else SEEDS
+    sweep(game, {}, seeds, settings=settings | {"steps": steps}, out=f"preset-{method}", workers=workers)
     return f"preset-{method}"
 
 
@@ -76,6 +78,9 @@ def rows(workers: int | None) -> Iterator[tuple[str, str, Path, Callable[[], str
     for budget in BUDGETS:
         for task, (folder, *_, methods) in METHODS.items():
             for method in methods:
+                # The stock rate is constant, so its run for 10M is one for 1M on the way.
+                if (method == STOCK and budget == "1M") or (budget == "100M" and (folder, method) not in AT_100M):
+                    continue
                 yield (
                     f"{task}-{method}-{budget}",
                     task,

@@ -47,6 +47,8 @@ def train(name: str, out: Path, steps: int, seed: int, opponents: list[str], opt
     o.require_new(out)
     steps, seed = whole_number("steps", steps, 1), whole_number("seed", seed, 0, 2**32 - 1)
     torch.set_num_threads(1)
+    torch.set_float32_matmul_precision("medium")  # twice as fast on some processors
+    torch.distributions.Distribution.set_default_validate_args(False)  # the checks change nothing, and take time
     envs = AlchemyVecEnv(name, GAMES, dict.fromkeys(opponents, 1), seed=seed, **options)
     model = MaskablePPO(
         "MlpPolicy",

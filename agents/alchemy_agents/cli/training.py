@@ -55,7 +55,7 @@ def train(
     resume: o.Resume = False,
     opponents: Annotated[str | None, Option(help=f"self, league, {o.AGENTS_HELP} For a mix, use --set.")] = None,
     device: Annotated[str | None, Option(help="auto, cpu or cuda.")] = None,
-    threads: Annotated[int | None, Option(help="torch's threads.")] = None,
+    threads: Annotated[int | None, Option(help="The cores to use; by default those that pay.")] = None,
     cards: o.Cards = None,
     players: o.Players = None,
     goal: o.Goal = None,

@@ -1,4 +1,4 @@
-"""How many threads torch gets while agents play."""
+"""How many threads the numerical libraries get."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,10 @@ from contextlib import contextmanager
 
 from alchemy_agents.core.agent import Agent
 
+# For processes that fill the cores themselves. The libraries read these once, as they load.
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 _SMALL = 2_000_000  # weights
 
 

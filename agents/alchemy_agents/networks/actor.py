@@ -113,7 +113,7 @@ class Actor(nn.Module):
         if not self.traits.has_encoder or len(games) == 1:
             return self.encode(observations, games[0])
         pieces = [self.encode(observations[setups == each], games[each]) for each in np.unique(setups)]
-        return torch.cat(pieces)[torch.from_numpy(setups.argsort(kind="stable").argsort())]
+        return torch.cat(pieces).index_select(0, torch.from_numpy(setups.argsort(kind="stable").argsort()))
 
     def _initial_state(self, rows: int) -> Any:
         with guarding(f"initial_state of {self.title}"):

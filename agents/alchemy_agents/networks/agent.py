@@ -1,25 +1,19 @@
 """The agents that play from a network."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import torch
 
 from alchemy_agents.core.agent import Agent, Assessment, Request
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.networks.actor import Actor, Prediction
-from alchemy_agents.networks.contract import Output
-from alchemy_agents.networks.odds import sample_actions
+from alchemy_agents.networks.odds import UNCLEAR, actions_at, clear_choice, sample_actions
 from alchemy_agents.search.leaves import NetworkJudge
 from alchemy_env import AlchemyEnv, Game, InputError
 from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.positions import Positions
 from alchemy_env.jit.fields import Array
-
-_CLEAR_LEAD = 1e-3  # between two logits: far more than rounding could undo
-_NO_VALUE = torch.empty(0)
 
 
 class NetworkAgent(Agent):
@@ -72,18 +66,15 @@ class CompiledAgent(NetworkAgent):
         is_watched = any(each._forward_hooks or each._forward_pre_hooks for each in self._layers)
         if is_watched or self.policy.is_learning or not self._weight.is_cpu:
             return super().act(env)
-        if len(legal := positions.legal[0].nonzero()[0]) == 1:
-            return int(legal[0])
+        if np.count_nonzero(mask := positions.legal[0]) == 1:
+            return int(mask.argmax())
         network: Any = self.policy.network
         logits = network.logits_for(self.policy.on_arrays(positions.game)(positions.observe(ONLY_ROW)))
-        scores = logits[0].take(legal).tolist()
-        *_, second, best = sorted(scores)
-        if not (math.isfinite(sum(scores)) and (self.samples or best - second > _CLEAR_LEAD)):
-            return super().act(env)
-        if not self.samples:
-            return int(legal[scores.index(best)])
-        log_probs = Output(torch.from_numpy(logits), _NO_VALUE).log_probs(torch.from_numpy(positions.legal))
-        return int(sample_actions(log_probs.softmax(dim=1).numpy(), self.rng)[0])
+        draw = self.rng.random(dtype=np.float32) if self.samples else -1.0
+        if (action := clear_choice(logits[0], mask, draw)) != UNCLEAR:
+            return action
+        odds = self.predict_rows(positions, ONLY_ROW).probabilities
+        return int(actions_at(odds, np.array([draw], np.float32))[0] if self.samples else odds.argmax())
 
 
 class RememberingAgent(NetworkAgent):

@@ -1,16 +1,51 @@
 """From logits to moves, in compiled code."""
 
-import numpy as np
+import math
+from typing import Any
 
-from alchemy_env.jit.compiled import kernel
+import numpy as np
+import torch
+from torch import Tensor
+
+from alchemy_agents.networks.contract import Output
+from alchemy_env.jit.compiled import inlined, kernel
 from alchemy_env.jit.fields import Array
+
+UNCLEAR = -1
+# Between two logits, and between a draw and the edge of an action's share: far more than rounding could undo.
+_CLEAR_LEAD, _CLEAR_SHARE = 1e-3, 1e-4
 
 
 def sample_actions(probabilities: Array, rng: np.random.Generator) -> Array:
     """One draw from each row. An action of probability 0 is never drawn."""
+    return actions_at(probabilities, rng.random(len(probabilities), np.float32))
+
+
+def actions_at(probabilities: Array, draws: Array) -> Array:
+    """The actions that draws from 0 to 1 fall on."""
     actions = np.zeros(len(probabilities), np.int64)
-    _draw(np.ascontiguousarray(probabilities), rng.random(len(actions), np.float32) * np.float32(0.999999), actions)
+    _draw(np.ascontiguousarray(probabilities), draws * np.float32(0.999999), actions)
     return actions
+
+
+@kernel
+def clear_choice(logits: Array, mask: Array, draw: float) -> int:
+    """The action that `draw` falls on, or the likeliest if that is below 0. It is UNCLEAR if rounding could decide."""
+    best, most, second, total = 0, -math.inf, -math.inf, 0.0
+    for action in range(len(mask)):
+        if mask[action] and logits[action] > second:
+            best = action if logits[action] > most else best
+            most, second = max(most, logits[action]), min(most, logits[action])
+    for action in range(len(mask)):
+        total += math.exp(logits[action] - most) if mask[action] else 0.0
+    if draw < 0 or not math.isfinite(total):
+        return best if most - second > _CLEAR_LEAD and math.isfinite(total) else UNCLEAR
+    reached = 0.0
+    for action in range(len(mask)):
+        before, reached = reached, reached + (math.exp(logits[action] - most) / total if mask[action] else 0.0)
+        if before + _CLEAR_SHARE < draw < reached - _CLEAR_SHARE:
+            return action
+    return UNCLEAR
 
 
 @kernel
@@ -27,21 +62,75 @@ def _draw(probabilities: Array, shares: Array, actions: Array) -> None:
 
 
 def masked_softmax(logits: Array, masks: Array) -> Array:
-    """Few actions are legal, and only those are worked out. A NaN among them spreads over its row."""
-    odds = np.zeros(logits.shape, np.float32)
-    _softmax(np.ascontiguousarray(logits), np.ascontiguousarray(np.broadcast_to(masks, logits.shape), np.bool_), odds)
+    """Few actions are legal, and only those are worked out. A NaN among them shows in the first column."""
+    odds, masks = np.zeros(logits.shape, np.float32), np.broadcast_to(masks, logits.shape)
+    _softmax(np.ascontiguousarray(logits), np.array(masks, np.bool_, order="C"), _room_for(odds), odds)
     return odds
 
 
+def _room_for(odds: Array) -> Array:
+    return np.empty(odds.shape[1], np.uint64)
+
+
+@inlined
+def _spread(logits: Array, mask: Array, legal: Array, odds: Array) -> tuple[int, float]:
+    """Fill in one row's `legal` actions and their `odds`. Returns their number, and the log of the divisor."""
+    count, most, total = 0, np.float32(-np.inf), np.float32(0)
+    for action in range(len(mask)):
+        legal[np.uint64(count)] = action  # a branch here would be mispredicted
+        count += mask[action]
+    for action in legal[:count]:
+        most = max(most, logits[action])
+    for action in legal[:count]:
+        odds[action] = np.exp(logits[action] - most)
+        total += odds[action]
+    for action in legal[:count]:
+        odds[action] *= np.float32(1) / total
+    return count, most + np.log(total)
+
+
 @kernel
-def _softmax(logits: Array, masks: Array, odds: Array) -> None:
+def _softmax(logits: Array, masks: Array, legal: Array, odds: Array) -> None:
     for row in range(len(logits)):
-        most, total = np.float32(-np.inf), np.float32(0)
-        for action in range(logits.shape[1]):
-            most = max(most, logits[row, action] if masks[row, action] else most)
-        for action in range(logits.shape[1]):
-            if masks[row, action]:
-                odds[row, action] = np.exp(logits[row, action] - most)
-                total += odds[row, action]
-        for action in range(logits.shape[1]):
-            odds[row, action] *= np.float32(1) / total
+        if not math.isfinite(_spread(logits[row], masks[row], legal, odds[row])[1]):
+            odds[row, 0] = np.nan
+
+
+def log_prob_and_entropy(output: Output, masks: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+    """For each row, with gradients: the log-probability of its action, and the entropy of its legal ones."""
+    if output.logits.is_cpu and output.logits.dtype == torch.float32:
+        return _OverLegalActions.apply(output.logits, masks.bool(), actions)  # type: ignore[no-any-return, no-untyped-call]
+    log_probs = output.log_probs(masks)
+    return log_probs.gather(1, actions[:, None])[:, 0], -(log_probs.softmax(dim=1) * log_probs).sum(dim=1)
+
+
+class _OverLegalActions(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, logits: Tensor, masks: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+        odds, entropy_slopes = np.zeros((2, *logits.shape), np.float32)
+        norms, entropies = np.empty((2, len(logits)), np.float32)
+        given = (each.detach().contiguous().numpy() for each in (logits, masks.expand_as(logits)))
+        _entropies(*given, _room_for(odds), odds, entropy_slopes, norms, entropies)
+        context.kept = torch.from_numpy(odds), torch.from_numpy(entropy_slopes), actions[:, None]
+        return logits.gather(1, actions[:, None])[:, 0] - torch.from_numpy(norms), torch.from_numpy(entropies)
+
+    @staticmethod
+    def backward(context: Any, *slopes: Tensor) -> tuple[Tensor, None, None]:
+        (odds, entropy_slopes, actions), (by_log_prob, by_entropy) = context.kept, (each[:, None] for each in slopes)
+        gradient = (entropy_slopes * by_entropy).addcmul_(odds, by_log_prob, value=-1)
+        return gradient.scatter_add_(1, actions, by_log_prob), None, None
+
+
+@kernel
+def _entropies(
+    logits: Array, masks: Array, legal: Array, odds: Array, slopes: Array, norms: Array, entropies: Array
+) -> None:
+    for row in range(len(logits)):
+        count, norm = _spread(logits[row], masks[row], legal, odds[row])
+        entropy = np.float32(0)
+        for action in legal[:count]:
+            slopes[row, action] = odds[row, action] * (norm - logits[row, action]) if odds[row, action] else 0
+            entropy += slopes[row, action]
+        for action in legal[:count]:
+            slopes[row, action] -= odds[row, action] * entropy
+        norms[row], entropies[row] = norm, entropy

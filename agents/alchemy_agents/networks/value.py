@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from alchemy_agents.core.agent import Request
 from alchemy_agents.networks.contract import Network
+from alchemy_agents.networks.rows import on_listed
 from alchemy_env.core.game import Game
 from alchemy_env.core.positions import Positions
 from alchemy_env.errors import InputError, unknown
@@ -30,7 +31,7 @@ class Played(NamedTuple):
 class Course(NamedTuple):
     """Positions that follow one another, as steps × games. All scores are the mover's."""
 
-    inputs: Array  # × inputs; a position with no active input is not learnt
+    inputs: Array  # × the active ones, counted from 1 and followed by zeros; a position with none is not learnt
     best: Array  # one step of lookahead
     played: Array  # the score of what was chosen
     link: Array  # 1 if the next step is what that led to, -1 if it is that from the other side, and otherwise 0
@@ -100,6 +101,10 @@ class Judging(Scorer, Network):
     def __init__(self, game: Game, inputs: int, hidden: Sequence[int]) -> None:
         super().__init__(inputs, hidden)
         self.actions = len(game.moves)
+
+    def score(self, inputs: Tensor) -> Tensor:
+        """Of rows that list their active inputs, as `on_listed` reads them."""
+        return self.score_sums(on_listed(self.first, inputs))
 
     def new_coach(self, game: Game, settings: Mapping[str, Any]) -> Coach:
         _network, _game, *known = inspect.signature(type(self).coach).parameters

@@ -5,6 +5,8 @@ have a small vector `habits`, which it also takes row by row as a second argumen
 own noisy copy, and the vector moves toward the copies that won.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 
@@ -40,8 +42,8 @@ class Habits:
         """Games × seats × habits: the copies of games that the last rollout ended."""
         return np.array([self._finished[each] for each in game_ids])
 
-    def learn(self, rollout: Rollout, remaining: float) -> None:
-        """Move the habits, at a rate that falls with the `remaining` share of the run."""
+    def pull(self, rollout: Rollout) -> Array:
+        """Which way the games that this rollout ended would move the habits."""
         centre, pull = self._habits.cpu().numpy(), np.zeros(len(self._habits), np.float32)
         for step, ended in rollout.endings.items():
             played = self.played(rollout.moments.game[step, ended.rows])
@@ -52,5 +54,10 @@ class Habits:
                 usual, seen = self._results.get(opponent, (won[seats].mean(), 0))
                 pull += (won[seats] - usual) @ (copies[seats] - centre)
                 self._results[opponent] = usual + (won[seats].mean() - usual) / min(seen + 1, _MEMORY), seen + 1
-        self._habits += torch.from_numpy(self._settings.rate * remaining * pull).to(self._habits.device)
         self._finished.clear()
+        return pull
+
+    def move(self, pulls: Sequence[Array], remaining: float) -> None:
+        """At a rate that falls with the `remaining` share of the run."""
+        step = self._settings.rate * remaining * np.sum(pulls, axis=0)
+        self._habits += torch.from_numpy(step).to(self._habits.device)

@@ -60,10 +60,11 @@ class PPO(Learner):
         """`ppo.epochs` passes over the rollout, and one over a teacher's advice."""
         settings, experience = self.config.ppo, Experience(self, rollout, self._habits_here())
         if (habits := self._habits_here()) is not None:
-            habits.learn(rollout, 1 - progress)
+            habits.move(self.crew.gather(habits.pull(rollout)), 1 - progress)
         metrics = {}
         if not self.imitating:
-            batches = (batch for _ in range(settings.epochs) for batch in experience.minibatches(settings.minibatch))
+            size = settings.minibatch // self.crew.size
+            batches = (batch for _ in range(settings.epochs) for batch in experience.minibatches(size))
             metrics = self._descend(map(self._loss, batches)) | {"explained_variance": experience.explained_variance}
         if self._teacher is not None:
             advised = experience.minibatches(self.config.imitation.minibatch, rollout.extras["advice"] != NOBODY)
@@ -110,15 +111,18 @@ class PPO(Learner):
         for terms in losses:
             self.optimizer.zero_grad()
             terms.pop("loss").backward()
-            torch.nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRADIENT_NORM)
-            self.optimizer.step()
+            self.crew.step(self.network, self._optimise)
             for name, term in terms.items():
                 seen[name].append(term.item())
         return {name: float(np.mean(values)) for name, values in seen.items()}
 
+    def _optimise(self) -> None:
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRADIENT_NORM)
+        self.optimizer.step()
+
     def _habits_here(self) -> Habits | None:
         if self.config.exploration.noise and self.rollouts not in self._habits:
-            shape = self.config.ppo.games, self.rollouts.game.num_players
+            shape = len(self.rollouts.positions), self.rollouts.game.num_players
             self._habits[self.rollouts] = Habits(self.network.get_buffer("habits"), self.config.exploration, *shape)
         return self._habits.get(self.rollouts)
 

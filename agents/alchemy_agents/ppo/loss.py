@@ -9,6 +9,7 @@ from torch.nn.functional import mse_loss
 
 from alchemy_agents.networks.actor import Actor
 from alchemy_agents.networks.contract import Output
+from alchemy_agents.networks.odds import log_prob_and_entropy
 from alchemy_agents.training.config import Ppo
 
 
@@ -30,9 +31,8 @@ class Minibatch(NamedTuple):
 
 def ppo_loss(batch: Minibatch, output: Output, settings: Ppo, central: Tensor | None = None) -> dict[str, Tensor]:
     """The "loss", and its parts for the metrics. `central` are the values of a critic that sees hidden cards."""
-    log_probs = output.log_probs(batch.action_mask)
-    entropy = -(log_probs.softmax(dim=1) * log_probs).sum(dim=1).mean()
-    log_ratio = log_probs.gather(1, batch.action[:, None]).flatten() - batch.log_prob
+    log_prob, entropies = log_prob_and_entropy(output, batch.action_mask, batch.action)
+    log_ratio, entropy = log_prob - batch.log_prob, entropies.mean()
     ratio, clip = log_ratio.exp(), settings.clip_range
 
     advantage = (batch.advantage - batch.advantage.mean()) / (batch.advantage.std() + 1e-8)

@@ -65,10 +65,7 @@ def pack(tensors: Mapping[str, Any], prefix: str = "") -> Layers:
 
 
 def scratch_for(tables: Iterable[Array]) -> Scratch:
-    return scratch_of(-(-max(max(table.shape) for table in tables) // _BLOCK) * _BLOCK)
-
-
-def scratch_of(size: int) -> Scratch:
+    size = -(-max(max(table.shape) for table in tables) // _BLOCK) * _BLOCK
     return Scratch(np.zeros(size, np.int64), *_aligned_zeros(3, size))
 
 

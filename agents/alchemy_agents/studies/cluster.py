@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any
 
+from alchemy_agents.core.threads import ONE_THREAD
 from alchemy_agents.core.user_code import failure
-from alchemy_agents.studies.failures import ONE_THREAD, RETRIES, WorkerError, worker_died
+from alchemy_agents.studies.failures import RETRIES, WorkerError, worker_died
 from alchemy_env import InputError
 
 # What a task asks Ray for unless these variables say otherwise. Ray schedules by them, and enforces neither.

@@ -5,10 +5,6 @@ from typing import Any
 from alchemy_agents.core.user_code import AgentError
 
 RETRIES = 2
-# The tasks fill the cores, not a library's threads. The libraries read these once, as they load.
-ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
 
 
 class WorkerError(RuntimeError):

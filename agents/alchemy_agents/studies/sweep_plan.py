@@ -10,7 +10,7 @@ from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.studies.folder import as_stored, stored_studies
 from alchemy_agents.studies.players import Player, as_noted
 from alchemy_agents.studies.samples import ADVICE, agent_mark, code_mark, marks_agree, source_hash
-from alchemy_agents.training.config import Config, flatten
+from alchemy_agents.training.config import Config, as_choice, flatten
 from alchemy_agents.training.settings import given_settings, load_config
 from alchemy_env import InputError
 from alchemy_env.formats.files import FilePath
@@ -69,7 +69,13 @@ def plan(game: str, file: FilePath | None, overrides: Mapping[str, Mapping[str, 
         except InputError:
             if out is not None:
                 raise
-    return Plan({run: load_config(game, file, each) for run, each in overrides.items()}, given)
+    return Plan({run: _config(game, file, each) for run, each in overrides.items()}, given)
+
+
+def _config(game: str, file: FilePath | None, overrides: Mapping[str, Any]) -> Config:
+    """The runs fill the cores between them, so each takes one unless it is given a number."""
+    is_counted = as_choice(given_settings(file, overrides).get("threads", "auto")) != "auto"
+    return load_config(game, file, overrides if is_counted else {**overrides, "threads": 1})
 
 
 def _going_on(
@@ -94,7 +100,7 @@ def _going_on(
         # Format 1 did not note which settings were named, so only those that are named now can be checked.
         named = {key: value for key, value in given[run].items() if key != "format"}
         is_lenient = is_named and "given" not in kept
-        asked = load_config(game, None, before | named) if is_lenient else load_config(game, file, overrides[run])
+        asked = load_config(game, None, before | named) if is_lenient else _config(game, file, overrides[run])
         after = flatten(asked.model_dump(mode="json"))
         if key := next((key for key in before | after if before.get(key) != after.get(key)), None):
             raise other(f"settings: {key} is {before.get(key)} there, and {after.get(key)} here")

@@ -24,9 +24,10 @@ import loky
 
 from alchemy_agents.core.classes import pack_with_code
 from alchemy_agents.core.journal import OutageError
+from alchemy_agents.core.threads import ONE_THREAD
 from alchemy_agents.core.user_code import FAILURES, AgentError, current_folder_importable, failure
 from alchemy_agents.studies.cluster import on_ray
-from alchemy_agents.studies.failures import ONE_THREAD, RETRIES, WorkerError, worker_died
+from alchemy_agents.studies.failures import RETRIES, WorkerError, worker_died
 from alchemy_env import GAMES, InputError
 from alchemy_env.errors import whole_number
 

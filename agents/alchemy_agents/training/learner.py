@@ -17,6 +17,7 @@ from alchemy_agents.networks.contract import Output
 from alchemy_agents.networks.odds import sample_actions
 from alchemy_agents.search.puct import RootSelection, SearchResult, search_rows
 from alchemy_agents.training.config import Config
+from alchemy_agents.training.crew import Crew
 from alchemy_agents.training.memory import Memory
 from alchemy_agents.training.optimizers import make_optimizer
 from alchemy_agents.training.rollouts import Rollouts
@@ -57,6 +58,7 @@ class Learner(ABC):
     simulated = 0  # how many of those since the last update. `search` adds its own
 
     # Set by the loop before each rollout.
+    crew: Crew  # only the built-in PPO is ever given one of several processes
     rollouts: Rollouts
     seat_memory: Memory | None
     rng: np.random.Generator

@@ -9,6 +9,7 @@ from alchemy_agents.networks.actor import Actor
 from alchemy_agents.networks.contract import traits_of
 
 _MOMENTUM = 0.95
+_LEAST_FOR_BFLOAT16 = 64  # rows and columns; a smaller product costs more to set up than it saves
 # A polynomial that pushes every singular value toward 1, and how often it is applied.
 _LINEAR, _CUBIC, _QUINTIC, _ROUNDS = 3.4445, -4.7750, 2.0315, 5
 
@@ -50,7 +51,8 @@ class Muon(torch.optim.Adam):
                 # Adam's `load_state_dict` expects a step in every state.
                 state = self.state.setdefault(matrix, {"step": torch.zeros(()), "momentum": torch.zeros_like(matrix)})
                 state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM)
-                direction = _orthogonalised(matrix.grad.lerp(state["momentum"], _MOMENTUM).to(self.dtype))
+                kind = self.dtype if min(matrix.shape) >= _LEAST_FOR_BFLOAT16 else matrix.dtype
+                direction = _orthogonalised(matrix.grad.lerp(state["momentum"], _MOMENTUM).to(kind))
                 matrix.sub_(direction, alpha=group["lr"] * max(1, matrix.shape[0] / matrix.shape[1]) ** 0.5)
                 matrix.grad = None  # so that Adam leaves it alone
         return super().step(closure)

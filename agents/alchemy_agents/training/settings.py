@@ -13,6 +13,7 @@ from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.registry import make_agent
 from alchemy_agents.training.config import Config, as_choice, flatten
 from alchemy_agents.training.presets import laid_over, preset_settings
+from alchemy_agents.training.shares import cores_that_pay
 from alchemy_agents.training.upgrade import upgrade
 from alchemy_env import GAMES, InputError
 from alchemy_env.catalog import game_class, game_id
@@ -107,6 +108,8 @@ def _merged(game: str, given: Mapping[str, Any], source: object) -> Config:
         # A trial run of under a tenth of the usual length should not spend most of its time on evaluation.
         for key in {"evaluation.games", "evaluation.curve_games"} - given.keys():
             settings[key] = max(_LEAST_EVALUATION_GAMES, round(min(1, 10 * steps / preset["steps"]) * preset[key]))
+    if as_choice(settings["threads"]) == "auto":
+        settings["threads"] = cores_that_pay(as_config(settings | {"threads": 1}, source))
     return as_config(settings, source)
 
 

@@ -19,6 +19,8 @@ from alchemy_agents.evaluation.rivals import play_against
 from alchemy_agents.networks.history import WEIGHTS_FILE
 from alchemy_agents.training.board import Board
 from alchemy_agents.training.config import Config, flatten
+from alchemy_agents.training.crew import leading
+from alchemy_agents.training.devices import choose_device
 from alchemy_agents.training.run_folder import (
     CHECKPOINT_FILE,
     CONFIG_FILE,
@@ -32,6 +34,7 @@ from alchemy_agents.training.run_folder import (
 )
 from alchemy_agents.training.schedule import imitation_steps
 from alchemy_agents.training.settings import given_settings, load_config
+from alchemy_agents.training.shares import can_share, for_helpers
 from alchemy_agents.training.trainer import DivergenceError, Trainer
 from alchemy_env import InputError
 from alchemy_env.formats.files import FilePath, user_path
@@ -65,8 +68,8 @@ def train(
     chosen = _resumed_config(game, path, config, settings) if resume else load_config(game, config, settings)
     _refuse_to_overwrite(path, resume)
     try:
-        trainer = Trainer(chosen, (path / CHECKPOINT_FILE).exists(), stored_agents(path, chosen) if resume else None)
-        with working_in(path):
+        agents = stored_agents(path, chosen) if resume else None
+        with started(chosen, (path / CHECKPOINT_FILE).exists(), agents) as trainer, working_in(path):
             _refuse_to_overwrite(path, resume)  # again, now that no other process can start here
             folder = RunFolder(path, trainer)
             folder.load_checkpoint()
@@ -81,6 +84,14 @@ def train(
             return results
     finally:
         torch.set_num_threads(threads)
+
+
+@contextmanager
+def started(config: Config, has_checkpoint: bool = False, agents: Mapping[str, str] | None = None) -> Iterator[Trainer]:
+    """A trainer whose `threads` are processes, where that can be. Otherwise they are torch's."""
+    is_shared = config.threads > 1 and can_share(config, config.threads) and choose_device(config.device) == "cpu"
+    with leading([for_helpers(config)] * (config.threads - 1) if is_shared else []) as crew:
+        yield Trainer(config, has_checkpoint, agents, crew)
 
 
 def dry_run(game: str, config: FilePath | None, settings: Mapping[str, Any], resumed: Path | None = None) -> str:

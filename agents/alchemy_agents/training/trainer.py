@@ -19,19 +19,22 @@ from alchemy_agents.networks.blueprint import Blueprint
 from alchemy_agents.networks.contract import check_members
 from alchemy_agents.registry import make_agent
 from alchemy_agents.training.config import LEAGUE, Config
+from alchemy_agents.training.crew import Crew
 from alchemy_agents.training.devices import resolve, seeded
 from alchemy_agents.training.ignored import without_ignored
 from alchemy_agents.training.league import League
 from alchemy_agents.training.learner import Context, check_fit, learner_class
-from alchemy_agents.training.learner_games import SELF, Endings
+from alchemy_agents.training.learner_games import SELF
 from alchemy_agents.training.optimizers import output_layers
 from alchemy_agents.training.schedule import stage_at
+from alchemy_agents.training.shares import share_of
 from alchemy_agents.training.tables import lay_tables
 from alchemy_agents.training.tracks import track_of
 from alchemy_agents.training.transitions import Rollout, as_array
 from alchemy_env import Game, IllegalActionError, InputError
 from alchemy_env.errors import shown
 from alchemy_env.formats.files import known_name
+from alchemy_env.jit.fields import Array
 from alchemy_env.jit.rng import derive_seed
 
 CHECKPOINT_FORMAT = 2
@@ -47,11 +50,17 @@ class DivergenceError(AgentError):
 class Trainer:
     """Making one checks every setting, agent and class, and writes nothing.
 
-    `agents` gives, for names in the config, what they meant when the run started.
+    `agents` gives, for names in the config, what they meant when the run started. All of a `crew` advance together.
     """
 
-    def __init__(self, config: Config, has_checkpoint: bool = False, agents: Mapping[str, str] | None = None) -> None:
-        self.config, self._lasting_names = config, agents or {}
+    def __init__(
+        self,
+        config: Config,
+        has_checkpoint: bool = False,
+        agents: Mapping[str, str] | None = None,
+        crew: Crew | None = None,
+    ) -> None:
+        self.config, self._lasting_names, self.crew = config, agents or {}, crew or Crew()
         self.games = tuple(resolve_games(config.game, **config.options))
         game, kind, self._learner_title = self.games[0], learner_class(config.learner), f"the learner {config.learner}"
         device, precision = resolve(config.device, config.precision)
@@ -59,12 +68,13 @@ class Trainer:
         for name in sorted(later.intersection(config.agent_names)):
             self.agent_named(name)
 
-        torch.set_num_threads(config.threads)
+        torch.set_num_threads(config.threads // self.crew.size)
         self.actor = self._checked_actor(game)
         self.network = self.actor.network
         check_fit(kind, self._learner_title, self.actor)
         # What the loop and the learner go by. `config` is kept as it was given, to be stored.
         self.active = active = without_ignored(config, kind, self.actor, is_new=agents is None)
+        self._share = share_of(active, self.crew.place, self.crew.size)
         self._bias_actions()
         teachers = [self.agent_named(active.imitation.teacher)] if active.imitation.share else []
         sources = [each.trained_for for each in teachers]
@@ -75,7 +85,7 @@ class Trainer:
         self.actor.is_learning = True
         self.actor.uses_bfloat16 = precision == "bfloat16" and self.actor.traits.allows_bfloat16
 
-        self.tables = lay_tables(active, self.games, self.actor, self.agent_named)
+        self.tables = lay_tables(self._share, self.games, self.actor, self.agent_named)
         met = (*self.tables[0].rollouts.games.arena.agents, *teachers)
         names = [*(name for name in config.opponents if name in (SELF, LEAGUE)), *(each.name for each in met)]
         self._met = [Path(name).name for name in dict.fromkeys(names)]
@@ -83,6 +93,7 @@ class Trainer:
         self.league = League(batches, weight, config.league.size, self.actor.blueprint) if weight else None
         with guarding(self._learner_title), seeded(self.actor.device, config.seed):
             self.learner = kind(Context(active, game, self.actor, self.agent_named), **config.learner_settings)
+        self.learner.crew = self.crew
         self.steps = 0
         self.metrics: list[dict[str, Any]] = []
         self._dealt = False
@@ -139,10 +150,13 @@ class Trainer:
 
     def advance(self) -> dict[str, Any]:
         """Gather one rollout, learn from it, and return its row of metrics."""
-        config, learner, before, started = self.active, self.learner, self.steps, _clocks()
-        table = self.tables[len(self.metrics) % len(self.tables)]
+        config, learner, crew = self.active, self.learner, self.crew
+        clock, cpu = time.perf_counter(), time.process_time()
+        self.steps, updates = crew.hand_out((self.steps, len(self.metrics)))
+        crew.hand_out_weights(self.network)  # a checkpoint or a callback may have changed them
+        before, table = self.steps, self.tables[updates % len(self.tables)]
         stage = stage_at(config, before, len(table.rungs) - 1)
-        learner.rng = np.random.default_rng(derive_seed("rollout", config.seed, before))
+        learner.rng = np.random.default_rng(self._seed("rollout", config.seed, before))
         learner.rollouts, learner.seat_memory, learner.simulated = table.rollouts, table.memory, 0
         learner.imitating, learner.progress = stage.imitating, stage.progress
         table.prepare(stage)
@@ -151,30 +165,34 @@ class Trainer:
             group["lr"] = stage.learning_rate
 
         rollout, losses = self._play_and_learn(stage.progress)
-        positions = self.trained_for["positions"] + rollout.actions.size + int(learner.simulated)
+        positions = self.trained_for["positions"] + crew.size * rollout.actions.size + int(learner.simulated)
         self._origin["uses_simulator"] |= bool(learner.simulated)
-        self.steps += rollout.actions.size
+        self.steps += crew.size * rollout.actions.size
         if self.league is not None:
             for each in rollout.endings.values():
                 self.league.note(each)
             if self.passed(before, config.league.every):
                 self.league.add(self.network.state_dict())
 
+        cpu_times, results = zip(*crew.gather((time.process_time() - cpu, _results(rollout))), strict=True)
+        spent = {"seconds": time.perf_counter() - clock, "cpu_seconds": sum(cpu_times)}
         latest = self.metrics[-1] if self.metrics else {}
         # Runs of earlier formats kept no CPU time, and had one thread by default.
-        spent = {
-            name: now - started[name] + latest.get(name, latest.get("seconds", 0)) for name, now in _clocks().items()
-        }
+        spent = {name: each + latest.get(name, latest.get("seconds", 0)) for name, each in spent.items()}
         row = {"steps": self.steps, **spent, "stage": "imitation" if stage.imitating else learner.stage}
-        row |= {"positions": positions, "rung": stage.rung} | _summarise(list(rollout.endings.values()))
+        row |= {"positions": positions, "rung": stage.rung} | _summarise(np.concatenate(results, axis=1))
         row |= {
             name: value for name, value in ({"learning_rate": stage.learning_rate} | losses).items() if name not in row
         }
         points = config.evaluation.curve_points
         if points and (self.passed(before, config.steps / points) or self.steps >= config.steps):
-            row |= self._curve_point()
+            for point in crew.gather(self._curve_point()):
+                row |= point
         self.metrics.append(row)
         return row
+
+    def _seed(self, *parts: object) -> int:
+        return derive_seed(*parts, self.crew.place) if self.crew.place else derive_seed(*parts)
 
     def passed(self, before: int, interval: float) -> bool:
         """Whether a multiple of `interval` lies between `before` and the present steps."""
@@ -187,7 +205,7 @@ class Trainer:
             self.league.field(self.learner.rng)
         if not self._dealt:
             for index, table in enumerate(self.tables):
-                table.rollouts.restart(derive_seed(self.config.seed, self.steps) + index)
+                table.rollouts.restart(self._seed(self.config.seed, self.steps) + index)
             self._dealt = True
 
     def _play_and_learn(self, progress: float) -> tuple[Rollout, dict[str, float]]:
@@ -220,7 +238,7 @@ class Trainer:
             raise NotFiniteError(f"{self.actor.title} gave huge outputs or NaN")
 
     def _curve_point(self) -> dict[str, float]:
-        settings = self.config.evaluation
+        settings = self._share.evaluation
         point: dict[str, float] = {}
         for opponent in settings.curve_opponents:
             seed = derive_seed("curve", self.config.seed, self.steps)
@@ -256,17 +274,16 @@ class Trainer:
                 self.league.add(weights, loss_rate)
 
 
-def _clocks() -> dict[str, float]:
-    return {"seconds": time.perf_counter(), "cpu_seconds": time.process_time()}
+def _results(rollout: Rollout) -> Array:
+    """3 × finished games: the learner's return, the turns, and whether it was truncated."""
+    found = [
+        (each.returns[np.arange(len(each.rows)), each.seats], each.turns, each.truncated)
+        for each in rollout.endings.values()
+    ]
+    return np.concatenate([np.empty((3, 0)), *found], axis=1)
 
 
-def _summarise(endings: list[Endings]) -> dict[str, float]:
-    if not endings:
-        return {"games": 0}
-    returns = np.concatenate([each.returns[np.arange(len(each.rows)), each.seats] for each in endings])
-    return {
-        "games": len(returns),
-        "mean_return": float(returns.mean()),
-        "mean_turns": float(np.concatenate([each.turns for each in endings]).mean()),
-        "truncated": float(np.concatenate([each.truncated for each in endings]).mean()),
-    }
+def _summarise(results: Array) -> dict[str, float]:
+    names = ("mean_return", "mean_turns", "truncated")
+    means = dict(zip(names, results.mean(axis=1).tolist(), strict=True)) if results.size else {}
+    return {"games": results.shape[1], **means}

@@ -22,9 +22,10 @@ _SIZED_BY_STEPS = "evaluation.games", "evaluation.curve_games"
 
 
 def upgrade(game_id: str, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Settings by dotted name, in the newest format. Format 2 only lacks some keys."""
+    """Settings by dotted name, in the newest format. Format 2 only lacks some keys. Both had one thread."""
     if type(version := settings.get("format")) is not int or not 1 <= version < CONFIG_FORMAT:
         return dict(settings)
+    settings = {"threads": 1, **settings}
     # Format 1 knew only PPO and no presets, so a run that names either gets what it names.
     if version == 1 and game_id in _FORMAT_1 and "preset" not in settings and settings.get("learner", "ppo") == "ppo":
         implied = general_settings() | flatten(_FORMAT_1[game_id])

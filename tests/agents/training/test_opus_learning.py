@@ -160,7 +160,7 @@ def test_habits_move_toward_the_copies_that_win():
         copies(generation + 1)
         returns = np.sign(played[:, 1:2]) * [1, -1]
         endings, ids = {0: Endings(rows, returns, None, None, 0 * rows, 0 * rows, None)}, 200 * generation + rows[None]
-        habits.learn(SimpleNamespace(endings=endings, moments=SimpleNamespace(game=ids)), 1.0)
+        habits.move([habits.pull(SimpleNamespace(endings=endings, moments=SimpleNamespace(game=ids)))], 1.0)
     assert vector[1] > 1 > 2 * vector[[0, 2]].abs().max()
 
 

@@ -24,7 +24,8 @@ def changed(value):
 
 
 @pytest.mark.parametrize("game", ["duel", "opus"])
-def test_any_one_key_changes_that_key_alone(game):
+def test_any_one_key_changes_that_key_alone(game, monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # the cores that pay depend on other settings
     usual = settings_of(game)
     others = {"network": "mine:Net", "optimizer": "adam", "learner": "mine:Learner", "options.num_players": 2}
     for key, value in [*((key, changed(value)) for key, value in usual.items()), *others.items(), ("format", 2)]:

@@ -12,7 +12,7 @@ from alchemy_agents.core.kit import kit_for
 from alchemy_agents.evaluation.review import review
 from alchemy_agents.games.duel.networks import CardEncoder
 from alchemy_agents.networks.contract import Output
-from alchemy_agents.networks.odds import masked_softmax, sample_actions
+from alchemy_agents.networks.odds import UNCLEAR, clear_choice, log_prob_and_entropy, masked_softmax, sample_actions
 from alchemy_env import InputError, duel_v0, opus_v0, sample_legal
 
 
@@ -70,3 +70,30 @@ def test_a_review_words_each_move_as_its_own_position_does():
     guide, moves = kit_for(record.game).guide(), zip(record.actions, record.replay(), strict=False)
     said = [guide.report(record.game, env.snapshot(), each, env.seat(env.agent_selection)) for each, env in moves]
     assert review(record, "greedy")["move"].tolist() == said
+
+
+def test_the_loss_over_legal_actions_alone_has_the_values_and_gradients_of_the_whole_softmax():
+    generator = torch.Generator().manual_seed(0)
+    logits, masks = 5 * torch.randn(50, 20, generator=generator), torch.rand(50, 20, generator=generator) < 0.3
+    logits[:, 3], masks[:, 7], slopes = -2000, True, torch.randn(2, 50, generator=generator)
+    found = []
+    for given in (logits.clone().requires_grad_(), logits.double().requires_grad_()):  # doubles take torch's way
+        both = torch.stack(log_prob_and_entropy(Output(given, given[:, 0]), masks, torch.full((50,), 7)))
+        (both * slopes).sum().backward()
+        found.append((both.float(), given.grad.float()))
+    torch.testing.assert_close(*found, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("logits", "draw", "action"),
+    [
+        ([0, 9, 1, 0.5], -1, 2),
+        ([1, 9, 1.0001, 0], -1, UNCLEAR),
+        ([0, 9, 0, 0], 0.5, 2),
+        ([0, 9, 0, 0], 1 / 3, UNCLEAR),
+        ([0, 9, np.nan, 3], -1, UNCLEAR),
+        ([0, 9, np.inf, 3], 0.5, UNCLEAR),
+    ],
+)
+def test_a_single_choice_is_left_to_torch_where_rounding_could_decide(logits, draw, action):
+    assert clear_choice(np.float32(logits), np.array([True, False, True, True]), float(draw)) == action

@@ -11,7 +11,9 @@ from torch import Tensor, nn
 from alchemy_agents.games.duel import inputs as i
 from alchemy_agents.networks.compiled import CompiledNetwork, Views
 from alchemy_agents.networks.contract import Output
+from alchemy_agents.search.sparse import Scratch, dense, scratch_for, table_of
 from alchemy_env import Game, InputError
+from alchemy_env.core.sharing import Turns
 from alchemy_env.duel import state as s
 from alchemy_env.jit.compiled import kernel
 from alchemy_env.jit.fields import Array
@@ -20,7 +22,6 @@ _FACES = 2 * s.CARD_COUNT
 # What an action does with a card that it names.
 _ROLES = ("rotate", "play 1", "play 2", "from own", "to own", "from rival", "to rival")
 _BY_FACE = _FACES * len(_ROLES)
-_HALF = 64  # room for the encoder's columns. Loops of a fixed length compile to a few vector operations
 
 
 def _extras(game: Game) -> list[str]:
@@ -71,9 +72,8 @@ class CardEncoder(nn.Module):
         self.count, self.width = len(columns), i.INPUTS.size + len(extras) + s.SLOT_COUNT
         self.register_buffer("read", torch.from_numpy(read), persistent=False)
         self.register_buffer("table", torch.from_numpy(table[[*read, size]]), persistent=False)
-        halves = np.zeros((len(read) + 1, 2, _HALF), np.int16)
-        halves[..., : self.count] = table[[*read, size]].reshape(-1, 2, self.count)
-        self._size, self._arrays = size, (read, halves.reshape(-1, 2 * _HALF), self.count)
+        self._size, self._arrays = size, (read.astype(np.uint64), table_of(table[read].T, table[size]), self.count)
+        self._room, self._turns = scratch_for([self._arrays[1]]), Turns()
 
     def forward(self, observation: Tensor) -> Tensor:
         table = self.table.to(observation.device)
@@ -83,26 +83,24 @@ class CardEncoder(nn.Module):
         return blank.scatter_(1, both[:, : self.count].long(), both[:, self.count :])
 
     def on_arrays(self, observations: Array) -> Array:
-        out, both = np.zeros((len(observations), self.width), np.int8), np.empty(2 * _HALF, np.int16)
-        if observations.shape[1:] != (self._size,) or not _encode(*self._arrays, observations, both, out):
-            raise InputError(f"expected Duel's observations, of shape (rows, {self._size})")
+        out = np.zeros((len(observations), self.width), np.int8)
+        with self._turns:  # for the one room
+            if observations.shape[1:] != (self._size,) or not _encode(*self._arrays, observations, self._room, out):
+                raise InputError(f"expected Duel's observations, of shape (rows, {self._size})")
         return out
 
 
 @kernel
-def _encode(read: Array, table: Array, count: int, observations: Array, both: Array, out: Array) -> bool:
+def _encode(read: Array, table: Array, count: int, observations: Array, room: Scratch, out: Array) -> bool:
+    both = room.sums
     for row, seen in enumerate(observations):
-        for column in range(2 * _HALF):
-            both[column] = table[len(read), column]
         for place, entry in enumerate(read):
-            amount = seen[entry]
-            if amount != 0:
-                for column in range(2 * _HALF):
-                    both[column] += amount * table[place, column]
+            both[place] = seen[entry]
+        dense(table, room, both, len(read), both)
         for column in range(count):
             if not 0 <= both[column] < out.shape[1]:
                 return False
-            out[row, both[column]] = both[_HALF + column]
+            out[row, np.uint32(both[column])] = np.int32(both[np.uint64(count + column)])
     return True
 
 

@@ -11,7 +11,6 @@ from alchemy_agents.games.duel.inputs import INPUTS
 from alchemy_agents.games.duel.insight import INSIGHT
 from alchemy_agents.games.duel.networks import CardEncoder
 from alchemy_agents.networks.contract import Output
-from alchemy_agents.networks.rows import on_listed
 from alchemy_agents.networks.value import Coach, Course, Judging, Played
 from alchemy_agents.search.insight import InsightAgent, inputs_of, move_scores
 from alchemy_agents.search.minimax import search_all
@@ -84,12 +83,8 @@ class ValueNetwork(Judging):
     def encoder(self, game: Game) -> Callable[[Tensor], Tensor]:
         return CardEncoder(game)
 
-    def score(self, inputs: Tensor) -> Tensor:
-        """Of inputs as `inputs_of` lists them."""
-        return self.score_sums(on_listed(self.first, inputs))
-
     def forward(self, encoded: Tensor) -> Output:
-        value = super().score(encoded[:, : INPUTS.size]).tanh()
+        value = self.score_sums(self.first(encoded[:, : INPUTS.size].float())).tanh()
         return Output(encoded.new_zeros((encoded.shape[0], self.actions)), value)
 
     def agent(self, name: str, game: Game, seed: int) -> InsightAgent:

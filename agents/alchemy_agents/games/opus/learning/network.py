@@ -16,8 +16,9 @@ from alchemy_agents.games.opus.learning.inference import Ids, Tables, fits, infe
 from alchemy_agents.games.opus.learning.scripted import accepting_bonus
 from alchemy_agents.networks.compiled import CompiledNetwork, Views
 from alchemy_agents.networks.contract import Output
-from alchemy_agents.search.sparse import scratch_for, scratch_of, table_of
+from alchemy_agents.search.sparse import scratch_for, table_of
 from alchemy_env import InputError
+from alchemy_env.core.sharing import Turns
 from alchemy_env.jit.fields import Array
 from alchemy_env.opus.game import Opus
 
@@ -28,7 +29,7 @@ _WIDTHS = i.CARDS * i.CARD_SIZE, i.PRODUCTIONS * i.PRODUCTION_SIZE, i.TABLE_SIZE
 class CardsNetwork(CompiledNetwork):
     """It offers one hand card for one, to all rivals, under either kind of offer, and never what its habits hold."""
 
-    plays_any_table = has_outlook = assisted = True
+    plays_any_table = has_outlook = assisted = allows_bfloat16 = True
     habits: Tensor
 
     def __init__(self, game: Opus, hidden: Sequence[int] = (96,), width: int = 32, plan_features: bool = True) -> None:
@@ -37,7 +38,7 @@ class CardsNetwork(CompiledNetwork):
         self.first_id = {kind: ids.start for kind, ids in game.action_layout.items()}
         self.plan_features = plan_features
         self._ids = Ids(*(self.first_id.get(kind, -1) for kind in Ids._fields))
-        self._views = Views()
+        self._views, self._turns = Views(), Turns()
         self._laid_out: tuple[list[bytes], Any] = [], None
         self.register_buffer("habits", torch.zeros(HABITS))
         self.read_card = nn.Linear(i.CARD_SIZE, width)
@@ -88,68 +89,76 @@ class CardsNetwork(CompiledNetwork):
             if not fits(inputs, self._ids, self.kinds):
                 raise InputError("these rows are not from this network's encoder, or are from one for other cards")
             return _output(*map(torch.from_numpy, self._infer(inputs, habits.numpy())))
-        raw_cards, productions, table, ranked = _split(rows)
-        ids, cards = raw_cards[..., i.CARD_ID].long(), raw_cards.to(torch.float32, copy=True).mul_(1 / i.ONE)
-        cards[..., i.CARD_ID] = kept = kept_cards(raw_cards, table, ranked, habits)
+        cards, productions, table, ranked = _split(rows)
+        kept = kept_cards(cards, table, ranked, habits)
+        latent, scores = self._read(cards, kept, table)
+        with torch.autocast(rows.device.type, enabled=False):  # the outputs need every digit
+            whole, values = self.table_scores(latent), self.values(latent)
+            produce = o.PRODUCTION_GAIN * self.production_score(productions[..., 1:] * (1 / i.ONE))[..., 0]
+
+        ids, coming, going = cards[..., i.CARD_ID].long(), cards[..., i.COMING].float(), cards[..., i.GOING].float()
+        discard, give, ask, get, lose = scores.unbind(dim=2)
+        end_turn, offer, accept, producing = whole.split(1, dim=1)
+        refused = (table[:, i.IS_REFUSED] > 0) | (kept & (going > 0)).any(dim=1)
+        bonus = (get * coming + lose * going).sum(dim=1) / i.ONE + accepting_bonus(table[:, i.OFFER_GAIN])
+        singles = {"end_turn": end_turn, "decline": torch.zeros_like(accept)}
+        singles["accept"] = torch.where(refused[:, None], o.NEVER, accept + bonus[:, None])
+        groups = {
+            "produce": (productions[..., i.ACTION_ID].long(), produce + producing),
+            "discard": (ids, torch.where(kept, o.LAST_RESORT, discard)),
+        }
+        give, ask = torch.where(kept, o.NEVER, give + offer), ask.masked_fill(ids < 0, o.NEVER).log_softmax(dim=1)
+        # The card to give and the card to ask for are drawn apart, so one decision or three give the same offers.
+        if self.pairs:
+            is_empty = (ids[:, :, None] < 0) | (ids[:, None] < 0)
+            pairs = torch.where(is_empty, -1, ids[:, :, None] * self.kinds + ids[:, None])
+            groups["offer"] = pairs.flatten(1), (give[:, :, None] + ask[:, None]).flatten(1)
+        else:
+            stage = table[:, i.OFFER_STAGE, None]
+            groups["give_hand"] = torch.where(stage == i.NO_OFFER, ids, -1), give
+            groups["ask_hand"] = torch.where(stage == i.GIVEN, ids, -1), ask
+            singles |= {"propose": o.NEVER * (stage != i.COMPLETE), "withdraw": torch.full_like(accept, o.LAST_RESORT)}
+        groups |= {kind: (torch.zeros_like(ids[:, :1]), logit) for kind, logit in singles.items()}
+        return _output(self._logits(groups), values)
+
+    def _read(self, raw_cards: Tensor, kept: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
+        """The trunk's output, and each card's scores."""
+        kind = torch.bfloat16 if torch.is_autocast_enabled("cpu") else self.habits.dtype
+        cards = raw_cards.contiguous().to(kind, copy=True).mul_(1 / i.ONE)  # a strided conversion is far slower
+        cards[..., i.CARD_ID] = kept
         flat = self.read_card(cards.flatten(0, 1)).relu_()  # in place on a view, the gradient would need a copy
-        each = flat.unflatten(0, ids.shape)
         sums = cards[..., i.HELD : i.HELD + i.SUMS].transpose(1, 2) * cards.new_tensor(o.SUM_SCALES)[:, None]
-        latent = torch.cat([(sums @ each).flatten(1), table[:, i.HAND_SIZE :] * (1 / i.ONE)], dim=1)
+        summed = (sums.contiguous() @ flat.unflatten(0, kept.shape)).flatten(1)
+        latent = torch.cat([summed, table[:, i.HAND_SIZE :].to(kind) * (1 / i.ONE)], dim=1)
         for layer in self.trunk:
             latent = layer(latent).relu_()
-        scores = (
-            self.card_scores((self.reread_card(flat).unflatten(0, ids.shape) + self.context(latent)[:, None]).relu_())
-            * o.CARD_GAIN
+        scores = self.card_scores(
+            (self.reread_card(flat).unflatten(0, kept.shape) + self.context(latent)[:, None]).relu_()
         )
-        whole = self.table_scores(latent)
+        return latent.to(self.habits.dtype), scores.to(self.habits.dtype) * o.CARD_GAIN
 
-        parts = scores[..., o.GET] * cards[..., i.COMING] + scores[..., o.LOSE] * cards[..., i.GOING]
-        refused = (table[:, i.IS_REFUSED] > 0) | (kept & (cards[..., i.GOING] > 0)).any(dim=1)
-        accept = whole[:, o.ACCEPT] + parts.sum(dim=1) + accepting_bonus(table[:, i.OFFER_GAIN])
-        accept = torch.where(refused, o.NEVER, accept)
-        produce = o.PRODUCTION_GAIN * self.production_score(productions[..., 1:] * (1 / i.ONE))[..., 0]
-        produce = produce + whole[:, o.PRODUCE, None]
-        give = torch.where(kept, o.NEVER, scores[..., o.GIVE] + whole[:, o.OFFER, None])
-
-        logits = cards.new_full((len(rows), self.actions + 1), o.NEVER)  # empty places write to the last
-        self._place(logits, "produce", productions[..., i.ACTION_ID].long(), produce)
-        self._place(logits, "discard", ids, torch.where(kept, o.LAST_RESORT, scores[..., o.DISCARD]))
-        logits[:, self.first_id["end_turn"]], logits[:, self.first_id["accept"]] = whole[:, o.END_TURN], accept
-        logits[:, self.first_id["decline"]] = 0
-        self._place_offers(logits, ids, give, scores[..., o.ASK].masked_fill(ids < 0, o.NEVER), table[:, i.OFFER_STAGE])
-        return _output(logits[:, :-1], self.values(latent))
+    def _logits(self, groups: dict[str, tuple[Tensor, Tensor]]) -> Tensor:
+        """From ids within each kind of action, and their scores. An id of -1 writes to a spare last column."""
+        places = [torch.where(ids < 0, self.actions, ids + self.first_id[kind]) for kind, (ids, _) in groups.items()]
+        scores = torch.cat([each for _, each in groups.values()], dim=1)
+        blank = scores.new_full((len(scores), self.actions + 1), o.NEVER)
+        return blank.scatter_(1, torch.cat(places, dim=1), scores)[:, :-1]
 
     def _infer(self, rows: Array, habits: Array) -> tuple[Array, Array]:
-        tables, trunk, width = self._tables()
         logits, values = np.full((len(rows), self.actions), o.NEVER, np.float32), np.empty((len(rows), 2), np.float32)
-        room = scratch_of(width), work_for(width)
-        infer(tables, trunk, self._ids, self.kinds, rows, habits.reshape(-1, HABITS), *room, logits, values)
+        with self._turns:  # for the one room
+            tables, trunk, *room = self._tables()
+            infer(tables, trunk, self._ids, self.kinds, rows, habits.reshape(-1, HABITS), *room, logits, values)
         return logits, values
 
     def _tables(self) -> Any:
         """The layers for compiled code, and the room that they need. They are laid out again if a weight changes."""
         if (weights := [each.tobytes() for each in self._views.of(self._layers)]) != self._laid_out[0]:
             tables = [table_of(*(each.detach().numpy() for each in layer.parameters())) for layer in self._layers]
-            named = len(Tables._fields)
-            self._laid_out = weights, (Tables(*tables[:named]), tuple(tables[named:]), len(scratch_for(tables).rows))
+            named, scratch = len(Tables._fields), scratch_for(tables)
+            room = scratch, work_for(len(scratch.rows))
+            self._laid_out = weights, (Tables(*tables[:named]), tuple(tables[named:]), *room)
         return self._laid_out[1]
-
-    def _place(self, logits: Tensor, group: str, ids: Tensor, scores: Tensor) -> None:
-        logits.scatter_(1, torch.where(ids < 0, self.actions, ids + self.first_id[group]), scores)
-
-    def _place_offers(self, logits: Tensor, ids: Tensor, give: Tensor, ask: Tensor, stage: Tensor) -> None:
-        """The card to give and the card to ask for are drawn apart, so one decision or three give the same offers."""
-        ask = ask.log_softmax(dim=1)
-        if self.pairs:
-            pairs = torch.where(
-                (ids[:, :, None] < 0) | (ids[:, None] < 0), -1, ids[:, :, None] * self.kinds + ids[:, None]
-            )
-            self._place(logits, "offer", pairs.flatten(1), (give[:, :, None] + ask[:, None]).flatten(1))
-            return
-        self._place(logits, "give_hand", torch.where(stage[:, None] == i.NO_OFFER, ids, -1), give)
-        self._place(logits, "ask_hand", torch.where(stage[:, None] == i.GIVEN, ids, -1), ask)
-        logits[:, self.first_id["propose"]] = o.NEVER * (stage != i.COMPLETE)
-        logits[:, self.first_id["withdraw"]] = o.LAST_RESORT
 
 
 def _output(logits: Tensor, values: Tensor) -> Output:

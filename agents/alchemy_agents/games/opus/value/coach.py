@@ -104,7 +104,10 @@ class OpusCoach(Coach):
         practice.practise(player.new_judge(), self.game.setup, terms, self._games, starts, draws, stream, steps)
         self.figures = {"practice_wins": float(steps.won.sum())}
         self.simulated += steps.best.size * int(self.game.setup["kinds"][0])
-        return Course(steps.inputs, steps.best, steps.played, steps.goes_on.astype(np.int8), steps.played)
+        longest = np.count_nonzero(steps.inputs.reshape(steps.best.size, -1).max(axis=0))
+        return Course(
+            steps.inputs[..., : max(1, longest)], steps.best, steps.played, steps.goes_on.astype(np.int8), steps.played
+        )
 
     def loss(self, scores: Tensor, targets: Tensor) -> Tensor:
         """Values span many orders of magnitude, so it is their ratio that counts. The least loss is at their mean."""

@@ -81,9 +81,11 @@ def list_inputs(judge: Judge, holding: Array) -> int:
 
 
 @jitable
-def load(judge: Judge, holding: Array) -> None:
-    """Make this the holding that `changed` starts from."""
-    add_inputs(judge.layers.first, judge.scratch, list_inputs(judge, holding), judge.sums)
+def load(judge: Judge, holding: Array) -> int:
+    """Make this the holding that `changed` starts from. Returns what `list_inputs` does."""
+    count = list_inputs(judge, holding)
+    add_inputs(judge.layers.first, judge.scratch, count, judge.sums)
+    return count
 
 
 @inlined

@@ -22,6 +22,7 @@ class ValueNetwork(Judging):
     """`caution` and `blocking` are those of `moves.Manner`."""
 
     coach = OpusCoach
+    allows_bfloat16 = True  # only Muon then uses it
 
     def __init__(
         self, game: Game, hidden: Sequence[int] = (128, 32), caution: float = 1.0, blocking: float = 0.0

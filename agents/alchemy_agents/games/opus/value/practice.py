@@ -46,7 +46,7 @@ class Draws(NamedTuple):
 class Steps(NamedTuple):
     """Steps × games."""
 
-    inputs: Array
+    inputs: Array  # the active ones, counted from 1 and followed by zeros
     best: Array  # the score that one step of lookahead gives the holding
     played: Array  # the network's score for the holding that came next
     goes_on: Array  # the next step follows from this one by the best move
@@ -56,7 +56,7 @@ class Steps(NamedTuple):
 
 def room_for_steps(steps: int, games: int, inputs: int) -> Steps:
     (best, played, rounds), (goes_on, won) = np.zeros((3, steps, games), np.float32), np.zeros((2, steps, games), bool)
-    return Steps(np.zeros((steps, games, inputs), np.int8), best, played, goes_on, rounds, won)
+    return Steps(np.zeros((steps, games, inputs), np.int16), best, played, goes_on, rounds, won)
 
 
 def room_for_draws() -> Draws:
@@ -94,9 +94,11 @@ def _consider(draws: Draws, card: int, score: float, takes: int, discard: int, p
 
 @jitable
 def _try_draws(judge: Judge, setup: Setup, holding: Array, draws: Draws) -> None:
-    """A drawn card is used in a production, or kept; in a full hand, in the place of the card that is missed least."""
+    """A drawn card is used in a production, or kept; in a full hand, in the place of the card that is missed least.
+
+    The holding must be loaded.
+    """
     hand, nothing = holding[HAND], h.no_input(judge)
-    h.load(judge, holding)
     discard, off, most = s.NO_CARD, nothing, -math.inf
     for card in range(setup.kinds if total(hand, setup.kinds) >= s.HAND_LIMIT else 0):
         last_copy = h.input_of(judge, HAND, card, hand[card])
@@ -209,8 +211,8 @@ def practise(
         for step in range(len(out.best)):
             if holding[TABLE, setup.goal] > 0:
                 _start(setup, holding, starts[below(stream, len(starts))], draws.weights, terms, stream)
-            for index in range(h.list_inputs(judge, holding)):
-                out.inputs[step, game, judge.scratch.rows[index]] = 1
+            for index in range(h.load(judge, holding)):
+                out.inputs[step, game, index] = judge.scratch.rows[index] + 1
             h.copy(holding, spare)
             freed = min(h.score(judge, setup, spare), 0.0) if _free(setup, spare) else 0.0
             spared = terms.denial * _delay(judge, setup, holding, spare) if terms.denial else 0.0
