@@ -9,7 +9,6 @@ import pandas as pd
 from alchemy_agents import make_agent
 from alchemy_env import AlchemyEnv, make_game
 from alchemy_env.duel.text import ABILITIES, effect
-from alchemy_env.opus.text import recipe
 
 DOCS = Path(__file__).parent
 RESULTS = DOCS.parent / "experiments" / "results"
@@ -43,29 +42,11 @@ def duel_cards():
         yield f"`{card.character}`", ABILITIES[card.character], *map(cell, (card.top, card.bottom, card.transmutes))
 
 
-def duel_asking():
-    asking = DUEL.replace(optional_energy="ask")
-    yield "added", "ids or entries", "meaning"
-    for kind, ids_text, names in list(actions(asking))[1 + len(DUEL.action_layout) :]:
-        yield f"action {kind}", ids_text, names
-    for name, entries, _, meaning in list(observation(asking))[1 + len(DUEL.observation.parts) :]:
-        yield f"observation {name}", entries, meaning
-
-
-def duel_balanced():
-    cards = DUEL.load_cards("balanced")
-    yield "character", "transmutes"
-    for name in ABILITIES:
-        if cards.transmutes_of(name) != DUEL.cards.transmutes_of(name):
-            yield f"`{name}`", "; ".join(effect(each).removeprefix("transmute ") for each in cards.transmutes_of(name))
-
-
 def opus_goals():
-    yield "goal", "recipes", "productions"
-    plans = {goal: OPUS.replace(goal=goal).shortest_plan() for goal in OPUS.cards.substance_names}
-    for goal, plan in sorted(plans.items(), key=lambda entry: len(entry[1])):
-        recipes = "<br>".join(recipe(each).partition(" by ")[2] for each in OPUS.productions if each.output == goal)
-        yield f"`{goal}`", recipes, str(len(plan))
+    yield "productions", "goals"
+    lengths = {goal: len(OPUS.replace(goal=goal).shortest_plan()) for goal in OPUS.cards.substance_names}
+    for length in sorted(set(lengths.values())):
+        yield str(length), ", ".join(f"`{goal}`" for goal in lengths if lengths[goal] == length)
 
 
 def result_cell(row, name):
@@ -105,8 +86,6 @@ def markdown(rows):
 TABLES = {
     "duel observation": lambda: observation(DUEL),
     "duel actions": lambda: actions(DUEL),
-    "duel asking": duel_asking,
-    "duel balanced": duel_balanced,
     "duel cards": duel_cards,
     "opus observation": lambda: observation(OPUS),
     "opus actions": lambda: actions(OPUS),

@@ -1,16 +1,15 @@
-"""Writes reference.md from the source: every public name, setting and command."""
+"""Writes reference.md from the source: every public name and command."""
 
 import importlib
 import inspect
-import re
 from pathlib import Path
 
 import typer
 
 from alchemy_agents.cli import app
-from alchemy_agents.training.presets import DEFAULTS_FILE
 
 PAGE = Path(__file__).with_name("reference.md")
+DEFAULTS = "agents/alchemy_agents/training/defaults.toml"
 EXPORTING = ("alchemy_env", "alchemy_env.duel_v0", "alchemy_env.opus_v0", "alchemy_agents")
 # Of these, every function and class that is defined there and has a docstring.
 MODULES = {
@@ -35,12 +34,6 @@ def summary_of(text):
 
 def summary(thing):
     return summary_of(getattr(thing, "__doc__", None))
-
-
-def comment(kind, field):
-    """What stands beside or above a field in its class."""
-    found = re.search(rf"((?:    # .*\n)*)    {field}:.*?(?:  # (.*))?\n", inspect.getsource(kind))
-    return cell(found[2] or found[1].replace("#", "")) if found else ""
 
 
 def call(name, function):
@@ -69,16 +62,13 @@ def rows_of(name, thing):
         title = f"{name}({', '.join(thing._fields)})" if hasattr(thing, "_fields") else name
         described = "" if summary(thing).startswith(f"{name}(") else summary(thing)
         yield call(name, thing.__init__) if is_ours else title, described
-        foreign = [base for base in thing.__mro__ if not base.__module__.startswith("alchemy")]
+        bases, fields = thing.__mro__[1:], getattr(thing, "__dataclass_fields__", {})
         for member, value in vars(thing).items():
-            if member.startswith(("_", "model_")) or any(hasattr(base, member) for base in foreign):
+            if member.startswith(("_", "model_")) or member in fields or any(hasattr(base, member) for base in bases):
                 continue
             if inspect.isfunction(value) or isinstance(value, property):
                 label = f".{member}"
-                yield (
-                    label if isinstance(value, property) else call(label, value),
-                    summary(value) or comment(thing, member),
-                )
+                yield label if isinstance(value, property) else call(label, value), summary(value)
 
 
 def table(heading, header, rows):
@@ -105,41 +95,27 @@ def sections():
         yield table(f"### `alchemy_agents.{package}`", ("module and name", "meaning"), rows)
 
 
-def settings():
-    section = ""
-    for line in DEFAULTS_FILE.read_text("utf-8").splitlines():
-        if match := re.fullmatch(r"\[(\w+)\] *(?:# (.*))?", line):
-            section = f"{match[1]}."
-            yield f"{section}*", "", cell(match[2] or "")
-        elif match := re.fullmatch(r"(\w+) = (.*?) *(?:# (.*))?", line):
-            yield section + match[1], f"`{match[2]}`", cell(match[3] or "")
-
-
 def commands(command, path):
     if subcommands := getattr(command, "commands", None):
         for name, each in subcommands.items():
             yield from commands(each, f"{path} {name}".strip())
     else:
-        words = (each.opts[0] if each.opts[0].startswith("-") else each.name.upper() for each in command.params)
-        yield path, summary_of(command.help), f"`{' '.join(words)}`"
+        yield path, command
 
 
 def page():
     return "\n".join(
         [
             "# Reference\n\n`make docs` writes this page from the source. What it lists [stays stable]"
-            "(architecture.md#what-stays-stable). A class's members follow it, except those that it takes over from "
-            "PettingZoo or Stable-Baselines3.\n\n## Python\n",
+            "(architecture.md#what-stays-stable). A class's members follow it, except those of its base class."
+            "\n\n## Python\n",
             *sections(),
-            table(
-                "## Training settings\n\nA preset lays its own values over these.",
-                ("setting", "default", "meaning"),
-                settings(),
-            ),
+            f"## Training settings\n\n[`defaults.toml`](../{DEFAULTS}) lists and explains them all. "
+            "A preset lays its own values over those.\n",
             table(
                 "## Commands\n\n`alchemy COMMAND --help` explains each argument.",
-                ("command", "does", "arguments"),
-                commands(typer.main.get_command(app), ""),
+                ("command", "does"),
+                ((name, summary_of(each.help)) for name, each in commands(typer.main.get_command(app), "")),
             ),
         ]
     )

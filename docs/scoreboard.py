@@ -47,33 +47,32 @@ def points(figure):
 
 
 def millions(count):
-    return "" if count is None else f"{count / 1e6:,.2f}"
+    return f"{float(f'{count / 1e6:.3g}'):,g}M"
 
 
 def cells(task, name, entry):
-    marks = " †" * bool(entry["met_held_out"]) + " ‡" * bool(entry["options"])
+    marks = " §" * bool(entry["uses_simulator"]) + " †" * bool(entry["met_held_out"]) + " ‡" * bool(entry["options"])
     if task.measure:
         rounds = entry["rounds_to_win"]
         own = {"finished": f"{entry['wins']:.0%}", "rounds": "" if rounds is None else f"{rounds:.0f}"}
     else:
         own = {half.replace("_", " "): f"{entry[half]['score']:.1f}" for half in ("open", "held_out")}
         own["truncated"] = f"{entry['truncated']:.0%}"
-    seconds = entry["cpu_seconds"]
+    # Older weights record no positions, and only the decisions of their last run.
+    costs = [millions(entry[name]) for name in ("positions", "steps") if entry["positions"] and entry[name]]
+    costs += [f"{max(1, entry['cpu_seconds']):,.0f} s"] if entry["cpu_seconds"] else []
     return {
         "agent": code(name) + marks,
         "score": points(entry),
         **own,
-        "games": f"{entry['games']:,}" + f" × {entry['seeds']:d} seeds" * (entry["seeds"] > 1),
-        "simulator": "yes" if entry["uses_simulator"] else "",
-        "positions, M": millions(entry["positions"]),
-        "decisions, M": millions(entry["positions"] and entry["steps"]),  # older weights count only their last run
-        "CPU s": "" if seconds is None else f"{seconds:,.0f}",
+        "games": f"{entry['games']:,}" + f"×{entry['seeds']:d}" * (entry["seeds"] > 1),
+        "positions, decisions, CPU": ", ".join(costs),
     }
 
 
 def markdown(rows):
     lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return "".join(f"| {' | '.join(line).rstrip(' |')} |\n" for line in lines)
 
 
 def panel(task):
@@ -93,8 +92,11 @@ def panel(task):
 
 def scores(task, entries):
     ranked = sorted(entries.items(), key=lambda pair: -pair[1]["score"])
-    by_track = {track: [cells(task, *pair) for pair in ranked if pair[1]["track"] == track] for track in TRACKS}
-    return "\n".join(f"The {track} track:\n\n{markdown(rows)}" for track, rows in by_track.items() if rows)
+    rows = []
+    for track in TRACKS:
+        if own := [cells(task, *pair) for pair in ranked if pair[1]["track"] == track]:
+            rows += [dict.fromkeys(own[0], "") | {"agent": f"**The {track} track**"}, *own]
+    return markdown(rows) if rows else ""
 
 
 def page(board):

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from alchemy_agents.training.presets import DEFAULTS_FILE
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -30,3 +32,7 @@ def test_the_reference_is_current():
 
 def test_every_row_of_the_reference_has_a_description():
     assert re.findall(r"^\| `(.*?)`.*\|  \|$", (ROOT / "docs" / "reference.md").read_text("utf-8"), re.MULTILINE) == []
+
+
+def test_every_setting_has_a_description():
+    assert re.findall(r"^[^#\n]+$", DEFAULTS_FILE.read_text("utf-8"), re.MULTILINE) == []

@@ -12,6 +12,8 @@ import pytest
 import typer
 
 from alchemy_agents.cli import app
+from alchemy_agents.training.presets import DEFAULTS_FILE, general_settings
+from alchemy_env.formats.files import read_toml
 from support import ROOT, TESTS
 
 RELEASED = json.loads((TESTS / "data" / "manual.json").read_text())
@@ -54,8 +56,11 @@ def test_every_name_takes_its_arguments(path):
 
 
 def test_every_setting_and_flag_is_still_there():
-    assert set(RELEASED["settings"]) <= {name for name, *_ in REFERENCE["settings"]()}
-    rows = REFERENCE["commands"](typer.main.get_command(app), "alchemy")
-    flags = {command: set(arguments.strip("`").split()) for command, _, arguments in rows}
+    sections = {f"{name}.*" for name, each in read_toml(DEFAULTS_FILE).items() if isinstance(each, dict)}
+    assert set(RELEASED["settings"]) <= general_settings().keys() | sections
+    flags = {
+        name: {each.opts[0] if each.opts[0].startswith("-") else each.name.upper() for each in command.params}
+        for name, command in REFERENCE["commands"](typer.main.get_command(app), "alchemy")
+    }
     for command, released in RELEASED["flags"].items():
         assert {each if each.startswith("-") else each.upper() for each in released} <= flags[command], command

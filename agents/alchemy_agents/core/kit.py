@@ -28,7 +28,7 @@ class SlotMap(NamedTuple):
 
 @dataclass(frozen=True)
 class Kit:
-    """Only `knowledge` is needed."""
+    """What agents need to know of a game. Only `knowledge` is required; `core/kit.py` explains each field."""
 
     knowledge: Knowledge
     guide: type[Guide] = Guide

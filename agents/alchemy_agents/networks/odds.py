@@ -109,8 +109,8 @@ class _OverLegalActions(torch.autograd.Function):
     def forward(context: Any, logits: Tensor, masks: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         odds, entropy_slopes = np.zeros((2, *logits.shape), np.float32)
         norms, entropies = np.empty((2, len(logits)), np.float32)
-        given = (each.detach().contiguous().numpy() for each in (logits, masks.expand_as(logits)))
-        _entropies(*given, _room_for(odds), odds, entropy_slopes, norms, entropies)
+        scores, legal = (each.detach().contiguous().numpy() for each in (logits, masks.expand_as(logits)))
+        _entropies(scores, legal, _room_for(odds), odds, entropy_slopes, norms, entropies)
         context.kept = torch.from_numpy(odds), torch.from_numpy(entropy_slopes), actions[:, None]
         return logits.gather(1, actions[:, None])[:, 0] - torch.from_numpy(norms), torch.from_numpy(entropies)
 

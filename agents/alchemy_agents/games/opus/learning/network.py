@@ -147,8 +147,8 @@ class CardsNetwork(CompiledNetwork):
     def _infer(self, rows: Array, habits: Array) -> tuple[Array, Array]:
         logits, values = np.full((len(rows), self.actions), o.NEVER, np.float32), np.empty((len(rows), 2), np.float32)
         with self._turns:  # for the one room
-            tables, trunk, *room = self._tables()
-            infer(tables, trunk, self._ids, self.kinds, rows, habits.reshape(-1, HABITS), *room, logits, values)
+            tables, trunk, scratch, work = self._tables()
+            infer(tables, trunk, self._ids, self.kinds, rows, habits.reshape(-1, HABITS), scratch, work, logits, values)
         return logits, values
 
     def _tables(self) -> Any:
