@@ -27,7 +27,7 @@ serve: .venv/installed
 	.venv/bin/alchemy serve $(ARGS)
 
 test: .venv/installed-dev
-	.venv/bin/python -m pytest -n 2 --dist loadfile $(ARGS)
+	.venv/bin/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 lint: .venv/installed-dev
 	.venv/bin/ruff check .

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ray.cluster_utils import Cluster
 
+from alchemy_agents.studies.cluster import _joined
 from alchemy_agents.studies.sweep import sweep
 from alchemy_agents.studies.tournament import tournament
 from alchemy_agents.studies.workers import run_tasks
@@ -19,12 +20,13 @@ cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboar
 cluster.add_node(**node)
 try:
     results = []
-    for name, where in (("local", {"workers": 0}), ("ray", {"ray": cluster.address})):
-        runs = sweep("duel", {}, [0, 1], settings=TINY_RUN, out=folder / name / "sweep", **where)
-        trained = folder / "local" / "sweep" / "setting0-seed0"
-        standings = tournament("duel", ["random", "greedy", trained], 10, out=folder / name / "matches", **where)
-        weights = (runs.folder / "setting0-seed1" / "weights.safetensors").read_bytes()
-        results.append((runs.runs.to_csv(), standings.ratings.to_csv(), weights))
+    with _joined(cluster.address):  # once for both studies, since each new connection starts new workers
+        for name, where in (("local", {"workers": 0}), ("ray", {"ray": cluster.address})):
+            runs = sweep("duel", {}, [0, 1], settings=TINY_RUN, out=folder / name / "sweep", **where)
+            trained = folder / "local" / "sweep" / "setting0-seed0"
+            standings = tournament("duel", ["random", "greedy", trained], 10, out=folder / name / "matches", **where)
+            weights = (runs.folder / "setting0-seed1" / "weights.safetensors").read_bytes()
+            results.append((runs.runs.to_csv(), standings.ratings.to_csv(), weights))
     assert results[0] == results[1]
 
     finished = {}

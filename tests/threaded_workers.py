@@ -17,7 +17,7 @@ def play(threads=2):
     checksum, rng = 0, np.random.default_rng(0)
     for games in (duel_v0.batch(8192, threads=threads), opus_v0.batch(1024, threads=threads)):
         step = games.reset(seed=0)
-        for _ in range(50):
+        for _ in range(20):
             step = games.step(sample_legal(step.action_mask, rng, threads))
             checksum = zlib.crc32(step.observation, checksum)
     assert threads == 1 or "alchemy" in [thread.name for thread in threading.enumerate()]

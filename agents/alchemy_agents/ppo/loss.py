@@ -9,7 +9,7 @@ from torch.nn.functional import mse_loss
 
 from alchemy_agents.networks.actor import Actor
 from alchemy_agents.networks.contract import Output
-from alchemy_agents.networks.odds import log_prob_and_entropy
+from alchemy_agents.ppo.entropy import log_prob_and_entropy
 from alchemy_agents.training.config import Ppo
 
 

@@ -88,7 +88,7 @@ def leading(orders: Sequence[object]) -> Iterator[Crew]:
     """Start a process of `training.helper` for each order. They also end if this process is killed."""
     # Not `multiprocessing`, which would run the user's script again, or fork a process that has threads.
     command = [sys.executable, "-P", "-m", "alchemy_agents.training.helper"]
-    environment = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    environment = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     ends: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     helpers: list[Any] = []
     try:

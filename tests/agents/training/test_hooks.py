@@ -306,7 +306,9 @@ def test_a_notebooks_network_reopens_as_data_or_once_its_class_is_handed_over(tm
 
 
 def test_replay_and_search_encode_each_row_for_its_own_table():
-    trainer = trainer_for("opus3", start_from="ppo-v1", **{"ppo.hidden": [96], "exploration.noise": 0.0})
+    trainer = trainer_for(
+        "opus3", start_from="ppo-v1", precision="float32", **{"ppo.hidden": [96], "exploration.noise": 0.0}
+    )
     rollout, learner = played_by(trainer, 6), trainer.learner
     assert len(np.unique(rollout.moments.setup)) == 2
     values = learner.replay(rollout).value.detach().reshape(7, -1)[:-1].numpy()
