@@ -33,13 +33,14 @@ def actions(game):
 
 
 def duel_cards():
-    def cell(listed):
-        return "<br>".join(effect(action) + " †" * action.printed for action in listed or ())
+    def cell(listed, drop=""):
+        return "<br>".join(effect(action).removeprefix(drop) + " †" * action.printed for action in listed or ())
 
     yield "card", "the character", "top", "bottom", "transmutes"
-    yield "default", "", "", "", cell(DUEL.cards.transmutes)
+    yield "default", "", "", "", cell(DUEL.cards.transmutes, "transmute ")
     for card in DUEL.cards.cards:
-        yield f"`{card.character}`", ABILITIES[card.character], *map(cell, (card.top, card.bottom, card.transmutes))
+        ends = cell(card.top), cell(card.bottom)
+        yield f"`{card.character}`", ABILITIES[card.character], *ends, cell(card.transmutes, "transmute ")
 
 
 def opus_goals():
