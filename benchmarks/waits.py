@@ -29,6 +29,22 @@ def default_run():
         return timed(run, [*command, Path(folder, "run")])
 
 
+def million_steps(game):
+    from alchemy_agents import train
+
+    rows = []
+
+    def go_on(_network, row):
+        rows.append(row)
+        return len(rows) < 24
+
+    evaluation = {"evaluation.curve_points": 0, "evaluation.games": 2, "evaluation.opponents": ["greedy"]}
+    with tempfile.TemporaryDirectory() as folder:
+        train(game, Path(folder, "run"), settings={"threads": 1} | evaluation, callback=go_on)
+    first, last = rows[3], rows[-1]  # the earlier ones compile
+    return 1e6 * (last["seconds"] - first["seconds"]) / (last["steps"] - first["steps"])
+
+
 def long_review():
     from alchemy_agents.analysis.sampling import play_games
     from alchemy_agents.evaluation.review import review
@@ -74,6 +90,8 @@ def beside_a_busy_core():
 
 WAITS = {
     "the default Duel run, in seconds": default_run,
+    "a million steps of Duel on one core, in seconds": partial(million_steps, "duel"),
+    "the same of Opus": partial(million_steps, "opus"),
     "reviewing a long game of Opus, in seconds": long_review,
     "`agent.act` of `ppo-v1` in Duel, in µs": partial(one_decision, "duel"),
     "`agent.act` of `ppo-v1` in Opus, in µs": partial(one_decision, "opus"),
