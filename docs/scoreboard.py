@@ -111,6 +111,7 @@ def page(board):
 def curves(board):
     """Each method's score by the positions that it used. An agent without a budget is a level line."""
     figure, panels = new_chart(3.4 * len(board), 3.9, len(board))
+    colours = defaultdict(lambda: f"C{len(colours)}")  # a method keeps its own in every panel
     for axes, (task, entries) in zip(panels, board.items(), strict=True):
         methods = defaultdict(list)
         for name, entry in sorted(entries.items(), key=lambda pair: pair[1]["score"]):
@@ -123,13 +124,13 @@ def curves(board):
         for name, score in methods.pop(None, ()):
             height = max(score, height + 4.5)
             place = {"transform": axes.get_yaxis_transform(), "va": "center", "parse_math": False}
-            axes.text(1.02, height, drawable(name), fontsize=7, color="0.3", **place)
+            axes.text(1.02, height, f"{score:.0f} {drawable(name)}", fontsize=7, color="0.3", **place)
         for method, found in sorted(methods.items()):
             found.sort(key=lambda entry: entry["positions"])
             x, y, low, high = ([entry[key] for entry in found] for key in ("positions", "score", "low", "high"))
             style = "o-" if found[0]["track"] == "plain" else "s--"
-            (line,) = axes.plot(x, y, style, markersize=4, label=drawable(method).replace("$", r"\$"))
-            axes.vlines(x, low, high, color=line.get_color())
+            axes.plot(x, y, style, color=colours[method], markersize=4, label=drawable(method).replace("$", r"\$"))
+            axes.vlines(x, low, high, color=colours[method])
         axes.set(title=task, xscale="log", xlim=(5e5, 2e8), ylim=(-3, 100), xlabel="positions")
         if methods:
             axes.legend(fontsize=7, loc="upper left", bbox_to_anchor=(0, -0.2), frameon=False)

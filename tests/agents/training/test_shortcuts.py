@@ -12,8 +12,8 @@ from alchemy_agents.core.kit import kit_for
 from alchemy_agents.evaluation.review import review
 from alchemy_agents.games.duel.networks import CardEncoder
 from alchemy_agents.networks.contract import Output
-from alchemy_agents.networks.odds import UNCLEAR, clear_choice
-from alchemy_agents.ppo.entropy import log_prob_and_entropy, masked_softmax, sample_actions
+from alchemy_agents.networks.odds import UNCLEAR, clear_choice, masked_softmax, sample_actions
+from alchemy_agents.ppo.entropy import log_prob_and_entropy
 from alchemy_env import InputError, duel_v0, opus_v0, sample_legal
 
 

@@ -31,8 +31,9 @@ def python(*arguments, timeout=None, **variables):
 
 
 def test_games_cached_by_separate_processes_do_not_mix(tmp_path):
-    alone = [python("-c", PLAY, name, NUMBA_CACHE_DIR=str(tmp_path)) for name in ("duel", "opus")]
-    together = python("-c", PLAY, "duel", "opus", NUMBA_CACHE_DIR=str(tmp_path))
+    afresh = {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_OPT": "0"}  # it compiles sooner without optimising
+    alone = [python("-c", PLAY, name, **afresh) for name in ("duel", "opus")]
+    together = python("-c", PLAY, "duel", "opus", **afresh)
     assert together.stdout == alone[0].stdout + alone[1].stdout
     assert [json.loads(line)["game"] for line in together.stdout.splitlines()] == ["duel", "opus"]
     assert ["Compiling" in run.stderr for run in (*alone, together)] == [True, True, False]
