@@ -62,7 +62,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
     def on_start(self, _event: Any) -> None:
         if not self.said:
             self.said = True
-            print("Compiling the game code. This happens once and takes under a minute.", file=sys.stderr)
+            print("Compiling the game code. This happens once and takes a minute or two.", file=sys.stderr)
 
     def on_end(self, _event: Any) -> None:
         pass
