@@ -76,8 +76,8 @@ class PPO(Learner):
         return None
 
     def _loss(self, batch: Minibatch) -> dict[str, Tensor]:
-        output = batch.output_of(self.actor)
-        terms = ppo_loss(batch, output, self.config.ppo, self._central(batch))
+        pooled, output = self.crew.pooled(batch.advantage), batch.output_of(self.actor)
+        terms = ppo_loss(batch, output, self.config.ppo, pooled, self._central(batch))
         extra = self.extra_loss(batch, output)
         named = extra if isinstance(extra, Mapping) else {} if extra is None else {"extra_loss": extra}
         for name, term in named.items():

@@ -29,13 +29,19 @@ class Minibatch(NamedTuple):
     output_of: Callable[[Actor], Output]  # runs any actor on these rows, and through time if it has memory
 
 
-def ppo_loss(batch: Minibatch, output: Output, settings: Ppo, central: Tensor | None = None) -> dict[str, Tensor]:
-    """The "loss", and its parts for the metrics. `central` are the values of a critic that sees hidden cards."""
+def ppo_loss(
+    batch: Minibatch, output: Output, settings: Ppo, pooled: Tensor, central: Tensor | None = None
+) -> dict[str, Tensor]:
+    """The "loss", and its parts for the metrics. `central` are the values of a critic that sees hidden cards.
+
+    `pooled` are the advantages of the whole minibatch, of which this process may have only a share. A share alone often
+    lacks a rare reward, and its small spread would then magnify every cost.
+    """
     log_prob, entropies = log_prob_and_entropy(output, batch.action_mask, batch.action)
     log_ratio, entropy = log_prob - batch.log_prob, entropies.mean()
     ratio, clip = log_ratio.exp(), settings.clip_range
 
-    advantage = (batch.advantage - batch.advantage.mean()) / (batch.advantage.std() + 1e-8)
+    advantage = (batch.advantage - pooled.mean()) / (pooled.std() + 1e-8)
     policy_loss = -torch.min(advantage * ratio, advantage * ratio.clamp(1 - clip, 1 + clip)).mean()
     fit = value_loss(batch, output, central)
     return {

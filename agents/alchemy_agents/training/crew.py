@@ -12,7 +12,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple, TypeVar
 
-from torch import nn
+import numpy as np
+import torch
+from torch import Tensor, nn
 
 from alchemy_agents.core.threads import ONE_THREAD
 from alchemy_agents.core.user_code import AgentError
@@ -62,6 +64,10 @@ class Crew:
         for line in self._lines:
             line.send(own)
         return own
+
+    def pooled(self, own: Tensor) -> Tensor:
+        """Everyone's rows, for everyone."""
+        return torch.from_numpy(self.hand_out(np.concatenate(self.gather(own.numpy())))) if self.size > 1 else own
 
     def hand_out_weights(self, network: nn.Module) -> None:
         if self.size > 1:
