@@ -10,11 +10,13 @@ import pytest
 import torch
 
 from alchemy_agents import AgentError, train
+from alchemy_agents.ppo.experience import Experience
 from alchemy_agents.studies.sweep_plan import plan
 from alchemy_agents.training.crew import Crew, Line
 from alchemy_agents.training.settings import load_config
 from alchemy_agents.training.shares import can_share, for_helpers, share_of
 from alchemy_agents.training.train import started
+from support import played_by, trainer_for
 
 SMALL = {"threads": 2, "ppo.games": 256, "ppo.minibatch": 1024, "ppo.learning_rate": 0.006, "evaluation.games": 200}
 
@@ -52,16 +54,37 @@ def test_a_helper_that_dies_ends_the_run_and_the_checkpoint_resumes(tmp_path):
     assert pd.read_csv(tmp_path / "metrics.csv")["steps"].tolist() == [512, 1024]
 
 
-def test_the_leader_steps_by_the_mean_gradient_and_the_helper_gets_the_weights():
+@pytest.fixture
+def pair():
     (down_read, down_write), (up_read, up_write) = os.pipe(), os.pipe()
     with open(down_read, "rb") as a, open(down_write, "wb") as b, open(up_read, "rb") as c, open(up_write, "wb") as d:
-        leader, helper = Crew(0, 2, [Line(c, b)]), Crew(1, 2, [Line(a, d)])
-        own, theirs = torch.nn.Linear(1, 1, bias=False), torch.nn.Linear(1, 1, bias=False)
-        own.weight.data[:], own.weight.grad = 10.0, torch.ones(1, 1)
-        helper.gather({"weight": np.full((1, 1), 5, np.float32)})
-        leader.step(own, torch.optim.SGD(own.parameters(), lr=1).step)
-        helper.hand_out_weights(theirs)
+        yield Crew(0, 2, [Line(c, b)]), Crew(1, 2, [Line(a, d)])
+
+
+def test_the_leader_steps_by_the_mean_gradient_and_the_helper_gets_the_weights(pair):
+    leader, helper = pair
+    own, theirs = torch.nn.Linear(1, 1, bias=False), torch.nn.Linear(1, 1, bias=False)
+    own.weight.data[:], own.weight.grad = 10.0, torch.ones(1, 1)
+    helper.gather({"weight": np.full((1, 1), 5, np.float32)})
+    leader.step(own, torch.optim.SGD(own.parameters(), lr=1).step)
+    helper.hand_out_weights(theirs)
     assert own.weight.item() == theirs.weight.item() == 7
+
+
+def test_two_shares_have_the_gradient_of_their_whole_minibatch(pair):
+    trainer = trainer_for("duel", precision="float32")
+    learner, rollout = trainer.learner, played_by(trainer, 16)
+    experience = Experience(learner, rollout, None)
+    is_early = np.arange(rollout.actions.size).reshape(rollout.actions.shape) < rollout.actions.size // 2
+    (whole,), (first,), (second,) = (experience.minibatches(10**6, rows) for rows in (None, is_early, ~is_early))
+
+    def gradient(crew, batch):
+        learner.crew = crew
+        return torch.autograd.grad(learner._loss(batch)["loss"], learner.network.logits.weight)[0]
+
+    pair[1].gather(second.advantage.numpy())  # ahead of time, since both ends are in one thread
+    shares = [gradient(crew, batch) for crew, batch in zip(pair, (first, second), strict=True)]
+    torch.testing.assert_close(sum(shares) / 2, gradient(Crew(), whole))
 
 
 def test_the_default_takes_the_cores_that_pay_and_a_sweep_one_for_each_run(monkeypatch):

@@ -24,7 +24,7 @@ def test_the_gradients_are_those_of_maskable_ppo(variant, network):
     with torch.no_grad():
         for each in actor.parameters():  # so that some ratios are clipped
             each += 0.1 * torch.randn(each.shape, generator=torch.Generator().manual_seed(0))
-    terms = ppo_loss(batch, batch.output_of(actor), settings)
+    terms = ppo_loss(batch, batch.output_of(actor), settings, batch.advantage)
     terms["loss"].backward()
     assert 0.05 < terms["clip_fraction"] < 0.95
 
