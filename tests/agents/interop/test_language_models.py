@@ -6,9 +6,7 @@ import re
 import socket
 import threading
 import traceback
-from contextlib import contextmanager, suppress
-from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,68 +16,11 @@ import pytest
 from alchemy_agents import AgentError, TextAgent, evaluate, make_agent, read_records
 from alchemy_agents.core.journal import ForfeitError, OutageError, TokenCapError, journal_of
 from alchemy_agents.evaluation.restricted import forbid, force
-from alchemy_agents.interop.chat import export_chat
 from alchemy_agents.interop.llm import LanguageModel
 from alchemy_agents.studies.tournament import tournament
 from alchemy_env import AlchemyEnv, InputError, make_game
+from language_models import KEY, completion, first_move, lines, serving
 from support import alchemy, small_env
-
-KEY = "sk-test-0123456789abcdef"
-
-
-def first_move(prompt):
-    return re.search(r"\[.*?\]", prompt.split("Legal moves")[1])[0]
-
-
-def lines(path):
-    return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
-
-
-def completion(content, finish_reason="stop", **fields):
-    choice = {"message": {"role": "assistant", "content": content, **fields}, "finish_reason": finish_reason}
-    usage = {"prompt_tokens": 100, "completion_tokens": 10, "completion_tokens_details": {"reasoning_tokens": 4}}
-    return 200, {"choices": [choice], "model": "weights-7", "usage": usage}
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.send(200, {"data": [{"id": name} for name in self.server.model.split()]})
-
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(request | {"authorization": self.headers["Authorization"]})
-        if answer := self.server.answer(request["messages"][-1]["content"]):
-            self.send(*answer)
-
-    def send(self, status, body, retry_after=None):
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        if retry_after is not None:
-            self.send_header("Retry-After", retry_after)
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-@contextmanager
-def serving():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.answer = [], lambda prompt: completion(f"I choose {first_move(prompt)}")
-        server.url, server.model = f"http://127.0.0.1:{server.server_port}/v1", "m"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-@pytest.fixture
-def server(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    with serving() as server:
-        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-        monkeypatch.setenv("OPENAI_API_KEY", KEY)
-        yield server
 
 
 @pytest.fixture
@@ -441,59 +382,3 @@ def test_the_terminal_plays_a_text_agent_by_its_import_name(tmp_path, monkeypatc
     assert "forfeit" in capsys.readouterr().out
     (transcript,) = tmp_path.rglob("*.transcript.jsonl")
     assert [each["reply"] for each in lines(transcript)[0]["exchanges"]] == ["no", "no"]
-
-
-@pytest.mark.parametrize(
-    ("game", "options"),
-    [("duel", {"max_turns": 6}), *(("opus", {"cards": "market", "offers": kind}) for kind in ("bundles", "pairs"))],
-)
-def test_a_model_that_learns_the_export_by_heart_replays_the_games(game, options, tmp_path):
-    played, again, out = tmp_path / "played.jsonl", tmp_path / "again.jsonl", tmp_path / "chat.jsonl"
-    options = options | ({"max_rounds": 6} if game == "opus" else {})
-    evaluate(game, ["greedy", "greedy"], 2, record=played, **options)
-    played.write_text(played.read_text().splitlines()[0])
-    assert alchemy("export", played, "--agent", "greedy", "--out", out) == 0
-    chats = [[message["content"] for message in line["messages"]] for line in lines(out)]
-    learned = {f"{rules}\n\n{observation}": reply for rules, observation, reply in chats}
-    assert game == "duel" or any(reply.startswith("[offer") for reply in learned.values())
-    evaluate(game, [TextAgent(learned.get)] * 2, 2, record=again, **options)
-    assert read_records(again)[0].actions == read_records(played)[0].actions
-
-
-def test_export_picks_moves_and_refuses_clearly(tmp_path, capsys):
-    games = tmp_path / "games.jsonl"
-    evaluate("duel", ["greedy", "random"], 2, record=games)
-    for name, flags in {"won": ["--winners"], "greedy": ["--agent", "greedy-v0"], "all": []}.items():
-        assert alchemy("export", games, "--out", tmp_path / name, *flags) == 0
-    assert lines(tmp_path / "won") == lines(tmp_path / "greedy")
-    assert len(lines(tmp_path / "won")) < len(lines(tmp_path / "all"))
-    for flags, problem in (
-        (["--out", games], "exists"),
-        (["--out", tmp_path / "x", "--agent", "ppo"], "unknown agent"),
-        (["--out", tmp_path / "x", "--agent", "random", "--winners"], "no such moves"),
-    ):
-        assert alchemy("export", games, *flags) == 2
-        assert problem in capsys.readouterr().err
-    assert not (tmp_path / "x").exists()
-
-
-def test_the_export_repeats_nothing_and_has_the_form_and_prompts_asked_for(server):
-    evaluate("duel", ["llm:m,system=false", "llm:m,system=false"], 2, record="games.jsonl", max_turns=2)
-    records = read_records("games.jsonl")
-    assert export_chat(records, "chat.jsonl", form="completion", system=False) == len(server.requests) / 2
-    for line in lines(Path("chat.jsonl")):
-        assert line["prompt"] in [request["messages"] for request in server.requests]
-        move = {"role": "assistant", "content": first_move(line["prompt"][0]["content"])}
-        assert (line["completion"], line["deal"]) == ([move], 0)
-
-
-def test_the_export_takes_one_agent_and_counts_a_win_by_forfeit(tmp_path):
-    quitter = TextAgent(lambda prompt: first_move(prompt) if "turn 1 of" in prompt else "", "mine")
-    for name, rival in ("a", "greedy"), ("b", TextAgent(first_move, "mine-v2")):
-        evaluate("duel", [quitter, rival], 2, record=tmp_path / f"{name}.jsonl")
-    records, outs = read_records([tmp_path / "a.jsonl", tmp_path / "b.jsonl"]), (tmp_path / str(n) for n in range(9))
-    assert export_chat(records[:2], next(outs), winners=True) == export_chat(records[:2], next(outs), "greedy")
-    assert export_chat(records, next(outs), "mine") == export_chat(records[:2], next(outs), "mine") == 4
-    others = [replace(each, agents=("greedy-v0", "greedy-v1")) for each in records]
-    with pytest.raises(InputError, match="may mean greedy-v0 or greedy-v1"):
-        export_chat(others, next(outs), "greedy")
