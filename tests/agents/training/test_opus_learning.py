@@ -11,7 +11,8 @@ import torch
 from alchemy_agents import evaluate, make_agent, train
 from alchemy_agents.games.opus.learning import inputs
 from alchemy_agents.games.opus.learning.features import Features
-from alchemy_agents.games.opus.learning.holding import ranked_cards
+from alchemy_agents.games.opus.learning.holding import NOTHING, ranked_cards
+from alchemy_agents.games.opus.learning.network import CardsNetwork
 from alchemy_agents.games.opus.learning.plans import progress
 from alchemy_agents.ppo.habits import Habits
 from alchemy_agents.studies.generalize import generalize
@@ -145,6 +146,19 @@ def test_a_crowd_is_not_blocked(run, rivals, blocks):
     agent = make_agent(run, env)
     agent.policy.network.habits.zero_()[ranked_cards(env.game).index(env.game.cards.names.index("distillation"))] = 1
     assert (agent.assess(env)[0][env.action_names.index("discard distillation")] < 1e-6) == blocks
+
+
+def test_a_new_network_has_no_habit_and_mostly_explores_blocking_without_the_reserve():
+    def holding(vectors):
+        return vectors.reshape(len(vectors), 2, -1)[..., : NOTHING + 1].argmax(axis=2) != NOTHING
+
+    first, rows = CardsNetwork(make_game("opus")).habits, np.arange(2000)
+    scores = first.reshape(2, -1)
+    assert (scores[:, :NOTHING] <= scores[:, NOTHING, None]).all()
+    habits = Habits(first, load_config("opus").exploration, len(rows), 2)
+    blocks, reserves = holding(habits.of(0 * rows, rows, np.random.default_rng(0))).T
+    assert (blocks & ~reserves).mean() > 0.5
+    assert reserves.mean() > 0.2
 
 
 def test_habits_move_toward_the_copies_that_win():

@@ -16,6 +16,19 @@ RANKS = 8
 # A habit has a score for each rank, one for holding nothing, and what is added to that with more than one rival.
 NOTHING, NOTHING_IN_A_CROWD = RANKS, RANKS + 1
 HABITS = 2 * (RANKS + 2)
+# Under noise of 1, a score this far ahead beats all the ranks in about two games of three.
+_RARE_RESERVE = 2.0
+
+
+def first_habits() -> Tensor:
+    """Both hold nothing, and exploration tries the reserve seldom.
+
+    A seat that both blocks and reserves mostly stalls. From an even start it would nearly always reserve, so the cards
+    most worth blocking would look the worst, and be given up before the reserve is.
+    """
+    habits = torch.zeros(HABITS)
+    habits[HABITS // 2 + NOTHING] = _RARE_RESERVE
+    return habits
 
 
 def ranked_cards(game: Opus) -> list[int]:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from alchemy_agents.games.opus.learning import inputs as i
 from alchemy_agents.games.opus.learning import outputs as o
 from alchemy_agents.games.opus.learning.features import Features
-from alchemy_agents.games.opus.learning.holding import HABITS, RANKS, kept_cards, ranked_cards
+from alchemy_agents.games.opus.learning.holding import HABITS, RANKS, first_habits, kept_cards, ranked_cards
 from alchemy_agents.games.opus.learning.inference import Ids, Tables, fits, infer, work_for
 from alchemy_agents.games.opus.learning.scripted import accepting_bonus
 from alchemy_agents.networks.compiled import CompiledNetwork, Views
@@ -40,7 +40,7 @@ class CardsNetwork(CompiledNetwork):
         self._ids = Ids(*(self.first_id.get(kind, -1) for kind in Ids._fields))
         self._views, self._turns = Views(), Turns()
         self._laid_out: tuple[list[bytes], Any] = [], None
-        self.register_buffer("habits", torch.zeros(HABITS))
+        self.register_buffer("habits", first_habits())
         self.read_card = nn.Linear(i.CARD_SIZE, width)
         sizes = [i.SUMS * width + i.TABLE_SIZE - i.HAND_SIZE, *hidden]
         self.trunk = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
