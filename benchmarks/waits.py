@@ -24,7 +24,7 @@ def timed(work, *given):
 def default_run():
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "alchemy_agents", "train", "duel", "--out"]
-        run = partial(subprocess.run, check=True, capture_output=True)
+        run = partial(subprocess.run, check=True, stdout=subprocess.DEVNULL)
         run([*command, Path(folder, "compiling"), "--steps", "1"])
         return timed(run, [*command, Path(folder, "run")])
 
