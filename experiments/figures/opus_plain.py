@@ -137,8 +137,8 @@ def _learn_prices(agent: Any) -> None:
     agent.prices[cards] = np.maximum(prices, 0)
 
 
-def blocking(folder: Path) -> Rows:
-    trained(base := folder / "base", {})
+def _blocking_attempts(folder: Path, seed: int) -> Rows:
+    trained(base := folder / "base", {"seed": seed})
     (game,) = resolve_games("opus", **BLOCKING_GAME)
 
     def row(attempt: str, agent: Any) -> Row:
@@ -151,13 +151,18 @@ def blocking(folder: Path) -> Rows:
         agent.manner = agent.manner._replace(blocking=weight)
         yield row(f"1: blocking = {weight}", agent)
     for share in (0.6, 1.0):
-        settings = {"start_from": str(base), "learner_settings.denial": share, "ppo.learning_rate": 0.005}
-        trained(
-            run := folder / f"denial-{share}", PRACTICE_ONLY | settings | {"steps": 100_000, "options.max_rounds": 1500}
-        )
+        settings = {"seed": seed, "start_from": str(base), "steps": 100_000, "options.max_rounds": 1500}
+        settings |= {"learner_settings.denial": share, "ppo.learning_rate": 0.005}
+        trained(run := folder / f"denial-{share}", PRACTICE_ONLY | settings)
         yield row(f"2: denial = {share}", run)
     _learn_prices(agent := make_agent(base, game))
     yield row("3: prices from wins", agent)
+
+
+def blocking(folder: Path) -> Rows:
+    for seed in SEEDS:
+        for row in _blocking_attempts(folder / f"seed-{seed}", seed):
+            yield {"seed": seed} | row
 
 
 TABLES = {
