@@ -7,8 +7,8 @@ from pathlib import Path
 
 from fastapi.testclient import TestClient
 
-from alchemy_agents.web.app import create_app
-from alchemy_agents.web.library import Library
+from alchemy_app.web.app import create_app
+from alchemy_app.web.library import Library
 
 WARM_UP, REQUESTS = 8, 40
 

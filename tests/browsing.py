@@ -7,9 +7,9 @@ from contextlib import contextmanager
 import uvicorn
 
 from alchemy_agents import read_records
-from alchemy_agents.play.session import HUMAN, Session
-from alchemy_agents.web.app import create_app
-from alchemy_agents.web.library import Library
+from alchemy_app.play.session import HUMAN, Session
+from alchemy_app.web.app import create_app
+from alchemy_app.web.library import Library
 
 TOKEN = "of-the-tests"
 MY_MOVE = ".board:not([aria-busy]) button.legal, .task .over"

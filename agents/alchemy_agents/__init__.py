@@ -23,10 +23,10 @@ from alchemy_agents.training.transitions import Rollout, Transitions
 
 if TYPE_CHECKING:
     from alchemy_agents.interop.vec_env import AlchemyVecEnv
+    from alchemy_agents.learners.ppo.learner import PPO
+    from alchemy_agents.learners.ppo.loss import Minibatch
     from alchemy_agents.networks.contract import Network, Output
     from alchemy_agents.networks.weights import save_agent
-    from alchemy_agents.ppo.learner import PPO
-    from alchemy_agents.ppo.loss import Minibatch
     from alchemy_agents.training.learner import Context, Learner
     from alchemy_agents.training.train import train
 
@@ -70,8 +70,8 @@ _LAZY = {
     **dict.fromkeys(("Context", "Learner"), "training.learner"),
     **dict.fromkeys(("Network", "Output"), "networks.contract"),
     "save_agent": "networks.weights",
-    "PPO": "ppo.learner",
-    "Minibatch": "ppo.loss",
+    "PPO": "learners.ppo.learner",
+    "Minibatch": "learners.ppo.loss",
 }
 
 

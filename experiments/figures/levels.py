@@ -3,7 +3,7 @@
 from itertools import pairwise
 from pathlib import Path
 
-from alchemy_agents.games.duel.guide import DuelGuide
+from alchemy_app.guides.duel import DuelGuide
 from figures.common import Rows, wins
 
 GAMES = 300

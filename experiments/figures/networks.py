@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from alchemy_agents import Output
-from alchemy_agents.games.opus.learning.network import CardsNetwork
+from alchemy_agents.games.opus.assisted.network import CardsNetwork
 from alchemy_env.opus.game import Opus
 
 _WIDTH = 32

@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from alchemy_agents.analysis.recipe_graph import plot_recipe_graph
 from alchemy_agents.core.charts import new_chart
-from alchemy_agents.games.opus.pictures import plot_recipe_graph
 from alchemy_env.render.canvas import drawable
 from alchemy_env.render.words import title
 

@@ -1,5 +1,28 @@
 """Grouped figures with 95% intervals. Each table has the columns `value`, `low` and `high`."""
 
-from alchemy_agents.core.tables import means, shares
+from collections.abc import Callable
 
-__all__ = ["means", "shares"]
+import pandas as pd
+
+from alchemy_agents.core.statistics import Interval, mean_interval, share_interval
+
+
+def _table(frame: pd.DataFrame, by: str, figure: Callable[[pd.DataFrame], tuple[float, float, float]]) -> pd.DataFrame:
+    rows = [(key, *figure(group), len(group)) for key, group in frame.groupby(by)]
+    return pd.DataFrame(rows, columns=[by, "value", "low", "high", "count"])
+
+
+def shares(frame: pd.DataFrame, by: str, column: str) -> pd.DataFrame:
+    """How often `column` is true in each group. Rows from one deal (`seed`) count together."""
+    return _table(frame, by, lambda rows: (rows[column].mean(), *share_interval(rows[column], rows["seed"])))
+
+
+def means(frame: pd.DataFrame, by: str, column: str, bounds: Interval | None = None) -> pd.DataFrame:
+    """The mean of `column` in each group, over deals. Without `bounds`, under ten deals give no interval."""
+    bounds = (0, 1) if frame[column].dtype == bool else bounds
+
+    def figure(rows: pd.DataFrame) -> tuple[float, float, float]:
+        by_deal = rows.groupby("seed")[column].mean()
+        return by_deal.mean(), *mean_interval(by_deal, bounds=bounds)
+
+    return _table(frame, by, figure)

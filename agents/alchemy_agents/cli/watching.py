@@ -7,11 +7,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from alchemy_agents.cli import options as o
-from alchemy_agents.cli.terminal import Terminal, step_through
 from alchemy_agents.core.records import nth_record, read_records
-from alchemy_agents.play.replay import export_gif
-from alchemy_agents.play.roster import is_baseline
-from alchemy_agents.play.session import HUMAN, Session
+from alchemy_app.play.replay import export_gif
+from alchemy_app.play.roster import is_baseline
+from alchemy_app.play.session import HUMAN, Session
+from alchemy_app.terminal import Terminal, step_through
 from alchemy_env import InputError, make_game
 from alchemy_env.catalog import game_id
 from alchemy_env.errors import whole_number
@@ -69,7 +69,7 @@ def replay(
     if gif is None and html is None:
         step_through(record, viewer, pause=sys.stdin.isatty())
     if html is not None:
-        from alchemy_agents.web.page import export_page
+        from alchemy_app.web.page import export_page
 
         export_page(record, user_path(html), viewer, review)
         print(f"Wrote {html}")
@@ -92,8 +92,8 @@ def serve(
     ] = None,
 ) -> None:
     """Play, watch and review in a browser, on 127.0.0.1. The address that it prints holds a token."""
-    from alchemy_agents.web import serving
-    from alchemy_agents.web.library import Library
+    from alchemy_app.web import serving
+    from alchemy_app.web.library import Library
 
     if user_path(runs).is_file():
         raise InputError(f"--runs must be a folder, and {runs} is a file")

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from alchemy_agents.core.agent import Agent, Request
-from alchemy_agents.core.guide import Guide
 from alchemy_agents.core.knowledge import Knowledge
 from alchemy_agents.core.tasks import Task
 from alchemy_env import Game, InputError
@@ -31,7 +30,7 @@ class Kit:
     """What agents need to know of a game. Only `knowledge` is required; `core/kit.py` explains each field."""
 
     knowledge: Knowledge
-    guide: type[Guide] = Guide
+    guide: type[Any] | None = None  # a subclass of `alchemy_app.guides.base.Guide`
     # Further agents, by the word that their names start with: "engine" also makes "engine-v0:1000".
     # Each is made from its whole name as typed, the game and a seed.
     agents: Mapping[str, Callable[[str, Any, int], Agent]] = field(default_factory=dict)

@@ -46,7 +46,7 @@ class Record:
     winner: int | None  # the seat that won by the rules; `winners` also knows of forfeits
     finished: bool
     forfeit: int | None = None  # the seat that gave up after the last action
-    viewer: ClassVar[str] = "alchemy_agents.web.page:inline"  # the function that shows a record in a notebook
+    viewer: ClassVar[str] = "alchemy_app.web.page:inline"  # the function that shows a record in a notebook
 
     @property
     def returns(self) -> tuple[float, ...]:

@@ -16,6 +16,7 @@ from alchemy_agents.core.statistics import share_interval
 from alchemy_agents.evaluation.judging import Verdict, by_chances, by_network, by_search
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_agents.search.engine import DEFAULT_BUDGET, Engine
+from alchemy_app.guides import guide_for
 from alchemy_env import Game, InputError
 from alchemy_env.errors import shown
 from alchemy_env.formats.files import FilePath
@@ -80,9 +81,13 @@ def _records(games: Any, cards: Any) -> Sequence[Record]:
 
 def judge_for(game: Game, judge: AgentSpec | None = None, budget: int = DEFAULT_BUDGET) -> Judge:
     kit = kit_for(game)
-    if (chances := kit.guide().chances(game)) is not None:
+    if (chances := guide_for(game).chances(game)) is not None:
         # The chances are the game's own, so the judge only has to choose moves.
-        mover = make_agent(judge, game) if judge is not None else _first_fit(game, "engine", "ppo", kit.guide.stand_in)
+        mover = (
+            make_agent(judge, game)
+            if judge is not None
+            else _first_fit(game, "engine", "ppo", guide_for(game).stand_in)
+        )
         if mover.reads_journal:
             raise InputError(f"{shown(mover.name)} cannot judge; give an engine, ppo or a run folder")
         mover = copy.copy(mover)
@@ -122,7 +127,7 @@ def graded(verdicts: Sequence[Verdict]) -> Iterator[dict[str, Any]]:
 
 
 def _review_game(record: Record, judge: Judge) -> Iterator[dict[str, Any]]:
-    game, guide, verdicts = record.game, kit_for(record.game).guide(), list(judge.verdicts(record))
+    game, guide, verdicts = record.game, guide_for(record.game), list(judge.verdicts(record))
     wordings: dict[Hashable, dict[int, str]] = {}  # a snapshot takes longer than a verdict on it
     for action, verdict, grade, env in zip(record.actions, verdicts, graded(verdicts), record.replay(), strict=False):
         seat, best, words = verdict.seat, verdict.best_action, wordings.setdefault(guide.wording_key(env), {})

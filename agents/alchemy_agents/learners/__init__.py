@@ -1,1 +1,1 @@
-"""Further learners, each the example of its hooks. They use only names that `alchemy_agents` exports."""
+"""The built-in learners. The training loop finds each by its name, as it finds a user's own."""

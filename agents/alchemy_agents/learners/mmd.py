@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
+from alchemy_agents.learners.ppo.learner import PPO
+from alchemy_agents.learners.ppo.loss import Minibatch
 from alchemy_agents.networks.contract import Output
-from alchemy_agents.ppo.learner import PPO
-from alchemy_agents.ppo.loss import Minibatch
 from alchemy_agents.training.learner import Context
 from alchemy_agents.training.transitions import Rollout
 from alchemy_env.errors import number, whole_number

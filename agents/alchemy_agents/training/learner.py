@@ -26,8 +26,8 @@ from alchemy_env import Game, InputError
 from alchemy_env.jit.fields import Array
 
 BUILT_IN_LEARNERS = {
-    "ppo": "alchemy_agents.ppo.learner:PPO",
-    "value": "alchemy_agents.value.learner:ValueLearner",
+    "ppo": "alchemy_agents.learners.ppo.learner:PPO",
+    "value": "alchemy_agents.learners.td:ValueLearner",
     "mmd": "alchemy_agents.learners.mmd:MirrorDescent",
     "alphazero": "alchemy_agents.learners.alphazero:AlphaZero",
 }

@@ -26,13 +26,13 @@ from alchemy_agents.core.storage import (
     write_text,
 )
 from alchemy_agents.core.user_code import AgentError, guarding
+from alchemy_agents.formats.configs import agent_of_format_1, with_engine_version
 from alchemy_agents.networks.history import WEIGHTS_FILE, kept_file, kept_weights, split_steps
 from alchemy_agents.networks.weights import save_weights
 from alchemy_agents.registry import lasting_name
 from alchemy_agents.training.config import Config
 from alchemy_agents.training.curves import METRICS_FILE, plot_learning_curve
 from alchemy_agents.training.trainer import CHECKPOINT_FORMAT, Trainer
-from alchemy_agents.training.upgrade import agent_of_format_1, with_engine_version
 from alchemy_env import InputError
 from alchemy_env.formats.files import as_toml
 

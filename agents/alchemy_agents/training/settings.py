@@ -10,11 +10,11 @@ import numpy as np
 
 from alchemy_agents.core.classes import is_importable, name_of
 from alchemy_agents.evaluation.matches import resolve_games
+from alchemy_agents.formats.configs import upgrade
 from alchemy_agents.registry import make_agent
 from alchemy_agents.training.config import Config, as_choice, flatten
 from alchemy_agents.training.presets import laid_over, preset_settings
 from alchemy_agents.training.shares import cores_that_pay
-from alchemy_agents.training.upgrade import upgrade
 from alchemy_env import GAMES, InputError
 from alchemy_env.catalog import game_class, game_id
 from alchemy_env.errors import shown

@@ -3,9 +3,8 @@ import pytest
 
 from alchemy_agents import evaluate, read_records
 from alchemy_agents.analysis.frames import decisions_frame
-from alchemy_agents.analysis.trades import plot_trades, trade_summary, trades_frame
+from alchemy_agents.analysis.trades import own_trades, plot_trades, trade_summary, trades_frame
 from alchemy_agents.games.opus.distance import Distances
-from alchemy_agents.games.opus.offers import own_trades
 from alchemy_agents.studies.negotiation import benchmark_game, negotiation, never_trading
 from alchemy_env import InputError, make_game
 from support import TESTS, alchemy, cards_in

@@ -7,7 +7,7 @@ import pytest
 
 from alchemy_agents import evaluate, make_agent, read_records, run_search, train
 from alchemy_agents.evaluation.review import calibration, review
-from alchemy_agents.games.duel.insight import INSIGHT
+from alchemy_agents.games.duel.engine.insight import INSIGHT
 from alchemy_agents.search.insight import InsightAgent
 from alchemy_agents.search.proofs import Prover
 from alchemy_agents.search.replies import ReplySearch

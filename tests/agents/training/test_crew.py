@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from alchemy_agents import AgentError, train
-from alchemy_agents.ppo.experience import Experience
+from alchemy_agents.learners.ppo.experience import Experience
 from alchemy_agents.studies.sweep_plan import plan
 from alchemy_agents.training.crew import Crew, Line
 from alchemy_agents.training.settings import load_config

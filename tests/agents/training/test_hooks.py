@@ -25,9 +25,9 @@ from alchemy_agents import (
     save_agent,
     train,
 )
+from alchemy_agents.learners.ppo.experience import Experience
 from alchemy_agents.networks.agent import LiveJudge
 from alchemy_agents.networks.weights import read_weights
-from alchemy_agents.ppo.experience import Experience
 from alchemy_env import Batch, InputError
 from support import OWN_RUN, advance, played_by, restored, small_env, small_game, trainer_for
 

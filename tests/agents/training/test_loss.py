@@ -8,8 +8,8 @@ from stable_baselines3.common.logger import Logger
 
 from alchemy_agents import Rollout
 from alchemy_agents.interop.model_zip import model_for
-from alchemy_agents.ppo.experience import Experience
-from alchemy_agents.ppo.loss import ppo_loss
+from alchemy_agents.learners.ppo.experience import Experience
+from alchemy_agents.learners.ppo.loss import ppo_loss
 from alchemy_agents.training.learner_games import Endings
 from alchemy_agents.training.transitions import Moments
 from alchemy_env import InputError

@@ -9,12 +9,12 @@ import pytest
 import torch
 
 from alchemy_agents import evaluate, make_agent, train
-from alchemy_agents.games.opus.learning import inputs
-from alchemy_agents.games.opus.learning.features import Features
-from alchemy_agents.games.opus.learning.holding import NOTHING, ranked_cards
-from alchemy_agents.games.opus.learning.network import CardsNetwork
-from alchemy_agents.games.opus.learning.plans import progress
-from alchemy_agents.ppo.habits import Habits
+from alchemy_agents.games.opus.assisted import inputs
+from alchemy_agents.games.opus.assisted.features import Features
+from alchemy_agents.games.opus.assisted.holding import NOTHING, ranked_cards
+from alchemy_agents.games.opus.assisted.network import CardsNetwork
+from alchemy_agents.games.opus.assisted.plans import progress
+from alchemy_agents.learners.ppo.habits import Habits
 from alchemy_agents.studies.generalize import generalize
 from alchemy_agents.training.config import Exploration
 from alchemy_agents.training.learner_games import Endings

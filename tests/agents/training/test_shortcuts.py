@@ -8,12 +8,12 @@ import torch
 
 from alchemy_agents import make_agent
 from alchemy_agents.analysis.sampling import play_games
-from alchemy_agents.core.kit import kit_for
 from alchemy_agents.evaluation.review import review
-from alchemy_agents.games.duel.networks import CardEncoder
+from alchemy_agents.games.duel.policy import CardEncoder
+from alchemy_agents.learners.ppo.entropy import log_prob_and_entropy
 from alchemy_agents.networks.contract import Output
 from alchemy_agents.networks.odds import UNCLEAR, clear_choice, masked_softmax, sample_actions
-from alchemy_agents.ppo.entropy import log_prob_and_entropy
+from alchemy_app.guides import guide_for
 from alchemy_env import InputError, duel_v0, opus_v0, sample_legal
 
 
@@ -68,7 +68,7 @@ def test_hooks_see_a_single_decision():
 
 def test_a_review_words_each_move_as_its_own_position_does():
     record = play_games("opus", ["greedy", "lopsided", "random"], 3, cards="market", max_rounds=12)[0]
-    guide, moves = kit_for(record.game).guide(), zip(record.actions, record.replay(), strict=False)
+    guide, moves = guide_for(record.game), zip(record.actions, record.replay(), strict=False)
     said = [guide.report(record.game, env.snapshot(), each, env.seat(env.agent_selection)) for each, env in moves]
     assert review(record, "greedy")["move"].tolist() == said
 

@@ -13,7 +13,7 @@ from sb3_contrib import MaskablePPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from alchemy_agents import AlchemyVecEnv, evaluate, make_agent, train
-from alchemy_agents.ppo.experience import Experience
+from alchemy_agents.learners.ppo.experience import Experience
 from alchemy_agents.training.advantages import seat_advantages
 from alchemy_agents.training.settings import load_config
 from alchemy_env import InputError, duel_v0

@@ -6,11 +6,11 @@ import torch
 
 from alchemy_agents import Rollouts, evaluate, make_agent, train
 from alchemy_agents.analysis.opus import card_worths
-from alchemy_agents.games.opus.counts import CountsNetwork
-from alchemy_agents.games.opus.value import holdings, practice
-from alchemy_agents.games.opus.value.coach import OpusCoach, answers_in
-from alchemy_agents.games.opus.value.keeping import Keeping
-from alchemy_agents.games.opus.value.network import ValueNetwork
+from alchemy_agents.games.opus.engine import holdings, practice
+from alchemy_agents.games.opus.engine.coach import OpusCoach, answers_in
+from alchemy_agents.games.opus.engine.keeping import Keeping
+from alchemy_agents.games.opus.engine.network import ValueNetwork
+from alchemy_agents.games.opus.policy.counts import CountsNetwork
 from alchemy_agents.networks.value import Played
 from alchemy_env import InputError, opus_v0, sample_legal
 from alchemy_env.opus import state as s

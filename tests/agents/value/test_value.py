@@ -4,10 +4,10 @@ import torch
 
 from alchemy_agents import evaluate, make_agent, train
 from alchemy_agents.core.agent import Request
+from alchemy_agents.games.duel.engine.insight import INSIGHT
+from alchemy_agents.games.duel.engine.learning import DuelCoach, ValueNetwork
 from alchemy_agents.games.duel.inputs import INPUTS
-from alchemy_agents.games.duel.insight import INSIGHT
-from alchemy_agents.games.duel.networks import CardEncoder, CardNetwork
-from alchemy_agents.games.duel.value import DuelCoach, ValueNetwork
+from alchemy_agents.games.duel.policy import CardEncoder, CardNetwork
 from alchemy_agents.networks.actor import Actor
 from alchemy_agents.networks.blueprint import Blueprint
 from alchemy_agents.networks.rows import on_listed

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from alchemy_agents.analysis.duel import balance_tables
 from alchemy_agents.core.kit import Kit
-from alchemy_agents.games.duel.analysis import balance_tables
 from alchemy_agents.games.duel.behaviours import behaviours
 from alchemy_agents.games.duel.columns import columns
-from alchemy_agents.games.duel.engines import SHIPPED, make_engine
-from alchemy_agents.games.duel.greedy import KNOWLEDGE
-from alchemy_agents.games.duel.guide import DuelGuide
+from alchemy_agents.games.duel.engine.shipped import SHIPPED, make_engine
+from alchemy_agents.games.duel.scripted import KNOWLEDGE
 from alchemy_agents.games.duel.slots import slot_map
 from alchemy_agents.games.duel.tasks import TASKS
 from alchemy_env.duel.game import Duel
@@ -34,11 +33,10 @@ def policies(game: Duel) -> dict[str, Path]:
 
 KIT = Kit(
     KNOWLEDGE,
-    DuelGuide,
     agents={"engine": make_engine},
     networks={
-        "cards": "alchemy_agents.games.duel.networks:CardNetwork",
-        "value": "alchemy_agents.games.duel.value:ValueNetwork",
+        "cards": "alchemy_agents.games.duel.policy:CardNetwork",
+        "value": "alchemy_agents.games.duel.engine.learning:ValueNetwork",
     },
     presets=PRESETS,
     defaults=defaults,

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from alchemy_agents.core.agent import Agent
-from alchemy_agents.games.opus.value.player import ValuePlayer
+from alchemy_agents.games.opus.engine.player import ValuePlayer
 from alchemy_env import InputError
 from alchemy_env.errors import unknown
 from alchemy_env.opus.game import Opus

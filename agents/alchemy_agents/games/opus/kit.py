@@ -3,15 +3,14 @@
 from pathlib import Path
 
 from alchemy_agents.core.kit import Kit
+from alchemy_agents.games.opus.assisted.plans import progress
 from alchemy_agents.games.opus.behaviours import behaviours
 from alchemy_agents.games.opus.columns import columns
 from alchemy_agents.games.opus.engines import make_engine
-from alchemy_agents.games.opus.greedy import KNOWLEDGE, goal_ladder
-from alchemy_agents.games.opus.guide import OpusGuide
-from alchemy_agents.games.opus.hoarders import make_hoarder
-from alchemy_agents.games.opus.learning.plans import progress
 from alchemy_agents.games.opus.lookahead import TREE_SEARCHES, guided_search
-from alchemy_agents.games.opus.passive import make_passive
+from alchemy_agents.games.opus.scripted.greedy import KNOWLEDGE, goal_ladder
+from alchemy_agents.games.opus.scripted.hoarder import make_hoarder
+from alchemy_agents.games.opus.scripted.passive import make_passive
 from alchemy_agents.games.opus.tasks import TASKS
 from alchemy_env.opus.cards import load_cards
 from alchemy_env.opus.game import Opus
@@ -27,12 +26,11 @@ def _policies(game: Opus) -> dict[str, Path]:
 
 KIT = Kit(
     KNOWLEDGE,
-    OpusGuide,
     agents={"engine": make_engine, "hoarder": make_hoarder, "passive": make_passive},
     networks={
-        "cards": "alchemy_agents.games.opus.learning.network:CardsNetwork",
-        "counts": "alchemy_agents.games.opus.counts:CountsNetwork",
-        "value": "alchemy_agents.games.opus.value.network:ValueNetwork",
+        "cards": "alchemy_agents.games.opus.assisted.network:CardsNetwork",
+        "counts": "alchemy_agents.games.opus.policy.counts:CountsNetwork",
+        "value": "alchemy_agents.games.opus.engine.network:ValueNetwork",
     },
     presets=Path(__file__).with_name("presets"),
     policies=_policies,

@@ -49,7 +49,7 @@ def solo_progress(records: list[Record]) -> dict[str, Sequence[Any]]:
 
 
 def _substances_made(shares: Mapping[str, float], title: str) -> Any:
-    from alchemy_agents.games.opus.pictures import plot_substances  # Matplotlib is slow to import
+    from alchemy_agents.analysis.recipe_graph import plot_substances  # Matplotlib is slow to import
 
     return plot_substances(Opus(), shares, title)
 

@@ -1,0 +1,1 @@
+"""What earlier releases stored, upgraded from data to data. Nothing else knows an older format."""

@@ -1,0 +1,1 @@
+"""Duel's engine: a value network under minimax, and how it learns."""

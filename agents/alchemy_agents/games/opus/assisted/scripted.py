@@ -1,0 +1,66 @@
+"""The play that is written into the per-card network, and not learnt.
+
+It is a way round a blocked card, refusals, a bonus for accepting, and a limit on blocking. `holding.py` has the habits.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from alchemy_agents.games.opus.assisted import inputs as i
+from alchemy_agents.games.opus.assisted.places import Places, size_at
+from alchemy_agents.games.opus.assisted.plans import SCARCE_COPIES, Shelf, find_page
+from alchemy_env.jit.compiled import inlined, jitable
+from alchemy_env.jit.fields import Array
+from alchemy_env.opus import state as s
+from alchemy_env.opus.state import Setup
+
+_SHARE_USED = 2  # in the clock
+_PACE = 0.6  # what a production usually takes, in draws of half a deck
+_SUSPICION, _SUSPICION_A_STEP = 1.0, 0.3
+# Blocked rivals keep their substances on their tables. With more rivals than this, too few are left for the blocker.
+_MOST_BLOCKED_RIVALS = 4
+
+
+@inlined
+def may_block(rival_share: Any) -> Any:
+    """From the input `RIVAL_SHARE`, as a number or a tensor."""
+    return rival_share >= i.ONE // _MOST_BLOCKED_RIVALS
+
+
+@inlined
+def refuses(gain: int, given: int, asked: int) -> bool:
+    """Training sees few bundles. So one that lengthens my plan, or takes more than it brings in vain, is refused."""
+    return gain < 0 or (gain == 0 and asked > given)
+
+
+@inlined
+def accepting_bonus(offer_gain: Any) -> Any:
+    """Added to the logit of accepting. The input is unscaled, so one step saved outweighs all that is learnt."""
+    return offer_gain
+
+
+@jitable
+def way_round(blanks: Array, setup: Setup, shelf: Shelf, pages: Array, shortest: int, seen: Array, at: Places) -> int:
+    """The page to follow: that of the shortest plan, or of a way round a card that seems to be blocked.
+
+    An observation holds no history, so there are two signs: no copy has been discarded although the draw pile runs low,
+    and the table is behind the usual pace. The longer the way round, the stronger they must be.
+    """
+    page, pile, discarded = pages[shortest], size_at(seen, at.draw_pile_size), 0
+    for card in range(setup.kinds):
+        discarded += seen[at.discard_pile + card]
+    for card in range(setup.substances):
+        shelf.trial[card] = 0
+    made = pages[find_page(blanks, setup, shelf, pages, shelf.trial, s.NO_CARD)].distance - page.distance
+    rounds = seen[at.clock + _SHARE_USED] / 100 * setup.max_turns / setup.players
+    overdue = max(0.0, 2 * rounds / setup.deck_size - _PACE * made - 1)
+    for card in range(setup.substances, setup.kinds):
+        awaited = page.first_depth[card] == 0 and page.uses[card] > 0 and not page.is_vital[card]
+        if awaited and setup.copies[card] <= SCARCE_COPIES and seen[at.hand + card] + seen[at.discard_pile + card] == 0:
+            suspicion = overdue + setup.copies[card] * np.log((1 + pile + discarded) / (1 + pile))
+            other = find_page(blanks, setup, shelf, pages, page.table, card)
+            longer = pages[other].distance - page.distance
+            if pages[other].uses[card] == 0 and suspicion > _SUSPICION + _SUSPICION_A_STEP * longer:
+                return other
+    return shortest

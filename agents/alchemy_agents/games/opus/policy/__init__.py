@@ -1,0 +1,1 @@
+"""Model-free policies for Opus. They reach no planner, distance or recipe."""

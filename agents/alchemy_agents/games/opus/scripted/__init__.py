@@ -1,0 +1,1 @@
+"""Opus's scripted players."""

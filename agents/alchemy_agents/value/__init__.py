@@ -1,1 +1,0 @@
-"""The value learner: temporal differences on the positions that moves lead to."""

@@ -1,0 +1,1 @@
+"""Playing, watching and reviewing games, in a browser and in the terminal."""
