@@ -94,7 +94,9 @@ def _named(name: str, game: Game, seed: int) -> Agent:
     if match and match[1].lower() in ("random", "mcts", *styles, *makers):
         _refuse_namesake(name)
     if match and match[1].lower() in makers:
-        return makers[match[1].lower()](name, game, seed)
+        agent = makers[match[1].lower()](name, game, seed)
+        agent.is_built_in = "+" not in name
+        return agent
     if family == "random":
         return RandomAgent(family + _VERSION, game, seed)
     if family in styles:
@@ -124,7 +126,9 @@ def _search(name: re.Match[str], game: Game, seed: int) -> Agent:
         raise InputError(f"{game.name}'s tree search is {known}; any other needs a guide, as in mcts{version}:128+ppo")
     label = f"mcts{version}:{simulations}"
     if network is None:
-        return trees[version](label, game, seed, simulations, HeuristicJudge(game))
+        agent = trees[version](label, game, seed, simulations, HeuristicJudge(game))
+        agent.is_built_in = True
+        return agent
     return trees[version](f"{label}+{network.name}", game, seed, simulations, network.judge, network)
 
 
@@ -145,7 +149,9 @@ def _trained(source: FilePath, game: Game, seed: int, network: Any = None) -> Ag
     if isinstance(source, str) and _POLICY.fullmatch(source):
         name, path = shipped_policy(source, game)
         _refuse_namesake(source)
-        return load_agent(path, name, game, seed)
+        agent = load_agent(path, name, game, seed)
+        agent.is_built_in = True
+        return agent
     return load_agent(source, str(source), game, seed, network)
 
 

@@ -63,6 +63,8 @@ class Agent(ABC):
     assessed_by = "These are its own estimates."  # what a person is told about `assess`
     judge: Any = None  # how search judges its leaves with this agent's network, if it can
     trained_for: Mapping[str, Any] = {}  # what its weights record, such as "track" and "steps"
+    wrapped: Sequence["Agent"] = ()  # the agents that it plays through, whose provenance it inherits
+    is_built_in = False  # the user did not make it, so training against it costs nothing
     reads_journal = False  # it is given each game's journal
     talks = False  # it replies in text, and may forfeit
 
@@ -123,6 +125,10 @@ class Agent(ABC):
         """Settings that bear on its play, and that its name does not show. A study keeps apart agents that differ."""
         return {}
 
+    def positions_searched(self, request: Request) -> int:
+        """How many positions it looks ahead at to answer `request`. A run that it teaches pays for them."""
+        return sum(inner.positions_searched(request) for inner in self.wrapped)
+
     def draw_seeds(self, count: int) -> Array:
         """Seeds for compiled code, from the agent's own generator."""
         return self.rng.integers(2**SEED_BITS, size=count)
@@ -137,6 +143,7 @@ class PolicyAgent(Agent):
     def __init__(self, name: str, game: Game, seed: int, policy: Policy) -> None:
         super().__init__(name, game, seed)
         self.policy = policy
+        self.trained_for = getattr(policy, "trained_for", {})
 
     def choose(self, request: Request) -> Array:
         actions = self.policy(request.decisions())

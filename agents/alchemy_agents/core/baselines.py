@@ -4,6 +4,7 @@ import numpy as np
 
 from alchemy_agents.core.advisor import Advisor
 from alchemy_agents.core.agent import Agent, Assessment, Request
+from alchemy_agents.core.provenance import SCRIPTED, UNTRAINED
 from alchemy_env import AlchemyEnv, Game, sample_legal
 from alchemy_env.jit.fields import Array
 
@@ -12,6 +13,8 @@ _SAMPLES = 100
 
 class RandomAgent(Agent):
     assessed_by = "It takes any legal move."
+    trained_for = UNTRAINED
+    is_built_in = True
 
     def choose(self, request: Request) -> Array:
         actions: Array = sample_legal(request.positions.legal[request.rows], self.rng)
@@ -26,6 +29,8 @@ class ScriptedAgent(Agent):
     """One of a game's rule-of-thumb players."""
 
     assessed_by = "Both come from its rules of thumb."
+    trained_for = SCRIPTED
+    is_built_in = True
 
     def __init__(self, name: str, game: Game, seed: int, style: str | int) -> None:
         super().__init__(name, game, seed)

@@ -56,10 +56,10 @@ def weights_checksum(agent: Agent) -> str | None:
     """Of the network that it plays with, if it has one of this project's."""
     if (tensors := agent.weights()) is None:
         return None
-    return hashlib.sha256(b"".join(map(_as_bytes, tensors.values()))).hexdigest()[:16]
+    return hashlib.sha256(b"".join(map(as_bytes, tensors.values()))).hexdigest()[:16]
 
 
-def _as_bytes(tensor: Any) -> bytes:
+def as_bytes(tensor: Any) -> bytes:
     if isinstance(tensor, np.ndarray):
         return tensor.tobytes()
     return bytes(tensor.detach().cpu().contiguous().reshape(-1).view(sys.modules["torch"].uint8).numpy())

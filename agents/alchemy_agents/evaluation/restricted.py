@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from alchemy_agents.core.agent import Agent, Request
+from alchemy_agents.core.provenance import SCRIPTED
 from alchemy_agents.evaluation.behaviours import Behaviour, Moves, behaviour
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_env import AlchemyEnv, Batch, Game, IllegalActionError, sample_legal
@@ -29,6 +30,7 @@ class AgentWrapper(Agent):
     def __init__(self, agent: Agent, name: str) -> None:
         super().__init__(name, agent.game, int(agent.draw_seeds(1)[0]))
         self.agent, self.talks, self.reads_journal = agent, agent.talks, agent.reads_journal
+        self.wrapped = [agent]
 
     def choose(self, request: Request) -> Array:
         return integers("actions", self.agent.choose(request), len(request.rows), IllegalActionError)
@@ -41,6 +43,8 @@ class AgentWrapper(Agent):
 
 
 class RestrictedAgent(AgentWrapper):
+    trained_for = SCRIPTED  # a restriction is a rule that someone wrote
+
     def __init__(self, agent: Agent, moves: Behaviour, is_forced: bool) -> None:
         super().__init__(agent, f"{agent.name} {'always with' if is_forced else 'without'} {moves.name}")
         self.moves, self.is_forced = moves, is_forced

@@ -1,0 +1,122 @@
+"""What an agent cost, what help it had and whom it met, through everything that it was made from."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from alchemy_agents.core.agent import Agent
+from alchemy_agents.core.identity import as_bytes
+
+TRACKS = PLAIN, ASSISTED = "plain", "assisted"
+# The `trained_for` of agents that learnt nothing.
+UNTRAINED = {"track": PLAIN, "positions": 0, "uses_simulator": False, "saw_hidden": False}
+SCRIPTED = UNTRAINED | {"track": ASSISTED}
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """None means unknown. `a | b` is the provenance of something that is made from both."""
+
+    assisted: bool | None = False
+    uses_simulator: bool | None = False
+    saw_hidden: bool | None = False  # its training read what its seat cannot see
+    # Positions by the weights that they went into, so that an ancestor counts once however often it is inherited.
+    costs: Mapping[str, int] | None = field(default_factory=dict)
+    met: frozenset[str] = frozenset()  # the agents that it is, descends from or trained against, by `fingerprint`
+
+    @classmethod
+    def read(cls, record: Mapping[str, Any], owner: str = "") -> "Provenance":
+        """From the `trained_for` of weights whose fingerprint is `owner`. Without "met", opponents go by name."""
+        costs = None if record.get("positions") is None else dict(record.get("inherited", {}))
+        if costs is not None and (own := record["positions"] - sum(costs.values())) > 0:
+            costs[owner] = own
+        return cls(
+            None if record.get("track") is None else record["track"] != PLAIN,
+            record.get("uses_simulator"),
+            record.get("saw_hidden"),
+            costs,
+            frozenset(record.get("met", record.get("opponents", ()))),
+        )
+
+    def record(self, positions: int | None = 0) -> dict[str, Any]:
+        """What to store in `trained_for`, for weights that took so many `positions` of their own."""
+        return {
+            "track": self.track,
+            "uses_simulator": self.uses_simulator,
+            "saw_hidden": self.saw_hidden,
+            "positions": None if self.positions is None or positions is None else self.positions + positions,
+            "inherited": dict(self.costs or {}),
+            "met": sorted(self.met),
+        }
+
+    @property
+    def track(self) -> str:
+        """Only what is known to have had no help is plain."""
+        return PLAIN if self.assisted is False else ASSISTED
+
+    @property
+    def positions(self) -> int | None:
+        return None if self.costs is None else sum(self.costs.values())
+
+    def __or__(self, other: "Provenance") -> "Provenance":
+        return Provenance(
+            _either(self.assisted, other.assisted),
+            _either(self.uses_simulator, other.uses_simulator),
+            _either(self.saw_hidden, other.saw_hidden),
+            None if self.costs is None or other.costs is None else {**self.costs, **other.costs},
+            self.met | other.met,
+        )
+
+
+def _either(first: bool | None, second: bool | None) -> bool | None:
+    if first or second:
+        return True
+    return None if first is None or second is None else False
+
+
+def provenance_of(agent: Agent) -> Provenance:
+    """A wrapper has that of the agents inside it, and whatever help its own `trained_for` adds."""
+    own = agent.trained_for
+    if agent.wrapped:
+        found = Provenance(own.get("track") == ASSISTED, bool(own.get("uses_simulator")))
+        for inner in agent.wrapped:
+            found |= provenance_of(inner)
+        return found
+    owner = fingerprint(agent)
+    return Provenance.read(own, owner) | Provenance(met=frozenset([owner]))
+
+
+def inherited_from(sources: Iterable[Agent] = (), opponents: Iterable[Agent] = ()) -> Provenance:
+    """What a run owes to `sources`, which are its starting weights and its teachers, and to its opponents."""
+    found = Provenance()
+    for source in sources:
+        found |= provenance_of(source)
+    for opponent in opponents:
+        for agent in innermost(opponent):
+            found |= _owed_to_opponent(agent)
+    return found
+
+
+def _owed_to_opponent(agent: Agent) -> Provenance:
+    """Built-in opponents are free to all. One that the user trained is part of the user's method."""
+    met = Provenance(met=frozenset([fingerprint(agent)]))
+    if agent.is_built_in:
+        return met
+    if not agent.trained_for:  # a script is no help as an opponent, but code may hide a network of any cost
+        return replace(met, costs=None)
+    return provenance_of(agent)
+
+
+def innermost(agent: Agent) -> list[Agent]:
+    """The agents that are left when every wrapper is taken off."""
+    return [each for inner in agent.wrapped for each in innermost(inner)] or [agent]
+
+
+def fingerprint(agent: Agent) -> str:
+    """The same for the same weights, whatever they are called. An agent without any goes by its name, less a depth."""
+    if (tensors := agent.weights()) is None:
+        family, _, setting = agent.name.partition(":")
+        return family if setting.isdecimal() else agent.name
+    digests = sorted(hashlib.sha256(as_bytes(tensor)).digest() for tensor in tensors.values())
+    return hashlib.sha256(b"".join(digests)).hexdigest()[:16]
