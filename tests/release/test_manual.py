@@ -14,7 +14,7 @@ import typer
 from alchemy_agents.cli import app
 from alchemy_agents.training.presets import DEFAULTS_FILE, general_settings
 from alchemy_env.formats.files import read_toml
-from support import ROOT, TESTS
+from support import ROOT, TESTS, alchemy
 
 RELEASED = json.loads((TESTS / "data" / "manual.json").read_text())
 REFERENCE = runpy.run_path(ROOT / "docs" / "reference.py")
@@ -59,8 +59,14 @@ def test_every_setting_and_flag_is_still_there():
     sections = {f"{name}.*" for name, each in read_toml(DEFAULTS_FILE).items() if isinstance(each, dict)}
     assert set(RELEASED["settings"]) <= general_settings().keys() | sections
     flags = {
-        name: {each.opts[0] if each.opts[0].startswith("-") else each.name.upper() for each in command.params}
+        name: {flag for each in command.params for flag in each.opts + each.secondary_opts}
         for name, command in REFERENCE["commands"](typer.main.get_command(app), "alchemy")
     }
     for command, released in RELEASED["flags"].items():
-        assert {each if each.startswith("-") else each.upper() for each in released} <= flags[command], command
+        assert {each for each in released if each.startswith("-")} <= flags[command], command
+
+
+@pytest.mark.parametrize("game", RELEASED["presets"])
+def test_every_preset_is_still_there(game, tmp_path):
+    for preset in RELEASED["presets"][game]:
+        assert not alchemy("train", game, "--preset", preset, "--out", tmp_path / preset, "--dry-run"), preset

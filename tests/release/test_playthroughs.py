@@ -5,14 +5,16 @@
 
 import hashlib
 import json
+import tempfile
 from pathlib import Path
 
 import pytest
 
-from alchemy_agents import make_agent
+from alchemy_agents import evaluate, make_agent, read_records
 from alchemy_env import AlchemyEnv, duel_v0, make_game
 
 FILE = Path(__file__).parents[1] / "data" / "playthroughs.json"
+MATCHES_FILE = FILE.with_name("matches.json")
 MARKET = {"cards": "market", "num_players": 4, "offers": "pairs"}
 CASES = {
     **{f"duel {seed}": ("duel_v0", {}, ["random-v0", "greedy-v0"], seed) for seed in range(12)},
@@ -44,6 +46,51 @@ CASES = {
         ["mcts-v1:16+ppo-v1", "mcts-v0:8", *["random-v0"] * 6],
         3,
     ),
+    "duel ppo-v2": ("duel_v0", {}, ["ppo-v2", "mcts-v0:16+ppo-v2"], 4),
+    "duel ppo-v1 guides": ("duel_v0", {}, ["mcts-v0:16+ppo-v1", "ppo-v1"], 5),
+    "opus passive": (
+        "opus_v0",
+        {"max_rounds": 60, "num_players": 3},
+        ["passive-v0", "hoarder-v0:boiling", "lopsided-v0"],
+        8,
+    ),
+    "opus counting search": ("opus_v0", {"max_rounds": 60}, ["mcts-v2:8", "mcts-v2:4+ppo-v1"], 9),
+    "market counting search": ("opus_v0", MARKET, ["mcts-v3:32+ppo-v1", "mcts-v2:8", "engine-v0", "hoarder-v0"], 4),
+    "market counting search after reshuffles": (
+        "opus_v0",
+        MARKET | {"num_players": 8, "max_offers": 0},
+        ["mcts-v3:16+ppo-v1", "mcts-v2:8", "passive-v0", *["random-v0"] * 5],
+        3,
+    ),
+    "market engine bundles": ("opus_v0", MARKET | {"offers": "bundles"}, ["engine-v0", "ppo-v1"] * 2, 5),
+}
+# A match asks an agent about many games at once, which is other code than `act`.
+SHORT = {"max_rounds": 60}
+MATCHES = {
+    "duel scripted": ("duel_v0", {}, ["random-v0", "greedy-v0"], 8),
+    "duel ppo-v0 and v1": ("duel_v0", {}, ["ppo-v0", "ppo-v1"], 8),
+    "duel ppo-v2": ("duel_v0", {}, ["ppo-v2", "mcts-v0:20"], 8),
+    "duel guided search": ("duel_v0", {}, ["mcts-v0:6+ppo-v2", "mcts-v0:6+ppo-v0"], 2),
+    "duel engines": ("duel_v0", {}, ["engine-v0:200", "engine-v1:200"], 4),
+    "duel engines balanced": ("duel_v0", {"cards": "balanced"}, ["engine-v0:1", "engine-v1:100"], 4),
+    "opus scripted": (
+        "opus_v0",
+        SHORT | {"num_players": 6},
+        ["greedy-v0", "hoarder-v0", "hoarder-v0:boiling", "lopsided-v0", "passive-v0", "random-v0"],
+        6,
+    ),
+    "opus policies": ("opus_v0", SHORT, ["ppo-v0", "ppo-v1"], 4),
+    "opus engine": ("opus_v0", SHORT, ["engine-v0", "greedy-v0"], 4),
+    "opus searches": ("opus_v0", {"max_rounds": 40}, ["mcts-v0:6", "mcts-v2:6"], 4),
+    "opus guided searches": ("opus_v0", {"max_rounds": 10}, ["mcts-v0:4+ppo-v0", "mcts-v2:4+ppo-v1"], 2),
+    "market": ("opus_v0", MARKET, ["ppo-v1", "engine-v0", "lopsided-v0", "greedy-v0"], 8),
+    "market bundles": (
+        "opus_v0",
+        MARKET | {"offers": "bundles"},
+        ["ppo-v1", "engine-v0", "hoarder-v0", "random-v0"],
+        4,
+    ),
+    "market searches": ("opus_v0", MARKET, ["mcts-v1:16+ppo-v1", "mcts-v3:16+ppo-v1", "mcts-v0:6", "mcts-v2:6"], 4),
 }
 
 
@@ -68,6 +115,25 @@ def test_playthrough_is_unchanged(case):
     assert playthrough(case) == json.loads(FILE.read_text())[case]
 
 
+def match(case, folder):
+    name, options, agents, games = MATCHES[case]
+    record = Path(folder, "games.jsonl")
+    evaluate(name, agents, games, seed=1, record=record, **options)
+    played = [each.actions for each in read_records(record)]
+    return [f"{len(actions)} {hashlib.sha256(str(list(actions)).encode()).hexdigest()[:12]}" for actions in played]
+
+
+@pytest.mark.parametrize("case", MATCHES)
+def test_match_is_unchanged(case, tmp_path):
+    assert match(case, tmp_path) == json.loads(MATCHES_FILE.read_text())[case]
+
+
+def add_missing(file, cases, play):
+    recorded = json.loads(file.read_text()) if file.exists() else {}
+    file.write_text(json.dumps({case: recorded.get(case) or play(case) for case in cases}, indent=1) + "\n")
+
+
 if __name__ == "__main__":
-    recorded = json.loads(FILE.read_text()) if FILE.exists() else {}
-    FILE.write_text(json.dumps({case: recorded.get(case) or playthrough(case) for case in CASES}, indent=1) + "\n")
+    add_missing(FILE, CASES, playthrough)
+    with tempfile.TemporaryDirectory() as scratch:
+        add_missing(MATCHES_FILE, MATCHES, lambda case: match(case, Path(scratch, case)))
