@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,24 +14,21 @@ from alchemy_agents.core.agent import Agent, Policy, PolicyAgent, game_of
 from alchemy_agents.core.baselines import RandomAgent, ScriptedAgent
 from alchemy_agents.core.entrant import Entrant
 from alchemy_agents.core.kit import kit_for
+from alchemy_agents.core.names import SAMPLING, AgentName, split_sampling
 from alchemy_agents.core.user_code import IMPORT_PATH, import_named
 from alchemy_agents.networks.history import WEIGHTS_FILE, split_steps
 from alchemy_agents.search.leaves import HeuristicJudge
 from alchemy_agents.search.puct import MAX_SIMULATIONS, SearchAgent
 from alchemy_env import AlchemyEnv, Batch, Game, InputError
-from alchemy_env.errors import shown, unknown, whole_number
+from alchemy_env.errors import shown, unknown
 from alchemy_env.formats.files import FilePath, user_path
 from alchemy_env.jit.rng import checked_seed
 
 AgentSpec: TypeAlias = FilePath | Policy | Agent | Entrant
+Maker: TypeAlias = Callable[[str, Game, int], Agent]  # from the whole name as typed, the game and a seed
 
 DEFAULT_SIMULATIONS = 400
-# The baselines are at version 0. One that plays differently gets the next number, beside the old.
-_VERSION = "-v0"
-_SEARCH = re.compile(r"mcts(-v\d+)?(?::([^+]*))?(?:\+(.+))?", re.IGNORECASE)
-_FAMILY = re.compile(r"([a-z]+)(?:-v\d+)?(?:[:+].*)?", re.IGNORECASE)
-_POLICY = re.compile(r"ppo(?:-v\d+)?", re.IGNORECASE)
-_makers: dict[str, Callable[[str, Game, int], Agent]] = {}
+_registered: dict[str, Maker] = {}
 _provided: ContextVar[Mapping[str, bytes]] = ContextVar("provided")
 
 
@@ -67,9 +63,9 @@ def make_agent(agent: AgentSpec, env: AlchemyEnv | Batch | Game, seed: int | Non
     return _named(agent.strip(), game, seed)
 
 
-def register_agent(family: str, maker: Callable[[str, Game, int], Agent]) -> None:
+def register_agent(family: str, maker: Maker) -> None:
     """Let `maker` make the agents whose names start with the word `family`, in every game."""
-    _makers[family] = maker
+    _registered[family] = maker
 
 
 @contextmanager
@@ -82,54 +78,60 @@ def providing(agents: Mapping[str, bytes]) -> Iterator[None]:
         _provided.reset(token)
 
 
-def _refuse_namesake(name: str) -> None:
-    if os.path.isfile(os.path.join(name, WEIGHTS_FILE)):
-        raise InputError(f"{name} is both a built-in agent and a run folder here; write ./{name}, or rename the folder")
-
-
-def _named(name: str, game: Game, seed: int) -> Agent:
+def _families(game: Game) -> dict[str, Maker]:
+    """The one table of names. A kit's own family takes the place of a shared one."""
     kit = kit_for(game)
-    family, styles, makers = name.lower().removesuffix(_VERSION), kit.knowledge.styles, {**_makers, **kit.agents}
-    match = _FAMILY.fullmatch(name)
-    if match and match[1].lower() in ("random", "mcts", *styles, *makers):
-        _refuse_namesake(name)
-    if match and match[1].lower() in makers:
-        agent = makers[match[1].lower()](name, game, seed)
-        agent.is_built_in = "+" not in name
+    shared = {**dict.fromkeys(["random", *kit.knowledge.styles], _baseline), "mcts": _search, "ppo": _policy}
+    return {**shared, **_registered, **kit.agents}
+
+
+def _named(text: str, game: Game, seed: int) -> Agent:
+    name, families = AgentName.parse(text), _families(game)
+    if is_built_in(text, game):
+        if os.path.isfile(os.path.join(text, WEIGHTS_FILE)):
+            raise InputError(f"{text} is both a built-in agent and a run folder; write ./{text}, or rename the folder")
+        agent = families[name.family](text, game, seed)
+        agent.is_built_in = name.source is None or name.family in _registered
         return agent
-    if family == "random":
-        return RandomAgent(family + _VERSION, game, seed)
-    if family in styles:
-        return ScriptedAgent(family + _VERSION, game, seed, family)
-    if match := _SEARCH.fullmatch(name):
-        return _search(match, game, seed)
-    if _POLICY.fullmatch(name) or _is_stored(name):
-        return _trained(name, game, seed)
-    if IMPORT_PATH.fullmatch(name):
-        return _imported(name, game, seed)
-    problem = unknown(f"{game.name} agent", name, dict.fromkeys(["random", *styles, "mcts", "ppo", *makers]))
+    if _is_stored(text):
+        return _trained(text, game, seed)
+    if IMPORT_PATH.fullmatch(text):
+        return _imported(text, game, seed)
+    problem = unknown(f"{game.name} agent", text, families)
     raise InputError(f"{problem} (a run folder that exists or module:callable works too)")
 
 
-def _search(name: re.Match[str], game: Game, seed: int) -> Agent:
-    version, budget, guide = name[1] and name[1].lower(), name[2], name[3]
-    budget = DEFAULT_SIMULATIONS if budget is None else int(budget) if budget.isdecimal() else budget
-    simulations = whole_number("the budget of mcts", budget, 1, MAX_SIMULATIONS)
-    kit, network = kit_for(game), None if guide is None else _trained(guide, game, seed)
-    if network is not None and network.judge is None:
-        raise InputError(f"{network.name} has memory or gives no priors, so it cannot guide mcts")
-    if network is not None and (own := kit.guided_search(version, simulations, network, seed)) is not None:
+def _baseline(text: str, game: Game, seed: int) -> Agent:
+    """They are at version 0. One that plays differently gets the next number, beside the old."""
+    name = AgentName.parse(text).versioned()
+    if name.family == "random":
+        return RandomAgent(str(name), game, seed)
+    return ScriptedAgent(str(name), game, seed, name.family)
+
+
+def _search(text: str, game: Game, seed: int) -> Agent:
+    kit, name = kit_for(game), AgentName.parse(text)
+    simulations = name.budget(DEFAULT_SIMULATIONS, MAX_SIMULATIONS)
+    guide = None if name.source is None else guide_for(name.source, game, seed)
+    version = None if name.version is None else f"-v{name.version}"
+    if guide is not None and (own := kit.guided_search(version, simulations, guide, seed)) is not None:
         return own
-    trees = kit.tree_searches or {_VERSION: SearchAgent}
+    trees = kit.tree_searches or {"-v0": SearchAgent}
     if (version := version or next(iter(trees))) not in trees:
         known = " and ".join(f"mcts{each}" for each in trees)
         raise InputError(f"{game.name}'s tree search is {known}; any other needs a guide, as in mcts{version}:128+ppo")
     label = f"mcts{version}:{simulations}"
-    if network is None:
-        agent = trees[version](label, game, seed, simulations, HeuristicJudge(game))
-        agent.is_built_in = True
-        return agent
-    return trees[version](f"{label}+{network.name}", game, seed, simulations, network.judge, network)
+    if guide is None:
+        return trees[version](label, game, seed, simulations, HeuristicJudge(game))
+    return trees[version](f"{label}+{guide.name}", game, seed, simulations, guide.judge, guide)
+
+
+def guide_for(source: str, game: Game, seed: int) -> Agent:
+    """The network after the plus in the name of a search."""
+    guide = (_named if is_built_in(source, game) else _trained)(source, game, seed)
+    if guide.judge is None or guide.weights() is None or guide.wrapped:
+        raise InputError(f"{guide.name} has memory or gives no priors, so it cannot guide mcts")
+    return guide
 
 
 def shipped_policy(name: str, game: Game) -> tuple[str, Path]:
@@ -143,16 +145,26 @@ def shipped_policy(name: str, game: Game) -> tuple[str, Path]:
     return versioned, policies[versioned]
 
 
+def _policy(text: str, game: Game, seed: int) -> Agent:
+    typed, samples = split_sampling(text)
+    name, path = shipped_policy(typed, game)
+    return _loaded(path, name, game, seed, samples)
+
+
 def _trained(source: FilePath, game: Game, seed: int, network: Any = None) -> Agent:
+    path, samples = split_sampling(str(source))
+    return _loaded(path, path, game, seed, samples, network)
+
+
+def _loaded(path: FilePath, name: str, game: Game, seed: int, samples: bool | None, network: Any = None) -> Agent:
     from alchemy_agents.networks.weights import load_agent  # torch takes seconds to import
 
-    if isinstance(source, str) and _POLICY.fullmatch(source):
-        name, path = shipped_policy(source, game)
-        _refuse_namesake(source)
-        agent = load_agent(path, name, game, seed)
-        agent.is_built_in = True
-        return agent
-    return load_agent(source, str(source), game, seed, network)
+    agent: Any = load_agent(path, name, game, seed, network)
+    if samples is not None:
+        if not hasattr(agent, "samples"):
+            raise InputError(f"{name} plays from no policy, so {SAMPLING[samples]} means nothing for it")
+        agent.samples = samples
+    return agent  # type: ignore[no-any-return]
 
 
 def _imported(name: str, game: Game, seed: int) -> Agent:
@@ -164,20 +176,26 @@ def _imported(name: str, game: Game, seed: int) -> Agent:
     return PolicyAgent(name, game, seed, found)
 
 
-def lasting_name(name: str, game: Game) -> str:
-    """A name for the same agent that holds in any working folder, and when "ppo" or "engine" comes to mean another."""
-    head, plus, source = name.strip().partition("+")
-    if not (plus and _FAMILY.fullmatch(name.strip())):
-        head, plus, source = "", "", name.strip()
-    if _POLICY.fullmatch(source):
-        return head + plus + shipped_policy(source, game)[0]
-    kit = kit_for(game)
-    if (family := _FAMILY.fullmatch(name.strip())) and family[1].lower() in kit.agents:
-        versioned = make_agent(name, game).name.partition("+")[0]
-        return f"{versioned}+{os.path.abspath(user_path(source))}" if plus else versioned
-    is_built_in = not plus and source.lower() in ("random", "mcts", *kit.knowledge.styles, *_makers)
-    return head + plus + os.path.abspath(user_path(source)) if not is_built_in and _is_stored(source) else name
+def is_built_in(text: str, game: Game) -> bool:
+    """Whether it names a family of agents, and not a path or a user's function."""
+    name = AgentName.parse(split_sampling(text)[0])
+    maker = _families(game).get(name.family)
+    if maker in (_baseline, _policy):  # they take no setting, so "ppo:act" is a function in the user's ppo.py
+        return name.setting is None and name.source is None
+    return maker is not None
 
 
-def _is_stored(name: str) -> bool:
-    return bool(name) and os.path.exists(split_steps(name)[0])
+def lasting_name(text: str, game: Game) -> str:
+    """A name for the same agent that holds in any working folder, and when a bare name comes to mean another."""
+    if not is_built_in(text, game):
+        return os.path.abspath(user_path(text.strip())) if _is_stored(text.strip()) else text
+    name = AgentName.parse(text)
+    if name.family in _registered:  # another library's agents have no versions, and settings that their names omit
+        return text
+    versioned = AgentName.parse(make_agent(text, game).name)
+    return str(versioned._replace(source=name.source and lasting_name(name.source, game))) if versioned.family else text
+
+
+def _is_stored(text: str) -> bool:
+    path, _ = split_sampling(text)
+    return bool(path) and os.path.exists(split_steps(path)[0])

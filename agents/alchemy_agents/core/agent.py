@@ -62,6 +62,7 @@ class Agent(ABC):
 
     assessed_by = "These are its own estimates."  # what a person is told about `assess`
     judge: Any = None  # how search judges its leaves with this agent's network, if it can
+    actor: Any = None  # the network behind it, to train it further
     trained_for: Mapping[str, Any] = {}  # what its weights record, such as "track" and "steps"
     wrapped: Sequence["Agent"] = ()  # the agents that it plays through, whose provenance it inherits
     is_built_in = False  # the user did not make it, so training against it costs nothing

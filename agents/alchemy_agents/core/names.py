@@ -45,3 +45,21 @@ class AgentName(NamedTuple):
     def __str__(self) -> str:
         parts = {"-v": self.version, ":": self.setting, "+": self.source}
         return self.family + "".join(f"{mark}{part}" for mark, part in parts.items() if part is not None)
+
+
+def split_sampling(text: str) -> tuple[str, bool | None]:
+    """The name or path of a network, and whether its last part asks it to sample."""
+    for samples, suffix in SAMPLING.items():
+        if text.endswith(suffix):
+            return text.removesuffix(suffix), samples
+    return text, None
+
+
+def with_versions_of(text: str, earlier: str) -> str:
+    """The name `text`, with any version that it leaves open taken from what it meant `earlier`."""
+    now, then = AgentName.parse(text), AgentName.parse(earlier)
+    if now.family != then.family:
+        return text
+    version = then.version if now.version is None else now.version
+    pinned = now._replace(version=version, source=now.source and with_versions_of(now.source, then.source or ""))
+    return text if pinned == now else str(pinned)
