@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from alchemy_agents.analysis.frames import Records, as_records, replay_together
 from alchemy_agents.analysis.sampling import distinct, play_games
 from alchemy_agents.analysis.tables import shares
 from alchemy_agents.core.agent import Request
-from alchemy_agents.core.replays import Records, as_records, replay_together
 from alchemy_agents.evaluation.behaviours import Moves, behaviour
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.networks.history import kept_weights

@@ -1,109 +1,194 @@
 """Charts for the tables of this package."""
 
+import textwrap
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from alchemy_agents.analysis.recipe_graph import plot_recipe_graph
-from alchemy_agents.core.charts import new_chart
+from alchemy_agents.analysis.recipe_graph import draw_recipes
+from alchemy_env.opus.game import Opus
+from alchemy_env.render import words
 from alchemy_env.render.canvas import drawable
-from alchemy_env.render.words import title
 
-__all__ = [
-    "finding",
-    "new_chart",
-    "plot_changes",
-    "plot_intervals",
-    "plot_matchups",
-    "plot_recipe_graph",
-    "plot_through_training",
-]
+Tables: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]  # one table, or one for each agent
 
 _MARKERS = "os^Dv"
+_CARD_COLUMNS = ("card", "character", "substance")  # their entries are names of cards, which are shown capitalised
+_TITLE_LETTERS_AN_INCH, _TITLE_LINE_INCHES = 11.5, 0.2
+_PANELS_A_ROW = 4
+
+
+def new_chart(width: float = 7, height: float = 3.5, columns: int = 1) -> tuple[Figure, Any]:
+    """A figure and its axes, in inches."""
+    figure = Figure(figsize=(width, height), dpi=200, layout="constrained")
+    return figure, figure.subplots(1, columns)
+
+
+def with_title(figure: Figure, title: str) -> Figure:
+    """Put a title of any length above a figure, which grows to hold it. Its label keeps the title unbroken."""
+    width = round(_TITLE_LETTERS_AN_INCH * figure.get_figwidth())
+    lines = [line for paragraph in title.splitlines() for line in textwrap.wrap(drawable(paragraph), width)]
+    if lines:
+        figure.suptitle("\n".join(lines), x=0.01, ha="left", fontsize=10.5, parse_math=False)
+        figure.set_figheight(figure.get_figheight() + _TITLE_LINE_INCHES * len(lines))
+        figure.set_label(title)
+    return figure
+
+
+def _named(tables: Tables) -> Mapping[str, pd.DataFrame]:
+    return {"": tables} if isinstance(tables, pd.DataFrame) else tables
+
+
+def _readable(key: object, column: object) -> str:
+    return words.title(str(key)) if column in _CARD_COLUMNS else str(key).replace("_", " ")
 
 
 def plot_intervals(
-    tables: pd.DataFrame | Mapping[str, pd.DataFrame],
+    tables: Tables,
     label: str,
     axes: Axes | None = None,
     *,
     reference: float | None = None,
+    title: str = "",
+    style: str = ".3g",
+    sort: bool = True,
 ) -> Any:
-    """Dots with interval bars, a line for each entry of a table's first column, sorted by the first table."""
-    named = {"": tables} if isinstance(tables, pd.DataFrame) else tables
-    indexed = {name: table.set_index(table.columns[0]) for name, table in named.items()}
-    order = list(dict.fromkeys(key for table in indexed.values() for key in table.sort_values("value").index))
+    """Dots with interval bars, a line for each entry of a table's first column, sorted by the first table.
+
+    Without `sort` the lines keep the tables' order. `style` is the format of the number beside each dot.
+    """
+    indexed = {name: table.set_index(table.columns[0]) for name, table in _named(tables).items()}
+    ranked = [table.sort_values("value", ascending=False) if sort else table for table in indexed.values()]
+    order = list(dict.fromkeys(key for table in ranked for key in table.index))[::-1]
     if axes is None:
-        _, axes = new_chart(height=1.1 + len(order) * (0.14 + 0.07 * len(named)))
-    for place, (name, table) in enumerate(indexed.items()):
-        rows, heights = table.reindex(order), np.arange(len(order)) - 0.22 * (place - (len(named) - 1) / 2)
+        _, axes = new_chart(7.5, 0.6 + 0.3 * len(indexed) + len(order) * (0.1 + 0.15 * len(indexed)))
+    for place, table in enumerate(indexed.values()):
+        rows = table.reindex(order)
+        heights = np.arange(len(order)) - 0.75 * (place - (len(indexed) - 1) / 2) / len(indexed)
         value, low, high = rows[["value", "low", "high"]].replace([np.inf, -np.inf], np.nan).to_numpy(float).T
         spread, marker = np.abs([value - low, high - value]), _MARKERS[place % len(_MARKERS)]
-        colour = axes.errorbar(value, heights, xerr=spread, fmt=marker, markersize=4, label=name)[0].get_color()
+        colour = axes.errorbar(value, heights, xerr=spread, fmt=marker, markersize=4)[0].get_color()
         for side, end, arrow in ((np.inf, low, ">"), (-np.inf, high, "<")):  # a rating that has only a bound
             axes.plot(np.where(rows["value"] == side, end, np.nan), heights, arrow, color=colour, fillstyle="none")
-    axes.set_yticks(range(len(order)), [drawable(str(key).replace("_", " ")) for key in order], parse_math=False)
-    axes.set_xlabel(label)
-    axes.margins(y=0.5 / max(1, len(order)))
-    axes.grid(alpha=0.3)
+        for number, *end in zip(value, np.fmax(value, high), heights, strict=True):
+            beside: dict[str, Any] = {"xytext": (5, 0), "textcoords": "offset points", "va": "center"}
+            axes.annotate(format(number, style), tuple(end), fontsize=8, color=colour, **beside)
+    names = [drawable(_readable(key, ranked[0].index.name)) for key in order]
+    axes.set_yticks(range(len(order)), names, parse_math=False)
+    axes.set_xlabel(drawable(label), parse_math=False)
+    axes.set_ylim(-0.6, len(order) - 0.4)
+    axes.grid(axis="x", alpha=0.3)
+    axes.spines[["top", "right"]].set_visible(False)
+    if style.endswith("%"):
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
     if reference is not None:
         axes.axvline(reference, color="0.4", linewidth=1, linestyle="--")
-    if len(named) > 1:
-        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=len(named), frameon=False)
-    return axes.figure
+    if len(indexed) > 1:
+        above: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": len(indexed)}
+        for text in axes.legend(axes.containers, map(drawable, indexed), frameon=False, **above).get_texts():
+            text.set_parse_math(False)
+    return with_title(axes.figure, title)  # type: ignore[arg-type]
 
 
-def plot_changes(tables: pd.DataFrame | Mapping[str, pd.DataFrame]) -> Any:
-    """The tables of `intervene`: what each trial did to the win rate. A bar that crosses 0 is no difference."""
-
-    def changes(table: pd.DataFrame) -> pd.DataFrame:
+def plot_changes(tables: Tables) -> Any:
+    """The tables of `intervene`: what each trial did to the win rate. The title names the largest clear change."""
+    shown, titles = {}, []
+    for name, table in _named(tables).items():
         points = 100 * table.set_index("trial")[["change", "change_low", "change_high"]].iloc[1:]
-        return points.set_axis(["value", "low", "high"], axis=1).reset_index()
+        shown[name] = points.set_axis(["value", "low", "high"], axis=1).reset_index()
+        clear = shown[name].query("low > 0 or high < 0")
+        largest = clear.loc[clear["value"].abs().nlargest(1).index]
+        sentence = "The largest change in the win rate comes from “{high}”: {high_value} points."
+        title = findings(largest, sentence, "+.0f") if len(clear) else "No trial clearly changes the win rate."
+        titles.append(f"{name}: " * bool(name) + title)
+    label = "change in the win rate, in points"
+    return plot_intervals(shown, label, reference=0, title="\n".join(titles), style="+.0f", sort=False)
 
-    named = {"": tables} if isinstance(tables, pd.DataFrame) else tables
-    shown = {name: changes(table) for name, table in named.items()}
-    return plot_intervals(shown, "change in the win rate, in points", reference=0)
 
-
-def plot_through_training(table: pd.DataFrame) -> Figure:
+def plot_through_training(table: pd.DataFrame, title: str = "") -> Figure:
     """A panel for each behaviour of `behaviours.through_training`, with its interval as a band."""
     groups = table.groupby("behaviour", sort=False)
-    figure, panels = new_chart(1 + 2.1 * len(groups), 2.6, len(groups))
-    for axes, (name, rows) in zip(np.atleast_1d(panels), groups, strict=True):
-        axes.plot(rows["steps"] / 1e6, rows["value"], marker="o", markersize=3)
-        axes.fill_between(rows["steps"] / 1e6, rows["low"], rows["high"], alpha=0.25)
-        axes.set_title(drawable(str(name)), fontsize=10, parse_math=False)
-        axes.set(xlabel="million steps", xlim=(0, None), ylim=(0, None))
+    columns, rows = min(len(groups), _PANELS_A_ROW), -(-len(groups) // _PANELS_A_ROW)
+    figure = Figure(figsize=(max(7.5, 2.2 * columns), 0.7 + 1.7 * rows), dpi=200, layout="constrained")
+    for number, (name, points) in enumerate(groups, 1):
+        axes = figure.add_subplot(rows, columns, number)
+        axes.plot(points["steps"], points["value"], marker="o", markersize=3)
+        axes.fill_between(points["steps"], points["low"], points["high"], alpha=0.25)
+        axes.set_title(textwrap.fill(drawable(str(name)), 26), fontsize=9, parse_math=False)
+        axes.set(xlim=(0, None), ylim=(0, None))
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.tick_params(labelsize=8)
         axes.grid(alpha=0.3)
-    return figure
+    figure.supxlabel("training steps", fontsize=10)
+    return with_title(figure, title)
 
 
-def plot_matchups(matchups: pd.DataFrame) -> Figure:
+def plot_grid(table: pd.DataFrame, title: str, style: str = ".0f", **colours: Any) -> Figure:
+    """A heat map with its numbers. The names of the table's index and columns label the axes."""
+    values = table.to_numpy(float)
+    figure, axes = new_chart(max(7.5, 3 + 0.45 * len(table.columns)), 1.6 + 0.28 * len(table))
+    image = axes.imshow(values, aspect="auto", **{"cmap": "Blues", "vmin": 0} | colours)
+    for (row, column), value in np.ndenumerate(values):
+        if np.isfinite(value) and (colours or format(value, style) != format(0, style)):
+            is_dark = np.mean(image.to_rgba(value)[:3]) < 0.5
+            ink = "white" if is_dark else "black"
+            axes.text(column, row, format(value, style), ha="center", va="center", size=8, color=ink)
+    rows, columns = ([drawable(str(name)) for name in names] for names in table.axes)
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if len(columns) > 4 else {}
+    axes.set_xticks(range(len(columns)), columns, parse_math=False, **slant)
+    axes.set_yticks(range(len(rows)), rows, parse_math=False)
+    axes.set(xlabel=table.columns.name, ylabel=table.index.name)
+    return with_title(figure, title)
+
+
+def plot_matchups(matchups: pd.DataFrame, title: str = "Games won by the row against the column") -> Figure:
     """A square of win rates, the row's against the column."""
-    figure, axes = new_chart(6, 5)
-    axes.imshow(matchups.to_numpy(float), cmap="RdBu", vmin=-0.2, vmax=1.2)
-    for (row, column), rate in np.ndenumerate(matchups.to_numpy(float)):
-        if np.isfinite(rate):
-            axes.text(column, row, f"{100 * rate:.0f}", ha="center", va="center")
-    axes.set_xticks(range(len(matchups.columns)), map(title, matchups.columns), rotation=40, ha="right")
-    axes.set_yticks(range(len(matchups)), map(title, matchups.index))
-    axes.set_title("Games won by the row against the column (%)")
-    return figure
+    table = matchups.rename(index=words.title, columns=words.title)
+    table = table.rename_axis(index="character", columns="opponent's character")
+    return plot_grid(table, title, ".0%", cmap="RdBu", vmin=-0.2, vmax=1.2)
 
 
-def finding(tables: pd.DataFrame | Mapping[str, pd.DataFrame], sentence: str, style: str = ".1f") -> None:
-    """Print `sentence` for each table, with {high}, {low}, {high_value} and {low_value} from its extreme rows."""
-    for name, table in ({"": tables} if isinstance(tables, pd.DataFrame) else tables).items():
+def plot_recipe_graph(game: Opus, routes: pd.DataFrame, title: str = "") -> Figure:
+    """Substances from the first made to the last. An arrow is as thick as the share in `routes` of its recipe."""
+    used = dict(zip(routes["recipe"], routes["value"], strict=True))
+    made = dict.fromkeys(game.cards.substance_names, 0.0)
+    for each in game.productions:
+        made[each.output] = max(made[each.output], used.get(each.name, 0))
+    figure, axes = new_chart()
+    draw_recipes(axes, game, used, made)
+    axes.set_xlabel("Each box has the share of games in which its commonest recipe is used.", fontsize=9)
+    return with_title(figure, title)
+
+
+def plot_substances(game: Opus, shares: Mapping[str, float], agent: str) -> Figure:
+    """The recipes, with each substance coloured by the share of games in which it is made."""
+    figure, axes = new_chart()
+    draw_recipes(axes, game, {step.name: 0.3 for step in game.shortest_plan()}, shares)
+    return with_title(figure, f"Games in which {agent} makes each substance; a shortest plan is blue")
+
+
+def findings(tables: Tables, sentence: str, style: str = ".1f") -> str:
+    """What `finding` prints, as text for a title."""
+    lines = []
+    for name, table in _named(tables).items():
         if table.empty:
-            print(f"{name}: nothing to report" if name else "Nothing to report")
+            lines.append(f"{name}: nothing to report" if name else "Nothing to report")
             continue
-        ranked, words = table.sort_values("value"), {}
+        ranked, parts = table.sort_values("value", kind="stable"), {}
         for end, row in (("low", ranked.iloc[0]), ("high", ranked.iloc[-1])):
-            words[end] = str(row.iloc[0]).replace("_", " ")
+            parts[end] = _readable(row.iloc[0], table.columns[0])
             interval = f" ({row['low']:{style}} to {row['high']:{style}})" if pd.notna(row["low"]) else ""
-            words[f"{end}_value"] = f"{row['value']:{style}}{interval}"
-        print(f"{name}: " * bool(name) + sentence.format(**words))
+            parts[f"{end}_value"] = f"{row['value']:{style}}{interval}"
+        lines.append(f"{name}: " * bool(name) + sentence.format(**parts))
+    return "\n".join(lines)
+
+
+def finding(tables: Tables, sentence: str, style: str = ".1f") -> None:
+    """Print `sentence` for each table, with {high}, {low}, {high_value} and {low_value} from its extreme rows."""
+    print(findings(tables, sentence, style))

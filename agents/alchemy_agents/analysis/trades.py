@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from alchemy_agents.core.charts import new_chart
+from alchemy_agents.analysis.charts import new_chart, plot_grid
+from alchemy_agents.analysis.frames import Records, as_records, replay_together
 from alchemy_agents.core.records import Record
-from alchemy_agents.core.replays import Records, as_records, replay_together
 from alchemy_agents.core.statistics import share_interval
 from alchemy_agents.games.opus.distance import Distances
 from alchemy_env import InputError
@@ -19,7 +19,6 @@ from alchemy_env.formats.files import known_name
 from alchemy_env.jit.fields import Array
 from alchemy_env.opus.game import Opus
 from alchemy_env.opus.snapshot import counts_by_name, describe_bundle
-from alchemy_env.render.canvas import drawable
 from alchemy_env.render.words import title
 
 _SIDES = ("proposer", "partner")
@@ -39,7 +38,7 @@ _AND = " + "
 def trades_frame(records: Records, cards: Any = None) -> pd.DataFrame:
     """A row for each offer that was accepted, declined or withdrawn. `game` numbers the records in order.
 
-    The partner is whoever accepted, or the one rival who was asked. A side's `distance` is the number of cards
+    The partner is whoever accepted, or the one opponent who was asked. A side's `distance` is the number of cards
     that it lacks for a shortest plan, and `steps` is that plan's length.
     """
     loaded, rows, distances = as_records(records, cards), [], cache(Distances)
@@ -152,13 +151,6 @@ def plot_trades(trades: pd.DataFrame, by: str = "agent") -> Figure:
         return figure
     counts = pd.Series(flows).unstack(fill_value=0).sort_index()
     counts = counts[counts.sum().sort_values(ascending=False, kind="stable").index]
-    pairs, cards = [drawable(pair) for pair in counts.index], [drawable(title(card)) for card in counts.columns]
-    figure, axes = new_chart(max(4, 1 + 0.5 * len(cards)) + 0.08 * max(map(len, pairs)), 1.8 + 0.35 * len(pairs))
-    most = counts.to_numpy().max()
-    axes.imshow(counts, cmap="Blues", vmin=0, aspect="auto")
-    for (row, column), count in np.ndenumerate(counts.to_numpy()):
-        axes.text(column, row, count or "", ha="center", va="center", size=8, color="w" if count > 0.6 * most else "k")
-    axes.set_xticks(range(len(cards)), cards, rotation=40, ha="right", parse_math=False)
-    axes.set_yticks(range(len(pairs)), pairs, parse_math=False)
-    axes.set_title("Cards handed over in trades, from → to")
-    return figure
+    (pair, card), most = flows.most_common(1)[0]
+    heading = f"Cards handed over in trades. The commonest is {title(card)}, {pair}: {most:,} times."
+    return plot_grid(counts.rename(columns=title).rename_axis(index="from → to"), heading)

@@ -12,10 +12,10 @@ from alchemy_env.jit.fields import Array
 _CENTER = slice(s.CENTER, s.REACHABLE_SLOTS)
 
 
-def _facing(request: Request, rival: bool) -> tuple[Array, Array]:
+def _facing(request: Request, opponent: bool) -> tuple[Array, Array]:
     """Rows × slots × 2, from one player's side: the effects that face that player, and whether it can pay for each."""
     states, each = request.positions.get(request.rows), np.arange(len(request.rows))[:, None, None]
-    seats = (states["player"] ^ rival)[:, None, None]
+    seats = (states["player"] ^ opponent)[:, None, None]
     places = s.PLACES[seats, np.arange(s.REACHABLE_SLOTS)[:, None]]
     shows_bottom = (states["top_faces_seat_1"][each] >> places & 1) ^ seats
     numbers = states["table"][each, places] * s.EFFECTS_PER_CARD + 2 * shows_bottom + np.arange(2)
@@ -31,15 +31,15 @@ def _as_actions(request: Request, first: int, marked: Array) -> Array:
 
 def _playing(*types: int) -> Selector:
     def select(request: Request) -> Array:
-        marked = np.isin(_facing(request, rival=False)[0][..., s.TYPE], types)
+        marked = np.isin(_facing(request, opponent=False)[0][..., s.TYPE], types)
         return _as_actions(request, a.PLAY, marked.reshape(len(marked), 2 * s.REACHABLE_SLOTS))
 
     return select
 
 
 def _denying(request: Request) -> Array:
-    """Rotations of a center card that offers the rival a transmute or a trade that it can pay for now."""
-    effects, affordable = _facing(request, rival=True)
+    """Rotations of a center card that offers the opponent a transmute or a trade that it can pay for now."""
+    effects, affordable = _facing(request, opponent=True)
     threats = np.isin(effects[..., s.TYPE], (s.TRANSMUTE, s.TRADE)) & affordable
     return _as_actions(request, a.ROTATE + s.CENTER, np.asarray(threats[:, _CENTER].any(axis=2)))
 
