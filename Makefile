@@ -15,7 +15,7 @@ define MAKE_VENV
 $(PYTHON) -m venv $(if $(filter $@,$(STALE)),--clear) $(@D)
 endef
 
-.PHONY: train train-opus serve test lint notebooks examples llm bench docs floors $(STALE:%=%-is-stale)
+.PHONY: train train-opus serve test lint notebooks examples alone llm bench docs floors $(STALE:%=%-is-stale)
 
 train: .venv/installed
 	.venv/bin/python experiments/train_duel.py $(ARGS)
@@ -50,6 +50,12 @@ examples: .venv-examples/installed .venv-rllib/installed
 	.venv-examples/bin/python -m pytest examples -k "not rllib"
 	.venv-rllib/bin/python -m pytest examples -k rllib
 
+# Installs the environments alone into an empty environment, and plays them there.
+alone:
+	$(PYTHON) -m venv --clear .venv-alone
+	.venv-alone/bin/python $(INSTALL) ./alchemy_env
+	.venv-alone/bin/python tests/installed_alone.py
+
 # Needs llama.cpp's llama-server on the PATH.
 llm: .venv/installed-dev
 	.venv/bin/python $(INSTALL) gguf huggingface-hub
@@ -59,7 +65,7 @@ llm: .venv/installed-dev
 # To bring your own torch, as from conda, add its PYTHON and VENV_FLAGS=--system-site-packages.
 floors:
 	$(PYTHON) -m venv --clear $(VENV_FLAGS) .venv-floors
-	grep -v -e '^requires' -e '^rllib' pyproject.toml | grep -o '"[^"]*>=[0-9.]*"' \
+	grep -v -e '^requires' -e '^rllib' pyproject.toml | grep -o '"[^"]*>=[0-9.]*' \
 		| sed 's/"//g; s/\[.*\]//; s/>=/==/' > .venv-floors/floors.txt
 	$(if $(TORCH_SOURCE),.venv-floors/bin/python -m pip install --quiet --no-deps $(TORCH_SOURCE) --constraint .venv-floors/floors.txt torch)
 	.venv-floors/bin/python -m pip install --quiet --constraint .venv-floors/floors.txt --editable ".[test]"

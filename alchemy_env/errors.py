@@ -1,8 +1,12 @@
 """The errors that users see, and the argument checks that raise them."""
 
 import difflib
+import importlib
+import importlib.util
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +17,26 @@ class InputError(ValueError):
 
 class IllegalActionError(InputError):
     """The rules do not allow this action now. The game is unchanged."""
+
+
+class MissingExtraError(InputError, ImportError):
+    """An optional library is not installed. The message names its extra."""
+
+
+@contextmanager
+def needing_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import in the block into an error that says how to install `extra`."""
+    try:
+        yield
+    except ImportError as error:
+        project = "." if importlib.util.find_spec("alchemy_agents") else "./alchemy_env"
+        advice = f'install the extra {extra}: pip install "{project}[{extra}]" in the repository'
+        raise MissingExtraError(f"{error}; {advice}") from error
+
+
+def import_extra(module: str, extra: str) -> Any:
+    with needing_extra(extra):
+        return importlib.import_module(module)
 
 
 _short = reprlib.Repr()

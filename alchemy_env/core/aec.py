@@ -14,7 +14,7 @@ from pettingzoo import AECEnv
 from alchemy_env.core.game import Game, View
 from alchemy_env.core.kernels import ILLEGAL, OVER, Kernels
 from alchemy_env.core.positions import Positions, Successors
-from alchemy_env.errors import IllegalActionError, InputError, shown, unknown
+from alchemy_env.errors import IllegalActionError, InputError, MissingExtraError, shown, unknown
 from alchemy_env.jit.compiled import without_dispatch
 from alchemy_env.jit.fields import NOBODY, Array, copy_records, fields_of
 from alchemy_env.jit.rng import checked_seed, derive_seed
@@ -282,7 +282,10 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
             self._window.close()
 
     def _repr_png_(self) -> bytes | None:
-        return None if self._start is None else self.picture()._repr_png_()
+        try:
+            return None if self._start is None else self.picture()._repr_png_()
+        except MissingExtraError:  # a notebook then shows the plain name
+            return None
 
     @contextmanager
     def _my_turn(self) -> Iterator[None]:

@@ -1,13 +1,11 @@
 """The Duel table as a picture: three rows of cards between the two players."""
 
-from PIL.Image import Image
-
 from alchemy_env.core.game import View
 from alchemy_env.duel import text
 from alchemy_env.duel.game import Duel
 from alchemy_env.duel.snapshot import slots
 from alchemy_env.duel.state import ITEMS, SLOTS
-from alchemy_env.render.canvas import ACCENT, FAINT, INK, PAPER, SHADE, Canvas
+from alchemy_env.render.canvas import ACCENT, FAINT, INK, PAPER, SHADE, Canvas, Picture
 from alchemy_env.render.words import seat_name, title
 
 _WIDTH, _MARGIN, _GAP = 900, 14, 10
@@ -26,7 +24,7 @@ _SEAT_TINTS = ("#dcebf7", "#fbe6cf")
 _PIPS = ("", "4", "26", "246", "0268", "02468", "023568")
 
 
-def draw(game: Duel, view: View) -> Image:
+def draw(game: Duel, view: View) -> Picture:
     near = view["viewer"] or 0
     canvas = Canvas(_WIDTH, _HEADER + 2 * _PLAYER_HEIGHT + 3 * _CARD_HEIGHT + 4 * _GAP + _MARGIN)
     canvas.label(_MARGIN, _HEADER / 2, text.status(game, view), 17, colour=PAPER, bold=True)

@@ -3,8 +3,7 @@
 from typing import Any
 
 from alchemy_env.catalog import option_names
-from alchemy_env.errors import InputError, shown
-from alchemy_env.interop.extras import import_extra
+from alchemy_env.errors import InputError, import_extra, shown
 from alchemy_env.interop.text import TextEnv
 from alchemy_env.render.words import title
 

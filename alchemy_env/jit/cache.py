@@ -65,7 +65,8 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             # Numba picks the next free file name, which two kinds of CPU that share a home folder could both claim.
             with ExitStack() as held:
                 with suppress(OSError):  # some disks have no locks
-                    held.enter_context(FileLock(Path(self.cache_path, "numba.lock"), timeout=_MOST_SECONDS))
+                    lock = FileLock(Path(self.cache_path, "numba.lock"), _MOST_SECONDS, fallback_to_soft=False)
+                    held.enter_context(lock)
                 super().save_overload(signature, compiled)
         except Exception:  # a full disk, or a damaged index that could not be replaced
             _warn_once()

@@ -2,12 +2,10 @@
 
 import math
 
-from PIL.Image import Image
-
 from alchemy_env.core.game import View
 from alchemy_env.opus import text
 from alchemy_env.opus.game import Opus
-from alchemy_env.render.canvas import ACCENT, FAINT, INK, PAPER, SHADE, Box, Canvas
+from alchemy_env.render.canvas import ACCENT, FAINT, INK, PAPER, SHADE, Box, Canvas, Picture
 from alchemy_env.render.words import seat_name, title
 
 _WIDTH, _MARGIN, _GAP = 1060, 14, 8
@@ -18,7 +16,7 @@ _KINDS = {"element": ("●", "#dcebf7"), "procedure": ("▲", "#fbe0c3"), "subst
 _BACK = "#55607a"
 
 
-def draw(game: Opus, view: View) -> Image:
+def draw(game: Opus, view: View) -> Picture:
     top = _HEADER + _PILES_HEIGHT + _GAP
     canvas = Canvas(_WIDTH, top + game.num_players * (_STRIP_HEIGHT + _GAP) + 24)
     canvas.label(_MARGIN, _HEADER / 2, text.status(game, view), 17, width=600, colour=PAPER, bold=True)

@@ -1,15 +1,21 @@
 """The shapes that both games' pictures are made of."""
 
-import importlib.util
 import re
 from functools import cache
-from pathlib import Path
+from importlib.metadata import distribution
 from typing import TypeAlias
 
-from anyascii import anyascii
-from fontTools.ttLib import TTFont
-from PIL import Image, ImageDraw, ImageFont
+from alchemy_env.errors import needing_extra
 
+with needing_extra("render"):
+    from anyascii import anyascii
+    from fontTools.ttLib import TTFont
+    from PIL import Image, ImageDraw, ImageFont
+
+    # Matplotlib ships DejaVu, so pictures are the same on every machine. Importing it would take a second.
+    _FONTS = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf")
+
+Picture: TypeAlias = Image.Image
 Box: TypeAlias = tuple[float, float, float, float]  # left, top, width, height
 
 FELT, PAPER, SHADE, INK, FAINT, ACCENT = "#23403a", "#fbf7ec", "#ddd8c8", "#1d1d1b", "#63615a", "#ffd25e"
@@ -18,9 +24,7 @@ _CAPTION_HEIGHT = 48
 
 
 def _font_file(bold: bool) -> str:
-    # Matplotlib ships DejaVu, so pictures are the same on every machine. Importing it would take a second.
-    package = Path(str(getattr(importlib.util.find_spec("matplotlib"), "origin", ""))).parent
-    return str(package / "mpl-data/fonts/ttf" / f"DejaVuSans{'-Bold' * bold}.ttf")
+    return f"{_FONTS}/DejaVuSans{'-Bold' * bold}.ttf"
 
 
 @cache
@@ -97,7 +101,7 @@ class Canvas:
             y += 4
 
 
-def captioned(picture: Image.Image, caption: str) -> Image.Image:
+def captioned(picture: Picture, caption: str) -> Picture:
     """The picture with a strip of text above it."""
     canvas = Canvas(picture.width, picture.height + _CAPTION_HEIGHT)
     canvas.image.paste(picture, (0, _CAPTION_HEIGHT))

@@ -1,8 +1,8 @@
 """The window of the `human` render mode. This is the only use of pygame."""
 
 import time
-from typing import Any
 
+from alchemy_env.errors import import_extra
 from alchemy_env.jit.fields import Array
 
 RENDER_FPS = 4
@@ -18,7 +18,7 @@ class Window:
         """Show a frame, at most `RENDER_FPS` a second. Once the user closes the window, play goes on unseen."""
         if self._dismissed:
             return
-        pygame = _pygame()
+        pygame = import_extra("pygame", "render")
         frame = pygame.surfarray.make_surface(pixels.swapaxes(0, 1))
         if not self._is_open or not pygame.display.get_init():
             pygame.display.init()
@@ -38,13 +38,5 @@ class Window:
 
     def close(self) -> None:
         if self._is_open:
-            _pygame().display.quit()
+            import_extra("pygame", "render").display.quit()
             self._is_open = False
-
-
-def _pygame() -> Any:
-    try:
-        import pygame
-    except ImportError:
-        raise ImportError('render_mode="human" needs pygame-ce: pip install pygame-ce') from None
-    return pygame

@@ -109,8 +109,9 @@ def working_in(folder: Path) -> Iterator[None]:
 
 def _locked(folder: Path) -> BaseFileLock:
     try:
-        return FileLock(folder / ".lock").acquire(timeout=0).lock
+        return FileLock(folder / ".lock", fallback_to_soft=False).acquire(timeout=0).lock
     except OSError as error:
         if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
             raise
-    return SoftFileLock(folder / _PLAIN_LOCK).acquire(timeout=0).lock  # a cluster's disks may have no locks
+    # A cluster's disks may have no locks. This one outlives a killed node, so it has a name that an error can give.
+    return SoftFileLock(folder / _PLAIN_LOCK).acquire(timeout=0).lock

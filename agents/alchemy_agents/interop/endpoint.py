@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 from alchemy_agents.core.journal import OutageError, Reply
 from alchemy_agents.interop.completions import ServerError, only_model, read_completion
 from alchemy_env import InputError
-from alchemy_env.interop.extras import import_extra
+from alchemy_env.errors import import_extra
 
 Answer = TypeVar("Answer")
 

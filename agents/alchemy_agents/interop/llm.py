@@ -15,8 +15,7 @@ from alchemy_agents.core.journal import Reply, TokenCapError
 from alchemy_agents.interop.endpoint import Endpoint, public_address
 from alchemy_agents.interop.text_agent import MAX_CONCURRENCY, Question, Talker
 from alchemy_env import Game, InputError
-from alchemy_env.errors import shown, unknown, whole_number
-from alchemy_env.interop.extras import import_extra
+from alchemy_env.errors import import_extra, shown, unknown, whole_number
 from alchemy_env.interop.text import Narrator
 
 _SECRET = re.compile(r"key|secret|password|credential|authorization|(^|[_-])token$|^extra_(headers|query)$", re.I)

@@ -10,8 +10,7 @@ from alchemy_agents.interop.text_agent import narrator_of
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_env import AlchemyEnv, Game, InputError, make_game
 from alchemy_env.core.aec import ONLY_ROW
-from alchemy_env.errors import shown, whole_number
-from alchemy_env.interop.extras import import_extra
+from alchemy_env.errors import import_extra, shown, whole_number
 from alchemy_env.interop.text import InvalidReplyError, Narrator
 from alchemy_env.interop.text.env import forfeit_returns
 from alchemy_env.interop.text.replies import TRIES

@@ -19,8 +19,7 @@ from alchemy_agents.search.puct import SearchAgent
 from alchemy_env import AlchemyEnv, Game, InputError
 from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.positions import Positions, integers
-from alchemy_env.errors import shown, whole_number
-from alchemy_env.interop.extras import import_extra
+from alchemy_env.errors import import_extra, shown, whole_number
 from alchemy_env.interop.openspiel import Mirror, SpielGame, SpielState, spiel_game
 from alchemy_env.jit.fields import Array
 

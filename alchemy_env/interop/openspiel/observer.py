@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from alchemy_env.core.game import Game
-from alchemy_env.errors import InputError
-from alchemy_env.interop.extras import import_extra
+from alchemy_env.errors import InputError, import_extra
 from alchemy_env.jit.fields import NOBODY
 
 pyspiel = import_extra("pyspiel", "openspiel")

@@ -1,6 +1,8 @@
 """Finished games are on disk, and a write that fails leaves what was there."""
 
+import errno
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,7 +13,7 @@ import pytest
 
 from alchemy_agents import AgentError, evaluate, read_records
 from alchemy_agents.core import records
-from alchemy_agents.core.storage import write_text
+from alchemy_agents.core.storage import working_in, write_text
 from alchemy_env import InputError
 
 PAIR = ["greedy", "random"]
@@ -110,6 +112,23 @@ def test_a_full_disk_names_the_file_and_keeps_what_was_written():
     assert sorted(path.name for path in Path().iterdir()) == ["first.jsonl", "games.jsonl", "notes.txt"]
     with pytest.warns(UserWarning, match="cut off"):
         assert len(read_records("games.jsonl")) > 3
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK])
+def test_on_a_disk_without_locks_the_file_that_a_dead_node_left_is_named(code, monkeypatch):
+    def without_locks(*_):
+        raise OSError(code, "no locks here")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", without_locks)
+    with monkeypatch.context() as on_the_node:
+        on_the_node.setattr("socket.gethostname", lambda: "node-7")
+        with working_in(Path("running")):
+            shutil.copytree("running", "left")
+    with pytest.raises(InputError, match=r"delete left.\.lock-file"), working_in(Path("left")):
+        pass
+    Path("left/.lock-file").unlink()
+    with working_in(Path("left")):
+        assert Path("left/.lock-file").exists()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="terminating a process there sends no signal")
