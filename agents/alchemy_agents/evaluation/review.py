@@ -1,10 +1,8 @@
 """What each move of a recorded game gave away."""
 
-import copy
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,30 +11,22 @@ from alchemy_agents.core.agent import Agent
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.records import Record, read_records
 from alchemy_agents.core.statistics import share_interval
-from alchemy_agents.evaluation.judging import Verdict, by_chances, by_network, by_search
+from alchemy_agents.evaluation.annotator import annotator_for
+from alchemy_agents.evaluation.evaluators import Evaluator, RolloutEvaluator, SearchEvaluator, ValueEvaluator, Verdict
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_agents.search.engine import DEFAULT_BUDGET, Engine
-from alchemy_app.guides import guide_for
-from alchemy_env import Game, InputError
+from alchemy_env import AlchemyEnv, Game, InputError
 from alchemy_env.errors import shown
 from alchemy_env.formats.files import FilePath
+from alchemy_env.jit.fields import Array
 
 # The least loss of winning chance that earns each mark.
 MARKS = {"blunder": 0.3, "mistake": 0.2, "inaccuracy": 0.1}
+MISSED_GAIN, LEAST_MARKED = "missed gain", min(MARKS.values())
 COLUMNS = [
     *("game", "seed", "decision", "turn", "player", "agent", "action", "move", "chance", "best_action", "best_move"),
-    *("loss", "mark", "forced_win", "missed_win", "won"),
+    *("loss", "mark", "forced_win", "missed_win", "won", "missed_gain"),
 ]
-
-
-_BY_CHANCES = "The chances are fitted to results, and see every hand. The losses are rough: they look one turn ahead."
-_BY_NETWORK = "These values are rough: they are a network's own, from the mover's view and without search."
-
-
-class Judge(NamedTuple):
-    agent: Agent
-    caveat: str  # empty for an engine
-    verdicts: Callable[[Record], Iterator[Verdict]]
 
 
 def review(
@@ -49,24 +39,29 @@ def review(
 ) -> pd.DataFrame:
     """A row for each decision of a record, of several, or of a record file that was played with `cards`.
 
-    `chance` is the mover's before the move, and `loss` is how much of it the move gave away. `chance_0`, `chance_1`
-    and so on are every seat's, and add up to 1. `judge` is an engine or an agent with a network: by default
-    `engine:budget` where the game has one, and otherwise `ppo`. `attrs["judge"]` is its name. `attrs["rough"]` says
-    that the losses are found without search, and `attrs["caveat"]` says how.
+    `chance` is the mover's probability of winning before the move. `chance_0`, `chance_1` and so on are every seat's,
+    and add up to 1. `loss` is how far the mover's chance fell with the move, if the move is to blame. `missed_gain` is
+    how much a better move would have added, on a row whose `mark` is "missed gain".
+
+    `judge` is the evaluator, an engine or an agent with a network: by default `engine:budget` where the game has one,
+    and otherwise `ppo`. `attrs["judge"]` is its name. `attrs["rough"]` says that the marks are found without search,
+    and `attrs["caveat"]` says how.
     """
     records = _records(games, cards)
-    judges: dict[str, Judge] = {}
+    evaluators: dict[str, Evaluator] = {}
     rows = []
     for number, record in enumerate(records):
-        if repr(record.game) not in judges:
-            judges[repr(record.game)] = judge_for(record.game, judge, budget)
-        rows += [{"game": number} | row for row in _review_game(record, judges[repr(record.game)])]
+        if repr(record.game) not in evaluators:
+            evaluators[repr(record.game)] = evaluator_for(record.game, judge, budget)
+        evaluator = evaluators[repr(record.game)]
+        graded = decision_rows(record, list(evaluator.verdicts(record)), final_chances(record, evaluator), evaluator)
+        rows += [{"game": number} | row for row in graded]
         if on_progress is not None:
             on_progress(number + 1, len(records))
     seats = max((record.game.num_players for record in records), default=0)
     frame = pd.DataFrame(rows, columns=[*COLUMNS, *(f"chance_{seat}" for seat in range(seats))])
-    frame.attrs["judge"] = ", ".join(dict.fromkeys(each.agent.name for each in judges.values()))
-    frame.attrs["caveat"] = " ".join(dict.fromkeys(each.caveat for each in judges.values() if each.caveat))
+    frame.attrs["judge"] = ", ".join(dict.fromkeys(each.agent.name for each in evaluators.values()))
+    frame.attrs["caveat"] = " ".join(dict.fromkeys(each.caveat for each in evaluators.values() if each.caveat))
     frame.attrs["rough"] = bool(frame.attrs["caveat"])
     return frame
 
@@ -79,74 +74,96 @@ def _records(games: Any, cards: Any) -> Sequence[Record]:
     return read_records(games, cards)
 
 
-def judge_for(game: Game, judge: AgentSpec | None = None, budget: int = DEFAULT_BUDGET) -> Judge:
+def evaluator_for(game: Game, spec: AgentSpec | None = None, budget: int = DEFAULT_BUDGET) -> Evaluator:
     kit = kit_for(game)
-    if (chances := guide_for(game).chances(game)) is not None:
-        # The chances are the game's own, so the judge only has to choose moves.
-        mover = (
-            make_agent(judge, game)
-            if judge is not None
-            else _first_fit(game, "engine", "ppo", guide_for(game).stand_in)
-        )
-        if mover.reads_journal:
-            raise InputError(f"{shown(mover.name)} cannot judge; give an engine, ppo or a run folder")
-        mover = copy.copy(mover)
-        vars(mover).update(samples=False, rng=np.random.default_rng(0))  # a network gives its likeliest move
-        return Judge(mover, _BY_CHANCES, lambda record: by_chances(mover, record, chances))
+    if (formula := annotator_for(game).chances(game)) is not None:
+        # The chances are the game's own, so the agent only has to choose moves.
+        agent = _first_fit(game, "engine", "ppo", kit.knowledge.styles[0]) if spec is None else make_agent(spec, game)
+        if agent.reads_journal:
+            raise InputError(f"{shown(agent.name)} cannot evaluate moves; give an engine, ppo or a run folder")
+        return RolloutEvaluator(agent, formula)
     try:
-        agent = make_agent(judge or (f"engine:{budget}" if "engine" in kit.agents else "ppo"), game)
+        agent = make_agent(spec or (f"engine:{budget}" if "engine" in kit.agents else "ppo"), game)
     except InputError as error:
         raise InputError(f"nothing can judge this game: {error} (--judge takes a run folder)") from None
     if isinstance(agent, Engine):
-        return Judge(agent, "", partial(by_search, agent))
+        return SearchEvaluator(agent)
     if agent.weights() is None or agent.judge is None:
         raise InputError(f"{shown(agent.name)} has no values to judge by; give an engine, ppo or a run folder")
-    return Judge(agent, _BY_NETWORK, partial(by_network, agent))
+    return ValueEvaluator(agent)
 
 
 def _first_fit(game: Game, *names: str) -> Agent:
     for name in names[:-1]:
         with suppress(InputError):  # shipped weights may not fit a variant of their game
-            return make_agent(name, game)
+            if not (agent := make_agent(name, game)).reads_journal:
+                return agent
     return make_agent(names[-1], game)
 
 
-def graded(verdicts: Sequence[Verdict]) -> Iterator[dict[str, Any]]:
-    """Each decision's loss and mark, from the verdicts on a whole game."""
-    for decision, verdict in enumerate(verdicts):
-        seat = verdict.seat
+def final_chances(record: Record, evaluator: Evaluator) -> Array | None:
+    """Each seat's chance after the last move; None if the game was truncated or given up."""
+    if record.winner is not None:
+        return np.eye(record.game.num_players)[record.winner]
+    if record.finished or record.forfeit is not None:
+        return None
+    *_, env = record.replay()
+    return evaluator.chances(env)
+
+
+def decision_rows(
+    record: Record, verdicts: Sequence[Verdict], final: Array | None, evaluator: Evaluator
+) -> list[dict[str, Any]]:
+    """The rows of one game's review, without the game's number."""
+    annotator, wordings, rows = annotator_for(record.game), dict[Hashable, str](), []
+
+    def words(env: AlchemyEnv, action: int, seat: int) -> str:
+        if (key := annotator.wording_key(env, action)) not in wordings:  # a snapshot takes longer than a verdict
+            wordings[key] = annotator.report(record.game, env.snapshot(), action, seat)
+        return wordings[key]
+
+    grades, winners = _grades(verdicts, final, is_rough=bool(evaluator.caveat)), record.winners
+    for action, verdict, grade, env in zip(record.actions, verdicts, grades, record.replay(), strict=False):
+        seat, best, chances = verdict.seat, verdict.best_action, verdict.chances.tolist()
+        row = {"seed": record.seed, "decision": len(rows), "turn": env.positions.states["turn"].item(), "player": seat}
+        row |= {"agent": record.agents[seat], "action": action, "move": words(env, action, seat)}
+        row |= {"chance": chances[seat], "best_action": best, "best_move": words(env, best, seat), **grade}
+        rows.append(row | {"won": seat in winners} | {f"chance_{each}": value for each, value in enumerate(chances)})
+    _unmark_repeated_gains(rows)
+    return rows
+
+
+def _grades(verdicts: Sequence[Verdict], final: Array | None, is_rough: bool) -> Iterator[dict[str, Any]]:
+    """Each decision's loss and mark. The loss is the fall in the very chances that the review states."""
+    for verdict, following in zip(verdicts, [*verdicts[1:], None], strict=False):
+        seat, after = verdict.seat, final if following is None else following.chances
         # The next position gets a search of its own, which may prove what this one could not.
-        still_won = verdict.keeps_win or any(each.sure_winner == seat for each in verdicts[decision + 1 : decision + 2])
-        loss = 0.0 if still_won else verdict.loss
-        yield {
-            "loss": loss,
-            "mark": next((mark for mark, least in MARKS.items() if loss >= least), ""),
-            "forced_win": verdict.sure_winner == seat,
-            "missed_win": verdict.sure_winner == seat and not still_won,
-        }
+        still_won = verdict.keeps_win or (following is not None and following.sure_winner == seat)
+        regret = 0.0 if still_won or after is None else verdict.regret
+        fall = 0.0 if after is None else max(0.0, float(verdict.chances[seat] - after[seat]))
+        # The rest of a fall is a rival's lucky draw, or a threat that the best move would not have met either.
+        is_to_blame = regret >= fall / 2 or (not is_rough and regret >= LEAST_MARKED)
+        loss, missed_win = fall * is_to_blame, verdict.sure_winner == seat and not still_won
+        mark = next((mark for mark, least in MARKS.items() if loss >= least), "")
+        # A search's chance already counts on the best move, so only a rough one can leave a gain to be missed.
+        missed_gain = regret if is_rough and regret >= LEAST_MARKED and not (mark or missed_win) else 0.0
+        grade = {"loss": loss, "mark": MISSED_GAIN if missed_gain else mark, "missed_gain": missed_gain}
+        yield grade | {"forced_win": verdict.sure_winner == seat, "missed_win": missed_win}
 
 
-def _review_game(record: Record, judge: Judge) -> Iterator[dict[str, Any]]:
-    game, guide, verdicts = record.game, guide_for(record.game), list(judge.verdicts(record))
-    wordings: dict[Hashable, dict[int, str]] = {}  # a snapshot takes longer than a verdict on it
-    for action, verdict, grade, env in zip(record.actions, verdicts, graded(verdicts), record.replay(), strict=False):
-        seat, best, words = verdict.seat, verdict.best_action, wordings.setdefault(guide.wording_key(env), {})
-        if unsaid := {action, best} - words.keys():
-            now = env.snapshot()
-            words |= {each: guide.report(game, now, each, seat) for each in unsaid}
-        turn = env.positions.states["turn"].item()
-        yield {
-            **{"seed": record.seed, "decision": len(env.actions), "turn": turn, "player": seat},
-            **{"agent": record.agents[seat], "action": action, "move": words[action], "won": seat in record.winners},
-            **{"chance": verdict.chances[seat], "best_action": best, "best_move": words[best], **grade},
-            **{f"chance_{each}": chance for each, chance in enumerate(verdict.chances)},
-        }
+def _unmark_repeated_gains(rows: list[dict[str, Any]]) -> None:
+    """A better move that a seat passes over turn after turn stays marked only where it was worth most."""
+    marked = set()
+    for row in sorted((row for row in rows if row["missed_gain"]), key=lambda row: -row["missed_gain"]):
+        if (better := (row["player"], row["best_move"])) in marked:
+            row.update(mark="", missed_gain=0.0)
+        marked.add(better)
 
 
 def by_player(decisions: pd.DataFrame) -> pd.DataFrame:
     """A review summed up for each seat and agent."""
     counts = pd.DataFrame({mark: decisions["mark"] == mark for mark in reversed(MARKS)})
-    counts = counts.assign(missed_win=decisions["missed_win"])
+    counts = counts.assign(missed_win=decisions["missed_win"], missed_gain=decisions["mark"] == MISSED_GAIN)
     seats = [decisions["player"], decisions["agent"]]
     losses = decisions.groupby(seats)["loss"].agg(decisions="size", mean_loss="mean")
     return pd.concat([losses, counts.groupby(seats).sum()], axis=1).reset_index()

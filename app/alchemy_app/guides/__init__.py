@@ -13,4 +13,5 @@ _BUILT_IN: dict[str, type[Guide]] = {"duel": DuelGuide, "opus": OpusGuide}
 def guide_for(game: Game | str) -> Guide:
     """The guide that the game's kit names, or else the app's own."""
     name = game_class(game).name if isinstance(game, str) else game.name
-    return (kit_for(game).guide or _BUILT_IN.get(name, Guide))()
+    own = kit_for(game).guide
+    return (own if own is not None and issubclass(own, Guide) else _BUILT_IN.get(name, Guide))()

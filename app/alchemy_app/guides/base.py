@@ -1,12 +1,12 @@
 """What a person's game needs to know about one game, in the terminal and in the browser."""
 
 import copy
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from alchemy_agents.core.agent import Agent
+from alchemy_agents.evaluation.annotator import Annotator
 from alchemy_env import AlchemyEnv, Game, InputError, make_game
-from alchemy_env.jit.fields import Array
 
 
 class Setting(NamedTuple):
@@ -27,7 +27,7 @@ class Aim(NamedTuple):
     keep: tuple[str, ...] = ()  # cards not to part with, a name for each copy
 
 
-class Guide:
+class Guide(Annotator):
     """The defaults suit a game whose moves are all picked from a list."""
 
     hint_agent = "mcts:2000"
@@ -45,16 +45,8 @@ class Guide:
     board = "plain"  # the module in web/static/boards that draws `scene`
 
     def narrate(self, game: Game, snapshot: dict[str, Any], action: int, reader: int | None) -> str:
-        """A move in words for the seat `reader`, or for a spectator."""
+        """A move that the seat `reader` may choose, in words. `report` has the words for one that is made."""
         return game.explain(snapshot, action)
-
-    def report(self, game: Game, snapshot: dict[str, Any], action: int, reader: int | None) -> str:
-        """Like `narrate`, with what the move does here in place of what is printed on a card."""
-        return self.narrate(game, snapshot, action, reader)
-
-    def wording_key(self, env: AlchemyEnv) -> Hashable:
-        """Equal for two positions of one game in which every move is reported to the mover in the same words."""
-        return len(env.actions)
 
     def outcome(self, env: AlchemyEnv, action: int) -> str:
         """What a listed move would lead to, if that is public."""
@@ -66,10 +58,6 @@ class Guide:
 
     def objection(self, env: AlchemyEnv, action: int) -> str | None:
         """Why a legal move is sure to come to nothing, as the mover can tell."""
-        return None
-
-    def chances(self, game: Game) -> Callable[[Array], Array] | None:
-        """For a review: from states to each seat's chance of winning. None leaves that to the judging agent."""
         return None
 
     def advice(

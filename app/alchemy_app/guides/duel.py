@@ -1,15 +1,15 @@
 """Duel for a person: moves by their cards' names, reasons for refusals, and a screen that fits 24 lines."""
 
 import difflib
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from alchemy_agents.games.duel.kit import DuelAnnotator
 from alchemy_app.guides.base import Guide, Setting
 from alchemy_env import AlchemyEnv, Game, InputError
 from alchemy_env.core.game import View
 from alchemy_env.core.moves import Move
-from alchemy_env.duel import text
+from alchemy_env.duel import log, text
 from alchemy_env.duel.cards import Action
 from alchemy_env.duel.game import OPTIONAL_ENERGY
 from alchemy_env.duel.snapshot import slots
@@ -19,10 +19,9 @@ from alchemy_env.render.words import amounts, title
 
 _MENU_LINES, _COLUMN = 9, 40
 _SWAPS = ("swap", "free_swap")
-_EFFECTS = ("play", "transmute", "ability")
 
 
-class DuelGuide(Guide):
+class DuelGuide(DuelAnnotator, Guide):
     hint_agent = "engine"
     help = (
         "Each turn, rotate one card and then take three actions. The first Gold wins.",
@@ -55,29 +54,15 @@ class DuelGuide(Guide):
     board = "duel"
 
     def narrate(self, game: Any, snapshot: dict[str, Any], action: int, reader: int | None) -> str:
+        if game.moves[action].kind in ("rotate", "take_energy"):
+            return log.entry(game, snapshot, action, reader)
         return text.move(game, game.view(snapshot, reader), action)
 
-    def report(self, game: Any, snapshot: dict[str, Any], action: int, reader: int | None) -> str:
-        view, seat = game.view(snapshot, reader), snapshot["player"]
-        move, character = game.move(view, action), view["characters"][seat]
-        if move.kind not in _EFFECTS:
-            return self.narrate(game, snapshot, action, reader)
-        (own, rivals), stolen = _changes(game, snapshot, action), Counter[str]()
-        if move.kind == "play" and text.facing(game, view, move.cards[0], seat)[move.number - 1].type == "steal":
-            stolen = +own & -rivals
-        other = "rival" if reader == seat else "you" if reader is not None else f"player_{1 - seat}"
-        ending = "s" * (other != "you")
-        parts = {"pay": -own, "steal": stolen, "gain": +own - stolen}
-        parts |= {f"{other} gain{ending}": +rivals, f"{other} lose{ending}": -rivals - stolen}
-        done = "; ".join(f"{verb} {amounts(items)}" for verb, items in parts.items() if items) or "nothing changes"
-        if move.kind == "ability":
-            return f"use the {title(character)}'s ability: {done}"
-        return " ".join([move.kind, *map(title, move.cards)]) + f": {done}"
-
     def outcome(self, env: AlchemyEnv, action: int) -> str:
-        if env.game.moves[action].kind not in _EFFECTS:
+        game: Any = env.game
+        if game.moves[action].kind not in log.MOVES_WITH_ITEMS:
             return ""
-        own, rivals = _changes(env.game, env.snapshot(), action)
+        own, rivals = log.changes_by(game, env.snapshot(), action)
         if own["gold"]:
             return "you win"
         changes = [
@@ -186,21 +171,6 @@ class DuelGuide(Guide):
     def scene(self, game: Any, snapshot: dict[str, Any], viewer: int | None) -> dict[str, Any]:
         view: View = game.view(snapshot, viewer)
         return view | {"slots": slots(view, view["player"]), "clock": f"Turn {view['turn'] + 1}"}
-
-
-def _changes(game: Game, before: dict[str, Any], action: int) -> tuple[Counter[str], Counter[str]]:
-    """What a move adds to the mover's items and to the rival's. Losses are below zero."""
-    trial, seat = AlchemyEnv(game), before["player"]
-    # With actions to spare the turn cannot end, so a Mage's next Energy is not taken for this move's doing.
-    trial.reset(seed=0, options={"snapshot": before | {"actions_left": 3}})
-    trial.step(action)
-    after, sides = trial.snapshot(), []
-    for side in (seat, 1 - seat):
-        old, new = before["inventories"][side], after["inventories"][side]
-        sides.append(Counter({item: new[item] - old[item] for item in old if new[item] != old[item]}))
-    if after["winner"] == seat:
-        sides[0]["gold"] = 1
-    return sides[0], sides[1]
 
 
 def _name(move: Move) -> str:

@@ -2,11 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable
 from functools import lru_cache
 from typing import Any
 
-from alchemy_agents.games.opus.chances import Race
+from alchemy_agents.games.opus.chances import OpusAnnotator
 from alchemy_app.guides import routine
 from alchemy_app.guides.base import Aim, Guide, Setting
 from alchemy_app.guides.ways import ways_to
@@ -27,7 +26,7 @@ _CARDS = re.compile(r"(?:(\d{1,9})\s+)?(?:(table|hand)\s+)?(.+)")
 _OFFERING = ("give", "ask", "offer", "propose")
 
 
-class OpusGuide(Guide):
+class OpusGuide(OpusAnnotator, Guide):
     hint_agent = "engine"
     stand_in = "greedy"
     help = (
@@ -58,13 +57,6 @@ class OpusGuide(Guide):
         ("What is known", "Tables and discards are open. A card in a hand is known once it is offered or traded."),
     )
     board = "opus"
-
-    def narrate(self, game: Game, snapshot: dict[str, Any], action: int, reader: int | None) -> str:
-        return game.explain(snapshot, action).replace(f"propose to player_{reader}:", "propose to you:")
-
-    def wording_key(self, env: AlchemyEnv) -> Hashable:
-        states = env.positions.states
-        return env.agent_selection, states["active"].item(), states["offer"].tobytes()
 
     def refusal(self, env: AlchemyEnv, action: int) -> str:
         game: Any = env.game
@@ -101,9 +93,6 @@ class OpusGuide(Guide):
         if not all(reasons):
             return None
         return f"nobody could accept that: {'; '.join(list(dict.fromkeys(reasons))[:2])}"
-
-    def chances(self, game: Any) -> Race:
-        return Race(game)
 
     def routine_move(self, env: AlchemyEnv, aim: Aim) -> int | str:
         return routine.routine_move(env, aim)

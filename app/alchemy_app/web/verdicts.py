@@ -5,7 +5,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from alchemy_agents.core.records import Record
-from alchemy_agents.evaluation.review import graded, judge_for
+from alchemy_agents.evaluation.review import decision_rows, evaluator_for, final_chances
 from alchemy_app.guides import guide_for
 from alchemy_env import InputError
 
@@ -26,16 +26,17 @@ def verdicts(record: Record, check: Callable[[], None] = lambda: None) -> dict[s
 
 
 def _judged(record: Record, check: Callable[[], None]) -> dict[str, Any]:
-    judge, guide, found, rows = judge_for(record.game), guide_for(record.game), [], []
-    for ply, verdict in enumerate(judge.verdicts(record)):
+    evaluator, guide, found, rows = evaluator_for(record.game), guide_for(record.game), [], []
+    for ply, verdict in enumerate(evaluator.verdicts(record)):
         found.append(verdict)
         if ply % _CHECK_EVERY == 0:
             check()
-    for verdict, grade, env in zip(found, graded(found), record.replay(), strict=False):
+    grades = decision_rows(record, found, final_chances(record, evaluator), evaluator)
+    for verdict, grade, env in zip(found, grades, record.replay(), strict=False):
         mark = "missed win" if grade["missed_win"] else grade["mark"]
         row = {"ply": len(env.actions), "seat": verdict.seat, "chances": verdict.chances.round(3).tolist()}
         if mark:  # in a spectator's words, which hold in every seat's view
-            actions, words = guide.advice(env, judge.agent, None, verdict.best_action)
+            actions, words = guide.advice(env, evaluator.agent, None, verdict.best_action)
             row |= {"best": actions[-1], "better": words}
         rows.append(row | {"loss": round(grade["loss"], 3), "mark": mark})
-    return {"rows": rows, "note": f"Judged by {judge.agent.name}. {judge.caveat}".strip()}
+    return {"rows": rows, "note": f"Evaluated by {evaluator.agent.name}. {evaluator.caveat}".strip()}

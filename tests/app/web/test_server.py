@@ -18,7 +18,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from alchemy_agents import evaluate, read_records
-from alchemy_agents.evaluation import review
+from alchemy_agents.evaluation.evaluators import SearchEvaluator
 from alchemy_app.play.session import HUMAN, Session
 from alchemy_app.web import shelf
 from alchemy_app.web.app import create_app
@@ -274,16 +274,17 @@ def test_the_start_page_reads_only_the_files_that_it_shows(client, tmp_path):
 
 def test_a_review_stops_when_its_page_is_left(tmp_path, monkeypatch):
     evaluate("duel", ["random"] * 2, 2, record=tmp_path / "games.jsonl", max_turns=40)
-    judged, has_begun, has_left, by_search = [], threading.Event(), threading.Event(), review.by_search
+    judged, has_begun, has_left = [], threading.Event(), threading.Event()
+    by_search = SearchEvaluator.verdicts
 
-    def held_up(engine, record):
+    def held_up(evaluator, record):
         has_begun.set()
         has_left.wait()
-        for verdict in by_search(engine, record):
+        for verdict in by_search(evaluator, record):
             judged.append(verdict)
             yield verdict
 
-    monkeypatch.setattr(review, "by_search", held_up)
+    monkeypatch.setattr(SearchEvaluator, "verdicts", held_up)
     library = Library(tmp_path)
     with running(create_app(library)) as port:
         path = f"/api/records/{library.shelf.key_of(tmp_path / 'games.jsonl')}/1/verdicts"

@@ -6,16 +6,22 @@ from typing import Any
 
 from alchemy_agents.analysis.duel import balance_tables
 from alchemy_agents.core.kit import Kit
+from alchemy_agents.evaluation.annotator import Annotator
 from alchemy_agents.games.duel.behaviours import behaviours
 from alchemy_agents.games.duel.columns import columns
 from alchemy_agents.games.duel.engine.shipped import SHIPPED, make_engine
 from alchemy_agents.games.duel.scripted import KNOWLEDGE
 from alchemy_agents.games.duel.slots import slot_map
 from alchemy_agents.games.duel.tasks import TASKS
+from alchemy_env.duel import log
 from alchemy_env.duel.game import Duel
 from alchemy_env.duel.random_cards import random_cards
 
 PRESETS = Path(__file__).with_name("presets")
+
+
+class DuelAnnotator(Annotator):
+    report = staticmethod(log.entry)
 
 
 def defaults(choice: Mapping[str, Any]) -> list[Path]:
@@ -33,6 +39,7 @@ def policies(game: Duel) -> dict[str, Path]:
 
 KIT = Kit(
     KNOWLEDGE,
+    guide=DuelAnnotator,
     agents={"engine": make_engine},
     networks={
         "cards": "alchemy_agents.games.duel.policy:CardNetwork",

@@ -1,11 +1,14 @@
-"""Each seat's chance of winning a race to the goal, in a position whose hands are all given."""
+"""Each seat's probability of winning a race to the goal when all hands are given, and the review that states it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from typing import Any
 
 import numpy as np
 
+from alchemy_agents.evaluation.annotator import Annotator
 from alchemy_agents.games.opus.distance import Distances
+from alchemy_env import AlchemyEnv
 from alchemy_env.jit.fields import NOBODY, Array
 from alchemy_env.opus.game import Opus
 from alchemy_env.opus.state import DISCARD
@@ -31,10 +34,10 @@ class Chances:
     def __call__(self, states: Array) -> Array:
         """States × seats, each row summing to 1."""
         by_seat = self.strengths(states)
-        odds = np.exp(by_seat - by_seat.max(axis=1, keepdims=True))
+        weights = np.exp(by_seat - by_seat.max(axis=1, keepdims=True))
         won = states["winner"] != NOBODY
-        odds[won] = np.arange(self.game.num_players) == states["winner"][won, None]
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+        weights[won] = np.arange(self.game.num_players) == states["winner"][won, None]
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
     def strengths(self, states: Array) -> Array:
         """States × seats: log-odds."""
@@ -82,6 +85,28 @@ class Race(Chances):
             parts = np.log1p(wait), np.sqrt(wait), np.sqrt(steps), has_all, has_all & may_produce.ravel()[seats]
             found[seats] = np.stack(np.broadcast_arrays(*parts), axis=1)
         return found.reshape(len(states), players, -1)
+
+
+class OpusAnnotator(Annotator):
+    def report(self, game: Opus, snapshot: dict[str, Any], action: int, reader: int | None) -> str:
+        """An answer names the proposer, since a log holds the answers to many offers."""
+        words, proposer = game.explain(snapshot, action), snapshot["active"]
+        offer = "your offer" if proposer == reader else f"player_{proposer}'s offer"
+        match game.moves[action].kind:
+            case "decline":
+                return f"decline {offer}"
+            case "accept":
+                return words.replace("accept:", f"accept {offer}:", 1)
+        return words.replace(f"propose to player_{reader}:", "propose to you:")
+
+    def wording_key(self, env: AlchemyEnv, action: int) -> Hashable:
+        if env.game.moves[action].kind not in ("propose", "accept", "decline"):
+            return action
+        states = env.positions.states
+        return action, states["active"].item(), states["offer"].tobytes()
+
+    def chances(self, game: Opus) -> Race:
+        return Race(game)
 
 
 def _soft_least(by_plan: Array) -> Array:

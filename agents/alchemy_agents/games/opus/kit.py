@@ -5,6 +5,7 @@ from pathlib import Path
 from alchemy_agents.core.kit import Kit
 from alchemy_agents.games.opus.assisted.plans import progress
 from alchemy_agents.games.opus.behaviours import behaviours
+from alchemy_agents.games.opus.chances import OpusAnnotator
 from alchemy_agents.games.opus.columns import columns
 from alchemy_agents.games.opus.engines import make_engine
 from alchemy_agents.games.opus.lookahead import TREE_SEARCHES, guided_search
@@ -26,6 +27,7 @@ def _policies(game: Opus) -> dict[str, Path]:
 
 KIT = Kit(
     KNOWLEDGE,
+    guide=OpusAnnotator,
     agents={"engine": make_engine, "hoarder": make_hoarder, "passive": make_passive},
     networks={
         "cards": "alchemy_agents.games.opus.assisted.network:CardsNetwork",

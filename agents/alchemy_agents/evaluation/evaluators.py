@@ -1,0 +1,181 @@
+"""Three ways to evaluate a record's decisions: by an engine's search, by rollouts, and by a value network alone."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from alchemy_agents.core.agent import Agent, Request
+from alchemy_agents.core.records import Record
+from alchemy_env import AlchemyEnv, Game
+from alchemy_env.core.positions import Positions
+from alchemy_env.jit.fields import Array
+
+_BATCH = 512
+# Every move is tried in a few determinizations. One that seems to have this much regret is tried in more.
+_FIRST_WORLDS, _SUSPECT_REGRET, _MORE_WORLDS = 2, 0.02, 32
+_LONGEST_TURN = 200  # decisions; an agent could go on making and withdrawing offers
+
+
+class Verdict(NamedTuple):
+    seat: int  # that decided
+    chances: Array  # by seat, before the move
+    best_action: int
+    regret: float  # how much more winning chance the best move promises than the played one
+    sure_winner: int | None = None  # the seat that is proven to win with best play
+    keeps_win: bool = False  # the played move wins too
+
+
+class Evaluator(ABC):
+    caveat = ""  # how it is rough, if it does not search
+
+    def __init__(self, agent: Any) -> None:
+        self.agent = agent  # names the best moves
+
+    @abstractmethod
+    def chances(self, env: AlchemyEnv) -> Array:
+        """Each seat's probability of winning a game that is in progress."""
+
+    @abstractmethod
+    def verdicts(self, record: Record) -> Iterator[Verdict]:
+        """One for each decision."""
+
+
+class SearchEvaluator(Evaluator):
+    """For an `Engine`."""
+
+    def chances(self, env: AlchemyEnv) -> Array:
+        return _shared(self.agent.analyse(env).winning_chance, env)
+
+    def verdicts(self, record: Record) -> Iterator[Verdict]:
+        for action, env in _decisions(record):
+            analysis, seat = self.agent.analyse(env), env.seat(env.agent_selection)
+            regret = (analysis.value - float(analysis.values[action])) / 2
+            sure_winner = seat if analysis.forced_win else 1 - seat if analysis.forced_loss else None
+            chances = _shared(analysis.winning_chance, env)
+            yield Verdict(seat, chances, analysis.action, regret, sure_winner, bool(analysis.proven[action] > 0))
+
+
+class _Outcomes(NamedTuple):
+    """For each move that was rolled out."""
+
+    chance: Array  # its maker's mean at the end of the turn
+    always_wins: Array
+    wins_alone: Array  # always, and before any other seat decides
+
+
+class RolloutEvaluator(Evaluator):
+    """The best move and the played one are rolled out to the end of the turn, and then scored by `formula`.
+
+    Both get the same determinizations of the hidden cards, so luck counts for neither.
+    """
+
+    caveat = "The chances are fitted to results, and see every hand. The marks are rough: they look one turn ahead."
+
+    def __init__(self, agent: Agent, formula: Callable[[Array], Array]) -> None:
+        super().__init__(copy.copy(agent))
+        self.agent.samples, self.agent.rng = False, np.random.default_rng(0)  # a network gives its likeliest move
+        self._formula = formula
+
+    def chances(self, env: AlchemyEnv) -> Array:
+        return np.asarray(self._formula(env.positions.states)[0])
+
+    def verdicts(self, record: Record) -> Iterator[Verdict]:
+        decisions = _decisions(record)
+        while batch := [(action, env.positions.states.tobytes()) for action, env in islice(decisions, _BATCH)]:
+            positions = Positions([record.game], len(batch))
+            states = np.frombuffer(b"".join(state for _, state in batch), record.game.state_dtype)
+            positions.put(np.arange(len(batch)), states)
+            yield from self._verdicts_on(positions, np.array([action for action, _ in batch]))
+
+    def _verdicts_on(self, positions: Positions, played: Array) -> Iterator[Verdict]:
+        rows = np.arange(len(played))
+        best, regrets = self._choose(positions, rows), np.zeros(len(rows))
+        has_win, keeps_win = np.zeros((2, len(rows)), bool)
+        suspects = rows[best != played]
+        for count in (_FIRST_WORLDS, _MORE_WORLDS):
+            if len(suspects):
+                worlds = self._determinized(positions, suspects.repeat(count))
+                better, worse = (self._roll_out(worlds, actions[suspects]) for actions in (best, played))
+                regrets[suspects] = (better.chance - worse.chance).clip(0)
+                has_win[suspects], keeps_win[suspects] = better.wins_alone, worse.always_wins
+                suspects = suspects[regrets[suspects] >= _SUSPECT_REGRET]
+        chances = self._formula(positions.states)
+        for row, seat in enumerate(positions.states["player"].tolist()):
+            sure_winner = seat if has_win[row] else None
+            yield Verdict(seat, chances[row], int(best[row]), float(regrets[row]), sure_winner, bool(keeps_win[row]))
+
+    def _choose(self, positions: Positions, rows: Array) -> Array:
+        return np.asarray(self.agent.choose(Request(positions, rows, rows, np.ones(len(rows), bool))))
+
+    def _determinized(self, positions: Positions, rows: Array) -> Positions:
+        """These rows, each with what its mover cannot know dealt afresh."""
+        worlds, states, seeds = positions.blank(len(rows)), positions.get(rows), self.agent.draw_seeds(len(rows))
+        for index, (seat, seed) in enumerate(zip(states["player"].tolist(), seeds.tolist(), strict=True)):
+            positions.game.kernels.determinize_one(states[index : index + 1], positions.setups, seat, seed)
+        worlds.put(np.arange(len(worlds)), states)
+        return worlds
+
+    def _roll_out(self, worlds: Positions, actions: Array) -> _Outcomes:
+        """Each action is made in its share of `worlds`, and the agent plays out the turn for every seat."""
+        trials, rows, seats = copy.deepcopy(worlds), np.arange(len(worlds)), worlds.states["player"]
+        trials.move(rows, actions.repeat(len(worlds) // len(actions)))
+        states, is_alone = trials.states, np.ones(len(rows), bool)
+        for _ in range(_LONGEST_TURN):
+            if not len(going := np.flatnonzero((states["turn"] == worlds.states["turn"]) & ~states["over"])):
+                break
+            is_alone[going] &= states["player"][going] == seats[going]
+            trials.move(going, self._choose(trials, going))
+        found = self._formula(states)[rows, seats], states["winner"] == seats, is_alone
+        chance, has_won, is_alone = (each.reshape(len(actions), -1) for each in found)
+        return _Outcomes(chance.mean(axis=1), has_won.all(axis=1), (has_won & is_alone).all(axis=1))
+
+
+class ValueEvaluator(Evaluator):
+    """Both moves get the network's value at the mover's next decision, in the same determinization."""
+
+    caveat = "These values are rough: they are a network's own, from the mover's view and without search."
+
+    def chances(self, env: AlchemyEnv) -> Array:
+        return _shared(self._as_chance(self.agent.assess(env).value), env)
+
+    def verdicts(self, record: Record) -> Iterator[Verdict]:
+        for action, env in _decisions(record):
+            probabilities, value = self.agent.assess(env)
+            best, regret = int(np.argmax(probabilities)), 0.0
+            if best != action:
+                world = env.determinize(env.agent_selection, len(env.actions))
+                better, played = (self._chance_after(env.game, world, move) for move in (best, action))
+                regret = max(0.0, better - played)
+            yield Verdict(env.seat(env.agent_selection), _shared(self._as_chance(value), env), best, regret)
+
+    def _as_chance(self, expected_return: float) -> float:
+        players = self.agent.game.num_players
+        return float(np.clip((1 + expected_return * (players - 1)) / players, 0, 1))
+
+    def _chance_after(self, game: Game, snapshot: dict[str, Any], action: int) -> float:
+        """The mover's chance at its next decision, while the agent plays the other seats' likeliest moves."""
+        trial = AlchemyEnv(game)
+        trial.reset(seed=0, options={"snapshot": snapshot})
+        mover = trial.agent_selection
+        trial.step(action)
+        while trial.in_progress:
+            probabilities, value = self.agent.assess(trial)
+            if trial.agent_selection == mover:
+                return self._as_chance(value)
+            trial.step(int(np.argmax(probabilities)))
+        return self._as_chance(trial.rewards[mover])
+
+
+def _decisions(record: Record) -> Iterator[tuple[int, AlchemyEnv]]:
+    return zip(record.actions, record.replay(), strict=False)
+
+
+def _shared(chance: float, env: AlchemyEnv) -> Array:
+    """The mover's chance, with the rest divided among the rivals."""
+    chances = np.full(players := env.game.num_players, (1 - chance) / (players - 1))
+    chances[env.seat(env.agent_selection)] = chance
+    return chances
