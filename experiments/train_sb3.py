@@ -16,8 +16,8 @@ from alchemy_agents import AgentError, AlchemyVecEnv, evaluate, save_agent
 from alchemy_agents.cli import options as o
 from alchemy_agents.core.storage import working_in, write_csv, write_text
 from alchemy_agents.interop.adapters import Scaler
+from alchemy_agents.networks.dense import StockNetwork
 from alchemy_agents.networks.history import WEIGHTS_FILE, kept_file
-from alchemy_agents.networks.stock import StockNetwork
 from alchemy_env import InputError
 from alchemy_env.errors import whole_number
 

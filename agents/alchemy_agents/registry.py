@@ -17,7 +17,7 @@ from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.names import SAMPLING, AgentName, split_sampling
 from alchemy_agents.core.user_code import IMPORT_PATH, import_named
 from alchemy_agents.networks.history import WEIGHTS_FILE, split_steps
-from alchemy_agents.search.leaves import HeuristicJudge
+from alchemy_agents.search.evaluators import HeuristicEvaluator
 from alchemy_agents.search.puct import MAX_SIMULATIONS, SearchAgent
 from alchemy_env import AlchemyEnv, Batch, Game, InputError
 from alchemy_env.errors import shown, unknown
@@ -122,7 +122,7 @@ def _search(text: str, game: Game, seed: int) -> Agent:
         raise InputError(f"{game.name}'s tree search is {known}; any other needs a guide, as in mcts{version}:128+ppo")
     label = f"mcts{version}:{simulations}"
     if guide is None:
-        return trees[version](label, game, seed, simulations, HeuristicJudge(game))
+        return trees[version](label, game, seed, simulations, HeuristicEvaluator(game))
     return trees[version](f"{label}+{guide.name}", game, seed, simulations, guide.judge, guide)
 
 

@@ -18,7 +18,7 @@ from alchemy_agents.analysis.sampling import play_games
 from alchemy_agents.core.records import Record
 from alchemy_agents.evaluation.review import calibration
 from alchemy_agents.games.opus.chances import Race
-from alchemy_agents.search.insight import PROVEN
+from alchemy_agents.search.lookahead import PROVEN
 from alchemy_env import AlchemyEnv, opus_v0
 from alchemy_env.jit.fields import Array
 from figures.common import Rows, figure, rows_of

@@ -148,7 +148,7 @@ def _blocking_attempts(folder: Path, seed: int) -> Rows:
     yield row("none", base)
     for weight in (0.1, 0.2, 0.5):
         agent: Any = make_agent(base, game)
-        agent.manner = agent.manner._replace(blocking=weight)
+        agent.style = agent.style._replace(blocking=weight)
         yield row(f"1: blocking = {weight}", agent)
     for share in (0.6, 1.0):
         settings = {"seed": seed, "start_from": str(base), "steps": 100_000, "options.max_rounds": 1500}

@@ -6,7 +6,7 @@ import torch
 
 from alchemy_agents import AgentError, evaluate, make_agent, run_search
 from alchemy_agents.core.statistics import share_interval
-from alchemy_agents.games.duel.engine.shipped import SHIPPED
+from alchemy_agents.games.duel.engine import SHIPPED
 from alchemy_env import Batch, InputError, duel_v0, opus_v0
 from support import advance, counts_of, duel_at, legal, opus_at, play, random_steps, restored, small_env, small_game
 

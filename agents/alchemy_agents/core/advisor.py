@@ -1,4 +1,4 @@
-"""Each game's scripted players and position values, behind one interface."""
+"""Each game's scripted players and heuristic values, behind one interface."""
 
 import threading
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from alchemy_env.jit.rng import start_stream
 
 
 class _Kernels:
-    def __init__(self, rules: Rules, advise: Callable[..., int], appraise: Callable[..., None]) -> None:
+    def __init__(self, rules: Rules, advise: Callable[..., int], heuristic_value: Callable[..., None]) -> None:
         apply, list_legal = rules.apply, rules.list_legal
 
         @kernel
@@ -38,9 +38,9 @@ class _Kernels:
                 out[index] = advise(states[row], setups[states[row].setup], work, spare, legal[row], stream, style)
 
         @kernel
-        def appraise_rows(states: Array, setups: Array, rows: Array, work: Array, out: Array) -> None:
+        def value_rows(states: Array, setups: Array, rows: Array, work: Array, out: Array) -> None:
             for index, row in enumerate(rows):
-                appraise(states[row], setups[states[row].setup], work, out[index])
+                heuristic_value(states[row], setups[states[row].setup], work, out[index])
 
         @kernel
         def play_out(
@@ -60,7 +60,7 @@ class _Kernels:
                         apply(state, setup, advise(state, setup, work, spare, legal[row], streams[row], style))
                         list_legal(state, setup, legal[row])
 
-        self.advise_rows, self.appraise_rows, self.play_out = advise_rows, appraise_rows, play_out
+        self.advise_rows, self.value_rows, self.play_out = advise_rows, value_rows, play_out
 
 
 _kernels_for = cache(_Kernels)
@@ -101,10 +101,10 @@ class Advisor:
         return actions
 
     def appraise(self, positions: Positions, rows: Array) -> Array:
-        """Rows × seats: each seat's prospects from -1 to 1. Whether the game is over is not looked at."""
+        """Rows × seats: the heuristic value, from -1 to 1. Whether the game is over is not looked at."""
         rows = positions.rows(rows)
         values = np.empty((len(rows), positions.game.num_players), np.float32)
-        self._kernels.appraise_rows(positions.states, positions.setups, rows, self._scratch.arrays[0], values)
+        self._kernels.value_rows(positions.states, positions.setups, rows, self._scratch.arrays[0], values)
         return values
 
     def play_out(self, positions: Positions, streams: Array) -> None:

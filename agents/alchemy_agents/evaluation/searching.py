@@ -7,7 +7,7 @@ import numpy as np
 
 from alchemy_agents.core.agent import Agent
 from alchemy_agents.registry import make_agent
-from alchemy_agents.search.leaves import HeuristicJudge, Judge, MixedJudge, Network, NetworkJudge
+from alchemy_agents.search.evaluators import Evaluator, HeuristicEvaluator, MixedEvaluator, Network, NetworkEvaluator
 from alchemy_agents.search.puct import RootSelection, SearchResult, search_rows
 from alchemy_env import AlchemyEnv, Batch, Game, InputError
 from alchemy_env.errors import shown
@@ -40,7 +40,7 @@ def run_search(
         raise InputError("noise must be from 0 to 1, and exploration finite and at least 0")
     positions, judge = games.positions, _judge(network, games.game)
     if priors is not None:
-        judge = MixedJudge(_judge(priors, games.game), judge)
+        judge = MixedEvaluator(_judge(priors, games.game), judge)
     if exploration is not None:
         judge = copy.copy(judge)  # it may be an agent's own
         judge.exploration = float(exploration)
@@ -48,15 +48,15 @@ def run_search(
     return search_rows(positions, np.arange(len(positions)), simulations, judge, rng, noise, select_root)
 
 
-def _judge(source: Network | FilePath | Agent | None, game: Game) -> Judge:
+def _judge(source: Network | FilePath | Agent | None, game: Game) -> Evaluator:
     if source is None:
-        return HeuristicJudge(game)
+        return HeuristicEvaluator(game)
     if callable(source):
-        return NetworkJudge(game, source)
+        return NetworkEvaluator(game, source)
     agent = make_agent(source, game)
     if agent.weights() is not None and agent.reads_journal:
         raise InputError(f"{agent.name} has memory, which search cannot carry")
     if agent.weights() is None or agent.judge is None:
         raise InputError(f"{agent.name} has no network to search with; give ppo, engine, a run folder or a function")
-    judge: Judge = agent.judge
+    judge: Evaluator = agent.judge
     return judge

@@ -1,5 +1,10 @@
-"""TD(λ) for a network that scores positions. It plays the move with the best resulting position."""
+"""TD(λ) (Sutton, 1988) for a network that scores positions, and plays the move with the best resulting one.
 
+The learner `value` is two algorithms that share this update. Duel's, in `games/duel/treestrap.py`, learns from
+self-play and search. Opus's, in `games/opus/engine/learning.py`, learns afterstate values from a reverse curriculum.
+"""
+
+import inspect
 from collections import defaultdict
 from typing import Any
 
@@ -8,17 +13,18 @@ import torch
 from torch import Tensor
 
 from alchemy_agents.core.agent import Decisions
-from alchemy_agents.networks.value import Judging, Played
+from alchemy_agents.learners.trajectories import Played, ValueAlgorithm
+from alchemy_agents.networks.nnue import ValueNetwork
 from alchemy_agents.training.learner import Context, Learner
 from alchemy_agents.training.transitions import Rollout
 from alchemy_env import InputError
-from alchemy_env.errors import number
+from alchemy_env.errors import number, unknown
 from alchemy_env.jit.fields import Array
 from alchemy_env.jit.rng import SEED_BITS
 
 
 class ValueLearner(Learner):
-    """`trace` is TD's λ. Further keywords go to the coach of the game's value network."""
+    """`trace` is TD's λ. Further keywords go to the algorithm of the game's value network."""
 
     stage = "value"
     reads = ("ppo.minibatch", "ppo.epochs")
@@ -26,34 +32,43 @@ class ValueLearner(Learner):
 
     def __init__(self, context: Context, trace: float = 0.8, **settings: Any) -> None:
         super().__init__(context)
-        if not isinstance(self.network, Judging):
+        if not isinstance(self.network, ValueNetwork):
             raise InputError('the value learner trains the network "value", which only Duel and Opus have')
         if isinstance(cards := self.config.options.get("cards"), list) and len(cards) > 1:
             raise InputError("the value learner knows cards by name, so it learns one card set at a time")
-        self.judge, self.trace = self.network, number("learner_settings.trace", trace, 0, 1)
-        self.coach = self.judge.new_coach(self.game, settings)
+        self.nnue, self.td_lambda = self.network, number("learner_settings.trace", trace, 0, 1)
+        _network, _game, *known = inspect.signature(type(self.nnue).algorithm).parameters
+        for name in settings.keys() - known:
+            raise InputError(unknown("setting in learner_settings:", name, ["trace", *known]))
+        self.algorithm: ValueAlgorithm = type(self.nnue).algorithm(self.nnue, self.game, **settings)
         self._losses: dict[str, list[float]] = defaultdict(list)
 
     def act(self, decisions: Decisions) -> tuple[Array, dict[str, Array]]:
         games = self.rollouts.games
-        return self.coach.act(games.arena.request(games.rows), self.rng)
+        return self.algorithm.act(games.arena.request(games.rows), self.rng)
 
     def learn(self, rollout: Rollout, progress: float) -> dict[str, float]:
         played, settings = self._played(rollout), self.config.ppo
-        course = self.coach.course(played, self.rng)
-        targets = course.targets(self.trace).ravel()
-        inputs = course.inputs.reshape(len(targets), -1)
+        trajectories = self.algorithm.trajectories(played, self.rng)
+        targets = trajectories.lambda_returns(self.td_lambda).ravel()
+        inputs = trajectories.inputs.reshape(len(targets), -1)
         described = np.flatnonzero(inputs.any(axis=1))
         self._losses.clear()
         for _ in range(settings.epochs):
             for rows in np.array_split(self.rng.permutation(described), -(-len(described) // settings.minibatch)):
                 batch, wanted = (torch.from_numpy(each[rows]).to(self.device) for each in (inputs, targets))
-                self._step("value_loss", self.coach.loss(self.judge.score(batch), wanted))
-        for name, loss in self.coach.other_losses(played, self.rng):
+                self._step("value_loss", self.algorithm.loss(self.nnue.score_listed(batch), wanted))
+        for name, loss in self.algorithm.other_losses(played, self.rng):
             self._step(name, loss)
-        self.simulated, self.coach.simulated = self.coach.simulated, 0
+        self.simulated, self.algorithm.simulated = self.algorithm.simulated, 0
         losses = {name: float(np.mean(each)) for name, each in self._losses.items()}
-        return losses | {"td_error": float(np.abs(targets - course.best.ravel()).mean())} | self.coach.figures
+        return losses | {"td_error": float(np.abs(targets - trajectories.best.ravel()).mean())} | self.algorithm.metrics
+
+    def state_dict(self) -> dict[str, Any]:
+        return self.algorithm.state_dict()
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.algorithm.load_state_dict(state)
 
     def _step(self, name: str, loss: Tensor) -> None:
         self.optimizer.zero_grad()

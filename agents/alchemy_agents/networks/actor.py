@@ -1,8 +1,9 @@
 """A network at work: from raw observations, through its encoder, to masked probabilities and values."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -10,8 +11,7 @@ from torch import Tensor, nn
 
 from alchemy_agents.core.user_code import AgentError, guarding
 from alchemy_agents.networks.blueprint import Blueprint
-from alchemy_agents.networks.compiled import CompiledNetwork
-from alchemy_agents.networks.contract import Output, traits_of
+from alchemy_agents.networks.contract import Output, misfits, traits_of
 from alchemy_agents.networks.odds import masked_softmax
 from alchemy_env import Game, InputError
 from alchemy_env.core.positions import Positions
@@ -60,8 +60,6 @@ class Actor(nn.Module):
         self.network, self.blueprint, self.game = network, blueprint, game
         self.title, self.traits = f"the network {blueprint.name}", traits_of(network)
         self._encoders: dict[str, Callable[[Tensor], Tensor]] = {}
-        self._on_arrays: dict[str, Callable[[Array], Array]] = {}
-        self.is_compiled = CompiledNetwork in type(network).__bases__
         if self.traits.has_encoder:
             self._encoder(game)  # now, or exporting the first call would record how it is made
         self.eval()
@@ -75,7 +73,7 @@ class Actor(nn.Module):
         return cls(blueprint.build(game, seed), blueprint, game)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_encoders": {}, "_on_arrays": {}}
+        return self.__dict__ | {"_encoders": {}}
 
     @property
     def device(self) -> torch.device:
@@ -87,20 +85,29 @@ class Actor(nn.Module):
                 self._encoders[key] = self.network.encoder(game)  # type: ignore[operator]
         return self._encoders[key]
 
-    def on_arrays(self, game: Game | None) -> Callable[[Array], Array]:
-        if (key := repr(game)) not in self._on_arrays:
-            self._on_arrays[key] = self.network.on_arrays(game)  # type: ignore[operator]
-        return self._on_arrays[key]
-
     def encode(self, observations: Array | Tensor, game: Game | None = None) -> Tensor:
-        """What the network reads for these observations. Without an encoder, they stay as they are."""
-        if self.is_compiled and isinstance(observations, np.ndarray) and observations.dtype == np.int8:
-            return torch.from_numpy(self.on_arrays(game or self.game)(observations))
-        inputs = observations if isinstance(observations, Tensor) else torch.from_numpy(observations)
+        """What the network reads for these observations. Without an encoder, they stay as they are.
+
+        An encoder may have a method `on_arrays`, which does the same from int8 arrays to arrays, and is quicker.
+        """
         if not self.traits.has_encoder:
-            return inputs
+            return observations if isinstance(observations, Tensor) else torch.from_numpy(observations)
+        encoder: Any = self._encoder(game or self.game)
+        if isinstance(observations, Tensor):
+            return self._encode_tensor(encoder, observations)
+        if observations.dtype == np.int8 and hasattr(encoder, "on_arrays"):
+            return torch.from_numpy(encoder.on_arrays(observations))
+        return self._encode_tensor(encoder, torch.from_numpy(observations)).cpu()
+
+    def _encode_tensor(self, encoder: Callable[[Tensor], Tensor], observations: Tensor) -> Tensor:
         with guarding(f"the encoder of {self.title}"), torch.no_grad():
-            encoded = self._encoder(game or self.game)(inputs.float())
+            try:
+                encoded = encoder(observations.float().cpu())
+            except RuntimeError:
+                if self.device.type == "cpu":
+                    raise
+                # It uses the network's buffers, which have moved with the network.
+                encoded = encoder(observations.float().to(self.device))
         if not isinstance(encoded, Tensor) or encoded.dim() == 0:
             raise InputError(f"the encoder of {self.title} must return a tensor with a row for each observation")
         return encoded
@@ -118,35 +125,43 @@ class Actor(nn.Module):
     def _initial_state(self, rows: int) -> Any:
         with guarding(f"initial_state of {self.title}"):
             state = self.network.initial_state(rows)  # type: ignore[operator]
-        if not all(isinstance(each, Tensor) and each.shape[:1] == (rows,) for each in _parts(state)):
+        if not all(_has_rows(each, rows) for each in _parts(state)):
             raise InputError(f"initial_state({rows}) of {self.title} must return tensors whose first size is {rows}")
         return state
 
     def initial_state(self, rows: int) -> Tensor:
         return _packed(self._initial_state(rows)).to(self.device)
 
-    def _call(self, encoded: Tensor, habits: Tensor | None, state: Tensor | None) -> Any:
-        more = [] if habits is None else [habits]
+    def _call(self, encoded: Tensor, conditioning: Tensor | None, state: Tensor | None) -> Any:
+        more: list[Any] = [] if conditioning is None else [conditioning]
         if self.traits.has_memory:
-            state, forms = self.initial_state(len(encoded)) if state is None else state, _parts(self._state_form)
-            pieces = zip(state.split([each.numel() for each in forms], dim=1), forms, strict=True)
-            parts = tuple(piece.reshape(-1, *form.shape[1:]).to(form.dtype) for piece, form in pieces)
-            more.insert(0, parts[0] if isinstance(self._state_form, Tensor) else parts)  # type: ignore[arg-type]
+            more.insert(0, self._unpacked(self.initial_state(len(encoded)) if state is None else state))
         return self.network(encoded if self.traits.takes_any_dtype else encoded.float(), *more)
 
-    def run(self, encoded: Tensor, habits: Tensor | None = None, state: Tensor | None = None) -> Output:
-        """The network's output in float32. Without `state`, a network with memory starts afresh."""
-        precision = torch.autocast(encoded.device.type, torch.bfloat16) if self.uses_bfloat16 else nullcontext()
-        with guarding(self.title), precision:
-            logits, value, state, outlook = self._named(self._call(encoded, habits, state))
-            packed = None if state is None else _packed(state)
-        return Output(logits.float(), value.float(), packed, None if outlook is None else outlook.float())
+    def _unpacked(self, state: Tensor) -> Tensor | tuple[Tensor, ...]:
+        forms = _parts(self._state_form)
+        pieces = zip(state.split([form.numel() for form in forms], dim=1), forms, strict=True)
+        parts = tuple(piece.reshape(-1, *form.shape[1:]).to(form.dtype) for piece, form in pieces)
+        return parts[0] if isinstance(self._state_form, Tensor) else parts
 
-    def _named(self, returned: Any) -> Output:
-        output = Output(*returned)
-        if self.traits.has_outlook and not isinstance(returned, Output):
-            return output._replace(value=output.value[:, 0], outlook=output.value[:, 1])
-        return output
+    def run(self, encoded: Tensor, conditioning: Tensor | None = None, state: Tensor | None = None) -> Output:
+        """The network's output in float32. Without `state`, a network with memory starts afresh.
+
+        `conditioning` is a last argument for the network's `forward`, with a row for each input.
+        """
+        with guarding(self.title):
+            if self.uses_bfloat16:
+                with torch.autocast(encoded.device.type, torch.bfloat16):
+                    output = Output(*self._call(encoded, conditioning, state))
+            else:
+                output = Output(*self._call(encoded, conditioning, state))
+            return Output(
+                output.logits.float(),
+                output.value.float(),
+                None if output.state is None else _packed(output.state),
+                None if output.outlook is None else output.outlook.float(),
+                None if output.extras is None else {name: head.float() for name, head in output.extras.items()},
+            )
 
     def critic(self, encoded: Tensor, full_state: Tensor) -> Tensor:
         inputs = encoded if self.traits.takes_any_dtype else encoded.float()
@@ -167,53 +182,93 @@ class Actor(nn.Module):
         output = self._from_observations(observations)
         return output.log_probs(None if masks is None else torch.as_tensor(masks, device=self.device)), output.value
 
-    def predict(self, encoded: Tensor | Array, masks: Array, habits: Any = None, state: Any = None) -> Prediction:
-        """`run` for play, without gradients."""
-        with torch.inference_mode():
-            device, given = self.device, (encoded, masks, habits, state)
-            inputs, mask, *more = (None if each is None else torch.as_tensor(each, device=device) for each in given)
-            output = self.run(inputs, *more)  # type: ignore[arg-type]
-            if self.is_learning:
-                odds = masked_softmax(output.logits.cpu().numpy(), masks)
-            else:
-                odds = output.log_probs(mask).softmax(dim=1).cpu().numpy()
-            prediction = Prediction._make(
-                [odds, *(None if each is None else each.cpu().numpy() for each in output[1:])]
-            )
-        if not np.isfinite(odds[:, 0].sum() + prediction.value.sum()):  # softmax spreads a NaN over its row
+    @torch.no_grad()  # not inference mode, whose tensors a network could not cache for the update
+    def predict(self, encoded: Tensor | Array, masks: Array, conditioning: Any = None, state: Any = None) -> Prediction:
+        """`run` for play: without gradients, and in evaluation mode."""
+        if self.training:
+            with self.evaluating():
+                return self.predict(encoded, masks, conditioning, state)
+        device = self.device
+        output = self.run(
+            torch.as_tensor(encoded, device=device),
+            None if conditioning is None else torch.as_tensor(conditioning, device=device),
+            None if state is None else torch.as_tensor(state, device=device),
+        )
+        if self.is_learning:
+            probabilities = masked_softmax(output.logits.cpu().numpy(), masks)
+        else:
+            probabilities = output.log_probs(torch.as_tensor(masks, device=device)).softmax(dim=1).cpu().numpy()
+        value = output.value.cpu().numpy()
+        if not np.isfinite(probabilities[:, 0].sum() + value.sum()):  # softmax spreads a NaN over its row
             raise NotFiniteError(f"{self.title} gave NaN or infinity")
-        return prediction
+        return Prediction(
+            probabilities,
+            value,
+            None if output.state is None else output.state.cpu().numpy(),
+            None if output.outlook is None else output.outlook.cpu().numpy(),
+        )
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """Evaluation mode for a while, even in the middle of an update."""
+        was_training = self.training
+        self.eval()
+        try:
+            yield
+        finally:
+            self.train(was_training)
 
     def check(self, game: Game) -> None:
-        """Refuse a network whose outputs have the wrong type or shape. Two sizes tell rows from columns."""
-        for count in (1, 3):
-            positions, rows = Positions([game], count), np.arange(count)
-            positions.deal(rows, rows)
-            encoded = self.encode(positions.observe(rows), game).to(self.device)
-            if len(encoded) != count:
-                raise InputError(f"the encoder of {self.title} must return {count} rows here, not {len(encoded)}")
-            given = f"{self.title}, given float32 inputs of shape {tuple(encoded.shape)}"
-            given += " and a state," if self.traits.has_memory else ","
-            with guarding(given), torch.no_grad():
-                self._check_output(self._call(encoded.float(), None, None), given, count, len(game.moves))
-                if self.traits.has_critic:
-                    full_state = torch.from_numpy(positions.reveal()).to(self.device)
-                    if (found := _describe(self.critic(encoded, full_state))) != (count,):
-                        raise InputError(f"the critic of {given} must return values of shape {(count,)}, not {found}")
+        """Refuse a network whose methods have the wrong parameters, or whose outputs have the wrong type or shape."""
+        wrong = misfits(self.network)
+        with ExitStack() as stack:
+            watched = {
+                name: stack.enter_context(patch.object(self.network, name, wraps=getattr(self.network, name)))
+                for name in wrong
+            }
+            for count in (1, 3):  # two sizes tell rows from columns
+                self._check_rows(game, count)
+        for name, parameters in wrong.items():
+            if not watched[name].called:  # or else it is a helper of `forward` that happens to have the name
+                raise InputError(f"{self.title}: write its {name} as def {name}(self, {parameters}), or rename it")
 
-    def _check_output(self, returned: object, given: str, rows: int, actions: int) -> None:
-        has_outlook, is_named = self.traits.has_outlook, isinstance(returned, Output)
+    def _check_rows(self, game: Game, count: int) -> None:
+        positions, rows = Positions([game], count), np.arange(count)
+        positions.deal(rows, rows)
+        encoded = self.encode(positions.observe(rows), game).to(self.device)
+        if len(encoded) != count:
+            raise InputError(f"the encoder of {self.title} must return {count} rows here, not {len(encoded)}")
+        given = f"{self.title}, given float32 inputs of shape {tuple(encoded.shape)}"
+        given += " and a state," if self.traits.has_memory else ","
+        with guarding(given), torch.no_grad():
+            self._check_output(self._call(encoded.float(), None, None), given, count, len(game.moves))
+            if self.traits.has_critic:
+                full_state = torch.from_numpy(positions.reveal()).to(self.device)
+                if (found := _describe(self.critic(encoded, full_state))) != (count,):
+                    raise InputError(f"the critic of {given} must return values of shape {(count,)}, not {found}")
+
+    def _check_output(self, returned: Any, given: str, rows: int, actions: int) -> None:
         expected: dict[str, object] = {"logits": (rows, actions), "values": (rows,)}
         if self.traits.has_memory:
             expected["a state"] = _describe(self._initial_state(rows))
-        if has_outlook:
-            expected |= {"an outlook": (rows,)} if is_named else {"values": (rows, 2)}
-        found = _describe([each for each in returned if each is not None] if is_named else returned)  # type: ignore[attr-defined]
-        if found != list(expected.values()):
+        if self.traits.has_outlook:
+            expected["an outlook"] = (rows,)
+            if not isinstance(returned, Output):
+                raise InputError(f"{given} has an outlook, so it must return Output(logits, value, outlook=...)")
+        if isinstance(returned, Output):
+            extras = {} if returned.extras is None else returned.extras
+            if not isinstance(extras, dict) or not all(_has_rows(head, rows) for head in extras.values()):
+                raise InputError(f"{given} must return its extras as a dict of tensors with {rows} rows")
+            returned = [each for each in returned[:4] if each is not None]
+        if (found := _describe(returned)) != list(expected.values()):
             wanted = ", ".join(f"{name} of shape {shape}" for name, shape in expected.items())
             has_more = isinstance(found, list) and len(found) > len(expected)
             hint = ". A state needs initial_state(self, rows), and an outlook has_outlook = True" * has_more
             raise InputError(f"{given} must return float tensors: {wanted}; it returned {found}{hint}")
+
+
+def _has_rows(tensor: object, rows: int) -> bool:
+    return isinstance(tensor, Tensor) and tensor.shape[:1] == (rows,)
 
 
 def _parts(state: Any) -> tuple[Any, ...]:

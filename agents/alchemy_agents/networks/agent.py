@@ -7,11 +7,11 @@ import numpy as np
 
 from alchemy_agents.core.agent import Agent, Assessment, Request
 from alchemy_agents.core.kit import kit_for
+from alchemy_agents.core.names import SAMPLING
 from alchemy_agents.networks.actor import Actor, Prediction
-from alchemy_agents.networks.odds import UNCLEAR, actions_at, clear_choice, sample_actions
-from alchemy_agents.search.leaves import NetworkJudge
+from alchemy_agents.networks.odds import sample_actions
+from alchemy_agents.search.evaluators import NetworkEvaluator
 from alchemy_env import AlchemyEnv, Game, InputError
-from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.positions import Positions
 from alchemy_env.jit.fields import Array
 
@@ -19,11 +19,30 @@ from alchemy_env.jit.fields import Array
 class NetworkAgent(Agent):
     """Plays a network's likeliest action, or draws from its distribution if `samples` is set."""
 
-    def __init__(self, name: str, game: Game, seed: int, policy: Actor, shaping: float = 0.0) -> None:
+    def __init__(
+        self, name: str, game: Game, seed: int, policy: Actor, shaping: float = 0.0, samples: bool | None = None
+    ) -> None:
         super().__init__(name, game, seed)
         self.policy = policy
-        self.samples = kit_for(game).knowledge.hides_cards
-        self.judge = NetworkJudge(game, self.network, 0.0 if policy.traits.has_outlook else shaping)
+        self._usually_samples = kit_for(game).knowledge.hides_cards
+        self._saved_samples = self._usually_samples if samples is None else samples
+        self.samples = self._saved_samples
+        self.judge = NetworkEvaluator(game, self.network, 0.0 if policy.traits.has_outlook else shaping)
+
+    @property
+    def samples(self) -> bool:
+        return self._samples
+
+    @samples.setter
+    def samples(self, samples: bool) -> None:
+        """Its name says so, unless that is what both its weights and its game would have it do."""
+        self._samples = bool(samples)
+        self.name = self.name.removesuffix(SAMPLING[True]).removesuffix(SAMPLING[False])
+        if not self._samples == self._saved_samples == self._usually_samples:
+            self.name += SAMPLING[self._samples]
+
+    def terms(self) -> dict[str, Any]:
+        return {} if self.samples == self._usually_samples else {"samples": self.samples}
 
     def network(self, observations: Array, masks: Array) -> tuple[Array, Array]:
         """Probabilities; and the critic's raw output, or the network's outlook if it has one."""
@@ -34,8 +53,8 @@ class NetworkAgent(Agent):
         masks = request.positions.legal[request.rows]
         actions: Array = masks.argmax(axis=1)
         if len(free := np.flatnonzero(masks.sum(axis=1) > 1)):
-            odds = self._predict(request, free).probabilities
-            actions[free] = sample_actions(odds, self.rng) if self.samples else odds.argmax(axis=1)
+            probabilities = self._predict(request, free).probabilities
+            actions[free] = sample_actions(probabilities, self.rng) if self.samples else probabilities.argmax(axis=1)
         return actions
 
     def _predict(self, request: Request, which: Array) -> Prediction:
@@ -50,31 +69,8 @@ class NetworkAgent(Agent):
 
     def assess(self, env: AlchemyEnv) -> Assessment:
         request = self.request_for(env)
-        priors, values = self.judge.judge_rows(request.positions, request.rows)
+        priors, values = self.judge.evaluate_rows(request.positions, request.rows)
         return Assessment(priors[0], float(np.clip(values[0], -1, 1)))
-
-
-class CompiledAgent(NetworkAgent):
-    """Makes the same moves, and in a single game makes them without torch's layers."""
-
-    def __init__(self, name: str, game: Game, seed: int, policy: Actor, shaping: float = 0.0) -> None:
-        super().__init__(name, game, seed, policy, shaping)
-        self._layers, self._weight = list(policy.network.modules()), next(policy.parameters())
-
-    def act(self, env: AlchemyEnv) -> int:
-        positions = self._positions_in(env.unwrapped)
-        is_watched = any(each._forward_hooks or each._forward_pre_hooks for each in self._layers)
-        if is_watched or self.policy.is_learning or not self._weight.is_cpu:
-            return super().act(env)
-        if np.count_nonzero(mask := positions.legal[0]) == 1:
-            return int(mask.argmax())
-        network: Any = self.policy.network
-        logits = network.logits_for(self.policy.on_arrays(positions.game)(positions.observe(ONLY_ROW)))
-        draw = self.rng.random(dtype=np.float32) if self.samples else -1.0
-        if (action := clear_choice(logits[0], mask, draw)) != UNCLEAR:
-            return action
-        odds = self.predict_rows(positions, ONLY_ROW).probabilities
-        return int(actions_at(odds, np.array([draw], np.float32))[0] if self.samples else odds.argmax())
 
 
 class RememberingAgent(NetworkAgent):
@@ -82,12 +78,14 @@ class RememberingAgent(NetworkAgent):
 
     reads_journal = True
 
-    def __init__(self, name: str, game: Game, seed: int, policy: Actor, shaping: float = 0.0) -> None:
-        super().__init__(name, game, seed, policy, shaping)
+    def __init__(
+        self, name: str, game: Game, seed: int, policy: Actor, shaping: float = 0.0, samples: bool | None = None
+    ) -> None:
+        super().__init__(name, game, seed, policy, shaping, samples)
         self._shaping, self._advisor, self.judge = self.judge.shaping, self.judge.advisor, None
 
     def network(self, observations: Array, masks: Array) -> tuple[Array, Array]:
-        raise InputError(f"{self.name} has memory, so it cannot judge a position without the game that led to it")
+        raise InputError(f"{self.name} has memory, so it cannot evaluate a position without the game that led to it")
 
     def _predict(self, request: Request, which: Array) -> Prediction:
         if not request.journals:
@@ -125,7 +123,7 @@ class RememberingAgent(NetworkAgent):
         return Assessment(prediction.probabilities[0], float(np.clip(value, -1, 1)))
 
 
-class LiveJudge(NetworkJudge):
+class LiveEvaluator(NetworkEvaluator):
     """For search during training, where each leaf is encoded for its own variant of the game."""
 
     def __init__(self, game: Game, actor: Actor, shaping: float) -> None:
@@ -143,22 +141,27 @@ def _expected_result(prediction: Prediction) -> Array:
 
 
 def agent_for(
-    name: str, game: Game, seed: int, policy: Actor, shaping: float = 0.0, trained_for: Mapping[str, Any] | None = None
+    name: str,
+    game: Game,
+    seed: int,
+    actor: Actor,
+    shaping: float = 0.0,
+    trained_for: Mapping[str, Any] | None = None,
+    samples: bool | None = None,
 ) -> Agent:
-    agent: Agent
-    if policy.is_compiled:
-        agent = CompiledAgent(name, game, seed, policy, shaping)
-    elif policy.traits.has_agent:
-        agent = policy.network.agent(name, game, seed)  # type: ignore[operator]
-        vars(agent).setdefault("policy", policy)
+    agent: Any
+    if actor.traits.has_agent:
+        agent = actor.network.agent(name, game, seed)  # type: ignore[operator]
+        agent.policy = getattr(agent, "policy", actor)
     else:
-        agent = (RememberingAgent if policy.traits.has_memory else NetworkAgent)(name, game, seed, policy, shaping)
-    agent.trained_for = trained_for or {}
-    return agent
+        kind = RememberingAgent if actor.traits.has_memory else NetworkAgent
+        agent = kind(name, game, seed, actor, shaping, samples)
+    agent.actor, agent.trained_for = actor, trained_for or {}
+    return agent  # type: ignore[no-any-return]
 
 
 def actor_of(agent: Agent) -> Actor:
     """The network behind an agent that `agent_for` made, to train it further."""
-    if not isinstance(actor := vars(agent).get("policy"), Actor):
+    if not isinstance(actor := agent.actor, Actor):
         raise InputError(f'start_from: {agent.name} has no network to train further; name a run folder or "ppo"')
     return actor

@@ -4,12 +4,12 @@ import inspect
 from dataclasses import dataclass, field
 from typing import Any
 
-import torch
 from torch import nn
 
 from alchemy_agents.core.classes import find_class
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.user_code import guarding
+from alchemy_agents.networks.seeding import seeded
 from alchemy_env import Game, InputError
 
 _FOR_ANY_GAME = {
@@ -47,6 +47,5 @@ class Blueprint:
         except TypeError as error:
             arguments = ", ".join(["game", *self.settings])
             raise InputError(f"the network {self.name} cannot be made from ({arguments}): {error}") from None
-        with guarding(f"the network {self.name}"), torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
+        with guarding(f"the network {self.name}"), seeded(seed):
             return kind(game, **self.settings)

@@ -1,15 +1,13 @@
 """What a network may have, and what it returns."""
 
 import inspect
-from collections.abc import Callable
-from types import FunctionType
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from alchemy_agents.core.agent import Agent
-from alchemy_agents.core.classes import check_spelling, names_read
 from alchemy_env import Game, InputError
 from alchemy_env.errors import shown
 
@@ -22,7 +20,8 @@ class Output(NamedTuple):
     logits: Tensor  # rows × actions, before masking
     value: Tensor  # rows: the mover's
     state: Any = None  # of a network with memory: a tensor, or a tuple of tensors, with a row for each
-    outlook: Tensor | None = None  # rows: the expected result of the game, where `value` is for a shaped reward
+    outlook: Tensor | None = None  # rows: the auxiliary outcome head of a network that declares `has_outlook`
+    extras: Mapping[str, Tensor] | None = None  # further heads by name, with a row for each, for `PPO.extra_loss`
 
     def log_probs(self, action_mask: Tensor | None = None) -> Tensor:
         """Rows × actions. An illegal action has a huge negative number, so its probability times that is 0."""
@@ -33,8 +32,7 @@ class Output(NamedTuple):
 class Network(nn.Module):
     """Made from the game; `forward(inputs)` returns an `Output`. All members here are optional.
 
-    A plain `nn.Module` may have the same members, and may return `(logits, value)`. With a buffer `habits`, `forward`
-    also takes a noisy copy of it for each row.
+    A plain `nn.Module` may have the same members, and may return `(logits, value)`.
     """
 
     heads: list[Any] | None = None  # the output layers, which Muon leaves to Adam
@@ -42,7 +40,6 @@ class Network(nn.Module):
     plays_any_layout = False  # they fit any options, with the cards that they learnt
     takes_any_dtype = False  # `forward` gets its inputs as they are stored, such as int8
     allows_bfloat16 = False
-    has_outlook = False
     assisted = False  # it holds a planner or scripted play, which puts its runs on the assisted track
 
     def encoder(self, game: Any) -> Callable[[Tensor], Tensor]:
@@ -63,7 +60,7 @@ class Network(nn.Module):
 
 
 class Traits(NamedTuple):
-    """What one network declares. Nothing else asks a network what it has."""
+    """What one network declares."""
 
     plays_any_table: bool
     plays_any_layout: bool
@@ -75,21 +72,29 @@ class Traits(NamedTuple):
     has_memory: bool
     has_critic: bool
     has_agent: bool
-    has_habits: bool
     heads: list[Any] | None
 
 
 _FLAGS = Traits._fields[: Traits._fields.index("has_encoder")]
-_METHODS = {"encoder": ("game",), "initial_state": ("rows",), "critic": ("observation", "full_state")}
-_METHODS |= {"agent": ("name", "game", "seed")}
+# Each optional method, with its trait and its parameters.
+_METHODS = {
+    "encoder": ("has_encoder", ("game",)),
+    "initial_state": ("has_memory", ("rows",)),
+    "critic": ("has_critic", ("observation", "full_state")),
+    "agent": ("has_agent", ("name", "game", "seed")),
+}
 
 
 def traits_of(network: nn.Module) -> Traits:
-    """The adapter between `Network` and a plain module, whose layers may be called `encoder`, `critic` or `heads`."""
-    flags = (bool(getattr(network, name, False)) for name in _FLAGS)
-    methods = (_has_method(network, name) and _fits(network, name) for name in _METHODS)
+    """The adapter between `Network` and a plain module, whose layers may be called `encoder`, `critic` or `heads`.
+
+    An instance switches off a method of its class by setting that method's trait, such as `has_memory`, to False.
+    """
+    flags = {name: bool(getattr(network, name, False)) for name in _FLAGS}
+    for name, (trait, _) in _METHODS.items():
+        flags[trait] = _has_method(network, name) and _fits(network, name) and getattr(network, trait, True)
     heads = getattr(network, "heads", None)
-    return Traits._make([*flags, *methods, "habits" in network._buffers, heads if isinstance(heads, list) else None])
+    return Traits(**flags, heads=heads if isinstance(heads, list) else None)
 
 
 def _has_method(network: nn.Module, name: str) -> bool:
@@ -98,28 +103,29 @@ def _has_method(network: nn.Module, name: str) -> bool:
 
 def _fits(network: nn.Module, name: str) -> bool:
     try:
-        inspect.signature(getattr(network, name)).bind(*_METHODS[name])
+        inspect.signature(getattr(network, name)).bind(*_METHODS[name][1])
     except TypeError:
         return False
     return True
 
 
+def misfits(network: nn.Module) -> dict[str, str]:
+    """The methods that have the name of one of `Network`'s and other parameters, each with the right ones."""
+    return {
+        name: ", ".join(parameters)
+        for name, (_, parameters) in _METHODS.items()
+        if _has_method(network, name) and not _fits(network, name)
+    }
+
+
 def check_members(network: nn.Module, title: str) -> None:
-    """Refuse a member that was meant for `Network`, and would have no effect as it is written."""
-    kinds = dict.fromkeys(_FLAGS, bool) | dict.fromkeys((*_METHODS, "forward"), FunctionType) | {"heads": list}
-    check_spelling(network, title, nn.Module, kinds)
+    """Refuse a member of `Network` that has the wrong type, or that hides a layer."""
     for name in _FLAGS:
         if not isinstance(flag := getattr(network, name, False), bool):
             raise InputError(f"{title}: {name} must be True or False, not {shown(flag)}")
     for name in (*_METHODS, "heads"):
-        if name in network._modules and hasattr(type(network), name):
+        if name in dict(network.named_children()) and hasattr(type(network), name):
             raise InputError(f"{title}: its layer {name} is hidden by the class's member {name}; rename the layer")
-    for name, parameters in _METHODS.items():
-        # One that the class calls itself is a helper that happens to have the name.
-        if _has_method(network, name) and not _fits(network, name) and name not in names_read(type(network), nn.Module):
-            raise InputError(f"{title}: write its {name} as def {name}(self, {', '.join(parameters)}), or rename it")
-    heads, layers = vars(network).get("heads"), set(network.modules())
+    heads, layers = getattr(network, "heads", None), set(network.modules())
     if isinstance(heads, tuple) or (isinstance(heads, list) and not all(each in layers for each in heads)):
         raise InputError(f"{title}: heads must be a list of its own layers, not {shown(heads)}")
-    if "habits" in network._parameters or "habits" in vars(network):
-        raise InputError(f'{title}: make its habits with self.register_buffer("habits", ...)')

@@ -10,17 +10,17 @@ import warnings
 from collections.abc import Mapping
 from functools import reduce
 from typing import Any
-from weakref import WeakKeyDictionary
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from alchemy_agents.core.user_code import FAILURES
-from alchemy_agents.networks.actor import Actor, at_rest
+from alchemy_agents.networks.actor import Actor
 from alchemy_agents.networks.blueprint import Blueprint
 from alchemy_agents.networks.contract import Output
-from alchemy_env import Batch, Game, sample_legal
+from alchemy_agents.networks.probe import Probe
+from alchemy_agents.networks.seeding import seeded
+from alchemy_env import Game
 
 _ON_TENSORS = """
 abs add addmm alias amax amin arange argmax avg_pool1d batch_norm bmm cat chunk clamp clamp_max clamp_min clone concat
@@ -30,12 +30,10 @@ lift_fresh_copy linalg_vector_norm linear log log1p log_softmax lstm_cell lt mas
 mean min minimum mish mm mul narrow ne neg new_full new_ones new_zeros one_hot ones ones_like permute pow reciprocal
 relu repeat reshape rms_norm rnn_relu_cell rnn_tanh_cell rsqrt rsub scaled_dot_product_attention scatter select selu
 sigmoid sign silu sin slice softmax softplus split split_with_sizes sqrt square squeeze stack sub sum sym_size t tanh
-to transpose type_as unbind unflatten unsqueeze view view_as where zeros zeros_like
+to transpose type_as unbind unflatten unsqueeze view view_as where zeros zeros_like _weight_norm dot mv vdot
 """.split()  # noqa: SIM905
 _ON_NUMBERS = {each.__name__: each for each in (operator.getitem, operator.add, operator.mul, operator.floordiv)}
 _MOST_CONSTANTS = 100_000
-# Exporting takes a second, and a run saves often.
-_latest: WeakKeyDictionary[Actor, dict[str, Any]] = WeakKeyDictionary()
 
 
 class Graph(nn.Module):
@@ -115,33 +113,36 @@ class _Whole(nn.Module):
         self.actor = actor
 
     def forward(self, observations: Tensor, *state: Tensor) -> tuple[Any, ...]:
-        return tuple(self.actor.run(self.actor.encode(observations), None, *state))
+        output = self.actor.run(self.actor.encode(observations), None, *state)
+        return output.logits, output.value, output.state, output.outlook
 
 
-def record(actor: Actor, game: Game) -> dict[str, Any] | None:
-    """The graph of a network; None if it does more than a graph can hold."""
+def record(actor: Actor, game: Game, probe: Probe, earlier: dict[str, Any] | None) -> dict[str, Any] | None:
+    """The graph of a network on the CPU; None if it does more than a graph can hold. An `earlier` one may still do."""
 
-    def holds(graph: dict[str, Any] | None) -> bool:
-        tensors = actor.network.state_dict()
-        return graph is not None and plays_alike(plain, actor_from(graph, tensors, actor.blueprint, game), game)
+    def holds(graph: dict[str, Any]) -> bool:
+        return probe.holds_for(actor_from(graph, actor.network.state_dict(), actor.blueprint, game), game)
 
-    quiet = logging.root.manager.disable
-    logging.disable()  # torch explains at length what it cannot export
-    try:
-        with warnings.catch_warnings(action="ignore"), torch.no_grad(), at_rest(actor.network):
-            plain = Actor(actor.network, actor.blueprint, game)  # in float32, whatever the training's precision
-            if not holds(_latest.get(actor)):
-                _latest[actor] = _exported(plain, game)
-            return _latest[actor] if holds(_latest[actor]) and not actor.traits.has_agent else None
-    except FAILURES:
+    if actor.traits.has_agent:
         return None
-    finally:
-        logging.disable(quiet)
+    # Exporting patches the whole process, so it must not overlap with another thread's.
+    with seeded(0), warnings.catch_warnings(action="ignore"), torch.no_grad():
+        quiet = logging.root.manager.disable
+        logging.disable()  # torch explains at length what it cannot export
+        try:
+            if earlier is not None and holds(earlier):
+                return earlier
+            graph = _exported(actor, torch.from_numpy(probe.observations).float())
+            return graph if holds(graph) else None
+        except FAILURES:
+            return None
+        finally:
+            logging.disable(quiet)
 
 
-def _exported(actor: Actor, game: Game) -> dict[str, Any]:
-    state = [actor.initial_state(5).clone()] if actor.traits.has_memory else []
-    inputs = _sample(game)[:5], *state
+def _exported(actor: Actor, observations: Tensor) -> dict[str, Any]:
+    state = [actor.initial_state(len(observations)).clone()] if actor.traits.has_memory else []
+    inputs = observations, *state
     sizes: Any = torch.export.ShapesCollection()
     for each in inputs:
         sizes[each] = {0: torch.export.Dim.AUTO}
@@ -163,25 +164,3 @@ def _exported(actor: Actor, game: Game) -> dict[str, Any]:
             keywords = {key: _written(each) for key, each in node.kwargs.items()}
             graph["nodes"].append([node.name, operation, _written(node.args), keywords])
     return graph
-
-
-def _sample(game: Game) -> Tensor:
-    games, rng = Batch(game, 8), np.random.default_rng(0)
-    steps = [games.reset(seed=0)]
-    for _ in range(40):
-        steps.append(games.step(sample_legal(steps[-1].action_mask, rng)))
-    return torch.from_numpy(np.concatenate([step.observation for step in steps[::-8]])).float()
-
-
-@torch.no_grad()
-def plays_alike(one: Actor, other: Actor, game: Game) -> bool:
-    """Whether two networks agree on positions from random play, on one row, on many, and on what they recall."""
-
-    def outputs(actor: Actor) -> list[Tensor]:
-        encoded = actor.encode(sample, game)
-        first = actor.run(encoded)
-        found = *first, *actor.run(encoded[:1]), *actor.run(encoded.flip(0), state=first.state)
-        return [each for each in found if each is not None]
-
-    sample = _sample(game)
-    return all(torch.allclose(*pair, 1e-4, 1e-4) for pair in zip(outputs(one), outputs(other), strict=True))

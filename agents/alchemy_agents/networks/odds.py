@@ -7,41 +7,12 @@ import numpy as np
 from alchemy_env.jit.compiled import inlined, kernel
 from alchemy_env.jit.fields import Array
 
-UNCLEAR = -1
-# Between two logits, and between a draw and the edge of an action's share: far more than rounding could undo.
-_CLEAR_LEAD, _CLEAR_SHARE = 1e-3, 1e-4
-
 
 def sample_actions(probabilities: Array, rng: np.random.Generator) -> Array:
     """One draw from each row. An action of probability 0 is never drawn."""
-    return actions_at(probabilities, rng.random(len(probabilities), np.float32))
-
-
-def actions_at(probabilities: Array, draws: Array) -> Array:
-    """The actions that draws from 0 to 1 fall on."""
-    actions = np.zeros(len(probabilities), np.int64)
+    actions, draws = np.zeros(len(probabilities), np.int64), rng.random(len(probabilities), np.float32)
     _draw(np.ascontiguousarray(probabilities), draws * np.float32(0.999999), actions)
     return actions
-
-
-@kernel
-def clear_choice(logits: Array, mask: Array, draw: float) -> int:
-    """The action that `draw` falls on, or the likeliest if that is below 0. It is UNCLEAR if rounding could decide."""
-    best, most, second, total = 0, -math.inf, -math.inf, 0.0
-    for action in range(len(mask)):
-        if mask[action] and logits[action] > second:
-            best = action if logits[action] > most else best
-            most, second = max(most, logits[action]), min(most, logits[action])
-    for action in range(len(mask)):
-        total += math.exp(logits[action] - most) if mask[action] else 0.0
-    if draw < 0 or not math.isfinite(total):
-        return best if most - second > _CLEAR_LEAD and math.isfinite(total) else UNCLEAR
-    reached = 0.0
-    for action in range(len(mask)):
-        before, reached = reached, reached + (math.exp(logits[action] - most) / total if mask[action] else 0.0)
-        if before + _CLEAR_SHARE < draw < reached - _CLEAR_SHARE:
-            return action
-    return UNCLEAR
 
 
 @kernel

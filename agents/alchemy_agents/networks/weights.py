@@ -5,32 +5,41 @@ import hashlib
 import importlib.util
 import inspect
 import json
+import math
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
+from torch.nn.utils.parametrize import type_before_parametrizations
 
 from alchemy_agents.core.agent import Agent, game_of
 from alchemy_agents.core.classes import is_importable, name_of
+from alchemy_agents.core.kit import kit_for
+from alchemy_agents.core.provenance import ASSISTED, PLAIN, TRACKS, Provenance, provenance_of
 from alchemy_agents.core.storage import replacing, require_format
 from alchemy_agents.core.user_code import AgentError, current_folder_importable, guarding
+from alchemy_agents.formats.weights import WEIGHTS_FORMAT, upgrade
 from alchemy_agents.networks.actor import Actor, at_rest
 from alchemy_agents.networks.agent import agent_for
 from alchemy_agents.networks.blueprint import Blueprint, built_in_networks
-from alchemy_agents.networks.contract import check_members
-from alchemy_agents.networks.graph import actor_from, plays_alike, record
+from alchemy_agents.networks.contract import Output, check_members
+from alchemy_agents.networks.graph import actor_from, record
 from alchemy_agents.networks.history import weights_file
+from alchemy_agents.networks.probe import Probe
 from alchemy_env import AlchemyEnv, Batch, Game, InputError, make_game
 from alchemy_env.errors import number, shown
 from alchemy_env.formats.files import FilePath, content_hash, known_name, plain_data, user_path
 
-WEIGHTS_FORMAT = 3
-TRACKS = PLAIN, ASSISTED = "plain", "assisted"
 _SEAL = "description_checksum"
+_PROVENANCE = "_alchemy_provenance"  # on a network that was loaded, for when it is saved again
+_COMPILED = "_orig_mod"  # where the wrapper of torch.compile keeps its module
+# Exporting takes a second, and a run saves often.
+_graphs: WeakKeyDictionary[nn.Module, dict[str, Any] | None] = WeakKeyDictionary()
 
 
 def save_agent(
@@ -42,25 +51,29 @@ def save_agent(
     track: str = ASSISTED,
     shaping: float = 0.0,
     skip_forced: bool = False,
+    samples: bool | None = None,
     **trained_for: Any,
 ) -> None:
     """Write a network from any loop as a `.safetensors` file that `make_agent` opens, in place of any earlier one.
 
     `settings` are the keywords that its class was given beside the game. Say `track="plain"` if it learnt on that
     track, `shaping` for the weight of a potential that its values lack, and `skip_forced` if its memory never saw
-    forced moves. Further keywords, such as `steps`, `positions`, `seconds` and `uses_simulator`, are stored as they
-    are.
+    forced moves. `samples` says whether it draws its actions or plays the likeliest; by default it draws where cards
+    are hidden. Further keywords, such as `steps`, `positions`, `seconds` and `uses_simulator`, are stored as they are.
     """
     game, file = make_game(game) if isinstance(game, str) else game_of(game), user_path(path)
     if not isinstance(network, nn.Module):
         raise InputError(f"save_agent takes a torch.nn.Module, not {shown(network)}")
     if file.suffix != ".safetensors":
         raise InputError(f"{path}: the name of a weights file ends in .safetensors")
+    if not isinstance(samples, bool | None):
+        raise InputError(f"samples must be True or False, not {shown(samples)}")
+    network = _unwrapped(network)
     if isinstance(network, Actor):
         blueprint: Blueprint = network.blueprint
         network = network.network
     else:
-        name = name_of(type(network))
+        name = name_of(type_before_parametrizations(network))
         built_in = {found: key for key, found in built_in_networks(game).items()}
         blueprint = Blueprint(built_in.get(name, name), dict(settings or {}))
     with at_rest(network):
@@ -69,20 +82,36 @@ def save_agent(
         actor.check(game)
         if not all(each.isfinite().all() for each in network.state_dict().values()):
             raise InputError(f"{actor.title} holds NaN or infinity, so it is not saved")
-        try:
-            is_rebuilt = plays_alike(actor, _built(blueprint, network.state_dict(), game), game)
-        except (InputError, AgentError):
-            is_rebuilt = False
-        trained_for["track"] = ASSISTED if actor.traits.assisted else known_name("track", track, TRACKS)
+        if samples and actor.traits.has_agent:
+            raise InputError(f"samples: {actor.title} has its own agent, which does not play from logits")
+        shaping = number("shaping", shaping, 0, 1e6)
+        is_assisted = known_name("track", track, TRACKS) == ASSISTED or actor.traits.assisted or shaping > 0
+        trained_for |= {"track": ASSISTED if is_assisted else PLAIN, "skip_forced": skip_forced}
+        trained_for = _with_provenance(trained_for, actor)
         file.parent.mkdir(parents=True, exist_ok=True)
-        save_weights(
-            file,
-            actor,
-            [game],
-            number("shaping", shaping, 0, 1e6),
-            trained_for | {"skip_forced": skip_forced},
-            is_rebuilt,
-        )
+        save_weights(file, actor, [game], shaping, trained_for, samples, may_use_graph=True)
+
+
+def _unwrapped(network: nn.Module) -> nn.Module:
+    """Without the wrappers of `torch.compile` and of data parallelism, which rename its tensors."""
+    if isinstance(network, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        return _unwrapped(network.module)
+    inner = dict(network.named_children()).get(_COMPILED)
+    return network if inner is None else _unwrapped(inner)
+
+
+def _with_provenance(claimed: dict[str, Any], actor: Actor) -> dict[str, Any]:
+    """What the caller says of a network, with what is known of it."""
+    steps, positions = claimed.get("steps"), claimed.get("positions")
+    for name, count in {"steps": steps, "positions": positions}.items():
+        if count is not None:
+            number(name, plain_data(count), 0, math.inf)
+    if steps is not None and positions is not None and positions < steps:
+        raise InputError(f"positions must be at least steps, since each step is a position: {positions} < {steps}")
+    known = {"uses_simulator": None} | claimed | ({"saw_hidden": True} if actor.traits.has_critic else {})
+    if (inherited := getattr(actor.network, _PROVENANCE, None)) is not None:
+        known |= (inherited | Provenance.read(known | {"positions": 0})).record(positions)
+    return known
 
 
 def save_weights(
@@ -91,32 +120,60 @@ def save_weights(
     games: Sequence[Game],
     shaping: float,
     trained_for: Mapping[str, Any],
-    is_rebuilt: bool = True,
+    samples: bool | None = None,
+    may_use_graph: bool = False,
 ) -> None:
-    """`games` are all those trained on, the main one first. `is_rebuilt`: the blueprint makes this very network."""
+    """`games` are all those trained on, the main one first.
+
+    Its class and tensors must give the same network again. `may_use_graph` lets a graph stand in where they do not.
+    """
+    game = games[0]
     # Copies, since the format refuses tensors that share memory.
     tensors = {name: each.cpu().clone().contiguous() for name, each in actor.network.state_dict().items()}
-    name = actor.blueprint.name
     about = {
         "format": WEIGHTS_FORMAT,
-        "game": games[0].id,
-        "network": name,
-        "network_settings": actor.blueprint.settings if is_rebuilt else None,
-        "options": games[0].options,
-        "layout_hash": games[0].layout_hash,
-        "cards_hashes": sorted({game.cards_hash for game in games}),
+        "game": game.id,
+        "network": actor.blueprint.name,
+        "options": game.options,
+        "layout_hash": game.layout_hash,
+        "cards_hashes": sorted({each.cards_hash for each in games}),
         "shaping": shaping,
+        "samples": kit_for(game).knowledge.hides_cards if samples is None else samples,
         "trained_for": dict(trained_for),
         "checksum": _checksum(tensors),
+        **_how_to_rebuild(actor, tensors, game, may_use_graph),
     }
-    if not is_rebuilt or not (name in built_in_networks(games[0]) or is_importable(name)):
-        about["graph"] = record(actor, games[0])
     try:
         about[_SEAL] = content_hash(json.dumps(about := plain_data(about)))
     except TypeError as error:
         raise InputError(f"{path}: what is stored beside the weights must be plain data ({error})") from None
     with replacing(path) as scratch:
         scratch.write_bytes(save(tensors, {"alchemy": json.dumps(about)}))
+
+
+def _how_to_rebuild(actor: Actor, tensors: Mapping[str, Tensor], game: Game, may_use_graph: bool) -> dict[str, Any]:
+    """The network's settings, or None if they do not make it; its probe; and a graph where the class may not do."""
+    blueprint, probe = actor.blueprint, Probe.of(actor, game)
+    try:
+        rebuilt = _built(blueprint, tensors, game)
+    except InputError:
+        if not may_use_graph:
+            raise
+        found = {"network_settings": None, "graph": record(actor, game, probe, None)}
+    else:
+        if probe.holds_for(rebuilt.to(actor.device), game):
+            found, probe = {"network_settings": blueprint.settings}, Probe.of(rebuilt.cpu(), game)
+            if not (blueprint.name in built_in_networks(game) or is_importable(blueprint.name)):
+                found["graph"] = _graphs[actor.network] = record(rebuilt, game, probe, _graphs.get(actor.network))
+        elif may_use_graph and (graph := record(actor, game, probe, None)):
+            found = {"network_settings": None, "graph": graph}
+        else:
+            raise InputError(
+                f"{actor.title} is not saved, since it plays otherwise when it is made again from its settings and "
+                "state_dict; keep all that it learns in parameters or buffers, and draw random numbers only with torch"
+            )
+    cards = None if game.cards is None else game.cards.model_dump(mode="json")
+    return found | {"probe": {"cards": cards, "cards_hash": game.cards_hash, "data": probe.as_text()}}
 
 
 def _checksum(tensors: Mapping[str, Tensor]) -> str:
@@ -136,10 +193,8 @@ def read_weights(source: FilePath) -> tuple[dict[str, Any], dict[str, Tensor]]:
             tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118  (not a dict)
         seal = about.pop(_SEAL, None)
         require_format(path, about["format"], WEIGHTS_FORMAT)
-        if about["format"] == 1:
-            sizes = {"hidden": about["hidden"]} | ({"slot_width": width} if (width := about["slot_width"]) else {})
-            about |= {"network": "slots" if width else "mlp", "network_settings": sizes, "trained_for": {}}
-        elif about["checksum"] != _checksum(tensors) or seal not in (None, content_hash(json.dumps(about))):
+        is_sealed, about = seal in (None, content_hash(json.dumps(about))), upgrade(about)
+        if not is_sealed or about["checksum"] not in (None, _checksum(tensors)):
             raise InputError(f"{path}: it is damaged, since its checksum does not match")
         for key, kind in _DESCRIPTION.items():
             if not isinstance(about[key], kind):
@@ -154,7 +209,8 @@ def read_weights(source: FilePath) -> tuple[dict[str, Any], dict[str, Tensor]]:
 _DESCRIPTION: dict[str, Any] = {
     **dict.fromkeys(("game", "network", "layout_hash"), str),
     **dict.fromkeys(("trained_for", "options"), dict),
-    "network_settings": dict | None,
+    **dict.fromkeys(("network_settings", "probe"), dict | None),
+    "samples": bool | None,
     "cards_hashes": list,
     "shaping": int | float,
 }
@@ -174,34 +230,31 @@ def load_agent(source: FilePath, name: str, game: Game, seed: int, network: Any 
         if not actor.traits.plays_any_layout:
             _require_layout(name, about, game)
         _warn_of_other_cards(name, about, game)
-    if actor.blueprint.name not in built_in_networks(game):
-        actor.check(game)  # its code may have changed since it was trained
-    # Earlier formats recorded no track, nor every aid, so only the value learner's weights are known to be plain.
-    is_plain = about["trained_for"].get("learner") == "value"
-    trained_for = {"track": PLAIN if is_plain else ASSISTED, "uses_simulator": is_plain} | about["trained_for"]
-    return agent_for(name, game, seed, actor, about["shaping"], trained_for)
+    agent = agent_for(name, game, seed, actor, about["shaping"], about["trained_for"], about["samples"])
+    setattr(actor.network, _PROVENANCE, provenance_of(agent))
+    return agent
 
 
 def _actor_for(about: dict[str, Any], tensors: dict[str, Tensor], source: FilePath, game: Game, network: Any) -> Actor:
     settings = about["network_settings"]
     if isinstance(network, nn.Module):
         with guarding("copying the network"):  # the user may go on training theirs
-            own = copy.deepcopy(network).cpu()
-        return _loaded(Actor(own, Blueprint(name_of(type(network)), settings or {}), game), tensors)
+            own = copy.deepcopy(_unwrapped(network)).cpu()
+        actor = _loaded(Actor(own, Blueprint(name_of(type(own)), settings or {}), game), tensors)
+        _verify(actor, about, tensors, game, can_rebuild=False)
+        return actor
     if network is not None and not isinstance(network, type):
         raise InputError(f"network must be a class or an instance of torch.nn.Module, not {shown(network)}")
     blueprint = Blueprint(about["network"] if network is None else name_of(network), settings or {})
+    is_own = blueprint.name not in built_in_networks(game)
     try:
         if settings is None:
             raise InputError(f"the network {blueprint.name} was made from more than its game")
-        if blueprint.name not in built_in_networks(game):
+        if is_own:
             _refuse_bundled_code(weights_file(source), blueprint.name)
         actor = _built(blueprint, tensors, game)
-        # Another class may have that name by now, as when a notebook's cell has been edited.
-        is_checkable = network is None and about.get("graph") and about["cards_hashes"] == [game.cards_hash]
-        is_checkable = is_checkable and about["layout_hash"] == game.layout_hash
-        if not is_checkable or plays_alike(actor, actor_from(about["graph"], tensors, blueprint, game), game):
-            return actor
+        _verify(actor, about, tensors, game, can_rebuild=is_own)
+        return actor
     except InputError as error:
         if "graph" not in about or (network is not None and settings is not None):
             raise
@@ -209,7 +262,43 @@ def _actor_for(about: dict[str, Any], tensors: dict[str, Tensor], source: FilePa
             wanted = "YourClass" + "(...)" * (settings is None)
             raise InputError(f"{error}; hand it over with make_agent(path, env, network={wanted})") from None
     with guarding("the graph in these weights"):
-        return actor_from(about["graph"], tensors, blueprint, game)
+        actor = actor_from(about["graph"], tensors, blueprint, game)
+        actor.check(game)
+    return actor
+
+
+def _verify(actor: Actor, about: dict[str, Any], tensors: dict[str, Tensor], game: Game, can_rebuild: bool) -> None:
+    """Refuse a network that no longer gives the stored outputs.
+
+    They hold for the game that it was saved with. In another, `can_rebuild` lets a twin for that game answer for it.
+    """
+    if about.get("outlook_in_values") and actor.traits.has_outlook:
+        actor.network.register_forward_hook(_outlook_from_values)
+    if actor.blueprint.name not in built_in_networks(game):
+        actor.check(game)
+    has_layout = about["layout_hash"] == game.layout_hash
+    if stored := about["probe"]:
+        probe, has_cards = Probe.from_text(stored["data"]), stored["cards_hash"] == game.cards_hash
+        if can_rebuild and not (has_cards and about["options"] == game.options):
+            cards = stored["cards"] and game.cards.model_validate(stored["cards"])
+            game = make_game(game.id, cards=cards, **about["options"])
+            actor = _built(actor.blueprint, tensors, game)
+        elif not (has_cards and has_layout and about["options"].get("goal") == game.options.get("goal")):
+            return
+    elif about.get("graph") and has_layout and about["cards_hashes"] == [game.cards_hash]:
+        probe = Probe.of(actor_from(about["graph"], tensors, actor.blueprint, game), game)
+    else:
+        return
+    if not probe.holds_for(actor, game):
+        raise InputError(
+            f"{actor.title} no longer gives the outputs that were stored with these weights, so its code has changed; "
+            "restore the code, or hand over the old class with make_agent(path, env, network=OldClass)"
+        )
+
+
+def _outlook_from_values(_network: nn.Module, _inputs: Any, returned: Any) -> Output:
+    output = Output(*returned)
+    return output._replace(value=output.value[:, 0], outlook=output.value[:, 1]) if output.value.dim() == 2 else output
 
 
 def _built(blueprint: Blueprint, tensors: Mapping[str, Tensor], game: Game) -> Actor:
@@ -220,8 +309,11 @@ def _built(blueprint: Blueprint, tensors: Mapping[str, Tensor], game: Game) -> A
 
 
 def _loaded(actor: Actor, tensors: Mapping[str, Tensor]) -> Actor:
+    """A layer may have been compiled in one network and not in the other."""
+    own_names = {name.replace(f"{_COMPILED}.", ""): name for name in actor.network.state_dict()}
+    renamed = {own_names.get(name.replace(f"{_COMPILED}.", ""), name): each for name, each in tensors.items()}
     try:
-        actor.network.load_state_dict(tensors)
+        actor.network.load_state_dict(renamed)
     except RuntimeError as error:
         raise InputError(f"it does not fit {actor.title}: {' '.join(str(error).split())[:300]}") from None
     return actor

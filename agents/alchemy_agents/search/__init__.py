@@ -1,1 +1,1 @@
-"""Search, over a judge of positions that is passed in."""
+"""Search, over an evaluator of positions that is passed in."""

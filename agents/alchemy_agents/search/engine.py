@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from alchemy_agents.core.agent import Assessment, Request
-from alchemy_agents.search.insight import PROVEN, WIN, Insight, InsightAgent, as_words
-from alchemy_agents.search.lookahead import preferences
+from alchemy_agents.search.lookahead import PROVEN, WIN, GameHooks, OnePlyAgent, as_words, preferences
 from alchemy_agents.search.minimax import EXPLORATION, ROOT, grow_kernel, new_graph, search_all
+from alchemy_agents.search.nnue import scratch_for
 from alchemy_agents.search.proofs import MAX_DECISIONS, Prover
-from alchemy_agents.search.sparse import scratch_for
 from alchemy_env import AlchemyEnv, Game
 from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.positions import Positions
@@ -78,7 +77,7 @@ class Analysis:
         return bool(self.proven[self.action] < 0)
 
 
-class Engine(InsightAgent):
+class Engine(OnePlyAgent):
     """Looks at about `budget` positions a move. It draws no random numbers, and threads may share it.
 
     In play it takes `doubt` off the score of an unsearched move, and less off one that has held up under search.
@@ -89,13 +88,13 @@ class Engine(InsightAgent):
         name: str,
         game: Game,
         seed: int,
-        insight: Insight,
+        hooks: GameHooks,
         arrays: Mapping[str, Array],
         budget: int,
         fit: Fit = _UNFITTED,
         doubt: float = 0.0,
     ) -> None:
-        super().__init__(name, game, seed, insight, arrays)
+        super().__init__(name, game, seed, hooks, arrays)
         self.fit, self.doubt = fit, doubt
         self.budget = whole_number("the budget of engine", budget, 1, MAX_BUDGET)
         # The last call's answers. In both seats of a match, an engine is asked about every position twice running.
@@ -119,7 +118,7 @@ class Engine(InsightAgent):
 
     def look_ahead(self, request: Request) -> tuple[Array, Array]:
         """The search alone, without proofs, in all rows at once."""
-        scores = search_all(self.insight, self.layers, request.positions, request.rows, self.budget).scores
+        scores = search_all(self.hooks, self.layers, request.positions, request.rows, self.budget).scores
         return scores, self.fit.values(scores.max(axis=1))
 
     def analyse(self, env: AlchemyEnv) -> Analysis:
@@ -141,12 +140,12 @@ class _Search:
 
     def __init__(self, engine: Engine, positions: Positions, edges: int) -> None:
         self.engine, self.graph = engine, new_graph(positions.game, edges)
-        self.prover, self.board = Prover(engine.insight, positions), positions.blank(1)
-        self._grow = grow_kernel(positions.game.rules, engine.insight)
-        self._judge = EXPLORATION, positions.setups, engine.layers, scratch_for(engine.layers)
+        self.prover, self.board = Prover(engine.hooks, positions), positions.blank(1)
+        self._grow = grow_kernel(positions.game.rules, engine.hooks)
+        self._evaluator = EXPLORATION, positions.setups, engine.layers, scratch_for(engine.layers)
 
     def grow(self, node: int, budget: int) -> None:
-        self._grow(self.graph, int(node), budget, *self._judge)
+        self._grow(self.graph, int(node), budget, *self._evaluator)
 
     def state_of(self, node: int) -> Array:
         return self.graph.states[node : node + 1]
@@ -167,7 +166,7 @@ class _Search:
         for node in nodes:
             self.grow(node, -(-self.engine.budget // len(nodes)))
         seat, turn = int(state["player"][0]), int(state["turn"][0])
-        own_turn = self.engine.insight.turn_owner(state) == seat
+        own_turn = self.engine.hooks.turn_owner(state) == seat
         scores = np.full(len(self.board.game.moves), np.nan)
         for action, node, score in zip(*self.graph.moves(ROOT), strict=True):
             scores[action] = self.proven_score(node, float(score), seat, turn if own_turn else turn - 1)

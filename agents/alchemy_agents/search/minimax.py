@@ -1,7 +1,8 @@
-"""Best-first minimax over a value network, in compiled code.
+"""Best-first minimax (Korf and Chickering, 1996) over a value network, in compiled code.
 
 Each step walks down the best line, leaning toward moves that have had little attention, scores every move at its
-end, and passes the best scores back up. Lines that reach one position share its node, since a turn's actions commute.
+end, and passes the best scores back up. Lines that reach one position share its node (a transposition table), since
+a turn's actions commute.
 """
 
 import math
@@ -11,8 +12,8 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from alchemy_agents.search.insight import PROVEN, Insight, as_words, position_key, scorer
-from alchemy_agents.search.sparse import Layers, Scratch, scratch_for
+from alchemy_agents.search.lookahead import PROVEN, GameHooks, as_words, position_key, scorer
+from alchemy_agents.search.nnue import Layers, Scratch, scratch_for
 from alchemy_env import Game
 from alchemy_env.core.kernels import Rules
 from alchemy_env.core.positions import Positions
@@ -126,8 +127,8 @@ def _find_or_add(graph: Graph, fresh: int) -> int:
 
 
 @cache
-def _grower(rules: Rules, insight: Insight) -> Callable[..., None]:
-    apply, list_legal, score = rules.apply, rules.list_legal, scorer(insight)
+def _grower(rules: Rules, hooks: GameHooks) -> Callable[..., None]:
+    apply, list_legal, score = rules.apply, rules.list_legal, scorer(hooks)
 
     @jitable
     def expand(graph: Graph, parent: int, setup: Any, layers: Layers, scratch: Scratch) -> None:
@@ -172,8 +173,8 @@ def _grower(rules: Rules, insight: Insight) -> Callable[..., None]:
 
 
 @cache
-def grow_kernel(rules: Rules, insight: Insight) -> Callable[..., None]:
-    grow = _grower(rules, insight)
+def grow_kernel(rules: Rules, hooks: GameHooks) -> Callable[..., None]:
+    grow = _grower(rules, hooks)
 
     @kernel
     def grow_below(
@@ -194,8 +195,8 @@ class Searched(NamedTuple):
 
 
 @cache
-def _survey_kernel(rules: Rules, insight: Insight) -> Callable[..., None]:
-    grow = _grower(rules, insight)
+def _survey_kernel(rules: Rules, hooks: GameHooks) -> Callable[..., None]:
+    grow = _grower(rules, hooks)
 
     @kernel
     def survey(
@@ -221,12 +222,12 @@ def _survey_kernel(rules: Rules, insight: Insight) -> Callable[..., None]:
 
 
 def search_all(
-    insight: Insight, layers: Layers, positions: Positions, rows: Array, budget: int, inner: int = 0
+    hooks: GameHooks, layers: Layers, positions: Positions, rows: Array, budget: int, inner: int = 0
 ) -> Searched:
     """Search `budget` positions from each row, and keep `inner` more positions of each tree."""
     game, roots = positions.game, positions.get(rows)
     scores = np.full((len(rows), len(game.moves)), -np.inf, np.float32)
     kept = np.repeat(roots[:, None], inner, axis=1), np.full((len(rows), inner), np.nan, np.float32)
     found, graph = Searched(scores, *kept, np.zeros(len(rows), np.int64)), new_graph(game, budget + len(game.moves))
-    _survey_kernel(game.rules, insight)(graph, roots, budget, positions.setups, layers, scratch_for(layers), found)
+    _survey_kernel(game.rules, hooks)(graph, roots, budget, positions.setups, layers, scratch_for(layers), found)
     return found

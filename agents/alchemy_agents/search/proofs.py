@@ -1,4 +1,4 @@
-"""Proofs of a forced win, by the rules alone: some move of the winner's, against every move of the rival's."""
+"""Depth-first AND/OR search for a forced win: some move of the winner's, against every move of the opponent's."""
 
 from collections.abc import Callable
 from functools import cache
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from alchemy_agents.search.insight import Insight, as_words, position_key
+from alchemy_agents.search.lookahead import GameHooks, as_words, position_key
 from alchemy_env.core.kernels import Rules
 from alchemy_env.core.positions import Positions
 from alchemy_env.jit.compiled import jitable, kernel
@@ -29,8 +29,8 @@ class _Stack(NamedTuple):
 
 
 @cache
-def _prove_kernel(rules: Rules, insight: Insight) -> Callable[..., int]:
-    apply, list_legal, could_win = rules.apply, rules.list_legal, insight.could_win
+def _prove_kernel(rules: Rules, hooks: GameHooks) -> Callable[..., int]:
+    apply, list_legal, could_win = rules.apply, rules.list_legal, hooks.could_win
 
     @jitable
     def enter(stack: _Stack, depth: int, setup: Any, reach: Array, winner: int, last_turn: int, left: int) -> int:
@@ -80,10 +80,10 @@ def _prove_kernel(rules: Rules, insight: Insight) -> Callable[..., int]:
 class Prover:
     """It has scratch memory, so each thread needs its own."""
 
-    def __init__(self, insight: Insight, positions: Positions) -> None:
+    def __init__(self, hooks: GameHooks, positions: Positions) -> None:
         game, depths = positions.game, MAX_DECISIONS + 1
-        self._prove = _prove_kernel(game.rules, insight)
-        self._tables = positions.setups, insight.reach(positions.setups)
+        self._prove = _prove_kernel(game.rules, hooks)
+        self._tables = positions.setups, hooks.reach(positions.setups)
         states, legal = np.zeros(depths, game.state_dtype), np.zeros((depths, len(game.moves)), np.bool_)
         by_depth = np.zeros((2, depths), np.int64)
         self._stack = _Stack(states, as_words(states), legal, by_depth[0], by_depth[1], np.zeros(_MEMO_SIZE, np.int64))

@@ -1,4 +1,7 @@
-"""Monte Carlo tree search, over rows of positions and as an agent. It sees only determinized states."""
+"""Monte Carlo tree search with PUCT (Silver et al., 2018), over rows of positions and as an agent.
+
+Each simulation draws the hidden cards afresh, as in information set MCTS (Cowling et al., 2012).
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
@@ -6,7 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from alchemy_agents.core.agent import Agent, Assessment, Request
-from alchemy_agents.search.leaves import Judge
+from alchemy_agents.core.provenance import SCRIPTED
+from alchemy_agents.search.evaluators import Evaluator
 from alchemy_agents.search.tree import BY_PUCT, ROOT, Tree, Walk, back_up, descend_kernel
 from alchemy_env import AlchemyEnv, Game, InputError
 from alchemy_env.core.positions import Positions, integers
@@ -39,7 +43,7 @@ def search_rows(
     positions: Positions,
     rows: Array,
     simulations: int,
-    judge: Judge,
+    evaluator: Evaluator,
     rng: np.random.Generator,
     noise: float = 0.0,
     select_root: RootSelection | None = None,
@@ -54,7 +58,7 @@ def search_rows(
     group_size = max(1, _TREE_BYTES // (8 * actions * (simulations + 1)))
     for start in range(0, len(live), group_size):
         group = live[start : start + group_size]
-        tree = _grow(positions, rows[group], simulations, judge, rng, noise, select_root)
+        tree = _grow(positions, rows[group], simulations, evaluator, rng, noise, select_root)
         result.visits[group], result.action_values[group] = tree.root_visits(), tree.root_values()
         result.value[group] = tree.totals[np.arange(len(group)), ROOT, tree.root_seats] / (simulations + 1)
     return result
@@ -64,7 +68,7 @@ def _grow(
     positions: Positions,
     rows: Array,
     simulations: int,
-    judge: Judge,
+    evaluator: Evaluator,
     rng: np.random.Generator,
     noise: float,
     select_root: RootSelection | None,
@@ -79,8 +83,8 @@ def _grow(
     for simulation in range(simulations + 1):
         if select_root is not None and simulation != ROOT:
             walk.first_actions[:] = _legal_at_root(select_root(tree, simulation), tree)
-        descend(tree, walk, positions.setups, simulation, judge.exploration)
-        priors, values = judge(leaves, streams)
+        descend(tree, walk, positions.setups, simulation, evaluator.exploration)
+        priors, values = evaluator(leaves, streams)
         if len(finished := over.nonzero()[0]):
             values[finished] = leaves.returns(finished)
         if simulation == ROOT:
@@ -108,10 +112,16 @@ class SearchAgent(Agent):
     assessed_by = "The shares are those of its search."
 
     def __init__(
-        self, name: str, game: Game, seed: int, simulations: int, judge: Judge, guide: Agent | None = None
+        self, name: str, game: Game, seed: int, simulations: int, evaluator: Evaluator, guide: Agent | None = None
     ) -> None:
         super().__init__(name, game, seed)
-        self.simulations, self.judge, self.guide = simulations, judge, guide
+        self.simulations, self.judge, self.guide = simulations, evaluator, guide
+        self.wrapped = [] if guide is None else [guide]
+        self.trained_for = (SCRIPTED if guide is None else {}) | {"uses_simulator": True}
+
+    def positions_searched(self, request: Request) -> int:
+        """A guide that looks ahead does so at every leaf."""
+        return self.simulations * max(len(request.rows), super().positions_searched(request))
 
     def weights(self) -> dict[str, Any] | None:
         return None if self.guide is None else self.guide.weights()

@@ -1,24 +1,26 @@
-"""A search that knows its rival's policy, for games with nothing hidden."""
+"""A search that knows its opponent's policy, for games with nothing hidden."""
 
 import numpy as np
 
 from alchemy_agents.core.agent import Agent, Request
 from alchemy_agents.core.arena import Arena
+from alchemy_agents.core.provenance import ASSISTED
 from alchemy_env.jit.fields import Array
 
-# Imagined games get ids of their own, so that a rival who remembers games by id keeps them apart from real ones.
+# Imagined games get ids of their own, so that an opponent who remembers games by id keeps them apart from real ones.
 _FIRST_IMAGINED_ID = 2**53
 
 
 class ReplySearch(Agent):
-    """Plays `base`'s move if playing on with `base` against `rival` then wins, and otherwise a move that does win so.
+    """A rollout policy: it keeps `base`'s move if `base` then beats `opponent`, or else takes one after which it does.
 
-    Against a rival that draws no random numbers, a win that it has seen once is certain.
+    Against an opponent that draws no random numbers, a win that it has seen once is certain.
     """
 
-    def __init__(self, base: Agent, rival: Agent) -> None:
+    def __init__(self, base: Agent, opponent: Agent) -> None:
         super().__init__(f"replies+{base.name}", base.game, 0)
-        self.base, self.rival, self._next_id = base, rival, _FIRST_IMAGINED_ID
+        self.base, self.opponent, self._next_id = base, opponent, _FIRST_IMAGINED_ID
+        self.wrapped, self.trained_for = [base], {"track": ASSISTED, "uses_simulator": True}
 
     def choose(self, request: Request) -> Array:
         actions = np.array(self.base.choose(request))
@@ -37,7 +39,7 @@ class ReplySearch(Agent):
         trials, rows = request.positions.blank(len(indices)), np.arange(len(indices))
         trials.put(rows, request.positions.get(request.rows[indices]))
         seats = trials.states["player"].copy()
-        arena = Arena(trials, [self.base, self.rival])
+        arena = Arena(trials, [self.base, self.opponent])
         arena.seat(rows, (np.arange(trials.game.num_players) != seats[:, None]).astype(int))
         arena.game_ids[:], self._next_id = self._next_id + rows, self._next_id + len(rows)
         arena.move(rows, actions)

@@ -25,7 +25,7 @@ def _ignorer(key: str, config: Config, learner: type[Learner], actor: Actor) -> 
         name = key.removeprefix("ppo.")
         is_read = ":" not in config.network and name in actor.blueprint.settings.keys() - config.network_settings.keys()
         return None if is_read else actor.title
-    if key.startswith("exploration.") and not actor.traits.has_habits:
+    if key.startswith("exploration.") and not hasattr(actor.network, "habits"):
         return f"{actor.title}, which has no habits,"
     if key == "ppo.outlook_weight" and not actor.traits.has_outlook:
         return f"{actor.title}, which has no outlook,"

@@ -12,7 +12,7 @@ from torch import Tensor
 from alchemy_agents.core.agent import Agent, Decisions
 from alchemy_agents.core.classes import check_spelling, find_class, names_read
 from alchemy_agents.networks.actor import Actor, Prediction
-from alchemy_agents.networks.agent import LiveJudge, agent_for
+from alchemy_agents.networks.agent import LiveEvaluator, agent_for
 from alchemy_agents.networks.contract import Output
 from alchemy_agents.networks.odds import sample_actions
 from alchemy_agents.search.puct import RootSelection, SearchResult, search_rows
@@ -106,7 +106,7 @@ class Learner(ABC):
         if self.actor.traits.has_memory:
             raise InputError(f"{self.actor.title} has memory, which search cannot carry")
         own = self.actor.traits.has_agent and agent_for("learner", self.rollouts.game, 0, self.actor).judge
-        judge = own or LiveJudge(self.rollouts.game, self.actor, self.config.shaping.weight)
+        judge = own or LiveEvaluator(self.rollouts.game, self.actor, self.config.shaping.weight)
         rows = self.rollouts.games.rows
         result = search_rows(self.rollouts.positions, rows, simulations, judge, self.rng, noise, select_root)
         self.simulated += simulations * len(rows)

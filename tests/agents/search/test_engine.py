@@ -7,8 +7,8 @@ import pytest
 
 from alchemy_agents import evaluate, make_agent, read_records, run_search, train
 from alchemy_agents.evaluation.review import calibration, review
-from alchemy_agents.games.duel.engine.insight import INSIGHT
-from alchemy_agents.search.insight import InsightAgent
+from alchemy_agents.games.duel.engine import HOOKS
+from alchemy_agents.search.lookahead import OnePlyAgent
 from alchemy_agents.search.proofs import Prover
 from alchemy_agents.search.replies import ReplySearch
 from alchemy_env import InputError, duel_v0
@@ -46,7 +46,7 @@ def late_game(seed, cards=None, optional_energy="take", max_turns=200, **changes
 
 
 def last_action(seed, **options):
-    """player_0 has one action left. Two center cards will be locked, which keeps the rival's turn small."""
+    """player_0 has one action left. Two center cards will be locked, which keeps the opponent's turn small."""
     center = late_game(seed).snapshot()["center"]
     return late_game(seed, rotated=True, actions_left=1, ability_used=True, swapped=center[:2], **options)
 
@@ -56,7 +56,7 @@ def test_the_prover_equals_exhaustive_search_within_a_turn():
     for seed in range(24):
         env = late_game(seed, duel_v0.random_cards(seed) if seed % 2 else None, "ask" if seed % 3 else "take")
         states = env.positions.states
-        verdicts.append(Prover(INSIGHT, env.positions).wins(states, 0, 0))
+        verdicts.append(Prover(HOOKS, env.positions).wins(states, 0, 0))
         assert verdicts[-1] == exhaustive(env.positions, states, 0, 0)[0]
     assert 3 < sum(verdicts) < 21
 
@@ -65,7 +65,7 @@ def test_the_prover_equals_exhaustive_search_across_a_rivals_move():
     verdicts = []
     for seed in range(20):
         env = last_action(seed, optional_energy="ask" if seed % 2 else "take")
-        states, prover = env.positions.states, Prover(INSIGHT, env.positions)
+        states, prover = env.positions.states, Prover(HOOKS, env.positions)
         assert prover.wins(states, 1, 1, budget=0) is None
         verdicts.append(prover.wins(states, 1, 1))
         assert verdicts[-1] == exhaustive(env.positions, states, 1, 1)[0]
@@ -148,7 +148,7 @@ def test_other_cards_need_an_engine_of_their_own():
 
 def test_knowing_the_replies_beats_an_equal_player():
     game = duel_v0.env().game
-    plain = InsightAgent("plain", game, 0, INSIGHT, make_agent("engine", game).arrays)
+    plain = OnePlyAgent("plain", game, 0, HOOKS, make_agent("engine", game).arrays)
     assert evaluate(game, [ReplySearch(plain, plain), plain], 10).win_rates[0] >= 0.9
 
 

@@ -26,7 +26,7 @@ from alchemy_agents import (
     train,
 )
 from alchemy_agents.learners.ppo.experience import Experience
-from alchemy_agents.networks.agent import LiveJudge
+from alchemy_agents.networks.agent import LiveEvaluator
 from alchemy_agents.networks.weights import read_weights
 from alchemy_env import Batch, InputError
 from support import OWN_RUN, advance, played_by, restored, small_env, small_game, trainer_for
@@ -313,7 +313,7 @@ def test_replay_and_search_encode_each_row_for_its_own_table():
     assert len(np.unique(rollout.moments.setup)) == 2
     values = learner.replay(rollout).value.detach().reshape(7, -1)[:-1].numpy()
     assert values == pytest.approx(rollout.extras["value"], abs=1e-3)
-    judged = LiveJudge(trainer.games[0], trainer.actor, 0).ask(learner.rollouts.positions, np.arange(16))[1]
+    judged = LiveEvaluator(trainer.games[0], trainer.actor, 0).ask(learner.rollouts.positions, np.arange(16))[1]
     assert judged == pytest.approx(learner.replay(rollout).outlook[-16:].detach().numpy(), abs=1e-3)
 
 
@@ -348,7 +348,10 @@ def test_weights_outlast_an_edit_of_their_class_and_leave_a_handed_over_network_
     before = make_agent(file, env).assess(env).probabilities
     Edited.forward = lambda self, observation: Plain.forward(self, -observation)
     assert make_agent(file, env).assess(env).probabilities == pytest.approx(before, abs=1e-6)
+    with pytest.raises(InputError, match="its code has changed"):
+        make_agent(file, env, network=Edited)
 
+    del Edited.forward
     network.logits.weight.data.zero_()
     assert make_agent(file, env, network=network).weights()["logits.weight"].any()
     assert not network.logits.weight.any()

@@ -9,10 +9,10 @@ import pytest
 import torch
 
 from alchemy_agents import evaluate, make_agent, train
-from alchemy_agents.games.opus.assisted import inputs
+from alchemy_agents.games.opus.assisted import layout
 from alchemy_agents.games.opus.assisted.features import Features
-from alchemy_agents.games.opus.assisted.holding import NOTHING, ranked_cards
-from alchemy_agents.games.opus.assisted.network import CardsNetwork
+from alchemy_agents.games.opus.assisted.layout import NOTHING
+from alchemy_agents.games.opus.assisted.network import CardsNetwork, ranked_cards
 from alchemy_agents.games.opus.assisted.plans import progress
 from alchemy_agents.learners.ppo.habits import Habits
 from alchemy_agents.studies.generalize import generalize
@@ -105,8 +105,8 @@ def test_the_compiled_forward_pass_equals_torchs(options):
 def test_a_plan_goes_round_a_card_that_is_long_overdue(turn, wanted, unwanted):
     env = opus_at(["burning soul", "sublimation sublimation sublimation"], ["transpiring_lapis", ""], turn=turn)
     row = Features(env.game)(env.observe("player_0")["observation"][None])[0]
-    cards = row[: inputs.CARDS * inputs.CARD_SIZE].reshape(inputs.CARDS, -1)
-    uses = {env.game.cards.names[card[inputs.CARD_ID]]: card[inputs.OWN_USES] for card in cards if card[0] >= 0}
+    cards = row[: layout.CARDS * layout.CARD_SIZE].reshape(layout.CARDS, -1)
+    uses = {env.game.cards.names[card[layout.CARD_ID]]: card[layout.OWN_USES] for card in cards if card[0] >= 0}
     assert uses[wanted] > 0 == uses[unwanted]
 
 
@@ -140,9 +140,9 @@ def test_a_habit_keeps_a_card_from_the_discards_and_from_trades(run):
     assert agent.assess(env)[0][giving_up].max() < 1e-6
 
 
-@pytest.mark.parametrize(("rivals", "blocks"), [(4, True), (5, False)])
-def test_a_crowd_is_not_blocked(run, rivals, blocks):
-    env = opus_at(["distillation distillation fire water gold earth soul spirit", *[""] * rivals], active=0)
+@pytest.mark.parametrize(("opponents", "blocks"), [(4, True), (5, False)])
+def test_a_crowd_is_not_blocked(run, opponents, blocks):
+    env = opus_at(["distillation distillation fire water gold earth soul spirit", *[""] * opponents], active=0)
     agent = make_agent(run, env)
     agent.policy.network.habits.zero_()[ranked_cards(env.game).index(env.game.cards.names.index("distillation"))] = 1
     assert (agent.assess(env)[0][env.action_names.index("discard distillation")] < 1e-6) == blocks

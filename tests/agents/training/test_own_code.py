@@ -80,8 +80,8 @@ class Cheats(Outcomes):
     def act(self, decisions):
         return decisions.action_mask.argmin(axis=1)
 
-class Misspelt(Net):
-    allow_bfloat16 = True
+class Undecided(Net):
+    allows_bfloat16 = "yes"
 
 class Forgetful(Net):
     def forward(self, inputs):
@@ -126,6 +126,7 @@ def users_folder(tmp_path, monkeypatch):
 def test_an_encoder_runs_once_a_step_and_the_model_takes_raw_observations():
     counts = []
     settings = OWN | {"ppo.epochs": 3, "network_settings": {"width": 5}, "options.max_turns": 200, "optimizer": "muon"}
+    settings |= {"keep_every": 0}  # saving encodes a few positions too
     train("duel", "run", settings=settings, callback=lambda *_: counts.append(sys.modules["mine"].calls["encoded"]))
     # 256 steps, and two looks at the 16 positions after them.
     assert np.diff(counts).tolist() == [256 + 2 * 16] * 3
@@ -150,7 +151,7 @@ def test_an_encoder_runs_once_a_step_and_the_model_takes_raw_observations():
         ("network=slot", "did you mean 'slots'"),
         ("network_settings.depth=3", "depth"),
         ("learner=mine:Net", "Learner"),
-        ("network=mine:Misspelt", "has allow_bfloat16, which nothing uses; did you mean allows_bfloat16?"),
+        ("network=mine:Undecided", "allows_bfloat16 must be True or False"),
         ("network=mine:Forgetful", "A state needs initial_state(self, rows)"),
         ("network=mine:Blind", "def critic(self, observation, full_state)"),
         ("network=mine:Hidden", "rename the layer"),

@@ -7,13 +7,10 @@ import pytest
 import torch
 
 from alchemy_agents import make_agent
-from alchemy_agents.analysis.sampling import play_games
-from alchemy_agents.evaluation.review import review
 from alchemy_agents.games.duel.policy import CardEncoder
 from alchemy_agents.learners.ppo.entropy import log_prob_and_entropy
 from alchemy_agents.networks.contract import Output
-from alchemy_agents.networks.odds import UNCLEAR, clear_choice, masked_softmax, sample_actions
-from alchemy_app.guides import guide_for
+from alchemy_agents.networks.odds import masked_softmax, sample_actions
 from alchemy_env import InputError, duel_v0, opus_v0, sample_legal
 
 
@@ -66,13 +63,6 @@ def test_hooks_see_a_single_decision():
     assert [shape[0] for shape in seen] == [1]
 
 
-def test_a_review_words_each_move_as_its_own_position_does():
-    record = play_games("opus", ["greedy", "lopsided", "random"], 3, cards="market", max_rounds=12)[0]
-    guide, moves = guide_for(record.game), zip(record.actions, record.replay(), strict=False)
-    said = [guide.report(record.game, env.snapshot(), each, env.seat(env.agent_selection)) for each, env in moves]
-    assert review(record, "greedy")["move"].tolist() == said
-
-
 def test_the_loss_over_legal_actions_alone_has_the_values_and_gradients_of_the_whole_softmax():
     generator = torch.Generator().manual_seed(0)
     logits, masks = 5 * torch.randn(50, 20, generator=generator), torch.rand(50, 20, generator=generator) < 0.3
@@ -83,18 +73,3 @@ def test_the_loss_over_legal_actions_alone_has_the_values_and_gradients_of_the_w
         (both * slopes).sum().backward()
         found.append((both.float(), given.grad.float()))
     torch.testing.assert_close(*found, atol=1e-5, rtol=1e-4)
-
-
-@pytest.mark.parametrize(
-    ("logits", "draw", "action"),
-    [
-        ([0, 9, 1, 0.5], -1, 2),
-        ([1, 9, 1.0001, 0], -1, UNCLEAR),
-        ([0, 9, 0, 0], 0.5, 2),
-        ([0, 9, 0, 0], 1 / 3, UNCLEAR),
-        ([0, 9, np.nan, 3], -1, UNCLEAR),
-        ([0, 9, np.inf, 3], 0.5, UNCLEAR),
-    ],
-)
-def test_a_single_choice_is_left_to_torch_where_rounding_could_decide(logits, draw, action):
-    assert clear_choice(np.float32(logits), np.array([True, False, True, True]), float(draw)) == action

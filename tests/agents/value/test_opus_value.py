@@ -6,34 +6,32 @@ import torch
 
 from alchemy_agents import Rollouts, evaluate, make_agent, train
 from alchemy_agents.analysis.opus import card_worths
-from alchemy_agents.games.opus.engine import holdings, practice
-from alchemy_agents.games.opus.engine.coach import OpusCoach, answers_in
-from alchemy_agents.games.opus.engine.keeping import Keeping
-from alchemy_agents.games.opus.engine.network import ValueNetwork
+from alchemy_agents.games.opus.engine import afterstates, practice
+from alchemy_agents.games.opus.engine.learning import AfterstateLearning, AfterstateNetwork, KeepingRates, answers_in
 from alchemy_agents.games.opus.policy.counts import CountsNetwork
-from alchemy_agents.networks.value import Played
+from alchemy_agents.learners.trajectories import Played
 from alchemy_env import InputError, opus_v0, sample_legal
 from alchemy_env.opus import state as s
 
 
 def one_step(game, network, hand, table, scarcity=(), falls=0.0, rises=0.0):
-    """One step of practice from a holding, at a discount of 0.9."""
-    games = np.zeros((2, *holdings.SHAPE), np.int8)
-    for part, counts in ((holdings.HAND, hand), (holdings.TABLE, table), (holdings.SCARCITY, dict(scarcity))):
+    """One step of practice from an afterstate, at a discount of 0.9."""
+    games = np.zeros((2, *afterstates.SHAPE), np.int8)
+    for part, counts in ((afterstates.HAND, hand), (afterstates.TABLE, table), (afterstates.SCARCITY, dict(scarcity))):
         for name, count in counts.items():
             games[0, part, game.cards.names.index(name)] = count
-    steps, judge = practice.room_for_steps(1, 1, network.first.in_features), network.agent("", game, 0).new_judge()
-    terms, stream = (
-        practice.Terms(0.9, np.full(4, falls), np.full(4, rises), 0.0, 0.0, 0.0, 0.0),
+    steps, evaluator = practice.empty_steps(1, 1, network.first.in_features), network.agent("", game, 0).new_evaluator()
+    settings, stream = (
+        practice.Settings(0.9, np.full(4, falls), np.full(4, rises), 0.0, 0.0, 0.0, 0.0),
         np.zeros(1, np.uint64),
     )
-    practice.practise(judge, game.setup, terms, games, games.copy(), practice.room_for_draws(), stream, steps)
+    practice.practise(evaluator, game.setup, settings, games, games.copy(), practice.empty_draws(), stream, steps)
     return steps, games[0]
 
 
 def test_the_wait_for_the_winning_card_is_worked_out_exactly():
     game = opus_v0.env(cards="market").game
-    network = ValueNetwork(game)
+    network = AfterstateNetwork(game)
     torch.nn.init.zeros_(network.last.weight)
     steps, _ = one_step(game, network, {"unification": 1, "fire": 6}, {"sulfur": 1, "mercury": 1, "salt": 1})
     chance = 9 / (125 - 10)  # of an Elixir card
@@ -44,22 +42,22 @@ def test_the_wait_for_the_winning_card_is_worked_out_exactly():
 @pytest.mark.parametrize("hidden", [(128, 32), (70, 45)])
 def test_the_compiled_score_of_a_change_equals_torchs(hidden):
     game = opus_v0.env(cards="market").game
-    network = ValueNetwork(game, hidden)
+    network = AfterstateNetwork(game, hidden)
     steps, after = one_step(game, network, {"fire": 2, "boiling": 1, "azoth": 1}, {"salt": 1})
-    hand = {name: after[holdings.HAND, card] for card, name in enumerate(game.cards.names)}
-    table = {name: after[holdings.TABLE, card] for card, name in enumerate(game.cards.names)}
+    hand = {name: after[afterstates.HAND, card] for card, name in enumerate(game.cards.names)}
+    table = {name: after[afterstates.TABLE, card] for card, name in enumerate(game.cards.names)}
     inputs = one_step(game, network, hand, table)[0].inputs[0]
-    assert steps.played[0, 0] == pytest.approx(network.score(torch.from_numpy(inputs)).item(), abs=1e-5)
+    assert steps.played[0, 0] == pytest.approx(network.score_listed(torch.from_numpy(inputs)).item(), abs=1e-5)
 
 
 def test_the_relative_loss_is_least_at_the_mean_value():
     score = torch.tensor(np.log(0.003), requires_grad=True)
-    OpusCoach(None, opus_v0.env().game).loss(score, torch.tensor([0.001, 0.005]).log()).backward()
+    AfterstateLearning(None, opus_v0.env().game).loss(score, torch.tensor([0.001, 0.005]).log()).backward()
     assert score.grad.item() == pytest.approx(0, abs=1e-6)
 
 
 def test_only_the_rivals_who_were_asked_are_learnt_from():
-    # At four seats, seat 0 offers in three games: the second rival accepts; all decline; the game ends first.
+    # At four seats, seat 0 offers in three games: the second opponent accepts; all decline; the game ends first.
     outcomes, takers = np.zeros((2, 2, 3, s.MAX_PLAYERS), int)
     outcomes[1, :, 0], takers[1, :, 0] = [s.ACCEPTED, s.DECLINED, s.NO_OFFER], [2, 0, 0]
     notes = {"offering": np.array([[True] * 3, [False] * 3]), "offers": np.arange(18).reshape(2, 3, 3, 1)}
@@ -130,7 +128,7 @@ def test_the_plain_policy_copies_the_engine_on_the_plain_track(tmp_path, offers)
 
 def test_a_card_that_rivals_may_still_take_lowers_the_value_of_waiting_for_it():
     game = opus_v0.env().game
-    network, table = make_agent("engine-v0", game).policy.network, {"lapis": 1}
+    network, table = make_agent("engine-v0", game).actor.network, {"lapis": 1}
     hand = {"water": 1, "fixed_lapis": 1, "fire": 5}
     steps = (one_step(game, network, hand, table, {"distillation": 2}, 0.001, rises)[0] for rises in (0.0, 0.01, 0.1))
     safe, risky, riskier = (each.best[0, 0] for each in steps)
@@ -139,17 +137,17 @@ def test_a_card_that_rivals_may_still_take_lowers_the_value_of_waiting_for_it():
 
 def test_it_counts_how_long_rivals_keep_cards():
     game, rates = opus_v0.env(max_offers=0).game, {}
-    for rival in ("passive", "hoarder:mixing"):
-        rollouts, keeping, engine = Rollouts(game, 16, rival), Keeping(267, 0.003), make_agent("engine", game)
+    for opponent in ("passive", "hoarder:mixing"):
+        rollouts, keeping, engine = Rollouts(game, 16, opponent), KeepingRates(267, 0.003), make_agent("engine", game)
 
         def play(_decisions, games=rollouts.games, keeping=keeping, engine=engine):
-            scores, _, held = engine.score_moves(request := games.arena.request(games.rows))
+            scores, _, held = engine.score_moves(request := games.arena.request(games.rows), engine.new_evaluator())
             keeping.watch(request, held)
             return scores.argmax(axis=1)
 
         assert keeping.rates()[0] == pytest.approx(0.003)
         rollouts.play(play, 1500)
-        rates[rival] = keeping.rates()
+        rates[opponent] = keeping.rates()
     falls, rises = rates["hoarder:mixing"]
     assert falls[3] < 0.003 / 2 < rates["passive"][0][3]
     assert rises[2] == pytest.approx(1 / 267, rel=0.6)  # it keeps every copy that it draws

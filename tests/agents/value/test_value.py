@@ -4,17 +4,17 @@ import torch
 
 from alchemy_agents import evaluate, make_agent, train
 from alchemy_agents.core.agent import Request
-from alchemy_agents.games.duel.engine.insight import INSIGHT
-from alchemy_agents.games.duel.engine.learning import DuelCoach, ValueNetwork
+from alchemy_agents.games.duel.engine import HOOKS
 from alchemy_agents.games.duel.inputs import INPUTS
 from alchemy_agents.games.duel.policy import CardEncoder, CardNetwork
+from alchemy_agents.games.duel.treestrap import PositionNetwork, TreeStrap
+from alchemy_agents.learners.trajectories import Played
 from alchemy_agents.networks.actor import Actor
 from alchemy_agents.networks.blueprint import Blueprint
-from alchemy_agents.networks.rows import on_listed
-from alchemy_agents.networks.value import Played
-from alchemy_agents.search.insight import inputs_of, move_scores
+from alchemy_agents.networks.nnue import on_listed
+from alchemy_agents.search.lookahead import inputs_of, move_scores
 from alchemy_agents.search.minimax import search_all
-from alchemy_agents.search.sparse import pack
+from alchemy_agents.search.nnue import pack
 from alchemy_agents.training.settings import load_config
 from alchemy_env import InputError, duel_v0, sample_legal
 from alchemy_env.formats.files import as_toml
@@ -40,7 +40,7 @@ def mid_games(count=64, **options):
 def test_the_encoder_equals_the_compiled_inputs():
     games, step = mid_games()
     encoded = CardEncoder(games.game)(torch.from_numpy(step.observation).float())
-    for row, listed in zip(encoded, inputs_of(INSIGHT, games.positions, games.positions.states), strict=True):
+    for row, listed in zip(encoded, inputs_of(HOOKS, games.positions, games.positions.states), strict=True):
         assert np.flatnonzero(row[: INPUTS.size]).tolist() == sorted(listed[listed > 0] - 1)
 
 
@@ -59,15 +59,15 @@ def test_adding_rows_equals_the_product_and_its_gradients():
 def test_the_search_of_many_rows_is_the_engines_and_its_lessons_are_searched_values():
     (games, _), rows = mid_games(), np.arange(64)
     engine, positions = make_agent("engine-v0:200", games), games.positions
-    found = search_all(INSIGHT, engine.layers, positions, rows, 200, 3)
+    found = search_all(HOOKS, engine.layers, positions, rows, 200, 3)
     assert (found.scores.argmax(axis=1) == engine.choose(Request(positions, rows, rows, rows < 0))).all()
     assert (found.positions >= 200).all()
 
     # With one position's moves to spare, the tree holds one more node, whose value is that of its best move.
     budget = int(positions.legal[0].sum()) + 1
-    small = search_all(INSIGHT, engine.layers, positions, rows[:1], budget, 2)
+    small = search_all(HOOKS, engine.layers, positions, rows[:1], budget, 2)
     positions.put(rows[:1], small.inner_states[0, :1])
-    assert small.inner_scores[0, 0] == move_scores(INSIGHT, engine.layers, positions, rows[:1]).max()
+    assert small.inner_scores[0, 0] == move_scores(HOOKS, engine.layers, positions, rows[:1]).max()
     assert np.isnan(small.inner_scores[0, 1])
 
 
@@ -82,8 +82,8 @@ def test_the_value_learner_learns_from_its_search(tmp_path):
 @pytest.mark.parametrize("hidden", [(128, 32), (7, 45)])
 def test_the_compiled_network_equals_torchs(hidden):
     (games, step), rows = mid_games(), np.arange(64)
-    network, actions = ValueNetwork(games.game, hidden), step.action_mask.argmax(axis=1)
-    scores = move_scores(INSIGHT, pack(network.arrays()), games.positions, rows)
+    network, actions = PositionNetwork(games.game, hidden), step.action_mask.argmax(axis=1)
+    scores = move_scores(HOOKS, pack(network.arrays()), games.positions, rows)
     after = games.step(actions)
     values = network(CardEncoder(games.game)(torch.from_numpy(after.observation).float())).value
     expected = values.detach().numpy() * np.where(after.player == step.player, 1, -1)
@@ -118,7 +118,7 @@ def test_targets_worked_out_by_hand():
     best, played = np.array([[0.5, 0.5], [-0.2, -0.2]]), np.array([[0.3, 0.3], [-0.2, -0.2]])
     over, returns = np.array([[False, False], [True, True]]), np.array([[[0, 0], [0, 0]], [[1, -1], [0, 0]]])
     rollout = Played({"inputs": None, "best": best, "played": played}, seats, None, over, returns, None)
-    targets = DuelCoach(None, None).course(rollout, None).targets(0.5)
+    targets = TreeStrap(None, None).trajectories(rollout, None).lambda_returns(0.5)
     assert targets == pytest.approx(np.array([[0.65, 0.45], [-0.6, -0.2]]))
 
 

@@ -1,14 +1,18 @@
-"""A Duel position as zero-or-one inputs indexed by card, from the mover's side.
+"""How networks read Duel: as binary inputs indexed by card, or slot by slot.
 
-They say nothing of what a card does, so a network learns one card set, and learns it fast.
+The binary inputs are from the mover's side. They say nothing of what a card does, so a network learns one card set,
+and learns it fast.
 """
 
 import numpy as np
 
+from alchemy_agents.core.kit import SlotMap
 from alchemy_env.core.layout import Layout, Part
+from alchemy_env.duel import actions as a
 from alchemy_env.duel import state as s
+from alchemy_env.duel.observation import LAYOUT
 from alchemy_env.duel.rules import as_slots, bottoms_facing, card_in, character_of, mover
-from alchemy_env.duel.state import State
+from alchemy_env.duel.state import CENTER, REACHABLE_SLOTS, SLOT_COUNT, State
 from alchemy_env.jit.bits import has, unsigned
 from alchemy_env.jit.compiled import inlined
 from alchemy_env.jit.fields import Array
@@ -19,7 +23,9 @@ ROW_OF_SLOT = np.array([0, 0, 1, 1, 1, 2, 2])
 INPUTS = Layout(
     [
         Part(
-            "placed", (s.CARD_COUNT, ROW_COUNT, 2), "By card, row (own, center, rival's) and whether its top faces me"
+            "placed",
+            (s.CARD_COUNT, ROW_COUNT, 2),
+            "By card, row (own, center, opponent's) and whether its top faces me",
         ),
         Part("token", (s.CARD_COUNT, 2), "By card and facing"),
         Part("locked", (s.CARD_COUNT, ROW_COUNT), "By card and row"),
@@ -60,3 +66,26 @@ def list_inputs(state: State, out: Array) -> int:
             first = ITEM_COUNTS + (side * s.ITEM_COUNT + item) * COUNTS
             count = _append(out, count, first + state.inventories[seat ^ side, item], 1)
     return _append(out, count, STAGE + 4 * state.actions_left + 2 * state.rotated + state.ability_used, 1)
+
+
+_SLOT_PARTS = ("cards", "top_faces_me", "token", "locked", "swapped", "played", "card_actions")
+_ROTATED, _PLAYED_FIRST, _PLAYED_SECOND, _TO_CENTER, _TO_OWN_ROW, _TO_OPPONENT_ROW = range(6)
+
+
+def slot_map() -> SlotMap:
+    spans = [(LAYOUT.slices[name].start, LAYOUT.slices[name].stop) for name in _SLOT_PARTS]
+    links = []
+    for slot in range(REACHABLE_SLOTS):
+        play = a.PLAY + 2 * slot
+        links += [
+            (a.ROTATE + slot, slot, _ROTATED),
+            (play, slot, _PLAYED_FIRST),
+            (play + 1, slot, _PLAYED_SECOND),
+        ]
+    for pair, (home, center) in enumerate(a.SWAPS.tolist()):
+        for action in (a.SWAP + pair, a.FREE_SWAP + pair):
+            links += [
+                (action, home, _TO_CENTER),
+                (action, center, _TO_OWN_ROW if home < CENTER else _TO_OPPONENT_ROW),
+            ]
+    return SlotMap(spans, [CENTER, REACHABLE_SLOTS - CENTER, SLOT_COUNT - REACHABLE_SLOTS], links)

@@ -9,9 +9,9 @@ from alchemy_agents.core.kit import Kit
 from alchemy_agents.evaluation.annotator import Annotator
 from alchemy_agents.games.duel.behaviours import behaviours
 from alchemy_agents.games.duel.columns import columns
-from alchemy_agents.games.duel.engine.shipped import SHIPPED, make_engine
+from alchemy_agents.games.duel.engine import SHIPPED, make_engine
+from alchemy_agents.games.duel.inputs import slot_map
 from alchemy_agents.games.duel.scripted import KNOWLEDGE
-from alchemy_agents.games.duel.slots import slot_map
 from alchemy_agents.games.duel.tasks import TASKS
 from alchemy_env.duel import log
 from alchemy_env.duel.game import Duel
@@ -43,7 +43,7 @@ KIT = Kit(
     agents={"engine": make_engine},
     networks={
         "cards": "alchemy_agents.games.duel.policy:CardNetwork",
-        "value": "alchemy_agents.games.duel.engine.learning:ValueNetwork",
+        "value": "alchemy_agents.games.duel.treestrap:PositionNetwork",
     },
     presets=PRESETS,
     defaults=defaults,

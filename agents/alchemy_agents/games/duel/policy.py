@@ -1,17 +1,16 @@
-"""Duel's networks for one card set. Both read the inputs that `inputs.INPUTS` lists."""
+"""Duel's default network, for one card set. It reads the inputs that `inputs.INPUTS` lists."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from alchemy_agents.games.duel import inputs as i
-from alchemy_agents.networks.compiled import CompiledNetwork, Views
 from alchemy_agents.networks.contract import Output
-from alchemy_agents.search.sparse import Scratch, dense, scratch_for, table_of
+from alchemy_agents.networks.features import FeatureNetwork
+from alchemy_agents.search.nnue import Scratch, dense, scratch_for, table_of
 from alchemy_env import Game, InputError
 from alchemy_env.core.sharing import Turns
 from alchemy_env.duel import state as s
@@ -20,20 +19,20 @@ from alchemy_env.jit.fields import Array
 
 _FACES = 2 * s.CARD_COUNT
 # What an action does with a card that it names.
-_ROLES = ("rotate", "play 1", "play 2", "from own", "to own", "from rival", "to rival")
+_ROLES = ("rotate", "play 1", "play 2", "from own", "to own", "from opponent", "to opponent")
 _BY_FACE = _FACES * len(_ROLES)
 
 
-def _extras(game: Game) -> list[str]:
+def _passed_on(game: Game) -> list[str]:
     """The observation's entries that are passed on as they are."""
     return [name for name in ("my_turn", "energy_on_offer", "out_of_turn") if name in game.observation.slices]
 
 
 class CardEncoder(nn.Module):
-    """From observations to the inputs, then the extras, then each slot's face: twice its card, plus 1 for the top.
+    """From observations to the inputs, then the entries passed on, then each slot's face.
 
-    Each column that may be non-zero has an index and a value that are both linear in the observation,
-    so one product and one scatter do all the work.
+    A face is twice its card, plus 1 for the top. Each column that may be non-zero has an index and a value that
+    are both linear in the observation, so one product and one scatter do all the work.
     """
 
     table: Tensor
@@ -46,7 +45,7 @@ class CardEncoder(nn.Module):
         }
         one, each_card = np.eye(size + 1)[size], np.arange(s.CARD_COUNT)
         columns: list[tuple[Array, Array]] = []
-        extras = _extras(game)
+        passed_on = _passed_on(game)
         for slot, row in enumerate(i.ROW_OF_SLOT):
             card, top = each_card @ entry["cards"][slot], entry["top_faces_me"][slot]
             in_row = card * i.ROW_COUNT + row * one
@@ -56,7 +55,7 @@ class CardEncoder(nn.Module):
                 (i.LOCKED * one + in_row, entry["locked"][slot]),
                 (i.SWAPPED * one + in_row, entry["swapped"][slot]),
                 (i.PLAYED * one + card, entry["played"][slot]),
-                ((i.INPUTS.size + len(extras) + slot) * one, 2 * card + top),
+                ((i.INPUTS.size + len(passed_on) + slot) * one, 2 * card + top),
             ]
         for side in range(2):
             columns.append(((i.CHARACTERS + side * s.CARD_COUNT) * one + each_card @ entry["characters"][side], one))
@@ -65,15 +64,15 @@ class CardEncoder(nn.Module):
                 columns.append((first * one + entry["inventories"][side, item], one))
         stage = 4 * entry["actions_left"][0] + 2 * entry["rotated"][0] + entry["ability_used"][0]
         columns.append((i.STAGE * one + stage, one))
-        columns += [((i.INPUTS.size + index) * one, entry[name][0]) for index, name in enumerate(extras)]
+        columns += [((i.INPUTS.size + index) * one, entry[name][0]) for index, name in enumerate(passed_on)]
 
         table = np.array(columns, np.float32).transpose(2, 1, 0).reshape(size + 1, -1)
         read = np.flatnonzero(table[:size].any(axis=1))
-        self.count, self.width = len(columns), i.INPUTS.size + len(extras) + s.SLOT_COUNT
+        self.count, self.width = len(columns), i.INPUTS.size + len(passed_on) + s.SLOT_COUNT
         self.register_buffer("read", torch.from_numpy(read), persistent=False)
         self.register_buffer("table", torch.from_numpy(table[[*read, size]]), persistent=False)
         self._size, self._arrays = size, (read.astype(np.uint64), table_of(table[read].T, table[size]), self.count)
-        self._room, self._turns = scratch_for([self._arrays[1]]), Turns()
+        self._scratch, self._turns = scratch_for([self._arrays[1]]), Turns()
 
     def forward(self, observation: Tensor) -> Tensor:
         table = self.table.to(observation.device)
@@ -84,19 +83,19 @@ class CardEncoder(nn.Module):
 
     def on_arrays(self, observations: Array) -> Array:
         out = np.zeros((len(observations), self.width), np.int8)
-        with self._turns:  # for the one room
-            if observations.shape[1:] != (self._size,) or not _encode(*self._arrays, observations, self._room, out):
+        with self._turns:  # for the one scratch memory
+            if observations.shape[1:] != (self._size,) or not _encode(*self._arrays, observations, self._scratch, out):
                 raise InputError(f"expected Duel's observations, of shape (rows, {self._size})")
         return out
 
 
 @kernel
-def _encode(read: Array, table: Array, count: int, observations: Array, room: Scratch, out: Array) -> bool:
-    both = room.sums
+def _encode(read: Array, table: Array, count: int, observations: Array, scratch: Scratch, out: Array) -> bool:
+    both = scratch.sums
     for row, seen in enumerate(observations):
         for place, entry in enumerate(read):
             both[place] = seen[entry]
-        dense(table, room, both, len(read), both)
+        dense(table, scratch, both, len(read), both)
         for column in range(count):
             if not 0 <= both[column] < out.shape[1]:
                 return False
@@ -110,7 +109,7 @@ def _links(game: Game) -> tuple[Tensor, Tensor]:
     for action, move in enumerate(game.moves):
         slots = [s.SLOTS.index(slot) for slot in move.slots]
         if len(slots) == 2:
-            row = "own" if slots[0] < s.CENTER else "rival"
+            row = "own" if slots[0] < s.CENTER else "opponent"
             roles = [f"from {row}", f"to {row}"]
         else:
             roles = [f"play {move.number}" if move.kind == "play" else "rotate"] * len(slots)
@@ -121,22 +120,23 @@ def _links(game: Game) -> tuple[Tensor, Tensor]:
     return by_slot.flatten(1), nn.functional.one_hot(torch.tensor(numbers)).float()
 
 
-class CardNetwork(CompiledNetwork):
+class CardNetwork(FeatureNetwork):
     """A policy that scores cards, not slots: a swap's logit is the sum of a score for each of its two cards."""
 
     links: Tensor
-    allows_bfloat16 = True
+    allows_bfloat16 = takes_any_dtype = True
 
-    def __init__(self, game: Game, hidden: Sequence[int] = (192, 128)) -> None:
-        super().__init__()
+    def __init__(
+        self, game: Game, hidden: Sequence[int] = (192, 128), memory: bool = False, critic: bool = False
+    ) -> None:
+        super().__init__(game, hidden[-1], memory, critic)
         by_slot, by_kind = _links(game)
         self.register_buffer("links", torch.cat([by_slot, by_kind], dim=1), persistent=False)
-        self.inputs = i.INPUTS.size + len(_extras(game))
+        self.inputs = i.INPUTS.size + len(_passed_on(game))
         self.layers = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise([self.inputs, *hidden]))
-        self.logits = nn.Linear(hidden[-1], _BY_FACE + by_kind.shape[1])
-        self.value = nn.Linear(hidden[-1], 1)
-        self.heads, self._views = [self.logits, self.value], Views()
-        self._links = self.links.numpy().copy()
+        self.logits = nn.Linear(self.width, _BY_FACE + by_kind.shape[1])
+        self.value = nn.Linear(self.width, 1)
+        self.heads += [self.logits, self.value]
         with torch.no_grad():
             self.logits.weight *= 0.1
             self.logits.bias.zero_()
@@ -144,27 +144,17 @@ class CardNetwork(CompiledNetwork):
     def encoder(self, game: Game) -> Callable[[Tensor], Tensor]:
         return CardEncoder(game)
 
-    def on_arrays(self, game: Game) -> Callable[[Array], Array]:
-        return CardEncoder(game).on_arrays
-
-    def logits_for(self, inputs: Array) -> Array:
-        layers: Any = self._modules
-        *hidden, last, bias = self._views.of([*layers["layers"], layers["logits"]])
-        features = inputs[0, : self.inputs].astype(np.float32)
-        for weight, offset in zip(hidden[::2], hidden[1::2], strict=True):
-            features = np.maximum(weight.dot(features) + offset, 0)
-        scores = last.dot(features) + bias
-        by_slot = scores[:_BY_FACE].reshape(_FACES, -1).take(inputs[0, self.inputs :], axis=0)
-        logits: Array = self._links.dot(np.concatenate([by_slot.ravel(), scores[_BY_FACE:]]))
-        return logits[None]
-
-    def forward(self, encoded: Tensor) -> Output:
+    def features(self, inputs: Tensor) -> Tensor:
         kind = torch.bfloat16 if torch.is_autocast_enabled("cpu") else self.links.dtype
-        features, faces = encoded[:, : self.inputs].to(kind), encoded[:, self.inputs :].long()
+        features = inputs[:, : self.inputs].to(kind)
         for layer in self.layers:
             features = layer(features).relu_()
-        scores = self.logits(features)
-        by_face, by_kind = scores.split([_BY_FACE, scores.shape[1] - _BY_FACE], dim=1)
-        by_slot = by_face.reshape(-1, _FACES, len(_ROLES)).gather(1, faces[:, :, None].expand(-1, -1, len(_ROLES)))
+        return features
+
+    def forward(self, inputs: Tensor, state: Tensor | None = None) -> Output:
+        features, state = self.remember(self.features(inputs), state)
+        scores, faces = self.logits(features), inputs[:, self.inputs :, None].long()
+        by_face, by_kind = scores.split_with_sizes([_BY_FACE, scores.shape[1] - _BY_FACE], dim=1)
+        by_slot = by_face.reshape(-1, _FACES, len(_ROLES)).gather(1, faces.expand(-1, -1, len(_ROLES)))
         logits = nn.functional.linear(torch.cat([by_slot.flatten(1), by_kind], dim=1), self.links)
-        return Output(logits, self.value(features)[:, 0])
+        return Output(logits, self.value(features)[:, 0], state, extras=self.extras(features))

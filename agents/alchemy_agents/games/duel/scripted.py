@@ -14,7 +14,7 @@ from alchemy_env.jit.rng import below
 # Energy, Lead, Copper, Silver. Each metal is worth a little more than the default transmute pays for it.
 ITEM_VALUES = np.array([2, 3, 20, 80])
 GOLD_VALUE = 10_000
-# The lead in value at which `appraise` gives tanh(1).
+# The lead in value at which `heuristic_value` gives tanh(1).
 _LEAD_SCALE = 120.0
 
 
@@ -44,9 +44,9 @@ def advise(state: State, setup: Setup, work: Array, spare: Array, legal: Array, 
 
 
 @jitable
-def appraise(state: State, setup: Setup, work: Array, out: Array) -> None:
+def heuristic_value(state: State, setup: Setup, work: Array, out: Array) -> None:
     out[0] = math.tanh(lead_of(state, 0) / _LEAD_SCALE)
     out[1] = -out[0]
 
 
-KNOWLEDGE = Knowledge(np.dtype(np.int8), ("greedy",), advise, appraise, hides_cards=False, playout_steps=4)
+KNOWLEDGE = Knowledge(np.dtype(np.int8), ("greedy",), advise, heuristic_value, hides_cards=False, playout_steps=4)

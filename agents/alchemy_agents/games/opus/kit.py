@@ -3,15 +3,12 @@
 from pathlib import Path
 
 from alchemy_agents.core.kit import Kit
+from alchemy_agents.games.opus.agents import PassiveAgent, make_engine, make_hoarder, make_mcts
 from alchemy_agents.games.opus.assisted.plans import progress
 from alchemy_agents.games.opus.behaviours import behaviours
 from alchemy_agents.games.opus.chances import OpusAnnotator
 from alchemy_agents.games.opus.columns import columns
-from alchemy_agents.games.opus.engines import make_engine
-from alchemy_agents.games.opus.lookahead import TREE_SEARCHES, guided_search
 from alchemy_agents.games.opus.scripted.greedy import KNOWLEDGE, goal_ladder
-from alchemy_agents.games.opus.scripted.hoarder import make_hoarder
-from alchemy_agents.games.opus.scripted.passive import make_passive
 from alchemy_agents.games.opus.tasks import TASKS
 from alchemy_env.opus.cards import load_cards
 from alchemy_env.opus.game import Opus
@@ -28,17 +25,15 @@ def _policies(game: Opus) -> dict[str, Path]:
 KIT = Kit(
     KNOWLEDGE,
     guide=OpusAnnotator,
-    agents={"engine": make_engine, "hoarder": make_hoarder, "passive": make_passive},
+    agents={"engine": make_engine, "hoarder": make_hoarder, "mcts": make_mcts, "passive": PassiveAgent},
     networks={
         "cards": "alchemy_agents.games.opus.assisted.network:CardsNetwork",
         "counts": "alchemy_agents.games.opus.policy.counts:CountsNetwork",
-        "value": "alchemy_agents.games.opus.engine.network:ValueNetwork",
+        "value": "alchemy_agents.games.opus.engine.learning:AfterstateNetwork",
     },
     presets=Path(__file__).with_name("presets"),
     policies=_policies,
     columns=columns,
-    guided_search=guided_search,
-    tree_searches=TREE_SEARCHES,
     random_cards=random_cards,
     behaviours=behaviours,
     ladder=goal_ladder,

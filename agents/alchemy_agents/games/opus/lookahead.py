@@ -1,7 +1,7 @@
-"""Monte Carlo search over one move of Opus, with a policy that stands in for the rivals.
+"""Monte Carlo search over one move of Opus, with a policy that stands in for the opponents.
 
 The policy decides what to do, such as to offer or to discard, and lists its likeliest ways of doing that. Each is
-tried on the same guesses at the hidden cards, until any offer is answered, and judged by `Chances`.
+tried on the same guesses at the hidden cards, until any offer is answered, and evaluated by `Chances`.
 """
 
 from dataclasses import replace
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from alchemy_agents.core.agent import Agent, Request
+from alchemy_agents.core.provenance import ASSISTED
 from alchemy_agents.games.opus.chances import Chances
 from alchemy_agents.networks.odds import sample_actions
 from alchemy_agents.search.puct import SearchAgent
@@ -17,7 +18,6 @@ from alchemy_env import AlchemyEnv
 from alchemy_env.core.positions import Positions
 from alchemy_env.jit.compiled import kernel
 from alchemy_env.jit.fields import Array
-from alchemy_env.opus.cards import load_cards
 from alchemy_env.opus.counting import determinize, forget
 from alchemy_env.opus.game import Opus
 from alchemy_env.opus.rules import apply, list_legal
@@ -51,6 +51,7 @@ class TrialAgent(Agent):
     def __init__(self, name: str, game: Opus, seed: int, simulations: int, guide: "NetworkAgent") -> None:
         super().__init__(name, game, seed)
         self.simulations, self.guide = simulations, guide
+        self.wrapped, self.trained_for = [guide], {"track": ASSISTED, "uses_simulator": True}  # `Chances` is scripted
         # To accept and to decline are two ways of answering.
         purposes = [move.kind.replace("decline", "accept") for move in game.moves]
         self._purposes = np.unique(purposes, return_inverse=True)[1]
@@ -59,12 +60,15 @@ class TrialAgent(Agent):
     def weights(self) -> dict[str, Any] | None:
         return self.guide.weights()
 
+    def positions_searched(self, request: Request) -> int:
+        return self.simulations * len(request.rows)
+
     def choose(self, request: Request) -> Array:
         positions, rows = request.positions, request.rows
-        odds = self._odds(positions, rows)
-        odds *= self._purposes == self._purposes[self._draw(odds), None]
-        candidates = np.argsort(-odds, axis=1, kind="stable")[:, : min(_CANDIDATES, self.simulations)]
-        priors = np.take_along_axis(odds, candidates, axis=1)
+        probabilities = self._probabilities(positions, rows)
+        probabilities *= self._purposes == self._purposes[self._draw(probabilities), None]
+        candidates = np.argsort(-probabilities, axis=1, kind="stable")[:, : min(_CANDIDATES, self.simulations)]
+        priors = np.take_along_axis(probabilities, candidates, axis=1)
         is_tried = priors > _LEAST_SHARE * priors[:, :1]
         scores = np.where(is_tried, _PRIOR_WEIGHT * np.log(priors + 1e-30), -np.inf)
         which, place = np.nonzero(is_tried & (is_tried.sum(axis=1, keepdims=True) > 1))
@@ -81,7 +85,7 @@ class TrialAgent(Agent):
         trials = positions.blank(len(rows))
         _start_trials(positions.states, rows, seeds, actions, positions.setups, trials.states, trials.legal)
         while len(pending := np.flatnonzero(trials.states["offer_cards"] > 0)):
-            trials.move(pending, self._draw(self._odds(trials, pending)))
+            trials.move(pending, self._draw(self._probabilities(trials, pending)))
         chances, movers = np.empty(len(rows)), positions.states["player"][rows]
         for setup in np.unique(trials.states["setup"]):
             game: Any = positions.games[setup]
@@ -91,16 +95,14 @@ class TrialAgent(Agent):
             chances[own] = self._chances[repr(game)](trials.get(own))[np.arange(len(own)), movers[own]]
         return chances
 
-    def _odds(self, positions: Positions, rows: Array) -> Array:
-        masks, policy = positions.legal[rows], self.guide.policy
-        odds = masks.astype(np.float32)
-        if len(free := np.flatnonzero(masks.sum(axis=1) > 1)):
-            encoded = policy.encode_rows(positions.observe(rows[free]), positions, rows[free])
-            odds[free] = policy.predict(encoded, masks[free])[0]
-        return odds
+    def _probabilities(self, positions: Positions, rows: Array) -> Array:
+        probabilities = positions.legal[rows].astype(np.float32)
+        if len(free := np.flatnonzero(probabilities.sum(axis=1) > 1)):
+            probabilities[free] = self.guide.predict_rows(positions, rows[free]).probabilities
+        return probabilities
 
-    def _draw(self, odds: Array) -> Array:
-        return sample_actions(odds, self.rng)
+    def _draw(self, probabilities: Array) -> Array:
+        return sample_actions(probabilities, self.rng)
 
 
 class _Uncounted(Agent):
@@ -126,17 +128,3 @@ class UncountedSearch(_Uncounted, SearchAgent):
 
 class UncountedTrials(_Uncounted, TrialAgent):
     """`mcts-v1`."""
-
-
-TREE_SEARCHES = {"-v2": SearchAgent, "-v0": UncountedSearch}
-_TRIALS = {"-v3": TrialAgent, "-v1": UncountedTrials}
-
-
-def guided_search(version: str | None, simulations: int, guide: Any, seed: int) -> Agent | None:
-    """`mcts-v3` is what plain `mcts:N+guide` means on the market. None leaves the name to the tree search."""
-    game = guide.game
-    if version is None and game.cards_hash == load_cards("market").hash and guide.policy.traits.has_outlook:
-        version = next(iter(_TRIALS))
-    if version not in _TRIALS:
-        return None
-    return _TRIALS[version](f"mcts{version}:{simulations}+{guide.name}", game, seed, simulations, guide)

@@ -4,17 +4,18 @@ from typing import Annotated
 
 import numpy as np
 
-from alchemy_agents.games.opus.assisted import inputs as i
-from alchemy_agents.games.opus.assisted.places import Places, size_at
+from alchemy_agents.games.opus.assisted import layout as i
 from alchemy_agents.games.opus.assisted.plans import (
     MAX_LISTED,
     SCARCE_COPIES,
     UNUSED,
     Page,
+    Places,
     Shelf,
     book_for,
     find_page,
     make_room,
+    size_at,
 )
 from alchemy_agents.games.opus.assisted.scripted import refuses, way_round
 from alchemy_env import InputError
@@ -35,13 +36,13 @@ class Notes:
     """What is worked out for one row. Seats are counted from the observer."""
 
     active: Int32
-    rival: Int32  # the one nearest to the goal
+    opponent: Int32  # the one nearest to the goal
     unseen_cards: Int32
-    rivals_hidden: Int32
+    opponents_hidden: Int32
     chosen: Int32
     pages: Annotated[Array, np.int32, s.MAX_PLAYERS]
     unseen: Annotated[Array, np.int32, s.MAX_KINDS]
-    rivals_hold: Annotated[Array, np.int32, s.MAX_KINDS]
+    opponents_hold: Annotated[Array, np.int32, s.MAX_KINDS]
     claimed: Annotated[Array, np.int32, s.MAX_KINDS]
     is_chosen: Annotated[Array, np.int8, s.MAX_KINDS]
     cards: Annotated[Array, np.int32, i.CARDS]
@@ -73,12 +74,12 @@ def _count_cards(seen: Array, at: Places, setup: Setup, notes: Notes) -> None:
         for seat in range(setup.players):
             known += seen[at.known + seat * setup.kinds + card] * (seat > 0)
             on_tables += seen[at.tables + seat * setup.substances + card] if card < setup.substances else 0
-        notes.rivals_hold[card] = known
+        notes.opponents_hold[card] = known
         notes.unseen[card] = (
             setup.copies[card] - seen[at.hand + card] - seen[at.discard_pile + card] - known - on_tables
         )
         notes.unseen_cards += notes.unseen[card]
-    notes.rivals_hidden = notes.unseen_cards - size_at(seen, at.draw_pile_size)
+    notes.opponents_hidden = notes.unseen_cards - size_at(seen, at.draw_pile_size)
 
 
 @jitable
@@ -153,8 +154,8 @@ def _write_use(page: Page, card: int, out: Array) -> None:
 
 @jitable
 def _write_card(seen: Array, at: Places, setup: Setup, pages: Array, notes: Notes, card: int, out: Array) -> None:
-    own, rival, copies = pages[notes.pages[0]], pages[notes.pages[notes.rival]], setup.copies[card]
-    held, unseen, rivals = seen[at.hand + card], notes.unseen[card], setup.players - 1
+    own, opponent, copies = pages[notes.pages[0]], pages[notes.pages[notes.opponent]], setup.copies[card]
+    held, unseen, opponents = seen[at.hand + card], notes.unseen[card], setup.players - 1
     out[i.CARD_ID], out[i.HELD], out[i.PRESENT] = card, _scaled(held), i.ONE
     if notes.active != 0:
         out[i.COMING], out[i.GOING] = _scaled(seen[at.offer + card]), _scaled(seen[at.offer + setup.ask_hand + card])
@@ -165,14 +166,14 @@ def _write_card(seen: Array, at: Places, setup: Setup, pages: Array, notes: Note
     )
     out[i.DRAW_CHANCE] = _scaled(16 * unseen / max(1, notes.unseen_cards))
     out[i.IS_SUBSTANCE], out[i.SHOWN] = i.ONE * (card < setup.substances), i.ONE * (seen[at.known + card] > 0)
-    out[i.RIVALS_HOLD] = i.ONE * min(2, notes.rivals_hold[card])
+    out[i.OPPONENTS_HOLD] = i.ONE * min(2, notes.opponents_hold[card])
     asked = offered = demand = 0.0
     for seat in range(1, setup.players):
         last = at.last_offers + seat * setup.offer_size + card
         declined = seen[at.last_outcomes + seat * _OUTCOMES + _DECLINED]
         asked, offered = asked + declined * (seen[last + setup.ask_hand] > 0), offered + declined * (seen[last] > 0)
-        demand += _nearness(pages[notes.pages[seat]].first_depth[card]) / rivals
-    out[i.RIVALS_ASKED], out[i.RIVALS_OFFERED], out[i.DEMAND] = (
+        demand += _nearness(pages[notes.pages[seat]].first_depth[card]) / opponents
+    out[i.OPPONENTS_ASKED], out[i.OPPONENTS_OFFERED], out[i.DEMAND] = (
         _scaled(min(asked, 2.0)),
         _scaled(min(offered, 2.0)),
         _scaled(demand),
@@ -181,11 +182,11 @@ def _write_card(seen: Array, at: Places, setup: Setup, pages: Array, notes: Note
         out[i.OFFERED_IN_VAIN] = i.ONE * (seen[at.last_offers + card] > 0)
         out[i.ASKED_IN_VAIN] = i.ONE * (seen[at.last_offers + setup.ask_hand + card] > 0)
     out[i.IS_SCARCE], out[i.HELD_SHARE] = i.ONE * (copies <= SCARCE_COPIES), _scaled(held / copies)
-    out[i.DISCARDED_SHARE], out[i.CROWD] = _scaled(seen[at.discard_pile + card] / copies), i.ONE * (rivals > 1)
-    likely_held = notes.rivals_hold[card] + unseen * notes.rivals_hidden / max(1, notes.unseen_cards)
+    out[i.DISCARDED_SHARE], out[i.CROWD] = _scaled(seen[at.discard_pile + card] / copies), i.ONE * (opponents > 1)
+    likely_held = notes.opponents_hold[card] + unseen * notes.opponents_hidden / max(1, notes.unseen_cards)
     out[i.HIDDEN_SHARE] = _scaled(2 * likely_held / copies)
-    out[i.LEAD] = _scaled(max(-1.5, min(1.5, (rival.distance - own.distance) / 6)))
-    _write_use(rival, card, out[i.RIVAL_VITAL :])
+    out[i.LEAD] = _scaled(max(-1.5, min(1.5, (opponent.distance - own.distance) / 6)))
+    _write_use(opponent, card, out[i.OPPONENT_VITAL :])
     _write_use(own, card, out[i.OWN_VITAL :])
     _write_step(own, notes, notes.last_copy[card], 0, 0.0, out[i.LAST_COPY :])
     _write_step(own, notes, notes.next_copy[card], 1, 1 / copies, out[i.NEXT_COPY :])
@@ -219,29 +220,33 @@ def _write_productions(hand: Array, setup: Setup, page: Page, out: Array) -> Non
 
 @jitable
 def _write_table(seen: Array, at: Places, setup: Setup, pages: Array, notes: Notes, out: Array) -> None:
-    own, rival, rivals = pages[notes.pages[0]].distance, pages[notes.pages[notes.rival]].distance, setup.players - 1
+    own, opponent, opponents = (
+        pages[notes.pages[0]].distance,
+        pages[notes.pages[notes.opponent]].distance,
+        setup.players - 1,
+    )
     out[i.HAND_SIZE], out[i.IS_ANSWERING] = (
         _scaled((size_at(seen, at.hand_sizes) - s.HAND_LIMIT) / 2),
         i.ONE * (notes.active != 0),
     )
     out[i.MAY_OFFER] = _scaled(min(2, seen[at.offers_left]) / 2 * seen[at.phase + s.TRADE])
-    out[i.HAS_TRADING], out[i.RIVAL_SHARE] = i.ONE * (setup.max_offers > 0), _scaled(1 / rivals)
+    out[i.HAS_TRADING], out[i.OPPONENT_SHARE] = i.ONE * (setup.max_offers > 0), _scaled(1 / opponents)
     out[i.PILE_SHARE] = _scaled(size_at(seen, at.draw_pile_size) / setup.deck_size)
     out[i.WAS_DECLINED], out[i.WAS_ACCEPTED] = (
         i.ONE * seen[at.last_outcomes + _DECLINED],
         i.ONE * seen[at.last_outcomes + _ACCEPTED],
     )
     out[i.OWN_DISTANCE], out[i.OWN_NEARNESS] = _scaled(own / _LONG_PLAN), _scaled(2 / (1 + own))
-    out[i.RIVAL_DISTANCE], out[i.RIVAL_NEARNESS] = _scaled(rival / _LONG_PLAN), _scaled(2 / (1 + rival))
+    out[i.OPPONENT_DISTANCE], out[i.OPPONENT_NEARNESS] = _scaled(opponent / _LONG_PLAN), _scaled(2 / (1 + opponent))
     lead = 0.0
     for seat in range(1, setup.players):
-        lead += (pages[notes.pages[seat]].distance - own) / rivals
+        lead += (pages[notes.pages[seat]].distance - own) / opponents
     out[i.MEAN_LEAD] = _scaled(lead / 4)
     out[i.PROPOSER_NEARNESS] = _scaled(2 / (1 + pages[notes.pages[notes.active]].distance) * (notes.active != 0))
 
 
 @jitable
-def _judge_offer(offer: Array, setup: Setup, gain: int, answering: bool, out: Array) -> None:
+def _evaluate_offer(offer: Array, setup: Setup, gain: int, answering: bool, out: Array) -> None:
     given = asked = from_hand = 0
     for entry in range(setup.offer_size):
         given, asked = given + offer[entry] * (entry < setup.ask_hand), asked + offer[entry] * (entry >= setup.ask_hand)
@@ -261,13 +266,13 @@ def _encode(
     for row in range(len(views)):
         seen, features = views[row], out[row]
         make_room(shelf)
-        notes.active, notes.rival = 0, 1
+        notes.active, notes.opponent = 0, 1
         for seat in range(setup.players):
             table = seen[at.tables + seat * setup.substances :]
             notes.pages[seat] = find_page(blanks, setup, shelf, pages, table, s.NO_CARD)
             notes.active = seat if seen[at.seats + seat * _SEAT_FLAGS] else notes.active
-            if seat > 1 and pages[notes.pages[seat]].distance < pages[notes.pages[notes.rival]].distance:
-                notes.rival = seat
+            if seat > 1 and pages[notes.pages[seat]].distance < pages[notes.pages[notes.opponent]].distance:
+                notes.opponent = seat
         notes.pages[0] = way_round(blanks, setup, shelf, pages, notes.pages[0], seen, at)
         own, offer = pages[notes.pages[0]], seen[at.offer :]
         _count_cards(seen, at, setup, notes)
@@ -283,14 +288,14 @@ def _encode(
             moved = (offer[setup.give_table + card] - offer[setup.ask_table + card]) * (notes.active != 0)
             shelf.trial[card] = max(0, own.table[card] + moved)
         gain = own.distance - pages[find_page(blanks, setup, shelf, pages, shelf.trial, own.avoided)].distance
-        _judge_offer(offer, setup, gain, notes.active != 0, features[i.ROW_SIZE - i.TABLE_SIZE :])
+        _evaluate_offer(offer, setup, gain, notes.active != 0, features[i.ROW_SIZE - i.TABLE_SIZE :])
 
 
 _PLACES_DTYPE, _NOTES_DTYPE = record_dtype(Places), record_dtype(Notes)
 
 
 class Features:
-    """Turns int8 observations of one game into rows of `inputs`."""
+    """Turns int8 observations of one game into rows as in `layout`."""
 
     def __init__(self, game: Opus) -> None:
         self._game, self._book, self._notes = game, book_for(game), np.zeros(1, _NOTES_DTYPE)

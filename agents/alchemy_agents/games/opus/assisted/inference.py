@@ -1,17 +1,16 @@
-"""The per-card network's forward pass in compiled code, for play. A test holds it equal to the one in torch.
+"""The compiled evaluator of the per-card network, for play. A test holds it equal to the torch layers, which train.
 
-A game of Opus has thousands of decisions, and a call of the torch layers costs about 1 ms however few rows it has.
+`ppo-v1` draws its actions, so it plays as it did only with this very rounding. Torch also takes fifteen times as long
+for one row, and a game of Opus has thousands of decisions.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from alchemy_agents.games.opus.assisted import inputs as i
-from alchemy_agents.games.opus.assisted import outputs as o
-from alchemy_agents.games.opus.assisted.holding import HABITS, NOTHING, NOTHING_IN_A_CROWD, RANKS
+from alchemy_agents.games.opus.assisted import layout as i
 from alchemy_agents.games.opus.assisted.scripted import accepting_bonus, may_block
-from alchemy_agents.search.sparse import Scratch, dense
+from alchemy_agents.search.nnue import Scratch, dense
 from alchemy_env.jit.compiled import inlined, jitable, kernel
 from alchemy_env.jit.fields import Array
 
@@ -21,7 +20,7 @@ _TABLE_INPUTS = i.TABLE_SIZE - i.HAND_SIZE
 
 
 class Tables(NamedTuple):
-    """The layers, each as `sparse.table_of` lays it out."""
+    """The layers, each as `nnue.table_of` lays it out."""
 
     read_card: Array
     context: Array
@@ -65,7 +64,7 @@ def work_for(size: int) -> Work:
 def fits(rows: Array, ids: Ids, kinds: int) -> bool:
     """Whether `infer`, which checks no index, stays inside its arrays."""
     return (
-        rows.shape[1:] == (i.ROW_SIZE + RANKS,)
+        rows.shape[1:] == (i.ROW_SIZE + i.RANKS,)
         and rows[:, : _PRODUCTIONS_AT : i.CARD_SIZE].max(initial=0) < kinds
         and rows[:, _PRODUCTIONS_AT : _TABLE_AT : i.PRODUCTION_SIZE].max(initial=0) < ids.discard
     )
@@ -79,8 +78,8 @@ def _relu(units: Array, count: int) -> None:
 
 @jitable
 def _habit_card(row: Array, scores: Array) -> int:
-    card, best = -1, scores[NOTHING] + scores[NOTHING_IN_A_CROWD] * (row[i.CROWD] > 0)
-    for rank in range(RANKS):
+    card, best = -1, scores[i.NOTHING] + scores[i.NOTHING_IN_A_CROWD] * (row[i.CROWD] > 0)
+    for rank in range(i.RANKS):
         if row[i.ROW_SIZE + rank] >= 0 and scores[rank] > best:
             card, best = row[i.ROW_SIZE + rank], scores[rank]
     return card
@@ -89,13 +88,13 @@ def _habit_card(row: Array, scores: Array) -> int:
 @jitable
 def _read_cards(tables: Tables, width: int, row: Array, habits: Array, scratch: Scratch, work: Work) -> None:
     """Fill `kept` and `each`, and the trunk's inputs in `latent`."""
-    blocked, reserved = _habit_card(row, habits), _habit_card(row, habits[HABITS // 2 :])
-    blocks = may_block(row[_TABLE_AT + i.RIVAL_SHARE])
+    blocked, reserved = _habit_card(row, habits), _habit_card(row, habits[i.HABITS // 2 :])
+    blocks = may_block(row[_TABLE_AT + i.OPPONENT_SHARE])
     for unit in range(i.SUMS * width):
         work.latent[unit] = 0
     for slot in range(i.CARDS):
         card, each = row[slot * i.CARD_SIZE :], work.each[slot]
-        work.kept[slot] = (blocks and card[i.CARD_ID] == blocked and card[i.RIVAL_USES] > 0) or (
+        work.kept[slot] = (blocks and card[i.CARD_ID] == blocked and card[i.OPPONENT_USES] > 0) or (
             card[i.CARD_ID] == reserved and card[i.OWN_USES] > 0 and card[i.HELD] == i.ONE
         )
         for entry in range(i.CARD_SIZE):
@@ -105,7 +104,7 @@ def _read_cards(tables: Tables, width: int, row: Array, habits: Array, scratch: 
         _relu(each, width)
         for kind in range(i.SUMS):
             if card[i.HELD + kind]:
-                weight, sums = card[i.HELD + kind] * _UNIT * np.float32(o.SUM_SCALES[kind]), work.latent[kind * width :]
+                weight, sums = card[i.HELD + kind] * _UNIT * np.float32(i.SUM_SCALES[kind]), work.latent[kind * width :]
                 for unit in range(width):
                     sums[unit] += weight * each[unit]
     for entry in range(_TABLE_INPUTS):
@@ -121,51 +120,51 @@ def _score_cards(tables: Tables, width: int, units: int, scratch: Scratch, work:
             work.spare[unit] += work.whole[unit]
         _relu(work.spare, width)
         dense(tables.card_scores, scratch, work.spare, width, work.scores[slot])
-        for role in range(len(o.CARD_ROLES)):
-            work.scores[slot, role] *= o.CARD_GAIN
+        for role in range(len(i.CARD_ROLES)):
+            work.scores[slot, role] *= i.CARD_GAIN
 
 
 @jitable
 def _place_offers(row: Array, ids: Ids, kinds: int, work: Work, logits: Array) -> None:
     count, most, total, stage = 0, -np.inf, 0.0, row[_TABLE_AT + i.OFFER_STAGE]
     while count < i.CARDS and row[count * i.CARD_SIZE] >= 0:
-        most, count = max(most, work.scores[count, o.ASK]), count + 1
+        most, count = max(most, work.scores[count, i.ASK]), count + 1
     for slot in range(count):
-        total += np.exp(work.scores[slot, o.ASK] - most)
+        total += np.exp(work.scores[slot, i.ASK] - most)
     norm = most + np.log(total)
     for slot in range(count):
         card = row[slot * i.CARD_SIZE]
-        give = o.NEVER if work.kept[slot] else work.scores[slot, o.GIVE] + work.whole[o.OFFER]
+        give = i.NEVER if work.kept[slot] else work.scores[slot, i.GIVE] + work.whole[i.OFFER]
         if ids.offer >= 0:
             for other in range(count):
-                logits[ids.offer + card * kinds + row[other * i.CARD_SIZE]] = give + work.scores[other, o.ASK] - norm
+                logits[ids.offer + card * kinds + row[other * i.CARD_SIZE]] = give + work.scores[other, i.ASK] - norm
         elif stage == i.NO_OFFER:
             logits[ids.give_hand + card] = give
         elif stage == i.GIVEN:
-            logits[ids.ask_hand + card] = work.scores[slot, o.ASK] - norm
+            logits[ids.ask_hand + card] = work.scores[slot, i.ASK] - norm
     if ids.offer < 0:
-        logits[ids.propose], logits[ids.withdraw] = o.NEVER * (stage != i.COMPLETE), o.LAST_RESORT
+        logits[ids.propose], logits[ids.withdraw] = i.NEVER * (stage != i.COMPLETE), i.LAST_RESORT
 
 
 @jitable
 def _place_others(tables: Tables, row: Array, ids: Ids, scratch: Scratch, work: Work, logits: Array) -> None:
-    accept = work.whole[o.ACCEPT] + accepting_bonus(row[_TABLE_AT + i.OFFER_GAIN])
+    accept = work.whole[i.ACCEPT] + accepting_bonus(row[_TABLE_AT + i.OFFER_GAIN])
     refused = row[_TABLE_AT + i.IS_REFUSED] > 0
     for slot in range(i.CARDS):
         card, scores = row[slot * i.CARD_SIZE :], work.scores[slot]
-        accept += (scores[o.GET] * card[i.COMING] + scores[o.LOSE] * card[i.GOING]) * _UNIT
+        accept += (scores[i.GET] * card[i.COMING] + scores[i.LOSE] * card[i.GOING]) * _UNIT
         refused |= work.kept[slot] and card[i.GOING] > 0
         if card[i.CARD_ID] >= 0:
-            logits[ids.discard + card[i.CARD_ID]] = o.LAST_RESORT if work.kept[slot] else scores[o.DISCARD]
-    logits[ids.accept], logits[ids.decline] = o.NEVER if refused else accept, 0
-    logits[ids.end_turn] = work.whole[o.END_TURN]
+            logits[ids.discard + card[i.CARD_ID]] = i.LAST_RESORT if work.kept[slot] else scores[i.DISCARD]
+    logits[ids.accept], logits[ids.decline] = i.NEVER if refused else accept, 0
+    logits[ids.end_turn] = work.whole[i.END_TURN]
     for slot in range(i.PRODUCTIONS):
         entry = row[_PRODUCTIONS_AT + slot * i.PRODUCTION_SIZE :]
         if entry[i.ACTION_ID] >= 0:
             for place in range(1, i.PRODUCTION_SIZE):
                 work.spare[place - 1] = entry[place] * _UNIT
             dense(tables.production_score, scratch, work.spare, i.PRODUCTION_SIZE - 1, work.spare)
-            logits[ids.produce + entry[i.ACTION_ID]] = o.PRODUCTION_GAIN * work.spare[0] + work.whole[o.PRODUCE]
+            logits[ids.produce + entry[i.ACTION_ID]] = i.PRODUCTION_GAIN * work.spare[0] + work.whole[i.PRODUCE]
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 
 from alchemy_env.core.positions import Positions
 from alchemy_env.jit.compiled import inlined, jitable, kernel
-from alchemy_env.jit.fields import Array, Int8, Int16, record_dtype
+from alchemy_env.jit.fields import Array, Int8, Int16, Int32, record_dtype
 from alchemy_env.opus import state as s
 from alchemy_env.opus.game import Opus
 from alchemy_env.opus.planning import Plans, make_plan
@@ -141,7 +141,7 @@ def _is_vital(setup: Setup, page: Page, card: int) -> bool:
 def _write_page(blanks: Array, setup: Setup, shelf: Shelf, page: Page, table: Array, avoided: int) -> None:
     page.avoided = avoided
     for card in range(setup.kinds):
-        blanks[0].known[1, card] = setup.copies[card] * (card == avoided)  # as if a rival had shown every copy
+        blanks[0].known[1, card] = setup.copies[card] * (card == avoided)  # as if an opponent had shown every copy
     for card in range(setup.substances):
         page.table[card] = shelf.tables[0, card] = table[card]
     for card in range(setup.kinds):
@@ -243,3 +243,26 @@ def progress(games: Sequence[Opus]) -> Callable[[Positions, Array], Array]:
         return out
 
     return measure
+
+
+class Places:
+    """Where these parts of an observation start."""
+
+    hand: Int32
+    discard_pile: Int32
+    offer: Int32
+    tables: Int32
+    known: Int32
+    last_offers: Int32
+    last_outcomes: Int32
+    hand_sizes: Int32
+    seats: Int32
+    draw_pile_size: Int32
+    phase: Int32
+    offers_left: Int32
+    clock: Int32
+
+
+@inlined
+def size_at(seen: Array, start: int) -> int:
+    return int(16 * seen[start] + seen[start + 1])

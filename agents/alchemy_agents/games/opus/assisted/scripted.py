@@ -1,15 +1,14 @@
 """The play that is written into the per-card network, and not learnt.
 
-It is a way round a blocked card, refusals, a bonus for accepting, and a limit on blocking. `holding.py` has the habits.
+It is a way round a blocked card, refusals, a bonus for accepting, and a limit on blocking.
 """
 
 from typing import Any
 
 import numpy as np
 
-from alchemy_agents.games.opus.assisted import inputs as i
-from alchemy_agents.games.opus.assisted.places import Places, size_at
-from alchemy_agents.games.opus.assisted.plans import SCARCE_COPIES, Shelf, find_page
+from alchemy_agents.games.opus.assisted import layout as i
+from alchemy_agents.games.opus.assisted.plans import SCARCE_COPIES, Places, Shelf, find_page, size_at
 from alchemy_env.jit.compiled import inlined, jitable
 from alchemy_env.jit.fields import Array
 from alchemy_env.opus import state as s
@@ -18,14 +17,14 @@ from alchemy_env.opus.state import Setup
 _SHARE_USED = 2  # in the clock
 _PACE = 0.6  # what a production usually takes, in draws of half a deck
 _SUSPICION, _SUSPICION_A_STEP = 1.0, 0.3
-# Blocked rivals keep their substances on their tables. With more rivals than this, too few are left for the blocker.
-_MOST_BLOCKED_RIVALS = 4
+# Blocked opponents keep their substances on their tables. With more than this, too few are left for the blocker.
+_MOST_BLOCKED_OPPONENTS = 4
 
 
 @inlined
-def may_block(rival_share: Any) -> Any:
-    """From the input `RIVAL_SHARE`, as a number or a tensor."""
-    return rival_share >= i.ONE // _MOST_BLOCKED_RIVALS
+def may_block(opponent_share: Any) -> Any:
+    """From the input `OPPONENT_SHARE`, as a number or a tensor."""
+    return opponent_share >= i.ONE // _MOST_BLOCKED_OPPONENTS
 
 
 @inlined

@@ -1,1 +1,1 @@
-"""Opus from the plain game: a learnt value of what a seat holds, and play by looking one move ahead."""
+"""Opus from the plain game: a learnt value of afterstates, and play by looking one move ahead."""

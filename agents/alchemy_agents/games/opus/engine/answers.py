@@ -1,10 +1,10 @@
-"""What the second network reads. It gives the log-odds that one rival accepts one card for another."""
+"""What the second network reads. It gives the log-odds that one opponent accepts one card for another."""
 
 import math
 from itertools import accumulate
 
-from alchemy_agents.games.opus.engine.holdings import HAND, TABLE, Judge
-from alchemy_agents.games.opus.engine.table import Table, rivals_gain
+from alchemy_agents.games.opus.engine.afterstates import HAND, TABLE, Evaluator
+from alchemy_agents.games.opus.engine.view import View, opponents_gain
 from alchemy_env.jit.compiled import inlined, jitable
 from alchemy_env.jit.counts import above, largest_member, total
 from alchemy_env.jit.fields import Array
@@ -18,13 +18,13 @@ _LAST_OFFER = 4 * 16  # its outcome, and which of the two cards it gave and aske
 _SIZES = {
     "given": s.MAX_KINDS,
     "asked": s.MAX_KINDS,
-    "rival's table": s.MAX_SUBSTANCES,
-    "rival's gain from the given, and from the asked": 2 * _STEPS,
+    "opponent's table": s.MAX_SUBSTANCES,
+    "opponent's gain from the given, and from the asked": 2 * _STEPS,
     "own score": _STEPS,
-    "hidden copies of the asked that the rival can be expected to hold": _STEPS,
-    "the rival's known copies of the given, and of the asked": 2 * _COUNTS,
+    "hidden copies of the asked that the opponent can be expected to hold": _STEPS,
+    "the opponent's known copies of the given, and of the asked": 2 * _COUNTS,
     "the given has been shown before": 2,
-    "own last offer, and the rival's": 2 * _LAST_OFFER,
+    "own last offer, and the opponent's": 2 * _LAST_OFFER,
 }
 _GIVEN, _ASKED, _TABLE, _GAINS, _SCORE, _HIDDEN, _KNOWN, _SHOWN, _LAST, INPUTS = accumulate(_SIZES.values(), initial=0)
 
@@ -44,33 +44,43 @@ def _last_offer(state: State, setup: Setup, seat: int, given: int, asked: int) -
 
 
 @inlined
-def hidden_share(state: State, setup: Setup, table: Table, rival: int) -> float:
-    """The chance that a given card whose place the mover does not know is in this rival's hand."""
-    unplaced = setup.deck_size - total(table.placed, setup.kinds) - total(state.discards, setup.kinds)
-    hidden = state.hand_sizes[seat_after(setup, state.player, rival)] - total(table.holdings[rival, HAND], setup.kinds)
+def hidden_share(state: State, setup: Setup, view: View, opponent: int) -> float:
+    """The chance that a given card whose place the mover does not know is in this opponent's hand."""
+    unplaced = setup.deck_size - total(view.placed, setup.kinds) - total(state.discards, setup.kinds)
+    hidden = state.hand_sizes[seat_after(setup, state.player, opponent)] - total(
+        view.afterstates[opponent, HAND], setup.kinds
+    )
     return float(max(0, hidden) / max(1, unplaced))
 
 
 @jitable
 def list_inputs(
-    state: State, setup: Setup, judge: Judge, table: Table, rival: int, share: float, given: int, asked: int, out: Array
+    state: State,
+    setup: Setup,
+    evaluator: Evaluator,
+    view: View,
+    opponent: int,
+    share: float,
+    given: int,
+    asked: int,
+    out: Array,
 ) -> int:
-    """Write the active inputs for an offer to the seat `rival` seats on, whose `hidden_share` is `share`."""
-    holding = table.holdings[rival]
-    hidden = share * (setup.copies[asked] - table.placed[asked] - state.discards[asked])
+    """Write the active inputs for an offer to the seat `opponent` seats on, whose `hidden_share` is `share`."""
+    afterstate = view.afterstates[opponent]
+    hidden = share * (setup.copies[asked] - view.placed[asked] - state.discards[asked])
     if setup.players > 2:
-        hidden += table.counted[asked] / (setup.players - 1)
+        hidden += view.counted[asked] / (setup.players - 1)
     out[0], out[1] = _GIVEN + given, _ASKED + asked
-    out[2] = _GAINS + _step(rivals_gain(judge, setup, table, rival, given), 0.004)
-    out[3] = _GAINS + _STEPS + _step(rivals_gain(judge, setup, table, rival, asked), 0.004)
-    out[4] = _SCORE + _step(table.scores[0] ** 2, 0.05)
+    out[2] = _GAINS + _step(opponents_gain(evaluator, setup, view, opponent, given), 0.004)
+    out[3] = _GAINS + _STEPS + _step(opponents_gain(evaluator, setup, view, opponent, asked), 0.004)
+    out[4] = _SCORE + _step(view.scores[0] ** 2, 0.05)
     out[5] = _HIDDEN + _step(math.sqrt(max(hidden, 0.0)) ** 3, 0.004)
-    out[6] = _KNOWN + min(holding[HAND, given], _COUNTS - 1)
-    out[7] = _KNOWN + _COUNTS + min(holding[HAND, asked], _COUNTS - 1)
+    out[6] = _KNOWN + min(afterstate[HAND, given], _COUNTS - 1)
+    out[7] = _KNOWN + _COUNTS + min(afterstate[HAND, asked], _COUNTS - 1)
     out[8] = _SHOWN + (state.known[state.player, given] > 0)
     out[9] = _LAST + _last_offer(state, setup, state.player, given, asked)
-    out[10] = _LAST + _LAST_OFFER + _last_offer(state, setup, seat_after(setup, state.player, rival), given, asked)
-    count, laid = 11, above(holding[TABLE], 0, setup.substances)
+    out[10] = _LAST + _LAST_OFFER + _last_offer(state, setup, seat_after(setup, state.player, opponent), given, asked)
+    count, laid = 11, above(afterstate[TABLE], 0, setup.substances)
     while laid:
         card = largest_member(laid)
         out[count], laid, count = _TABLE + card, laid ^ 1 << card, count + 1

@@ -35,7 +35,7 @@ def could_win_with(setup: Setup, work: Workspace, seat: int, hand_size: int, car
 
 
 @jitable
-def judge_offer(state: State, setup: Setup, work: Workspace, worth: float, hoarded: int) -> bool:
+def evaluate_offer(state: State, setup: Setup, work: Workspace, worth: float, hoarded: int) -> bool:
     """Whether the mover gains by the open offer without handing the proposer the win."""
     seat, proposer, offer = state.player, state.active, state.offer
     if hoarded != s.NO_CARD and offer[setup.ask_hand + hoarded] > 0:
@@ -64,9 +64,9 @@ def judge_offer(state: State, setup: Setup, work: Workspace, worth: float, hoard
 
 
 @inlined
-def may_give(state: State, setup: Setup, work: Workspace, rival: int, card: int) -> bool:
-    """The rival draws a card before it can use this one."""
-    return not could_win_with(setup, work, rival, state.hand_sizes[rival] + 1, card)
+def may_give(state: State, setup: Setup, work: Workspace, opponent: int, card: int) -> bool:
+    """The opponent draws a card before it can use this one."""
+    return not could_win_with(setup, work, opponent, state.hand_sizes[opponent] + 1, card)
 
 
 @jitable
@@ -76,25 +76,25 @@ def best_price(state: State, setup: Setup, work: Workspace, given: int) -> tuple
     asked, target = s.NO_CARD, s.EVERYONE
     refused = state.last_outcome[seat] == s.DECLINED and state.last_offers[seat, given] > 0
     for seats_on in range(1, setup.players):
-        rival = seat_after(setup, seat, seats_on)
-        if work.want[rival, given] > 0 and may_give(state, setup, work, rival, given):
+        opponent = seat_after(setup, seat, seats_on)
+        if work.want[opponent, given] > 0 and may_give(state, setup, work, opponent, given):
             for card in range(setup.kinds):
-                suits_both = work.want[seat, card] > best and work.keep[rival, card] < work.want[rival, given]
+                suits_both = work.want[seat, card] > best and work.keep[opponent, card] < work.want[opponent, given]
                 tried = refused and state.last_offers[seat, setup.ask_hand + card] > 0
-                if work.hands[rival, card] > 0 and card != given and suits_both and not tried:
+                if work.hands[opponent, card] > 0 and card != given and suits_both and not tried:
                     best, asked, target = work.want[seat, card], card, seats_on
     return asked, target
 
 
 @jitable
 def demand_for(state: State, setup: Setup, work: Workspace, card: int) -> float:
-    """How much the keenest rival wants a card; 0 if it could win the game for any of them."""
+    """How much the keenest opponent wants a card; 0 if it could win the game for any of them."""
     demand = 0.0
     for seats_on in range(1, setup.players):
-        rival = seat_after(setup, state.player, seats_on)
-        if not may_give(state, setup, work, rival, card):
+        opponent = seat_after(setup, state.player, seats_on)
+        if not may_give(state, setup, work, opponent, card):
             return 0.0
-        demand = max(demand, work.want[rival, card])
+        demand = max(demand, work.want[opponent, card])
     return demand
 
 
@@ -120,7 +120,7 @@ def terms_for(state: State, setup: Setup, work: Workspace, given: int) -> tuple[
 
 @jitable
 def open_offer(state: State, setup: Setup, work: Workspace, legal: Array, stream: Array) -> int:
-    """Start a one-for-one trade for a known card, or else show a spare card that a rival wants."""
+    """Start a one-for-one trade for a known card, or else show a spare card that an opponent wants."""
     seat, best, given = state.player, 0.0, s.NO_CARD
     # Only every other try after a refusal, or two offers could take turns at being refused for ever.
     may_retry = state.last_outcome[seat] != s.DECLINED or below(stream, 2) == 0

@@ -22,11 +22,11 @@ STYLES = ("greedy", "hoarder", "lopsided")
 GREEDY, HOARDER, LOPSIDED = range(len(STYLES))
 HOARDER_OF = len(STYLES)  # plus a card's id: the style that hoards that card
 _HOARD_VALUE = 1000.0
-# A card that a rival wants is worth this share of that to keep for a trade.
+# A card that an opponent wants is worth this share of that to keep for a trade.
 _CHIP_SHARE = 0.17
 # Holding all the cards of the next step counts as this much of a production, and of each later step less.
 _HELD_CREDIT, _LATER_CREDIT = 0.7, 0.85
-# The lead, in productions, at which `appraise` gives tanh(1).
+# The lead, in productions, at which `heuristic_value` gives tanh(1).
 _LEAD_SCALE = 5.0
 
 
@@ -64,7 +64,7 @@ def next_production(setup: Setup, work: Workspace, seat: int, legal: Array) -> i
 
 @jitable
 def least_useful(state: State, setup: Setup, work: Workspace) -> int:
-    """The card to discard. One that a rival wants is worth keeping for a trade; scarce ones go back first."""
+    """The card to discard. One that an opponent wants is worth keeping for a trade; scarce ones go back first."""
     seat, choice, least = state.player, 0, math.inf
     for card in range(setup.kinds):
         if work.hands[seat, card] > 0:
@@ -111,7 +111,7 @@ def advise(state: State, setup: Setup, works: Array, spare: Array, legal: Array,
         work.keep[seat, hoarded] = _HOARD_VALUE
 
     if state.phase == s.RESPOND:
-        return setup.accept if trades.judge_offer(state, setup, work, worth, hoarded) else setup.decline
+        return setup.accept if trades.evaluate_offer(state, setup, work, worth, hoarded) else setup.decline
     if state.offer_cards > 0 and style == LOPSIDED:
         return lopsided.continue_offer(state, setup, work, stream)
     if state.offer_cards > 0:
@@ -149,8 +149,8 @@ def _standing(setup: Setup, work: Workspace, seat: int) -> float:
 
 
 @jitable
-def appraise(state: State, setup: Setup, works: Array, out: Array) -> None:
-    """Each seat's lead over its best rival, in productions to go, with credit for the cards it holds."""
+def heuristic_value(state: State, setup: Setup, works: Array, out: Array) -> None:
+    """Each seat's lead over its best opponent, in productions to go, with credit for the cards it holds."""
     work = works[0]
     best, second, leader = -math.inf, -math.inf, NOBODY
     for seat in range(setup.players):
@@ -174,4 +174,4 @@ def goal_ladder(game: Opus) -> list[dict[str, Any]]:
     return [{"goal": by_length[length]} for length in sorted(by_length)]
 
 
-KNOWLEDGE = Knowledge(WORKSPACE_DTYPE, STYLES, advise, appraise, greedy_prior=0.9)
+KNOWLEDGE = Knowledge(WORKSPACE_DTYPE, STYLES, advise, heuristic_value, greedy_prior=0.9)

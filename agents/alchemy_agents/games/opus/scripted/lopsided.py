@@ -14,7 +14,7 @@ from alchemy_env.opus.trading import pair_action, seat_after
 
 @jitable
 def _junk(state: State, setup: Setup, work: Workspace) -> tuple[int, float]:
-    """Of the cards that the mover can spare, the one that its keenest rival wants least, and how much that is."""
+    """Of the cards that the mover can spare, the one that its keenest opponent wants least, and how much that is."""
     seat, choice, least = state.player, s.NO_CARD, math.inf
     for card in range(setup.kinds):
         if state.hands[seat, card] > 0 and work.keep[seat, card] == 0:
@@ -28,7 +28,7 @@ def _junk(state: State, setup: Setup, work: Workspace) -> tuple[int, float]:
 
 @jitable
 def _finished_substance(setup: Setup, work: Workspace, seat: int, legal: Array) -> int:
-    """The action that asks for the latest substance of the mover's plan that lies on a rival's table."""
+    """The action that asks for the latest substance of the mover's plan that lies on an opponent's table."""
     for step in range(work.lengths[seat]):
         action = setup.add_to_offer + setup.ask_table + setup.output[work.plans[seat, step]]
         if legal[action]:

@@ -1,6 +1,7 @@
-"""Small networks, evaluated inside compiled loops by adding the rows of their active inputs.
+"""NNUE, the efficiently updatable neural network (Nasu, 2018), evaluated inside compiled loops.
 
-Every sum is taken in one fixed order, without fused operations, so every machine computes the same bits.
+Its first layer adds the rows of the active inputs, so a changed input costs one row. Every sum is taken in one fixed
+order, without fused operations, so every machine computes the same bits. `networks/nnue.py` trains it.
 """
 
 from collections.abc import Iterable, Mapping

@@ -1,21 +1,25 @@
-"""How Opus is taught. The value learns in `practice`, and all that concerns rivals is learnt at the table."""
+"""Opus's value network, and its learning algorithm: afterstate value learning (Sutton and Barto, 2018, section 6.8).
+
+The value learns in the solo games of `practice`, which start from a reverse curriculum (Florensa et al., 2017). All
+that concerns opponents is learnt from the rollouts: their answers, who wins a race, and how long they keep cards.
+"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, mse_loss
 
 from alchemy_agents.core.agent import Request
-from alchemy_agents.games.opus.engine import holdings, practice
-from alchemy_agents.games.opus.engine.holdings import HAND, TABLE
-from alchemy_agents.games.opus.engine.keeping import Keeping
-from alchemy_agents.games.opus.engine.moves import NEVER
+from alchemy_agents.games.opus.engine import afterstates, answers, practice
+from alchemy_agents.games.opus.engine.afterstates import HAND, PLENTY, SCARCITY, SHAPE, TABLE, input_numbers
 from alchemy_agents.games.opus.engine.player import ValuePlayer
-from alchemy_agents.networks.value import Coach, Course, Played
+from alchemy_agents.learners.trajectories import Played, Trajectories, ValueAlgorithm
+from alchemy_agents.networks.contract import Output
+from alchemy_agents.networks.nnue import Nnue, ValueNetwork
 from alchemy_env.core.game import Game
 from alchemy_env.core.positions import Positions
 from alchemy_env.errors import InputError, number, shown, whole_number
@@ -23,12 +27,12 @@ from alchemy_env.jit.fields import NOBODY, Array
 from alchemy_env.opus import state as s
 
 _STEPS = 16  # of each practice game between updates
-_STARTS, _FROM_TABLE = 256, 16  # drawn for each update; those that are holdings met among rivals
+_STARTS, _FROM_TABLE = 256, 16  # drawn for each update; those that are afterstates met among opponents
 _LOWEST_SCORE = -30.0
 _LARGEST_ERROR = 1.5  # beyond it, the relative error's gradient grows no further
 
 
-class OpusCoach(Coach):
+class AfterstateLearning(ValueAlgorithm):
     """The presets explain the settings."""
 
     def __init__(
@@ -53,13 +57,13 @@ class OpusCoach(Coach):
         self.answers_minibatch = whole_number("answers_minibatch", answers_minibatch, 1)
         deck_size = int(game.setup["deck_size"][0])
         rate = min(0.5, number("haste", haste, 0, 100) / deck_size)
-        self._discount, self.keeping = 1 - rate, Keeping(deck_size, rate / 4)
+        self._discount, self.keeping = 1 - rate, KeepingRates(deck_size, rate / 4)
         self._shares = (
             *(number("scarce", scarce, 0, 0.9), number("restart", restart, 0, 1)),
             *(number("explore", explore, 0, 1), number("denial", denial, 0, 1)),
         )
         self._games = np.zeros(
-            (whole_number("practice_games", practice_games, 1, 65_536) + 1, *holdings.SHAPE), np.int8
+            (whole_number("practice_games", practice_games, 1, 65_536) + 1, *afterstates.SHAPE), np.int8
         )
         self._games[:, TABLE, game.setup["goal"][0]] = 1
         self._player: ValuePlayer | None = None
@@ -69,11 +73,12 @@ class OpusCoach(Coach):
         positions, rows = request.positions, request.rows
         player = self._player = self._player or self.network.agent("learner", self.game, 0)
         player.rng = rng
-        scores, standings, held = player.score_moves(request)
+        evaluator = player.new_evaluator()
+        scores, standings, held = player.score_moves(request, evaluator)
         actions, states = scores.argmax(axis=1), positions.states
-        self.simulated += int(np.count_nonzero(scores > NEVER))
         offering, pairs = _offers(positions, rows, actions)
-        inputs = player.describe_offers(request, rows[offering], pairs, standings[offering])
+        inputs = player.describe_offers(request, evaluator, rows[offering], pairs, standings[offering])
+        self.simulated += int(evaluator.evaluations[0])
         offers = np.zeros((len(rows), *inputs.shape[1:]), np.int8)
         offers[offering] = inputs
         if positions not in self._samples:
@@ -82,30 +87,31 @@ class OpusCoach(Coach):
             self.keeping.watch(request, held)
         notes = self._samples[positions].take(request.game_ids, states["player"][rows], standings, rng)
         notes |= {name: states[name][rows] for name in ("offer_cards", "last_outcome", "last_taker")}
-        return actions, notes | {"offering": offering, "offers": offers, "holding": held}
+        return actions, notes | {"offering": offering, "offers": offers, "afterstate": held}
 
-    def course(self, played: Played, rng: np.random.Generator) -> Course:
+    def trajectories(self, played: Played, rng: np.random.Generator) -> Trajectories:
         player, self._player = self._player, None
         assert player is not None
         dealt = played.starts(_STARTS).states
         seats, starts = (
             rng.integers(played.returns.shape[2], size=_STARTS),
-            np.zeros((_STARTS, *holdings.SHAPE), np.int8),
+            np.zeros((_STARTS, *afterstates.SHAPE), np.int8),
         )
         starts[:, HAND] = dealt["hands"][np.arange(_STARTS), seats]
         starts[:, TABLE, : s.MAX_SUBSTANCES] = dealt["tables"][np.arange(_STARTS), seats]
         if self.among_rivals:
-            met = played.notes["holding"].reshape(-1, *holdings.SHAPE)
+            met = played.notes["afterstate"].reshape(-1, *afterstates.SHAPE)
             met = met[met[:, HAND].sum(axis=1) <= s.HAND_LIMIT]  # as at the end of a turn
             starts[: min(len(met), _FROM_TABLE)] = rng.permutation(met)[:_FROM_TABLE]
-        steps = practice.room_for_steps(_STEPS, len(self._games) - 1, self.network.first.in_features)
-        stream, draws = player.draw_seeds(1).astype(np.uint64), practice.room_for_draws()
-        terms = practice.Terms(self._discount, *self.keeping.rates(), *self._shares)
-        practice.practise(player.new_judge(), self.game.setup, terms, self._games, starts, draws, stream, steps)
-        self.figures = {"practice_wins": float(steps.won.sum())}
-        self.simulated += steps.best.size * int(self.game.setup["kinds"][0])
+        steps = practice.empty_steps(_STEPS, len(self._games) - 1, self.network.first.in_features)
+        stream, draws = player.draw_seeds(1).astype(np.uint64), practice.empty_draws()
+        settings = practice.Settings(self._discount, *self.keeping.rates(), *self._shares)
+        evaluator = player.new_evaluator()
+        practice.practise(evaluator, self.game.setup, settings, self._games, starts, draws, stream, steps)
+        self.metrics = {"practice_wins": float(steps.won.sum())}
+        self.simulated += int(evaluator.evaluations[0])
         longest = np.count_nonzero(steps.inputs.reshape(steps.best.size, -1).max(axis=0))
-        return Course(
+        return Trajectories(
             steps.inputs[..., : max(1, longest)], steps.best, steps.played, steps.goes_on.astype(np.int8), steps.played
         )
 
@@ -132,6 +138,12 @@ class OpusCoach(Coach):
             strengths = -log_sharpness.exp() * (-standings).clamp(min=0).sqrt()
             strengths = strengths + edge * (torch.arange(standings.shape[1], device=device) == 0)
             yield "race_loss", cross_entropy(strengths, torch.as_tensor(winners, device=device))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"keeping": self.keeping.tally.tolist()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.keeping.tally = np.array(state.get("keeping", self.keeping.tally))
 
 
 class _Samples:
@@ -160,15 +172,84 @@ def _offers(positions: Positions, rows: Array, actions: Array) -> tuple[Array, A
 
 
 def answers_in(played: Played) -> tuple[Array, Array]:
-    """The inputs for each rival who was asked, and whether it accepted."""
+    """The inputs for each opponent who was asked, and whether it accepted."""
     notes, (steps, games) = played.notes, played.over.shape
     each, closed = np.arange(games), np.zeros((steps, games), np.int64)  # the next step with no offer open, or 0
     for step in reversed(range(steps - 1)):
         closed[step] = np.where(notes["offer_cards"][step + 1] == 0, step + 1, closed[step + 1])
     outcomes, takers = (notes[name][closed, each, played.seats[:-1]] for name in ("last_outcome", "last_taker"))
     is_known = notes["offering"] & (closed > 0) & (played.games[closed, each] == played.games[:-1])
-    rivals = 1 + np.arange(notes["offers"].shape[2])
+    opponents = 1 + np.arange(notes["offers"].shape[2])
     was_asked = (is_known & (outcomes != s.WITHDRAWN))[..., None] & (
-        (takers == 0)[..., None] | (rivals <= takers[..., None])
+        (takers == 0)[..., None] | (opponents <= takers[..., None])
     )
-    return notes["offers"][was_asked], (rivals == takers[..., None])[was_asked]
+    return notes["offers"][was_asked], (opponents == takers[..., None])[was_asked]
+
+
+class KeepingRates:
+    """How long opponents keep scarce cards, counted in the rollouts. Practice then plays by those rates.
+
+    Until it has watched any games, kept cards come back with the chance `release` a round, and get no scarcer.
+    """
+
+    def __init__(self, deck_size: int, release: float) -> None:
+        self._deck_size, self._release = deck_size, release
+        # By a card's scarcity: the rounds that it lasted and the times that it fell; then those rounds times the
+        # copies that could still be drawn, and the times that it rose.
+        self.tally = np.zeros((4, PLENTY + 1))
+        self._latest: dict[Positions, tuple[Array, Array, Array]] = {}  # by game and seat: its id, turn and afterstate
+
+    def rates(self) -> tuple[Array, Array]:
+        """By scarcity, the chance in a round that it falls, and that it rises for each copy that could be drawn."""
+        rounds, fell, drawable, rose = self.tally
+        falls = self._release + (fell - self._release * rounds) / (rounds + self._deck_size)
+        return falls.clip(max=0.5), (rose / (drawable + self._deck_size)).clip(max=0.5 / PLENTY)
+
+    def watch(self, request: Request, latest: Array) -> None:
+        """Count what has changed for the movers since their last decisions."""
+        positions, rows = request.positions, request.rows
+        if positions not in self._latest:
+            seats = len(positions), positions.game.num_players
+            self._latest[positions] = np.full(seats, NOBODY), np.zeros(seats), np.zeros((*seats, *SHAPE), np.int8)
+        ids, turns, held = self._latest[positions]
+        places, turn = (rows, positions.states["player"][rows]), positions.states["turn"][rows]
+        goes_on = ids[places] == request.game_ids
+        before, now = held[places][goes_on], latest[goes_on]
+        rounds = (turn - turns[places])[goes_on, None] / positions.game.num_players
+        ids[places], turns[places], held[places] = request.game_ids, turn, latest
+        level, change = before[:, SCARCITY], now[:, SCARCITY] - before[:, SCARCITY]
+        drawable = (PLENTY - level - before[:, HAND] - before[:, TABLE]).clip(0)
+        parts = np.broadcast_arrays(rounds, change < 0, rounds * drawable, change > 0)
+        is_kept = level > (PLENTY - positions.setups["copies"][0]).clip(0)  # scarcer than the deck itself makes it
+        self.tally += [np.bincount(level[is_kept], each[is_kept], PLENTY + 1) for each in parts]
+
+
+_FIRST_SCORE, _FIRST_LOGIT = -5.0, -3.0  # a win is far off, and most offers are declined
+_ANSWERS_HIDDEN = 64, 32
+
+
+class AfterstateNetwork(ValueNetwork):
+    """An afterstate's score, opponents' answers, and who wins a race. `moves.Style` explains the last keywords."""
+
+    algorithm = AfterstateLearning
+    allows_bfloat16 = True  # only Muon then uses it
+
+    def __init__(
+        self, game: Game, hidden: Sequence[int] = (128, 32), caution: float = 1.0, blocking: float = 0.0
+    ) -> None:
+        super().__init__(game, int(input_numbers(game.setup).max()), hidden)
+        self.style = number("caution", caution, 0, 10), number("blocking", blocking, 0, 10)
+        self.answers = Nnue(answers.INPUTS, _ANSWERS_HIDDEN)
+        self.race = nn.Parameter(torch.tensor([1.4, 0.0]))  # the log of its sharpness, and the mover's edge
+        self.heads = [self.last, self.answers.first, self.answers.last]
+        nn.init.constant_(self.last.bias, _FIRST_SCORE)
+        nn.init.constant_(self.answers.last.bias, _FIRST_LOGIT)
+
+    def forward(self, observations: Tensor) -> Output:
+        """It reads afterstates through `score`, and has nothing to say about an observation."""
+        return Output(
+            observations.new_zeros(len(observations), self.actions), observations.new_zeros(len(observations))
+        )
+
+    def agent(self, name: str, game: Game, seed: int) -> ValuePlayer:
+        return ValuePlayer(name, game, seed, self.arrays(), *self.style)

@@ -1,4 +1,4 @@
-"""How search judges the positions at its leaves: by a game's heuristics, or by a network."""
+"""How tree search evaluates its leaves: by a game's heuristics, or by a network."""
 
 from collections.abc import Callable
 from typing import Any, Protocol, TypeAlias
@@ -15,7 +15,7 @@ from alchemy_env.jit.fields import Array
 Network: TypeAlias = Callable[[Array, Array], tuple[Any, Any]]
 
 
-class Judge(Protocol):
+class Evaluator(Protocol):
     exploration: float
 
     def __call__(self, leaves: Positions, streams: Array) -> tuple[Array, Array]:
@@ -33,7 +33,7 @@ def _spread_evenly(legal: Array, share: np.float32, out: Array) -> None:
             out[row, action] = each * np.float32(legal[row, action])
 
 
-class HeuristicJudge:
+class HeuristicEvaluator:
     def __init__(self, game: Game) -> None:
         self.advisor = Advisor(game)
         self.exploration = self.advisor.knowledge.exploration
@@ -48,7 +48,7 @@ class HeuristicJudge:
         return priors, self.advisor.appraise(leaves, rows)
 
 
-class NetworkJudge:
+class NetworkEvaluator:
     """`shaping` is the weight of the potential that the network was trained with, which its values lack."""
 
     exploration = 1.0
@@ -64,7 +64,7 @@ class NetworkJudge:
         )
         rows = np.flatnonzero(~leaves.states["over"])
         if len(rows):
-            priors[rows], own = self.judge_rows(leaves, rows)
+            priors[rows], own = self.evaluate_rows(leaves, rows)
             values[rows] = -own[:, None] / (players - 1)
             values[rows, leaves.states["player"][rows]] = own
         return priors, values
@@ -72,7 +72,7 @@ class NetworkJudge:
     def ask(self, positions: Positions, rows: Array) -> tuple[Any, Any]:
         return self.network(positions.observe(rows), positions.legal[rows])
 
-    def judge_rows(self, positions: Positions, rows: Array) -> tuple[Array, Array]:
+    def evaluate_rows(self, positions: Positions, rows: Array) -> tuple[Array, Array]:
         """Priors over the legal actions, and the deciding seat's value."""
         masks = positions.legal[rows]
         priors, values = (np.asarray(part, np.float32) for part in self.ask(positions, rows))
@@ -91,13 +91,13 @@ class NetworkJudge:
         return priors / priors.sum(axis=1, keepdims=True), values
 
 
-class MixedJudge:
-    """Priors from one judge, and values from another."""
+class MixedEvaluator:
+    """Priors from one evaluator, and values from another."""
 
-    def __init__(self, priors: Judge, values: Judge) -> None:
+    def __init__(self, priors: Evaluator, values: Evaluator) -> None:
         self.priors, self.values, self.exploration = priors, values, values.exploration
 
     def __call__(self, leaves: Positions, streams: Array) -> tuple[Array, Array]:
-        copy = leaves.blank(len(leaves))  # a judge may play on
+        copy = leaves.blank(len(leaves))  # an evaluator may play on
         copy.states[:], copy.legal[:] = leaves.states, leaves.legal
         return self.priors(copy, streams)[0], self.values(leaves, streams)[1]

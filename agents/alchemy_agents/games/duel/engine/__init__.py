@@ -1,1 +1,0 @@
-"""Duel's engine: a value network under minimax, and how it learns."""

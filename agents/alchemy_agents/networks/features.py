@@ -1,0 +1,57 @@
+"""What the games' default networks share: optional memory, an optional central critic, and room for more heads."""
+
+import torch
+from torch import Tensor, nn
+
+from alchemy_agents.networks.contract import Network
+from alchemy_agents.networks.dense import ScaledLinear
+from alchemy_env.core.game import Game
+from alchemy_env.errors import InputError, shown
+
+
+class FeatureNetwork(Network):
+    """A network whose heads all read `width` features.
+
+    `memory` adds a GRU (Cho et al., 2014) to the features. `critic` adds a value for training that also reads the full
+    state, as in MAPPO (Yu et al., 2022). A subclass's `forward` calls `features`, `remember` and `extras` in turn.
+    """
+
+    def __init__(self, game: Game, width: int, memory: bool = False, critic: bool = False) -> None:
+        super().__init__()
+        for name, flag in {"memory": memory, "critic": critic}.items():
+            if not isinstance(flag, bool):
+                raise InputError(f"network_settings.{name} must be true or false, not {shown(flag)}")
+        self.width, self.has_memory, self.has_critic = width, memory, critic
+        self.heads: list[nn.Module] = []
+        if memory:
+            self.gru = nn.GRUCell(width, width)
+            # It starts at zero, so that learning begins as it would without memory.
+            self.gru_gain = nn.Parameter(torch.zeros(width))
+        if critic:
+            self.plays_any_table = self.plays_any_layout = False  # the size of the full state depends on both
+            self.read_full_state = ScaledLinear(torch.tensor(game.full_state.per_entry("unit")), width)
+            self.central_value = nn.Linear(2 * width, 1)
+            self.heads.append(self.central_value)
+
+    def features(self, inputs: Tensor) -> Tensor:
+        """Rows × `width`, from the inputs of `forward`."""
+        raise NotImplementedError
+
+    def extras(self, features: Tensor) -> dict[str, Tensor]:
+        """Further heads' outputs by name, which `forward` returns as `Output.extras`."""
+        return {}
+
+    def initial_state(self, rows: int) -> Tensor:
+        return torch.zeros(rows, self.width)
+
+    def remember(self, features: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        """The features with what the GRU recalls, and its next state. Without memory they stay as they are."""
+        if not self.has_memory:
+            return features, None
+        state = self.gru(features.float(), state)
+        return features + self.gru_gain * state, state
+
+    def critic(self, observation: Tensor, full_state: Tensor) -> Tensor:
+        both = torch.cat([self.features(observation), self.read_full_state(full_state).relu()], dim=1)
+        values: Tensor = self.central_value(both)
+        return values[:, 0]
