@@ -1,14 +1,13 @@
-"""Writes benchmark.md's panels, scoreboard and pictures, from the tasks and the files in experiments/scoreboard."""
+"""Writes benchmark.md's opponents, scoreboard and pictures, from the tasks and the files in experiments/scoreboard."""
 
 import re
 import sys
 from collections import defaultdict
 from pathlib import Path
 
-from alchemy_agents.core.charts import new_chart
-from alchemy_agents.core.storage import read_json
-from alchemy_agents.studies.benchmark import RESULTS_FORMAT, tasks
-from alchemy_agents.studies.entries import TRACKS
+from alchemy_agents.analysis.charts import new_chart
+from alchemy_agents.core.provenance import TRACKS
+from alchemy_agents.studies.benchmark import read_scores, substances_made, tasks
 from alchemy_env import InputError
 from alchemy_env.render.canvas import drawable
 
@@ -21,7 +20,7 @@ def read_board(folder=RESULTS):
     """By task and then by name, the entries of every file."""
     board = {name: {} for name in tasks()}
     for path in sorted(folder.glob("*.json")):
-        results = read_json(path, RESULTS_FORMAT)
+        results = read_scores(path)
         try:
             task, rows = tasks()[results["task"]], board[results["task"]]
             for name, entry in results["scores"].items():
@@ -75,19 +74,19 @@ def markdown(rows):
     return "".join(f"| {' | '.join(line).rstrip(' |')} |\n" for line in lines)
 
 
-def panel(task):
+def suite(task):
     def row(table):
-        rivals = dict.fromkeys(table.rivals)
-        seats = code(table.rivals[0]) + f" × {len(table.rivals)}" * (len(table.rivals) > 1)
+        opponents = dict.fromkeys(table.opponents)
+        seats = code(table.opponents[0]) + f" × {len(table.opponents)}" * (len(table.opponents) > 1)
         options = {"options": ", ".join(code(f"{name}={value}") for name, value in table.options.items())}
         return {
-            "rivals": seats if len(rivals) == 1 else ", ".join(map(code, table.rivals)),
-            **(options if any(each.options != table.options for each in task.tables) else {}),
+            "opponents": seats if len(opponents) == 1 else ", ".join(map(code, table.opponents)),
+            **(options if any(each.options != table.options for each in task.matchups) else {}),
             "games": str(table.games),
             "held out": "yes" * table.held_out,
         }
 
-    return markdown(list(map(row, task.tables)))
+    return markdown(list(map(row, task.matchups)))
 
 
 def scores(task, entries):
@@ -102,10 +101,10 @@ def scores(task, entries):
 def page(board):
     def block(match):
         task = tasks()[match[2]]
-        text = panel(task) if match[1] == "panel" else scores(task, board[task.id])
+        text = suite(task) if match[1] == "suite" else scores(task, board[task.id])
         return f"<!-- {match[1]} {task.id} -->\n{text}<!-- end -->"
 
-    return re.sub(r"<!-- (panel|scores) (\S+) -->\n.*?<!-- end -->", block, PAGE.read_text("utf-8"), flags=re.DOTALL)
+    return re.sub(r"<!-- (suite|scores) (\S+) -->\n.*?<!-- end -->", block, PAGE.read_text("utf-8"), flags=re.DOTALL)
 
 
 def curves(board):
@@ -146,4 +145,4 @@ if __name__ == "__main__":
     PAGE.write_text(page(found), "utf-8")
     curves(found).savefig(PAGE.with_name("benchmark.png"), dpi=90)
     task, name = TREE_OF
-    tasks()[task].picture(found[task][name]["measures"], name).savefig(PAGE.with_name("substances.png"), dpi=80)
+    substances_made(name, found[task][name]).savefig(PAGE.with_name("substances.png"), dpi=80)

@@ -18,7 +18,8 @@ from typing import Any
 
 import train_sb3
 from alchemy_agents import train
-from alchemy_agents.core.storage import write_text
+from alchemy_agents.core.storage import write_json
+from alchemy_agents.formats.studies import SCORES_FORMAT
 from alchemy_agents.networks.weights import read_weights
 from alchemy_agents.studies.benchmark import benchmark, find_task
 from alchemy_agents.studies.entries import BUDGETS
@@ -103,7 +104,7 @@ if __name__ == "__main__":
     parser.add_argument("--workers", type=int)
     args = parser.parse_args()
     for name, task, folder, agent_of in rows(args.workers):
-        file, games = BOARD / f"{name}.json", round(args.share * sum(each.games for each in find_task(task).tables))
+        file, games = BOARD / f"{name}.json", round(args.share * sum(each.games for each in find_task(task).matchups))
         if not any(fnmatch(name, pattern) for pattern in args.patterns) or is_done(file, games):
             continue
         print(name, flush=True)
@@ -111,10 +112,6 @@ if __name__ == "__main__":
             BOARD.mkdir(exist_ok=True)
             folder.mkdir(parents=True, exist_ok=True)
             with chdir(folder):  # so that the results name no path of this machine
-                agent = agent_of()
-                track = "plain" if agent == "random-v0" else None
-                result = benchmark(
-                    task, [agent], WORK / f"scores-{task}", games=games, track=track, workers=args.workers
-                )
-            write_text(file, (result.folder / "results.json").read_text())
+                result = benchmark(task, [agent_of()], WORK / f"scores-{task}", games=games, workers=args.workers)
+            write_json(file, {"format": SCORES_FORMAT, "task": result.task, "scores": result.scores})
             print(result.summary().to_string(index=False), flush=True)

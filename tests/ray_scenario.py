@@ -7,10 +7,9 @@ from pathlib import Path
 
 from ray.cluster_utils import Cluster
 
-from alchemy_agents.studies.cluster import _joined
 from alchemy_agents.studies.sweep import sweep
 from alchemy_agents.studies.tournament import tournament
-from alchemy_agents.studies.workers import run_tasks
+from alchemy_agents.studies.workers import _joined, run_tasks
 from support import TINY_RUN
 
 os.environ.update(RAY_worker_niceness="0")  # or the other test process starves the workers

@@ -193,7 +193,8 @@ def lasting_name(text: str, game: Game) -> str:
     if name.family in _registered:  # another library's agents have no versions, and settings that their names omit
         return text
     versioned = AgentName.parse(make_agent(text, game).name)
-    return str(versioned._replace(source=name.source and lasting_name(name.source, game))) if versioned.family else text
+    source = versioned.source and lasting_name(versioned.source, game)
+    return str(versioned._replace(source=source)) if versioned.family else text
 
 
 def _is_stored(text: str) -> bool:

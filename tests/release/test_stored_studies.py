@@ -60,7 +60,7 @@ def test_a_sweep_is_migrated_once_and_then_notices_what_is_dropped():
     checkpoint = Path("sweep/setting0-seed0/checkpoint.pt").read_bytes()
     for _ in range(2):
         runs = sweep("duel", {}, [0, 1], config="sweep.toml", out="sweep", workers=0).runs
-        assert (runs["seed"].tolist(), json.loads(Path("sweep/sweep.json").read_text())["format"]) == ([0, 1], 2)
+        assert (runs["seed"].tolist(), json.loads(Path("sweep/sweep.json").read_text())["format"]) == ([0, 1], 3)
     assert Path("sweep/setting0-seed0/checkpoint.pt").read_bytes() == checkpoint
     Path("sweep.toml").write_text(Path("sweep.toml").read_text().replace("minibatch = 32", ""))
     with pytest.raises(InputError, match="other settings"):

@@ -15,7 +15,7 @@ import typer
 
 from alchemy_agents.cli import cards
 from alchemy_agents.core.user_code import AgentError, current_folder_importable
-from alchemy_agents.studies.failures import WorkerError
+from alchemy_agents.studies.workers import WorkerError
 from alchemy_env import InputError
 from alchemy_env.jit.compiled import announce_compiling
 

@@ -15,7 +15,7 @@ def benchmark(
     out: o.Out = None,
     quick: Annotated[bool, Option("--quick", help="Play a tenth of the games.")] = False,
     games: Annotated[int | None, Option(help="Play about so many games in all, instead of the task's own.")] = None,
-    track: Annotated[str | None, Option(help="plain or assisted, for agents whose weights do not say.")] = None,
+    track: Annotated[str | None, Option(help="plain or assisted, for agents of which nothing is known.")] = None,
     workers: o.Workers = None,
     ray: o.Ray = None,
 ) -> None:
@@ -37,7 +37,7 @@ def _show(result: Any) -> None:
 
 
 def _in_points(frame: pd.DataFrame) -> pd.DataFrame:
-    points = frame.select_dtypes(float).drop(columns="truncated")
+    points = frame.select_dtypes(float).drop(columns=["truncated", "forfeits"], errors="ignore")
     return frame.assign(**points.map("{:5.1f}".format))
 
 

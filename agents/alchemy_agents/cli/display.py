@@ -19,9 +19,19 @@ from rich.progress import (
 from rich.table import Table
 from rich.text import Text
 
-from alchemy_agents.studies.failures import StudyError
+from alchemy_agents.studies.workers import StudyError
 
-_SHARES = ("win_rate", "win_rate_iqm", "truncated", "share", "nash_weight", "nash_average")
+_SHARES = (
+    "win_rate",
+    "win_rate_iqm",
+    "truncated",
+    "forfeits",
+    "share",
+    "nash_weight",
+    "nash_average",
+    "alpha_rank",
+    "weight",
+)
 
 
 def print_table(frame: pd.DataFrame, title: str, percent: bool = False) -> None:

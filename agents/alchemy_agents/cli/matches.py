@@ -12,10 +12,11 @@ from typer import Argument, Option
 from alchemy_agents import studies
 from alchemy_agents.cli import options as o
 from alchemy_agents.cli.display import print_table, progress_bar, showing_failures
-from alchemy_agents.core.storage import working_in, write_text
+from alchemy_agents.core.storage import superseding, working_in, write_text
 from alchemy_agents.core.user_code import AgentError
 from alchemy_agents.evaluation import matches
 from alchemy_agents.studies.folder import write_tables
+from alchemy_env import InputError
 from alchemy_env.formats.files import user_path
 
 _STOPPED = "stopped.txt"  # in a folder whose match is unfinished, and may be played again
@@ -46,6 +47,8 @@ def evaluate(
     games = games if games is not None else 1000 if sprt is None else 100_000
     if out is not None and not (user_path(out) / _STOPPED).exists():
         o.require_new(out)
+    elif out is not None and (file := user_path(out) / "games.csv").exists() and len(pd.read_csv(file)) > games:
+        raise InputError(f"{out} holds more games of a match that stopped; ask for as many, or name a new folder")
     with nullcontext() if out is None else working_in(user_path(out)):
         try:
             with progress_bar("games") as report:
@@ -77,7 +80,8 @@ def _report(result: matches.Result, out: Path | None) -> None:
         print(result.verdict)
         tables["sprt"] = pd.DataFrame({"verdict": [result.verdict]})
     if out is not None:
-        write_tables(user_path(out), tables)
+        with superseding(user_path(out) / "games.csv"):
+            write_tables(user_path(out), tables)
 
 
 def tournament(
@@ -92,21 +96,28 @@ def tournament(
     players: o.Players = None,
     goal: o.Goal = None,
     option: o.GameOptions = None,
+    repeats: Annotated[
+        bool, Option("--repeats", help="Let an agent hold several seats, and play every mix, as with too few agents.")
+    ] = False,
 ) -> None:
     """Play a round robin and rate the agents. Run it again to resume."""
     options = o.game_options(game, cards, players, goal, option)
     with showing_failures(_show_standings), progress_bar("matches") as report:
         standings = studies.tournament(
-            game, agents, games, seed, out=out, workers=workers, ray=ray, on_progress=report, **options
+            game, agents, games, seed, repeats=repeats, out=out, workers=workers, ray=ray, on_progress=report, **options
         )
     _show_standings(standings)
 
 
 def _show_standings(standings: Any) -> None:
     print_table(standings.win_matrix, "The row's score against the column; a truncated game is a draw", percent=True)
+    if standings.payoffs["seats"].max() > 1:
+        print_table(standings.payoffs, "Each agent's return at each table")
     print_table(standings.ratings, "Ratings")
-    for circle in standings.circles:
-        print(f"Wins go round in a circle: {circle}. Elo cannot show such a cycle, so go by the Nash average.")
+    if standings.ratings["alpha_rank"].isna().all():
+        print("Alpha-rank needs the games of every mix; --repeats plays them.")
+    for cycle in standings.circles:
+        print(f"The wins form an intransitive cycle: {cycle}. Elo cannot show that, so go by the Nash average.")
     print(f"The results are in {standings.folder}")
 
 

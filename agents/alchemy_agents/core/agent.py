@@ -65,6 +65,7 @@ class Agent(ABC):
     actor: Any = None  # the network behind it, to train it further
     trained_for: Mapping[str, Any] = {}  # what its weights record, such as "track" and "steps"
     wrapped: Sequence["Agent"] = ()  # the agents that it plays through, whose provenance it inherits
+    code: Sequence[Any] = ()  # the user's functions that it plays through; a study asks them for a `version`
     is_built_in = False  # the user did not make it, so training against it costs nothing
     reads_journal = False  # it is given each game's journal
     talks = False  # it replies in text, and may forfeit
@@ -143,7 +144,7 @@ class PolicyAgent(Agent):
 
     def __init__(self, name: str, game: Game, seed: int, policy: Policy) -> None:
         super().__init__(name, game, seed)
-        self.policy = policy
+        self.policy, self.code = policy, [policy]
         self.trained_for = getattr(policy, "trained_for", {})
 
     def choose(self, request: Request) -> Array:

@@ -1,8 +1,6 @@
 """Telling agents apart: ours by their names and weights, and a user's code by what it is given as."""
 
 import hashlib
-import io
-import pickle
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -10,15 +8,13 @@ from itertools import count
 from types import MethodType
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
-from alchemy_agents.core.agent import Agent, PolicyAgent
-from alchemy_env import Game
+from alchemy_agents.core.agent import Agent
+from alchemy_agents.core.kit import kit_for
 
 # What the built-in agents are made of. Anything else may play differently tomorrow.
-_KNOWN = {"alchemy_agents", "alchemy_env", "cloudpickle", "numba", "numpy", "torch", *sys.stdlib_module_names}
-FIRST_VERSION = "0"  # it stands for the code as it was before it had a version
+_OURS = "alchemy_agents", "builtins", "torch"
 
 
 def numbered(names: Sequence[str]) -> list[str]:
@@ -66,33 +62,31 @@ def as_bytes(tensor: Any) -> bytes:
 
 
 def users_parts(agent: Agent) -> list[Any]:
-    """The outermost functions and objects in an agent that are not Alchemy's: the agent itself, if its class is not."""
-    finder = _Finder(io.BytesIO())
-    try:
-        finder.dump(agent)
-    except (pickle.PicklingError, TypeError):  # what cannot be looked into counts as a user's
+    """The functions, networks and agents of the user's own that an agent plays through, or the agent itself."""
+    if not all(map(_is_ours, (agent, agent.choose, agent.judge))):
         return [agent]
-    return list(finder.parts.values())
+    parts = [*agent.code, *(part for inner in agent.wrapped for part in users_parts(inner))]
+    if agent.is_built_in and agent.trained_for.get("track") == "assisted":  # the game's heuristics may be the user's
+        knowledge = kit_for(agent.game).knowledge
+        parts += [each for each in (knowledge.advise, knowledge.appraise) if not _is_ours(each)]
+    return parts if agent.actor is None else parts + _users_layers(agent.actor)
 
 
-class _Finder(cloudpickle.Pickler):  # type: ignore[misc]
-    """Pickling visits all that an agent holds, closures included. It goes no deeper where it is given an id."""
+def _users_layers(layer: Any) -> list[Any]:
+    if not _is_ours(layer):
+        return [layer]
+    hooks = (*layer._forward_pre_hooks.values(), *layer._forward_hooks.values())
+    inner = [part for child in layer.children() for part in _users_layers(child)]
+    return [hook for hook in hooks if not _is_ours(hook)] + inner
 
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file)
-        self.parts: dict[int, Any] = {}
 
-    def persistent_id(self, thing: Any) -> int | None:
-        if isinstance(thing, Game) or id(thing) in self.parts:  # a game's id holds its version
-            return 0
-        code = thing.func if isinstance(thing, partial) else thing  # its arguments are the user's too
-        module = getattr(code, "__module__", None) or type(code).__module__
-        if str(module).partition(".")[0] not in _KNOWN:
-            self.parts[id(thing)] = thing
-            return 0
-        if isinstance(thing, PolicyAgent):
-            self.parts[id(thing.policy)] = thing.policy
-        return None
+def _is_ours(thing: Any) -> bool:
+    return module_of(thing).partition(".")[0] in _OURS
+
+
+def module_of(thing: Any) -> str:
+    code = thing.func if isinstance(thing, partial) else thing
+    return str(getattr(code, "__module__", None) or type(code).__module__)
 
 
 def version_of(part: Any) -> str | None:

@@ -1,6 +1,7 @@
 """Writing files so that a crash leaves either the old one or the new one."""
 
 import errno
+import hashlib
 import json
 import os
 import threading
@@ -41,6 +42,26 @@ def replacing(path: Path) -> Iterator[Path]:
         raise InputError(f"cannot write {path}: {getattr(cause, 'strerror', None) or failure(cause)}") from error
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def superseding(path: Path) -> Iterator[None]:
+    """Let the block write a file of lines anew, and lose none of those that it holds now.
+
+    The old file comes back if the new one is only a part of it, and is kept beside a new one that differs.
+    """
+    lines = set(path.read_bytes().splitlines()) if path.is_file() else set()
+    earlier = path.with_name(f"earlier-{hashlib.sha256(b''.join(sorted(lines))).hexdigest()[:8]}-{path.name}")
+    if lines:
+        path.replace(earlier)
+    try:
+        yield
+    finally:
+        written = set(path.read_bytes().splitlines()) if lines and path.is_file() else set()
+        if written >= lines:
+            earlier.unlink(missing_ok=True)
+        elif written < lines:
+            earlier.replace(path)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,4 +1,4 @@
-"""How a game describes the fixed panels on which agents are scored."""
+"""How a game describes the fixed suites of opponents on which agents are scored."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 from alchemy_agents.core.records import Record
 
-ITSELF = "itself"  # as a rival: the agent that is scored
+ITSELF = "itself"  # as an opponent: the agent that is scored
 
 
-class Table(NamedTuple):
-    """One line of a panel: who sits at the other seats, for how many games, and with which of the game's options."""
+class Matchup(NamedTuple):
+    """One line of a suite: who sits at the other seats, for how many games, and with which of the game's options."""
 
-    rivals: tuple[str, ...]
+    opponents: tuple[str, ...]
     games: int
     options: Mapping[str, Any] = {}
-    held_out: bool = False  # no method may train against these rivals
+    held_out: bool = False  # no method may train against these opponents
 
 
 @dataclass(frozen=True)
@@ -25,15 +25,11 @@ class Task:
     name: str
     version: int
     game: str
-    tables: tuple[Table, ...]
-    # Other options that an agent may play under, if its weights do not fit the tables' own.
+    matchups: tuple[Matchup, ...]
+    # Other options that an agent may play under, if its weights do not fit the matchups' own.
     alternative: Mapping[str, Any] = field(default_factory=dict)
     # Columns from a match's records, for the agent that starts in seat 0. One named `score` takes the place of wins.
     measure: Callable[[list[Record]], Mapping[str, Sequence[Any]]] | None = None
-    # A figure from the means of the other columns, and a title.
-    picture: Callable[[Mapping[str, float], str], Any] | None = None
-    # Released agents that trained against a held-out rival, or are one, and whose weights do not say so.
-    met_held_out: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:

@@ -20,6 +20,7 @@ Moves: TypeAlias = str | Callable[[Decisions], Any]
 class Behaviour(NamedTuple):
     name: str
     parts: Sequence[Selector]
+    code: Sequence[Any] = ()  # the user's functions among them
 
     def marks(self, request: Request) -> Array:
         """Rows × actions: the legal moves that belong to it."""
@@ -36,7 +37,7 @@ def behaviour(game: Game, moves: Moves | Sequence[Moves]) -> Behaviour:
     if not listed:
         raise InputError("name at least one kind of move")
     names = (each if isinstance(each, str) else getattr(each, "__name__", "a function") for each in listed)
-    return Behaviour(", ".join(names), [_selector(game, each) for each in listed])
+    return Behaviour(", ".join(names), [_selector(game, each) for each in listed], list(filter(callable, listed)))
 
 
 def _selector(game: Game, moves: object) -> Selector:

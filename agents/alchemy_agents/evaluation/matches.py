@@ -15,6 +15,7 @@ from alchemy_agents.core.identity import seat_names
 from alchemy_agents.core.journal import OutageError, transcript_path
 from alchemy_agents.core.recording import LineWriter, MoveLog
 from alchemy_agents.core.records import record_line
+from alchemy_agents.core.storage import superseding
 from alchemy_agents.core.threads import threads_for
 from alchemy_agents.evaluation.results import Result as Result
 from alchemy_agents.evaluation.sequential import next_look, verdict_on
@@ -89,8 +90,11 @@ def evaluate(
         answers = stack.enter_context(keeping_answers(repr([variants, names, terms, seed, sprt, path])))
         records = transcripts = None
         if record is not None and path is not None:
-            for unfinished in (path, transcript_path(path)) if answers.resumes else ():
-                unfinished.unlink(missing_ok=True)  # the answers bring its games back
+            if answers.resumes:  # they bring the stopped match's games back
+                if path.is_file() and (finished_before := path.read_bytes().count(b"\n")) > deals * players:
+                    raise InputError(f"{record} holds {finished_before} games; ask for that many, or name a new file")
+                stack.enter_context(superseding(path))
+                stack.enter_context(superseding(transcript_path(path)))
             records = stack.enter_context(LineWriter(record))
             if any(agent.talks for agent in seated):
                 transcripts = stack.enter_context(LineWriter(transcript_path(records.path)))

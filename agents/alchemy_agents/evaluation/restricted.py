@@ -47,7 +47,7 @@ class RestrictedAgent(AgentWrapper):
 
     def __init__(self, agent: Agent, moves: Behaviour, is_forced: bool) -> None:
         super().__init__(agent, f"{agent.name} {'always with' if is_forced else 'without'} {moves.name}")
-        self.moves, self.is_forced = moves, is_forced
+        self.moves, self.is_forced, self.code = moves, is_forced, moves.code
         self._overruled = 0
 
     @property

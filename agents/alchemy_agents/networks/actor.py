@@ -52,6 +52,7 @@ class Actor(nn.Module):
     A network's memory passes through it as one tensor of rows × numbers, whatever shapes the network gives it.
     """
 
+    is_verified = False  # on loading, it gave the outputs that were stored with its weights
     uses_bfloat16 = False  # set by the trainer; weights stay float32
     is_learning = False  # likewise. A stored agent keeps torch's rounding, so that it plays as it did
 

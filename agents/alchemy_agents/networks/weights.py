@@ -294,6 +294,7 @@ def _verify(actor: Actor, about: dict[str, Any], tensors: dict[str, Tensor], gam
             f"{actor.title} no longer gives the outputs that were stored with these weights, so its code has changed; "
             "restore the code, or hand over the old class with make_agent(path, env, network=OldClass)"
         )
+    actor.is_verified = bool(stored)
 
 
 def _outlook_from_values(_network: nn.Module, _inputs: Any, returned: Any) -> Output:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from alchemy_agents.analysis.duel import balance_tables
 from alchemy_agents.analysis.frames import decisions_frame
 from alchemy_agents.analysis.sampling import distinct, play_games
 from alchemy_agents.core.kit import kit_for
@@ -12,6 +13,9 @@ from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_agents.search.engine import Engine
 from alchemy_env import InputError
+from alchemy_env.catalog import game_class
+
+_TABLES = {"duel": balance_tables}
 
 
 def balance(
@@ -28,7 +32,7 @@ def balance(
 
     These are Duel's tables; another `game` has those of its kit. Other keywords go to the game.
     """
-    if (tables := kit_for(game).balance) is None:
+    if (tables := kit_for(game).balance or _TABLES.get(game_class(game).name)) is None:
         raise InputError(f"{game} has no tables of balance")
     variant = resolve_games(game, cards=cards, **options)[0]
     if isinstance(player := make_agent(agent, variant), Engine):

@@ -11,23 +11,25 @@ from typing import Any
 import pandas as pd
 
 from alchemy_agents.core.agent import Agent
+from alchemy_agents.core.identity import numbered
 from alchemy_agents.core.kit import kit_for
-from alchemy_agents.core.storage import replacing, write_csv, write_json
+from alchemy_agents.core.provenance import TRACKS
+from alchemy_agents.core.storage import read_json, replacing, write_csv, write_json
 from alchemy_agents.core.tasks import Task
+from alchemy_agents.formats.studies import SCORES_FORMAT, upgrade_scores
 from alchemy_agents.registry import AgentSpec, make_agent
-from alchemy_agents.studies.entries import TRACKS, Entry, entries_of, resources
-from alchemy_agents.studies.failures import StudyError
+from alchemy_agents.studies.entries import Entry, entries_of, resources
 from alchemy_agents.studies.folder import study_folder
 from alchemy_agents.studies.players import Player
-from alchemy_agents.studies.scoring import score
-from alchemy_agents.studies.seating import games_at, seats_at
 from alchemy_agents.studies.store import Match, play_matches
-from alchemy_env import GAMES, InputError
+from alchemy_agents.studies.suite import games_at, score, seats_at
+from alchemy_agents.studies.workers import StudyError
+from alchemy_env import GAMES, Game, InputError, make_game
 from alchemy_env.errors import shown, unknown, whole_number
 from alchemy_env.formats.files import FilePath, content_hash, known_name
 from alchemy_env.jit.rng import derive_seed
 
-RESULTS_FORMAT = 1
+RESULTS_FILE = "results.json"
 QUICK_SHARE = 0.1
 _BLOCK = 200  # games in one stored match, which is what a core plays at a time and the most that Ctrl-C costs
 _MOST_GAMES = 1_000_000
@@ -46,10 +48,11 @@ class Scores:
         rows = [
             {"agent": name, **{key: each[key] for key in ("score", "low", "high")}}
             | {half: each[half]["score"] for half in ("open", "held_out") if each[half]}
-            | {key: each[key] for key in ("truncated", "games", "seeds", "track", "budget")}
+            | {key: each[key] for key in ("truncated", "forfeits", "games", "seeds", "track", "budget")}
             for name, each in self.scores.items()
         ]
-        return pd.DataFrame(rows).astype({"low": float, "high": float}).fillna({"budget": ""})
+        table = pd.DataFrame(rows).astype({"low": float, "high": float}).fillna({"budget": ""})
+        return table if table["forfeits"].any() else table.drop(columns="forfeits")
 
     def tables(self) -> pd.DataFrame:
         """A row for each agent and table."""
@@ -90,8 +93,8 @@ def benchmark(
 ) -> Scores:
     """Score agents, or sweeps at each budget, on "duel", "opus-solo", "opus-race" or "market".
 
-    `quick` plays a tenth of the task's games, and `games` about so many. `track` is that of agents whose weights
-    record none; by default it is "assisted". The same call goes on from the matches that `out` holds.
+    `quick` plays a tenth of the task's games, and `games` about so many. `track` is that of agents of which
+    nothing is known; by default it is "assisted". A further call adds to the matches and rows that `out` holds.
     """
     found, track = find_task(task), track and known_name("track", track, TRACKS)
     if not isinstance(agents, list | tuple) or not agents:
@@ -100,91 +103,139 @@ def benchmark(
         raise InputError("give either quick or a number of games")
     share = QUICK_SHARE if quick else 1.0
     if games is not None:
-        share = whole_number("games", games, 1, _MOST_GAMES) / sum(table.games for table in found.tables)
+        share = whole_number("games", games, 1, _MOST_GAMES) / sum(each.games for each in found.matchups)
     entries: dict[str, Entry] = {}
-    for name, entry in (pair for spec in agents for pair in entries_of(spec).items()):
+    seated: dict[str, list[_Seated]] = {}
+    for entry in (entry for spec in agents for entry in entries_of(spec)):
+        seeds = [_Seated(found, spec, share) for spec in entry.specs]
+        name = f"{entry.method} at {entry.budget}" if entry.budget else entry.method or seeds[0].agent.name
         if entries.setdefault(name, entry) != entry:
             raise InputError(f"two agents are called {name}; give them different names")
-    seated = {name: [_Seated(found, spec, share) for spec in entry.specs] for name, entry in entries.items()}
+        seated[name] = seeds
     about = {name: _about(found, entries[name], seeds, track) for name, seeds in seated.items()}
     matches = {key: match for seeds in seated.values() for each in seeds for key, match in each.matches.items()}
 
     errors: dict[str, Exception] = {}
     with study_folder(out or Path("runs", f"benchmark-{found.id}"), "benchmark", {"task": found.id}) as folder:
+        earlier = read_scores(folder / RESULTS_FILE)["scores"] if (folder / RESULTS_FILE).exists() else {}
         played = {key: each.games for key, each in play_matches(folder, matches, workers, ray, on_progress, errors)}
         failed = {
             name: errors[key] for name in seated for each in seated[name] for key in each.matches if key in errors
         }
         scores = {
-            name: score(found, [each.by_table(played) for each in seeds]) | about[name]
+            name: score(found, [each.by_matchup(played) for each in seeds]) | about[name]
             for name, seeds in seated.items()
             if name not in failed
         }
         result = Scores(found.id, scores, folder)
         if scores:
-            _write(found, result)
+            provable = {name for name, seeds in seated.items() if all(each.player.is_provable for each in seeds)}
+            _write(Scores(found.id, _merged(earlier, scores, provable), folder))
     if failed:
         name, error = next(iter(failed.items()))
         raise StudyError(f"{name} has no score: {error}", failed, result if scores else None)
     return result
 
 
+def read_scores(file: Path) -> dict[str, Any]:
+    """A results.json of any release."""
+    stored = read_json(file, SCORES_FORMAT)
+    try:
+        results = upgrade_scores(stored)
+        if results["scores"]:
+            Scores(results["task"], results["scores"], file.parent).summary()
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{file}: it is not a results.json of `alchemy benchmark` ({error!r})") from None
+    return results
+
+
 def _about(task: Task, entry: Entry, seeds: Sequence["_Seated"], track: str | None) -> dict[str, Any]:
-    agents = [each.agent for each in seeds]
-    names = [{"name": agent.name, **agent.terms()} for agent in agents]
-    return {"agents": names, "options": seeds[0].options, "method": entry.method} | resources(
-        task, entry, agents, track
-    )
+    names = [{"name": each.player.name, "identity": each.player.identity, **each.player.terms} for each in seeds]
+    about = {"agents": names, "options": seeds[0].options, "method": entry.method or names[0]["name"]}
+    return about | resources(task, [each.agent for each in seeds], track)
 
 
 class _Seated:
-    """One agent's matches, at the tables that its weights fit."""
+    """One agent's matches, in the matchups that its weights fit."""
 
     agent: Agent
+    player: Player
 
     def __init__(self, task: Task, spec: AgentSpec, share: float) -> None:
         self.matches: dict[str, Match] = {}
-        self._keys: dict[int, list[str]] = defaultdict(list)  # by table
+        self._keys: dict[int, list[str]] = defaultdict(list)  # by matchup
         refusals: list[InputError] = []
         for options in ({}, task.alternative):
             self.options = dict(options)
-            for number in range(len(task.tables)):
+            for number, matchup in enumerate(task.matchups):
+                (game,) = games_at(task.game, matchup, **options)
+                entered = _for_game(spec, game)
                 try:
-                    self._sit(task, number, spec, share)
+                    self._sit(task, number, game, entered, share)
                 except InputError as error:
                     refusals.append(error)
             if self.matches:
                 break
         else:
             raise refusals[0]
-        if lost := len(task.tables) - len(self._keys):
-            warnings.warn(f"{lost} of {len(task.tables)} tables count as lost, since {refusals[-1]}", stacklevel=2)
+        if lost := len(task.matchups) - len(self._keys):
+            warnings.warn(f"{lost} of {len(task.matchups)} tables count as lost, since {refusals[-1]}", stacklevel=2)
 
-    def _sit(self, task: Task, number: int, spec: AgentSpec, share: float) -> None:
-        table = task.tables[number]
-        (game,) = games_at(task.game, table, **self.options)
-        players = [Player(each, game) for each in seats_at(table, spec)]
+    def _sit(self, task: Task, number: int, game: Game, spec: AgentSpec, share: float) -> None:
+        matchup = task.matchups[number]
+        players = [Player(each, game) for each in seats_at(matchup, spec)]
         if not self.matches:
-            self.agent = make_agent(spec, game)
-        total = max(1, round(table.games * share))
+            self.agent, self.player = make_agent(spec, game), players[0]
+        total = max(1, round(matchup.games * share))
         for start in range(0, total, _BLOCK):
             count, seed = min(_BLOCK, total - start), derive_seed("benchmark", task.id, number, start)
             key = f"{content_hash([players[0].name, players[0].identity])}-{number}-{start}-{start + count}"
             self.matches[key] = Match([game], players, count, seed, task.measure)
             self._keys[number].append(key)
 
-    def by_table(self, played: Mapping[str, pd.DataFrame]) -> dict[int, pd.DataFrame]:
+    def by_matchup(self, played: Mapping[str, pd.DataFrame]) -> dict[int, pd.DataFrame]:
         return {number: pd.concat([played[key] for key in keys]) for number, keys in self._keys.items()}
 
 
-def _write(task: Task, result: Scores) -> None:
-    write_json(result.folder / "results.json", {"format": RESULTS_FORMAT, "task": task.id, "scores": result.scores})
+def _for_game(spec: AgentSpec, game: Game) -> AgentSpec:
+    """An agent object is made for one layout. In another it plays by its name, if that provably means the same."""
+    if not isinstance(spec, Agent) or spec.game.layout_hash == game.layout_hash or spec.game.id != game.id:
+        return spec
+    with suppress(InputError), warnings.catch_warnings(action="ignore"):
+        if Player(spec.name, spec.game).is_twin_of(Player(spec, spec.game)):
+            return spec.name
+    if spec.weights() is not None and not spec.wrapped:
+        return spec  # its weights do not fit
+    raise InputError(
+        f"{spec.name} was made for {spec.game}, and this task also has other seats or options; "
+        "give a name, a callable or an Entrant, which can be made for each"
+    )
+
+
+def _merged(earlier: dict[str, Any], scores: dict[str, Any], provable: set[str]) -> dict[str, Any]:
+    """A row is never lost to one of fewer games. If that may be another agent's, both are kept."""
+    rows = earlier | scores
+    for name in earlier.keys() & scores.keys():
+        old, new = earlier[name], scores[name]
+        if old["games"] * old["seeds"] > new["games"] * new["seeds"]:
+            is_same = name in provable and old["agents"] == new["agents"]
+            rows[name if is_same else numbered([*rows, f"{name} (earlier)"])[-1]] = old
+    return rows
+
+
+def _write(result: Scores) -> None:
+    write_json(result.folder / RESULTS_FILE, {"format": SCORES_FORMAT, "task": result.task, "scores": result.scores})
     write_csv(result.folder / "scores.csv", result.summary())
     write_csv(result.folder / "tables.csv", result.tables())
-    for stale in result.folder.glob("agent-*.png"):
-        stale.unlink()
-    if task.picture is None:
-        return
-    for number, (name, each) in enumerate(result.scores.items(), 1):
-        with replacing(result.folder / f"agent-{number}.png") as scratch:
-            task.picture(each["measures"], name).savefig(scratch, format="png", dpi=100)
+    for number, (name, entry) in enumerate(result.scores.items(), 1):
+        if result.task.startswith("opus-solo"):
+            with replacing(result.folder / f"agent-{number}.png") as scratch:
+                substances_made(name, entry).savefig(scratch, format="png", dpi=100)
+
+
+def substances_made(name: str, entry: Mapping[str, Any]) -> Any:
+    """A figure of the share of games in which an entry of `opus-solo` makes each substance."""
+    from alchemy_agents.analysis.charts import plot_substances  # Matplotlib is slow to import
+
+    game: Any = make_game("opus")
+    return plot_substances(game, entry["measures"], name)

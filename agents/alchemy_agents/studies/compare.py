@@ -15,10 +15,10 @@ from alchemy_agents.evaluation.matches import MAX_GAMES, resolve_games
 from alchemy_agents.evaluation.ratings import rate
 from alchemy_agents.networks.history import kept_weights, weights_file
 from alchemy_agents.networks.weights import read_weights
-from alchemy_agents.studies.folder import IDENTITIES, conclude, stored_studies, study_folder
-from alchemy_agents.studies.players import Player, as_noted
+from alchemy_agents.studies.folder import conclude, enter, study_folder
+from alchemy_agents.studies.players import Player
 from alchemy_agents.studies.runs import run_configs
-from alchemy_agents.studies.store import one_against, play_matches
+from alchemy_agents.studies.store import Field
 from alchemy_agents.training.config import Config, flatten
 from alchemy_agents.training.curves import load_metrics
 from alchemy_env import InputError
@@ -62,7 +62,7 @@ def compare(
     if isinstance(baselines, str) or not baselines:
         raise InputError('baselines must be a list of at least one agent, such as ["greedy"]')
     first = next(iter(configs.values()))
-    variants, labels = resolve_games(first.game, **first.options), _group_labels(configs)
+    variants, group_of = resolve_games(first.game, **first.options), _group_labels(configs)
     metrics = {run: load_metrics(run) for run in configs}
     baselines = list(dict.fromkeys(baselines))
     entrants: list[dict[str, Any]] = [{"agent": name, "source": name} for name in baselines]
@@ -70,7 +70,7 @@ def compare(
     for run, config in configs.items():
         kept = kept_weights(run) | {_steps_of(run, metrics[run]): weights_file(run)}
         ladders.append(list(range(len(entrants), len(entrants) + len(kept))))
-        about = {"run": run, "group": labels[run], "seed": config.seed}
+        about = {"run": run, "group": group_of[run], "seed": config.seed}
         seconds = np.interp(list(kept), metrics[run]["steps"], metrics[run]["seconds"])
         entrants += [
             {"agent": f"{run}@{steps}", "source": file, "steps": steps, "seconds": time} | about
@@ -79,38 +79,31 @@ def compare(
     if len(entrants) > MAX_ENTRANTS:
         raise InputError(f"these runs kept {len(entrants)} weights, and the limit is {MAX_ENTRANTS}; compare fewer")
     games, seed = whole_number("games", games, 1, MAX_GAMES), whole_number("seed", seed, 0)
-    settings = {"game": repr(variants), "agents": [each["agent"] for each in entrants], "games": games, "seed": seed}
-    begun = dict(stored_studies(out, "compare")).values() if out is not None else ()
-    noted = {
-        name: then
-        for each in begun
-        for name, then in zip(each.get("agents", ()), each.get(IDENTITIES, ()), strict=False)
-    }
-    players = [as_noted(name, variants[0], [noted.get(name)]) for name in baselines]
+    labels = [each["agent"] for each in entrants]
+    settings = {"game": repr(variants), "agents": labels, "games": games, "seed": seed}
+    players = enter(baselines, variants[0], out, "compare", settings)
     # A run that is still training replaces its latest weights, and no others.
     players += [
         Player(each["source"], variants[0], at_rest=each["source"] != weights_file(each["run"]))
         for each in entrants[len(baselines) :]
     ]
-    pairs = {f"{one}-{other}": (one, other) for one, other in _pairings(len(baselines), ladders)}
-    matches = {key: one_against(variants, players[a], players[b], games, seed) for key, (a, b) in pairs.items()}
+    field, pairs = Field(variants, players, labels, games, seed), _pairings(len(baselines), ladders)
 
     with study_folder(out, "compare", settings, players) as folder:
         failures: dict[str, Exception] = {}
-        played = play_matches(folder, matches, workers, ray, on_progress, failures)
-        by_key = {key: result.points_by_deal() for key, result in played}
+        played = field.play(folder, pairs, failures, workers=workers, ray=ray, on_progress=on_progress)
+        by_pair = {pair: result.points_by_deal() for pair, result in played}
         if failures:
-            by_match = {" vs ".join(entrants[i]["agent"] for i in pairs[key]): error for key, error in failures.items()}
-            return conclude(folder, {}, by_match, None)
+            return conclude(folder, {}, failures, None)
 
-        # Sharing the rest of the points among the rival's copies keeps equal agents at equal ratings.
-        own, seats = np.array([by_key[key] for key in pairs]), variants[0].num_players
+        # Sharing the rest of the points among the opponent's copies keeps equal agents at equal ratings.
+        own, seats = np.array([by_pair[pair] for pair in pairs]), variants[0].num_players
         points = np.stack([own, (seats - own) / (seats - 1)], axis=-1).round(9)
-        elo = dict(zip(("elo", "low", "high"), rate(np.array(list(pairs.values())), points, anchor=0), strict=True))
+        elo = dict(zip(("elo", "low", "high"), rate(np.array(pairs), points, anchor=0), strict=True))
         ratings = (
             pd.DataFrame(entrants).drop(columns="source").astype({"steps": "Int64", "seed": "Int64"}).assign(**elo)
         )
-        curves = _curves(metrics, labels, configs)
+        curves = _curves(metrics, group_of, configs)
         groups = across_seeds(ratings.dropna(subset="run"), ["group"], "elo")
         tables = {
             "ratings": ratings,
@@ -151,7 +144,7 @@ def _pairings(baselines: int, ladders: list[list[int]]) -> list[tuple[int, int]]
             (entrant, following[-(-(rank + 1) * len(following) // len(ladder)) - 1])
             for rank, entrant in enumerate(ladder)
         ]
-    return pairs
+    return list(dict.fromkeys(pairs))
 
 
 def _curves(metrics: dict[str, pd.DataFrame], labels: dict[str, str], configs: dict[str, Config]) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from alchemy_agents.evaluation.matches import MAX_GAMES, resolve_games
 from alchemy_agents.studies.folder import conclude, study_folder
 from alchemy_agents.studies.players import Player
 from alchemy_agents.studies.runs import run_configs
-from alchemy_agents.studies.store import one_against, play_matches
+from alchemy_agents.studies.store import Field
 from alchemy_env import InputError
 from alchemy_env.errors import whole_number
 from alchemy_env.formats.files import FilePath
@@ -53,20 +53,18 @@ def crossplay(
     games, seed = whole_number("games", games, 1, MAX_GAMES), whole_number("seed", seed, 0)
     players, seats = [Player(Path(name), variants[0]) for name in names], variants[0].num_players
     # With two seats, one match fills two cells.
-    pairs = {f"{one}-{other}": (one, other) for one, other in product(range(len(names)), repeat=2)}
-    pairs = {key: (one, other) for key, (one, other) in pairs.items() if seats > 2 or one <= other}
-    matches = {key: one_against(variants, players[a], players[b], games, seed) for key, (a, b) in pairs.items()}
+    pairs = [(one, other) for one, other in product(range(len(names)), repeat=2) if seats > 2 or one <= other]
+    field = Field(variants, players, names, games, seed)
 
     settings = {"game": repr(variants), "agents": names, "games": games, "seed": seed}
     with study_folder(out, "crossplay", settings, players) as folder:
         failures: dict[str, Exception] = {}
         cells: dict[tuple[int, ...], dict[Any, Any]] = {}
-        for key, result in play_matches(folder, matches, workers, ray, on_progress, failures):
-            own, rival, *_ = result.summary().drop(columns="agent").to_dict("records")
-            cells |= ({pairs[key][::-1]: rival} if seats == 2 else {}) | {pairs[key]: own}
-        by_match = {" vs ".join(names[index] for index in pairs[key]): error for key, error in failures.items()}
+        for pair, result in field.play(folder, pairs, failures, workers=workers, ray=ray, on_progress=on_progress):
+            own, opponent, *_ = result.summary().drop(columns="agent").to_dict("records")
+            cells |= ({pair[::-1]: opponent} if seats == 2 else {}) | {pair: own}
         if not cells:
-            return conclude(folder, {}, by_match, None)
+            return conclude(folder, {}, failures, None)
         table = pd.DataFrame([{"run": names[a], "rival": names[b], **cells[a, b]} for a, b in sorted(cells)])
         rates, truncated = (
             table.pivot(index="run", columns="rival", values=name).reindex(index=names, columns=names)
@@ -76,4 +74,4 @@ def crossplay(
             plot_crossplay(rates, truncated, seats).savefig(scratch, dpi=110)
         corner = "run" if "run" not in names else "run/"
         tables = {"matrix": rates.rename_axis(index=corner, columns=None).reset_index(), "matches": table}
-        return conclude(folder, tables, by_match, Crossplay(folder, **tables))
+        return conclude(folder, tables, failures, Crossplay(folder, **tables))

@@ -1,8 +1,9 @@
 """Who is scored on the benchmark: an agent, or the runs of a sweep at each budget, and what they used."""
 
 import re
+import warnings
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,23 +11,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from alchemy_agents.core.agent import Agent
-from alchemy_agents.core.tasks import Task
+from alchemy_agents.core.names import AgentName, split_sampling
+from alchemy_agents.core.provenance import PLAIN, Provenance, fingerprint, innermost, provenance_of
+from alchemy_agents.core.tasks import ITSELF, Task
 from alchemy_agents.networks.history import WEIGHTS_FILE, kept_weights, weights_file
-from alchemy_agents.registry import AgentSpec
+from alchemy_agents.registry import AgentSpec, is_built_in, make_agent
+from alchemy_agents.studies.suite import games_at
 from alchemy_agents.training.curves import load_metrics
-from alchemy_env import InputError
-from alchemy_env.formats.files import user_path
+from alchemy_env import Game, InputError
+from alchemy_env.formats.files import read_toml, user_path
 
 BUDGETS = {"1M": 10**6, "10M": 10**7, "100M": 10**8}
-TRACKS = PLAIN, ASSISTED = "plain", "assisted"
 _OVERRUN = 1.05  # a run stops only at the end of a rollout
-_COSTS = ("positions", "steps", "cpu_seconds")
 _RUN = re.compile(r"(.+)-seed\d+")
 
 
 class Entry(NamedTuple):
-    method: str
+    method: str | None  # None for an object, which goes by the name of its agent
     specs: Sequence[AgentSpec]  # one for each seed of training
+    budget: str | None = None  # at which a sweep's weights were taken
 
 
 def budget_of(positions: float | None) -> str | None:
@@ -34,64 +37,109 @@ def budget_of(positions: float | None) -> str | None:
     return next((name for name, most in BUDGETS.items() if positions and positions <= most * _OVERRUN), None)
 
 
-def entries_of(spec: AgentSpec) -> dict[str, Entry]:
-    """By the name in the results. A folder of runs called SETTING-seedN gives each setting at each budget."""
+def entries_of(spec: AgentSpec) -> list[Entry]:
+    """A folder of runs called SETTING-seedN gives each setting at each budget."""
     if not isinstance(spec, str | Path):
-        name = getattr(spec, "name", None) or getattr(spec, "__name__", type(spec).__name__)
-        return {str(name): Entry(str(name), [spec])}
+        return [Entry(None, [spec])]
     settings = defaultdict(list)
     for run in sorted(user_path(spec).glob("*-seed*")) if str(spec).strip() else ():
         if (match := _RUN.fullmatch(run.name)) and (run / WEIGHTS_FILE).is_file():
             settings[match[1]].append(run)
-    if not settings:
-        return {str(spec): Entry(str(spec), [spec])}
-    entries: dict[str, Entry] = {}
-    for setting, runs in settings.items():
-        method, by_run = str(Path(spec, setting) if len(settings) > 1 else spec), list(map(_at_budgets, runs))
+    entries = []
+    for setting, found in settings.items():
+        method, runs = str(Path(spec, setting) if len(settings) > 1 else spec), _independent(found)
+        by_run = list(map(_at_budgets, runs))
         reached = [budget for budget in BUDGETS if all(budget in files for files in by_run)]
-        entries |= {f"{method} at {each}": Entry(method, [files[each] for files in by_run]) for each in reached}
-        if not reached:
-            entries[method] = Entry(method, runs)
-    return entries
+        entries += [Entry(method, [files[each] for files in by_run], each) for each in reached] or [Entry(method, runs)]
+    return entries or [Entry(str(spec), [spec])]
+
+
+def _description(weights: Path) -> dict[str, Any]:
+    from alchemy_agents.networks.weights import read_weights  # torch takes seconds to import
+
+    return read_weights(weights)[0]
+
+
+def _independent(runs: Sequence[Path]) -> list[Path]:
+    """The runs that count as seeds of one method: each seed once, and none that was stopped short of the others."""
+    about = {run: _description(run) for run in runs}
+    steps = {run: about[run]["trained_for"].get("steps", 0) for run in runs}
+    kept: dict[Path, set[object]] = {}
+    for run in runs:
+        planned = read_toml(run / "config.toml").get("steps", 0) if (run / "config.toml").is_file() else 0
+        marks = {about[run].get("checksum"), about[run]["trained_for"].get("seed")} - {None}
+        if steps[run] < min(planned, max(steps.values())):
+            warnings.warn(f"{run} is left out, since it has not finished", stacklevel=4)
+        elif twin := next((other for other in kept if kept[other] & marks), None):
+            warnings.warn(f"{run} is left out, since it has the same seed or weights as {twin}", stacklevel=4)
+        else:
+            kept[run] = marks
+    return list(kept)
 
 
 def _at_budgets(run: Path) -> dict[str, Path]:
     """The run's latest weights within each budget, and past the one below."""
-    from alchemy_agents.networks.weights import read_weights  # torch takes seconds to import
-
     files = [*kept_weights(run).values(), run / WEIGHTS_FILE]
-    budgets = (budget_of(read_weights(file)[0]["trained_for"].get("positions")) for file in files)
+    budgets = (budget_of(_description(file)["trained_for"].get("positions")) for file in files)
     return {budget: file for budget, file in zip(budgets, files, strict=True) if budget}
 
 
-def _trained_for(spec: AgentSpec, agent: Agent) -> Mapping[str, Any]:
-    """With the CPU time of its steps, if it lies in a run folder whose metrics have that."""
-    file = weights_file(spec) if isinstance(spec, str | Path) and "steps" in agent.trained_for else Path()
-    for run in list(file.parents)[:2] if file.is_file() else ():
-        if file in (run / WEIGHTS_FILE, *kept_weights(run).values()):
-            with suppress(InputError, KeyError):
-                metrics = load_metrics(run)
-                seconds = np.interp(agent.trained_for["steps"], metrics["steps"], metrics["cpu_seconds"])
-                return {"cpu_seconds": round(float(seconds), 1), **agent.trained_for}
-    return agent.trained_for
-
-
-def resources(task: Task, entry: Entry, agents: Sequence[Agent], track: str | None) -> dict[str, Any]:
-    """What the weights of an entry's seeds record. `track` is the user's word for an agent that records none."""
-    records: list[Mapping[str, Any]] = list(map(_trained_for, entry.specs, agents))
-    tracks = {each.get("track") or track or ASSISTED for each in records}
-    if track == PLAIN and ASSISTED in tracks:
-        raise InputError(f"the weights of {agents[0].name} say that it is on the assisted track, so it is not plain")
-    costs = {name: max(each[name] for each in records) for name in _COSTS if all(each.get(name) for each in records)}
-    held_out = {rival for table in task.tables if table.held_out for rival in table.rivals}
-    held_out -= {rival for table in task.tables if not table.held_out for rival in table.rivals}
-    met = {name for each in records for name in each.get("opponents", ())}
-    parts = {part.partition(":")[0] for agent in agents for part in agent.name.split("+")}
-    simulator = {each.get("uses_simulator") for each in records}
+def resources(task: Task, agents: Sequence[Agent], track: str | None) -> dict[str, Any]:
+    """What the seeds of an entry used, at most. `track` is the user's word where nothing else is known."""
+    seeds, together = list(map(provenance_of, agents)), Provenance()
+    for seed in seeds:
+        together |= seed
+    if track == PLAIN and together.assisted:
+        raise InputError(f"{agents[0].name} is known to be on the assisted track, so it is not plain")
+    positions = _most([seed.positions for seed in seeds])
     return {
-        "track": ASSISTED if ASSISTED in {track, *tracks} else PLAIN,
-        "uses_simulator": None if None in simulator else any(simulator),
-        "budget": budget_of(costs.get("positions")),
-        **dict.fromkeys(_COSTS) | costs,
-        "met_held_out": bool(met & held_out or parts & set(task.met_held_out) or agents[0].name in held_out),
+        "track": track or together.track,
+        "uses_simulator": together.uses_simulator,
+        "saw_hidden": together.saw_hidden,
+        "budget": budget_of(positions),
+        "positions": positions,
+        "steps": _most([_total([each.trained_for.get("steps") for each in _trained(agent)]) for agent in agents]),
+        "cpu_seconds": _most([_total(list(map(_cpu_seconds, _trained(agent)))) for agent in agents]),
+        "met_held_out": _has_met_held_out(task, together.met, agents[0].game),
     }
+
+
+def _trained(agent: Agent) -> list[Agent]:
+    return [each for each in innermost(agent) if each.trained_for.get("positions") != 0]
+
+
+def _total(costs: Sequence[Any]) -> Any:
+    return None if None in costs else sum(costs)
+
+
+def _most(costs: Sequence[Any]) -> Any:
+    return max(costs) if all(costs) else None
+
+
+def _cpu_seconds(agent: Agent) -> float | None:
+    """As its weights say, or else the metrics of the run folder that they lie in."""
+    record, (path, _) = agent.trained_for, split_sampling(AgentName.parse(agent.name).source or agent.name)
+    if "cpu_seconds" not in record and not agent.is_built_in:
+        with suppress(InputError, KeyError, OSError):
+            file = weights_file(path)
+            for run in list(file.parents)[:2]:
+                if file in (run / WEIGHTS_FILE, *kept_weights(run).values()):
+                    metrics = load_metrics(run)
+                    return round(float(np.interp(record["steps"], metrics["steps"], metrics["cpu_seconds"])), 1)
+    return record.get("cpu_seconds")
+
+
+def _has_met_held_out(task: Task, met: frozenset[str], game: Game) -> bool:
+    """An opponent that is also in the open half is not held out. Older weights name their opponents."""
+    opponents: dict[bool, set[str]] = {True: set(), False: set()}
+    for matchup in task.matchups:
+        for name in set(matchup.opponents) - {ITSELF}:
+            opponents[matchup.held_out] |= _fingerprints(name, games_at(task.game, matchup)[0])
+    named = {each for name in met if is_built_in(name, game) for each in _fingerprints(name, game)}
+    return bool((met | named) & (opponents[True] - opponents[False]))
+
+
+def _fingerprints(name: str, game: Game) -> set[str]:
+    with suppress(InputError), warnings.catch_warnings(action="ignore"):  # it may not fit this game
+        return set(map(fingerprint, innermost(make_agent(name, game))))
+    return set()

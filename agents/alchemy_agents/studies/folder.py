@@ -3,13 +3,14 @@
 import json
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import pandas as pd
 
+from alchemy_agents.core.names import with_versions_of
 from alchemy_agents.core.storage import (
     as_plain_rows,
     holds_files,
@@ -19,18 +20,15 @@ from alchemy_agents.core.storage import (
     write_csv,
     write_json,
 )
-from alchemy_agents.studies.failures import StudyError
+from alchemy_agents.formats.studies import STUDY_FORMAT, upgrade_study
+from alchemy_agents.registry import AgentSpec
 from alchemy_agents.studies.players import Player
-from alchemy_env import InputError
+from alchemy_agents.studies.workers import StudyError
+from alchemy_env import Game, InputError
 from alchemy_env.formats.files import FilePath, content_hash, plain_data, user_path
 
-STUDY_FORMAT, TABLES_FORMAT = 2, 1
-IDENTITIES = "weights or code"
+TABLES_FORMAT = 1
 Outcome = TypeVar("Outcome")
-
-
-def default_folder(kind: str, settings: dict[str, Any]) -> Path:
-    return Path("runs", f"{kind}-{content_hash(as_stored(settings))[:8]}")
 
 
 def as_stored(settings: dict[str, Any]) -> dict[str, Any]:
@@ -40,12 +38,73 @@ def as_stored(settings: dict[str, Any]) -> dict[str, Any]:
 
 def stored_studies(out: FilePath | None, kind: str) -> Iterator[tuple[Path, dict[str, Any]]]:
     """The studies that a call might go on with, each with its settings: the one in `out`, or else those in runs/."""
-    for folder in sorted(Path("runs").glob(f"{kind}-*")) if out is None else [user_path(out)]:
+    for file in (
+        sorted(Path("runs").glob(f"{kind}-*/{kind}.json")) if out is None else [user_path(out) / f"{kind}.json"]
+    ):
         try:
-            settings = read_json(folder / f"{kind}.json", STUDY_FORMAT)
-        except InputError:  # there is none, or `study_folder` will say what is wrong with it
-            continue
-        yield folder, settings
+            if file.exists():
+                yield file.parent, _read_study(file)
+        except InputError:
+            if out is not None:
+                raise
+
+
+def _read_study(file: Path) -> dict[str, Any]:
+    try:
+        study = upgrade_study(file.stem, read_json(file, STUDY_FORMAT))
+        if not all(isinstance(note["name"], str) for note in study.setdefault("players", [])):
+            raise TypeError
+    except InputError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise InputError(f"{file}: it is damaged") from None
+    return study
+
+
+def enter(
+    agents: Sequence[AgentSpec], game: Game, out: FilePath | None, kind: str, settings: dict[str, Any]
+) -> list[Player]:
+    """A study's players. A bare name keeps the version that it had when the study with these `settings` began."""
+    players = _players(agents, game)
+    begun = {folder: kept["players"] for folder, kept in stored_studies(out, kind) if not _changed(kept, settings)}
+    if any(_are_named_alike(players, notes) for notes in begun.values()):
+        return players
+    for folder, notes in begun.items():
+        with suppress(InputError, IndexError):  # it has other agents
+            earlier = [_as_noted(player, notes[index]) for index, player in enumerate(players)]
+            changes = {
+                f"{then.name} (not {now.name})" for now, then in zip(players, earlier, strict=True) if now is not then
+            }
+            if changes and (out is not None or _are_named_alike(earlier, notes)):
+                warnings.warn(f"{folder} goes on with {', '.join(sorted(changes))}", stacklevel=3)
+                return earlier
+    return players
+
+
+def _players(agents: Sequence[AgentSpec], game: Game) -> list[Player]:
+    keys = [spec if isinstance(spec, str) else id(spec) for spec in agents]
+    made = {key: Player(spec, game) for key, spec in dict(zip(keys, agents, strict=True)).items()}
+    return [made[key] for key in keys]
+
+
+def _as_noted(player: Player, note: dict[str, Any]) -> Player:
+    if not isinstance(player.spec, str) or with_versions_of(player.spec, note["name"]) == player.spec:
+        return player
+    earlier = Player(with_versions_of(player.spec, note["name"]), player.game)
+    return player if earlier.name == player.name else earlier
+
+
+def _are_named_alike(players: Sequence[Player], notes: Sequence[dict[str, Any]]) -> bool:
+    return [each.name for each in players] == [note["name"] for note in notes[: len(players)]]
+
+
+def _changed(kept: dict[str, Any], settings: dict[str, Any], players: Sequence[Player] = ()) -> str | None:
+    """The first thing in which a stored study is another."""
+    if key := next((key for key, value in as_stored(settings).items() if kept.get(key) != value), None):
+        return key
+    if any(player.contradicts(note) for player, note in zip(players, kept["players"], strict=False)):
+        return "weights or code"
+    return None
 
 
 @contextmanager
@@ -54,45 +113,42 @@ def study_folder(
     kind: str,
     settings: dict[str, Any],
     players: Sequence[Player] = (),
-    *,
-    is_checked: bool = False,
+    notes: Mapping[str, Any] = {},
 ) -> Iterator[Path]:
-    """Open a new folder, or one that holds the same study. The default name comes from the settings and players.
+    """Open a new folder, or one that holds the same study. `notes` are stored too, and may differ.
 
-    Where it `is_checked` to be the same, the folder's description is written anew, in today's format.
+    Without `out` it is the same study's under runs/, or a new one there.
     """
-    settings = as_stored(settings | ({IDENTITIES: [each.identity for each in players]} if players else {}))
-    path = default_folder(kind, settings) if out is None else user_path(out)
-    manifest = path / f"{kind}.json"
-    if not manifest.exists() and holds_files(path):
+    about = as_stored({"format": STUDY_FORMAT, **settings, **notes, "players": [each.note() for each in players]})
+    if out is None:
+        same = (
+            folder for folder, kept in stored_studies(None, kind) if not _changed(kept, {**settings, **notes}, players)
+        )
+        out = next(same, Path("runs", f"{kind}-{content_hash(about)[:8]}"))
+    path = user_path(out)
+    if not (path / f"{kind}.json").exists() and holds_files(path):
         raise InputError(f"{path} is not empty and holds no {kind}; name a new folder with --out")
     with working_in(path):
-        if is_checked or not manifest.exists():
-            write_json(manifest, {"format": STUDY_FORMAT, **settings})
-        kept = read_json(manifest, STUDY_FORMAT)
-        noted = kept.get(IDENTITIES)
-        if players and isinstance(noted, list) and len(noted) == len(players):
-            pairs = zip(players, noted, strict=True)
-            kept[IDENTITIES] = [then if now.contradicts(then, kept["format"]) else now.identity for now, then in pairs]
-        if changed := [key for key, value in settings.items() if kept.get(key) != value]:
-            raise InputError(f"{path} holds a {kind} with other {changed[0]}; name a new folder with --out")
+        for _, kept in stored_studies(path, kind):
+            if key := _changed(kept, settings, players):
+                raise InputError(f"{path} holds a {kind} with other {key}; name a new folder with --out")
+        write_json(path / f"{kind}.json", about)
         yield path
 
 
-def stored(path: Path, newest_format: int, is_whole: Callable[[dict[str, Any]], bool] = bool) -> dict[str, Any] | None:
-    """A task's stored result. None if there is none, or if it is damaged, so that the task is done again."""
+def stored(path: Path, newest_format: int, read: Callable[[dict[str, Any]], Outcome]) -> Outcome | None:
+    """A task's stored result, by `read`. None if there is none, or if it is damaged, so that the task is done again."""
     if not path.exists():
         return None
     try:
         data = read_json(path, sys.maxsize)
-        usable = data["format"] > newest_format or is_whole(data)
+        if data["format"] <= newest_format:
+            return read(data)
     except (AttributeError, LookupError, TypeError, ValueError):
-        usable = False
-    if not usable:
         warnings.warn(f"{path} is damaged, so its task is done again", stacklevel=2)
         return None
     require_format(path, data["format"], newest_format)
-    return data
+    return None
 
 
 def conclude(

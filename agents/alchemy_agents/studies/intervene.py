@@ -35,7 +35,7 @@ def intervene(
     """A row for the agent as it is, and one for each entry of `forbid` and `force`, against `rival` or itself.
 
     `value` is its win rate. `change` is the difference from the first row, with a 95% interval over the deals, and
-    `verdict` is "no difference" where that covers 0. `replaced` counts the moves that the agent chose in spite of its
+    `verdict` is "inconclusive" where that covers 0. `replaced` counts the moves that the agent chose in spite of its
     mask, for which random ones were played. `on_progress` is told the rows done and their total.
     Other keywords go to the game.
     """
@@ -60,7 +60,7 @@ def intervene(
         wins[label] = (result.games["winner"] == 0).astype(float).groupby(result.games["deal"]).mean()
         change = wins[label] - wins[UNCHANGED]
         low, high = (0.0, 0.0) if label == UNCHANGED else mean_interval(change, bounds=(-1, 1))
-        verdict = "" if label == UNCHANGED else "worse" if high < 0 else "better" if low > 0 else "no difference"
+        verdict = "" if label == UNCHANGED else "worse" if high < 0 else "better" if low > 0 else "inconclusive"
         rates = result.win_rates[0], *result.intervals[0]
         counts = result.truncated, len(result.games), getattr(players[label], "replaced", 0)
         rows.append((label, *rates, change.mean(), low, high, verdict, *counts))

@@ -14,7 +14,7 @@ from alchemy_agents.evaluation.matches import evaluate
 from alchemy_agents.evaluation.restricted import forbid
 from alchemy_agents.games.opus.tasks import FLEECER, THREE_GREEDY, TRADING
 from alchemy_agents.registry import AgentSpec, make_agent
-from alchemy_agents.studies.seating import games_at, seats_at, table_figures
+from alchemy_agents.studies.suite import games_at, matchup_figures, seats_at
 from alchemy_env import Game
 from alchemy_env.jit.rng import checked_seed, derive_seed
 
@@ -38,7 +38,7 @@ def measures(agent: AgentSpec, games: int = 1000, seed: int = 0, offers: str = "
     player = make_agent(agent, game, derive_seed("negotiator", seed))
     with keeping_answers(["negotiation", player.name, player.terms(), games, seed, offers]):
         result, records = recorded_match(game, seats_at(THREE_GREEDY, player), games, seed)
-        free = table_figures(result.games)
+        free = matchup_figures(result.games)
         yield {"measure": "wins against three greedy"} | free
 
         trades = own_trades(records)
@@ -50,10 +50,10 @@ def measures(agent: AgentSpec, games: int = 1000, seed: int = 0, offers: str = "
         added = (result.games["winner"] == 0).astype(int) - (alone["winner"] == 0)
         low, high = mean_interval(added, alone["deal"], (-1, 1))
         gain = {"share": added.mean(), "low": low, "high": high}
-        yield {"measure": "wins that trading adds"} | table_figures(alone) | gain
+        yield {"measure": "wins that trading adds"} | matchup_figures(alone) | gain
 
         fleeced = evaluate(game, [FLEECER, *[player] * (game.num_players - 1)], games, seed)
-        yield {"measure": "lopsided's wins against three of it"} | table_figures(fleeced.games)
+        yield {"measure": "lopsided's wins against three of it"} | matchup_figures(fleeced.games)
 
 
 def negotiation(agent: AgentSpec, games: int = 1000, seed: int = 0, offers: str = "pairs") -> pd.DataFrame:

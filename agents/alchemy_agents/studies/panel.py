@@ -1,4 +1,4 @@
-"""An Opus agent against a wide panel of rivals, tables and card sets."""
+"""An Opus agent against a wide suite of opponents, tables and card sets."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,9 +7,9 @@ import pandas as pd
 
 from alchemy_agents.core.answers import keeping_answers
 from alchemy_agents.evaluation.matches import evaluate
-from alchemy_agents.games.opus.tasks import wide_panel
+from alchemy_agents.games.opus.tasks import wide_suite
 from alchemy_agents.registry import AgentSpec
-from alchemy_agents.studies.seating import games_at, seats_at, table_figures
+from alchemy_agents.studies.suite import games_at, matchup_figures, seats_at
 
 
 def opus_panel(
@@ -18,12 +18,12 @@ def opus_panel(
     """A row for each match. Those against one hoarder of many, itself or seven rivals are half as long."""
     rows = []
     with keeping_answers(repr(["panel", agent, games, seed])):
-        for table in wide_panel(games):
-            result = evaluate(games_at("opus", table), seats_at(table, agent), table.games, seed)
+        for matchup in wide_suite(games):
+            result = evaluate(games_at("opus", matchup), seats_at(matchup, agent), matchup.games, seed)
             options = (
-                "random cards" if name == "cards" else f"{name}={value}" for name, value in table.options.items()
+                "random cards" if name == "cards" else f"{name}={value}" for name, value in matchup.options.items()
             )
-            figures = table_figures(result.games)
+            figures = matchup_figures(result.games)
             about = {
                 "rival": result.agents[1],
                 "game": ", ".join(options) or "default",

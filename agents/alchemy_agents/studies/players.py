@@ -1,21 +1,28 @@
-"""An agent as a study knows it: what it is called, what shows that it is still the same, and how it travels."""
+"""An agent as a study knows it: what it is called, what shows that it is still the same, and how it travels.
 
+Our agents are known by their names and weights, and a user's network by the outputs stored with its weights. Other
+code is taken at its word if it has a `version`. Without one its matches are played afresh. Runs cost too much for
+that, so a study of runs stores what the code did at first, and the code must repeat it.
+"""
+
+import inspect
 import pickle
-import re
-import warnings
-from collections.abc import Collection
-from contextlib import suppress
-from functools import partial
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
-from alchemy_agents.core.identity import FIRST_VERSION, users_parts, version_of, weights_checksum
+from alchemy_agents.core.agent import Agent
+from alchemy_agents.core.identity import module_of, users_parts, version_of, weights_checksum
+from alchemy_agents.core.provenance import innermost
+from alchemy_agents.core.records import read_records
+from alchemy_agents.evaluation.matches import evaluate
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_agents.studies.workers import pack
 from alchemy_env import Game, InputError
 from alchemy_env.formats.files import content_hash
 
-# A family that ships weights, named without a version, on its own or as the network after a plus.
-_BARE = re.compile(r"(?:^|(?<=\+))(?:ppo|engine)(?=$|:)", re.IGNORECASE)
-_MOST_VERSIONS = 10
+_SAMPLE_GAMES = 32
 
 
 class Player:
@@ -23,44 +30,60 @@ class Player:
 
     def __init__(self, spec: AgentSpec, game: Game, at_rest: bool = False) -> None:
         agent = make_agent(spec, game)
-        self.spec, self.game, self.name, self.talks = spec, game, agent.name, agent.talks
-        self.terms, weights, versions = (
-            agent.terms(),
-            weights_checksum(agent),
-            list(map(version_of, users_parts(agent))),
-        )
+        self.spec, self.game, self.name = spec, game, agent.name
+        self.talks, self.terms = agent.talks, agent.terms()
+        # A network that the user holds may have been changed since it was loaded.
+        actors = [] if isinstance(spec, Agent) else [each.actor for each in innermost(agent)]
+        verified = {id(actor.network): "stored outputs" for actor in actors if actor is not None and actor.is_verified}
+        versions = [version_of(part) or verified.get(id(part)) for part in users_parts(agent)]
+        weights = weights_checksum(agent)
         self.is_plain = not versions and not self.terms  # its name and weights say all
         # No reading of a user's code shows that its globals, files and servers are as they were.
         self.is_provable = None not in versions
-        self.is_as_before = set(versions) == {FIRST_VERSION}
         more = content_hash([weights, self.terms, versions]) if self.is_provable else None
         self.identity = weights if self.is_plain else more
         self._agent = None if at_rest else agent
 
+    def identify_by_play(self) -> None:
+        """Let the moves of some seeded games stand in for a version that is missing."""
+        if self.is_provable:
+            return
+        seated = [self.spec, *["random"] * (self.game.num_players - 1)]
+        with tempfile.TemporaryDirectory() as scratch:
+            file = Path(scratch, "games.jsonl")
+            evaluate(self.game, seated, 1 if self.talks else _SAMPLE_GAMES, record=file)
+            moves = [list(map(int, record.actions)) for record in read_records(file, self.game.cards)]
+        self.identity = f"sample {content_hash(moves)}"
+
+    def note(self) -> dict[str, Any]:
+        """What a study stores about it."""
+        return {"name": self.name, "identity": self.identity}
+
+    def contradicts(self, note: Mapping[str, Any]) -> bool:
+        """Whether it cannot be the player that a study noted."""
+        noted = note.get("identity")
+        if self.is_plain:
+            return bool(note.get("weights", noted) != self.identity)
+        return None not in (noted, self.identity) and noted != self.identity
+
+    def is_twin_of(self, other: "Player") -> bool:
+        return self is other or (self.is_provable and self.note() == other.note())
+
     def packed(self, stays: bool) -> bytes:
         """The agent with its weights, as by `pack`."""
         agent = self._agent or make_agent(self.spec, self.game)
-        parts = [part.func if isinstance(part, partial) else part for part in users_parts(agent)]
-        modules = [str(getattr(part, "__module__", "")) for part in parts]
+        modules = map(module_of, users_parts(agent))
         # A game's own package stays behind, since the worker imports it, and compiled rules cannot be sent.
         own = type(self.game).__module__.partition(".")[0]
         try:
-            return pack(agent, next((name for name in modules if name.partition(".")[0] not in ("", own)), ""), stays)
+            return pack(agent, next((name for name in modules if name.partition(".")[0] != own), ""), stays)
         except (pickle.PicklingError, TypeError) as error:
             raise InputError(f"the agent {self.name} cannot be sent to a worker: {error}") from None
 
-    def contradicts(self, identity: str | None, study_format: int) -> bool:
-        """Whether it cannot be the player that a study noted. What format 1 noted of users' code proves nothing."""
-        is_comparable = self.is_plain or (study_format > 1 and None not in (identity, self.identity))
-        return is_comparable and identity != self.identity
 
-
-def as_noted(spec: AgentSpec, game: Game, noted: Collection[str | None]) -> Player:
-    """The player that `spec` means, or the earlier version that a bare name meant when a study `noted` its identity."""
-    player = Player(spec, game)
-    if isinstance(spec, str) and _BARE.search(spec.strip()) and any(noted) and player.identity not in noted:
-        for version in range(_MOST_VERSIONS):
-            with suppress(InputError), warnings.catch_warnings(action="ignore"):
-                if (earlier := Player(_BARE.sub(rf"\g<0>-v{version}", spec.strip()), game)).identity in noted:
-                    return earlier
-    return player
+def code_identity(code: Any) -> str:
+    """Of a user's network, learner or function. Without a version, a run's first update is checked as well."""
+    try:
+        return version_of(code) or f"sample {content_hash(inspect.getsource(code))}"
+    except (OSError, TypeError):  # typed at a prompt
+        return "sample None"

@@ -2,11 +2,12 @@
 
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -14,14 +15,15 @@ from alchemy_agents.core.answers import keeping_answers
 from alchemy_agents.core.records import Record, read_records
 from alchemy_agents.core.storage import write_json
 from alchemy_agents.evaluation.matches import Result, evaluate
+from alchemy_agents.formats.studies import MATCH_FORMAT, upgrade_match
 from alchemy_agents.registry import providing
 from alchemy_agents.studies.folder import stored
 from alchemy_agents.studies.players import Player
-from alchemy_agents.studies.workers import run_tasks
+from alchemy_agents.studies.workers import run_tasks, worker_count
 from alchemy_env import Game
 from alchemy_env.formats.files import content_hash
 
-MATCH_FORMAT = 2
+Seating: TypeAlias = tuple[int, ...]  # indices of players; the last takes any seats that are left
 
 
 class Match(NamedTuple):
@@ -40,9 +42,34 @@ class Match(NamedTuple):
         return content_hash([rules, players, self.games, self.seed, self.measure and self.measure.__qualname__])
 
 
-def one_against(variants: Sequence[Game], player: Player, rival: Player, games: int, seed: int) -> Match:
-    """The rival takes every other seat."""
-    return Match(variants, [player, *[rival] * (variants[0].num_players - 1)], games, seed)
+@dataclass(frozen=True)
+class Field:
+    """Players who meet in several seatings, all on the same deals."""
+
+    variants: Sequence[Game]
+    players: Sequence[Player]
+    labels: Sequence[str]
+    games: int
+    seed: int
+    measure: Callable[[list[Record]], Mapping[str, Any]] | None = None
+
+    def play(
+        self, folder: Path, seatings: Iterable[Seating], failures: dict[str, Exception], **where: Any
+    ) -> Iterator[tuple[Seating, Result]]:
+        """As by `play_matches`, which gets `where`. `failures` go by the players' labels."""
+        by_key = {"-".join(map(str, seating)): seating for seating in seatings}
+        errors: dict[str, Exception] = {}
+        matches = {key: self._match(seating) for key, seating in by_key.items()}
+        for key, result in play_matches(folder, matches, failures=errors, **where):
+            yield by_key[key], result
+        failures |= {self.title(by_key[key]): error for key, error in errors.items()}
+
+    def title(self, seating: Seating) -> str:
+        return " vs ".join(self.labels[index] for index in seating)
+
+    def _match(self, seating: Seating) -> Match:
+        seats = seating + seating[-1:] * (self.variants[0].num_players - len(seating))
+        return Match(self.variants, [self.players[index] for index in seats], self.games, self.seed, self.measure)
 
 
 def play_matches(
@@ -61,7 +88,7 @@ def play_matches(
     home.mkdir(exist_ok=True)
     missing: dict[str, str | None] = {}  # with the checksum of another match that has its place
     for key, match in matches.items():
-        data = stored(home / f"{key}.json", MATCH_FORMAT, partial(_is_whole, key, match))
+        data = stored(home / f"{key}.json", MATCH_FORMAT, partial(_checked, key))
         if data is not None and _is_same(match, data):
             yield key, _result(match, data)
         else:
@@ -76,7 +103,7 @@ def play_matches(
 
     # A model's answers are kept in the folder as they come, which a node of a cluster may not see.
     talking = {key for key in missing if any(each.talks for each in matches[key].players)}
-    here = talking if ray is not None else set(missing) if workers == 0 else set()
+    here = talking if ray is not None else set() if worker_count(workers) else set(missing)
     away = ((key, _task(key, matches[key], home, False)) for key in missing if key not in here)
     own = ((key, _task(key, matches[key], home, True)) for key in missing if key in here)
     finished = chain(run_tasks(away, workers, ray, failures=failures), run_tasks(own, 0, failures=failures))
@@ -93,26 +120,22 @@ def play_matches(
         yield key, _result(match, data)
 
 
-def _is_whole(key: str, match: Match, data: dict[str, Any]) -> bool:
-    if "checksum" in data:
-        return bool(data["checksum"] == content_hash([key, data.get("games") or data["points"]]))
-    seats = len(match.players)  # the first files had none
-    needed = {"deal", "winner", "truncated", *(f"return_{index}" for index in range(seats))}
-    return needed <= set(data["games"]) and set(map(len, data["games"].values())) == {-(-match.games // seats) * seats}
+def _checked(key: str, stored: dict[str, Any]) -> dict[str, Any]:
+    data = upgrade_match(key, stored)
+    if data["checksum"] != content_hash([key, data["games"]]) or len(set(map(len, data["games"].values()))) != 1:
+        raise ValueError("it is not whole")
+    return data
 
 
 def _is_same(match: Match, data: dict[str, Any]) -> bool:
-    if data["format"] == 1:  # it has no stamp, and its study's settings vouch for names and weights alone
+    if data["stamp"] is None:  # its study's settings vouch for names and weights alone
         return all(each.is_plain for each in match.players)
-    return all(each.is_provable for each in match.players) and data.get("stamp") == match.stamp()
+    return all(each.is_provable for each in match.players) and data["stamp"] == match.stamp()
 
 
 def _result(match: Match, data: dict[str, Any]) -> Result:
-    # In format 1, `compare` kept only each deal's points.
-    games = data.get("games") or {"deal": range(len(data["points"])), "points": [one for one, _ in data["points"]]}
-    return Result(
-        tuple(each.name for each in match.players), pd.DataFrame(games), tuple(each.terms for each in match.players)
-    )
+    names, terms = zip(*((each.name, each.terms) for each in match.players), strict=True)
+    return Result(names, pd.DataFrame(data["games"]), terms)
 
 
 def _task(key: str, match: Match, home: Path, stays: bool) -> Callable[[], Any]:

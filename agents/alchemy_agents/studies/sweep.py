@@ -41,8 +41,8 @@ def sweep(
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Sweep:
     """Train every combination in `grid` with every seed. Called again, it goes on from its runs' checkpoints."""
-    from alchemy_agents.studies.sweep_plan import plan  # torch takes seconds to import
-    from alchemy_agents.studies.sweep_runs import train_missing
+    from alchemy_agents.studies.plans import plan
+    from alchemy_agents.studies.runs import train_missing  # torch takes seconds to import
 
     for name, values in grid.items():
         if not isinstance(values, list | tuple | np.ndarray) or not len(values):
@@ -56,11 +56,13 @@ def sweep(
     runs = {f"setting{number}-seed{seed}": (number, seed) for number in range(len(points)) for seed in seeds}
     given = {name: {**(settings or {}), **points[number], "seed": seed} for name, (number, seed) in runs.items()}
     labels = numbered(list(map(_label, points)))  # so that runs of two settings are never pooled as seeds
-    planned = plan(game, config, given, out)
+    planned, out, notes = plan("sweep", game, config, given, out)
+    if not all(each.evaluation.opponents for each in planned.configs.values()):
+        raise InputError("evaluation.opponents: a sweep needs at least one to compare its runs by")
 
-    with study_folder(planned.folder or out, "sweep", planned.manifest(), is_checked=bool(planned.folder)) as folder:
+    with study_folder(out, "sweep", {}, notes=notes) as folder:
         failures: dict[str, Exception] = {}
-        results = train_missing(folder, planned, workers, ray, on_progress, failures)
+        results = train_missing(folder / "sweep.json", planned, workers, ray, on_progress, failures)
         rows = [
             {"run": name, "setting": labels[number], "seed": seed, **row}
             for name, (number, seed) in runs.items()
@@ -78,12 +80,7 @@ def _summarise(runs: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for (setting, opponent), group in runs.groupby(["setting", "opponent"], sort=False):
         low, high = seeds_interval(group["win_rate"], group[["low", "high"]], (0, 1), trimmed=True)
-        iqm = {f"{name}_iqm": interquartile_mean(group[name].to_numpy()) for name in ("win_rate", "mean_return")}
-        rest = {
-            "low": low,
-            "high": high,
-            "mean_return_iqm": iqm.pop("mean_return_iqm"),
-            "truncated": group["truncated"].mean(),
-        }
-        rows.append({"setting": setting, "opponent": opponent, **iqm, **rest, "seeds": len(group)})
+        wins = {"win_rate_iqm": interquartile_mean(group["win_rate"]), "low": low, "high": high}
+        rest = {"mean_return_iqm": interquartile_mean(group["mean_return"]), "truncated": group["truncated"].mean()}
+        rows.append({"setting": setting, "opponent": opponent, **wins, **rest, "seeds": len(group)})
     return pd.DataFrame(rows)

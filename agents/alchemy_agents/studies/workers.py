@@ -6,15 +6,18 @@ whose worker dies is tried again; one that fails is reported after the others ha
 
 import importlib
 import io
+import math
 import os
 import pickle
 import signal
 import threading
+import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import closing, suppress
-from multiprocessing import Pipe
+from contextlib import closing, contextmanager, suppress
+from itertools import chain, islice
+from multiprocessing import Pipe, current_process
 from multiprocessing.connection import Connection
 from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
@@ -26,17 +29,34 @@ from alchemy_agents.core.classes import pack_with_code
 from alchemy_agents.core.journal import OutageError
 from alchemy_agents.core.threads import ONE_THREAD
 from alchemy_agents.core.user_code import FAILURES, AgentError, current_folder_importable, failure
-from alchemy_agents.studies.cluster import on_ray
-from alchemy_agents.studies.failures import RETRIES, WorkerError, worker_died
 from alchemy_env import GAMES, InputError
 from alchemy_env.errors import whole_number
 
-__all__ = ["RETRIES", "Task", "WorkerError", "pack", "run_tasks"]
+MAX_WORKERS, RETRIES = 1024, 2
+# What a task asks Ray for unless these variables say otherwise. Ray schedules by them, and enforces neither.
+_REQUESTS = {"ALCHEMY_TASK_MEMORY_GB": 1.0, "ALCHEMY_TASK_GPUS": 0.0}
+_QUEUED_PER_CPU = 2  # more than can run, so that a cluster which scales sees the demand
 
-MAX_WORKERS = 1024
 Task: TypeAlias = Callable[[], Any]
 Outcomes: TypeAlias = Generator[tuple[str, Any], None, None]
 _live_classes = WeakValueDictionary[int, type]()
+
+
+class WorkerError(RuntimeError):
+    """A task raised, or its worker died on every try."""
+
+
+class StudyError(AgentError, WorkerError):
+    """Some of a study's tasks failed. The others are stored, and the same call tries the failed ones again."""
+
+    def __init__(self, message: str, failures: dict[str, Exception] | None = None, partial: Any = None) -> None:
+        super().__init__(message)
+        self.failures = failures or {}  # by task
+        self.partial = partial  # what the study returns, from the tasks that finished; None if none did
+
+
+def _worker_died(task: str) -> WorkerError:
+    return WorkerError(f"the worker for {task} died {RETRIES + 1} times; the other tasks are kept")
 
 
 def pack(thing: object, module_name: str, stays: bool) -> bytes:
@@ -61,6 +81,12 @@ def _live_class(address: int) -> type:
     return _live_classes[address]
 
 
+def worker_count(workers: int | None) -> int:
+    """By default one a core. A pool's worker may start no processes, so it does the tasks itself."""
+    count = loky.cpu_count() if workers is None else whole_number("workers", workers, 0, MAX_WORKERS)
+    return 0 if current_process().daemon else int(count)
+
+
 def run_tasks(
     tasks: Mapping[str, Task] | Iterable[tuple[str, Task]],
     workers: int | None = None,
@@ -73,13 +99,13 @@ def run_tasks(
     A task is drawn from `tasks`, and packed, only when there is room for it. The errors of failed tasks go into
     `failures` by name; without that, the first is raised once the other tasks have finished.
     """
-    count = loky.cpu_count() if workers is None else whole_number("workers", workers, 0, MAX_WORKERS)
+    count = worker_count(workers)
     # A game of the user's own registers itself on import, which a fresh worker has yet to do.
     modules = sorted({rules.__module__ for rules in GAMES.values()})
     named = tasks.items() if isinstance(tasks, Mapping) else tasks
     jobs = ((name, _Job(name, modules, cloudpickle.dumps(task))) for name, task in named)
     if ray is not None:
-        outcomes = on_ray(jobs, ray)
+        outcomes = _on_ray(jobs, ray)
     else:
         outcomes = _on_processes(jobs, count) if count else ((name, job()) for name, job in jobs)
     failed = {} if failures is None else failures
@@ -155,7 +181,7 @@ def _on_processes(jobs: Iterator[tuple[str, Task]], count: int) -> Outcomes:
                     continue
                 deaths[name] += 1
                 if deaths[name] > RETRIES:
-                    yield name, worker_died(name)
+                    yield name, _worker_died(name)
                 else:
                     again.append((name, job))
     finally:
@@ -163,3 +189,96 @@ def _on_processes(jobs: Iterator[tuple[str, Task]], count: int) -> Outcomes:
             executor.shutdown(kill_workers=True)
         held.close()
         lifeline.close()
+
+
+def _on_ray(jobs: Iterator[tuple[str, Task]], address: str) -> Outcomes:
+    """Yield each job's name with its result, or with a `WorkerError` that says how Ray lost it."""
+    memory, gpus = map(_request, _REQUESTS)
+    if (first := next(jobs, None)) is None:
+        return
+    jobs = chain([first], jobs)
+    with _joined(address) as ray:
+        wanted = {"num_cpus": 1, "num_gpus": gpus, "memory": int(memory * 2**30)}
+        held = ray.cluster_resources()
+        if gpus > held.get("GPU", 0) or wanted["memory"] > held.get("memory", 0):
+            warnings.warn(f"the tasks wait for a node with {memory:g} GiB and {gpus:g} GPUs to join", stacklevel=2)
+        remote = ray.remote(**wanted, max_retries=RETRIES, runtime_env={"env_vars": ONE_THREAD})(_call)
+        running: dict[Any, str] = {}
+        try:
+            while True:
+                room = _QUEUED_PER_CPU * max(1, int(ray.cluster_resources().get("CPU", 0))) - len(running)
+                running |= {remote.remote(job): name for name, job in islice(jobs, max(0, room))}
+                if not running:
+                    return
+                (done,), _ = ray.wait(list(running))
+                name = running.pop(done)
+                try:
+                    result = ray.get(done)
+                except ray.exceptions.RayError as error:
+                    result = explain(name, error)
+                yield name, result
+        finally:
+            for reference in running:
+                ray.cancel(reference, force=True)
+
+
+def explain(task: str, error: Exception) -> WorkerError:
+    """One of Ray's errors as a line that says what to do about it."""
+    from ray import exceptions
+
+    if isinstance(error, exceptions.RayTaskError):
+        return WorkerError(f"{task} failed on its node with {failure(error.cause)}; is this release installed there?")
+    if isinstance(error, exceptions.OutOfMemoryError):
+        return WorkerError(f"Ray stopped {task} since its node ran out of memory; raise ALCHEMY_TASK_MEMORY_GB")
+    if isinstance(error, exceptions.TaskCancelledError):
+        return WorkerError(f"{task} was cancelled on the cluster")
+    if isinstance(error, exceptions.ObjectLostError):
+        return WorkerError(f"the result of {task} was lost with its node")
+    if isinstance(error, exceptions.WorkerCrashedError | exceptions.NodeDiedError):
+        return _worker_died(task)
+    return WorkerError(f"Ray could not run {task}: {failure(error)}")
+
+
+def _call(job: Callable[[], Any]) -> Any:
+    return job()
+
+
+def _request(variable: str) -> float:
+    try:
+        amount = float(os.environ.get(variable, _REQUESTS[variable]))
+    except ValueError:
+        amount = math.nan
+    if not 0 <= amount < math.inf:
+        raise InputError(f"{variable} must be a number of at least 0, not {os.environ[variable]!r}")
+    return amount
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[Any]:
+    """The `ray` module, connected. The connection and the environment are afterwards as they were."""
+    quiet = {"RAY_USAGE_STATS_ENABLED": "0"}
+    if address.startswith("127.0.0.1:"):
+        # For a cluster on this machine, spare Ray its search for an outward-facing address.
+        quiet["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    added = {name: value for name, value in quiet.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        try:
+            import ray
+        except ImportError:
+            raise InputError('--ray needs Ray: pip install ".[ray]" in the repository') from None
+        if ray.is_initialized():
+            yield ray
+            return
+        try:
+            ray.init(address, log_to_driver=False, logging_level="error")
+        except (ConnectionError, ImportError, RuntimeError, ValueError) as error:
+            hint = "from outside the cluster, the address is ray://HOST:10001"
+            raise InputError(f"cannot join the Ray cluster at {address} ({failure(error)}); {hint}") from None
+        try:
+            yield ray
+        finally:
+            ray.shutdown()
+    finally:
+        for name in added:
+            os.environ.pop(name, None)

@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 
 from alchemy_agents import evaluate, read_records, save_agent
-from alchemy_agents.core.tasks import Table
+from alchemy_agents.core.tasks import Matchup
 from alchemy_agents.games.opus.tasks import SOLO, solo_progress
 from alchemy_agents.networks.dense import PlainActorCritic
 from alchemy_agents.networks.history import kept_file
 from alchemy_agents.studies import benchmark as module
 from alchemy_agents.studies.benchmark import benchmark, tasks
-from alchemy_agents.studies.failures import StudyError
+from alchemy_agents.studies.workers import StudyError
 from alchemy_env import InputError, make_game
 from alchemy_env.formats.files import content_hash
 from support import ROOT, alchemy
@@ -30,11 +30,10 @@ SPRINT = replace(
     SOLO,
     name="sprint",
     measure=None,
-    picture=None,
-    tables=(
-        Table(("passive-v0",), 30, SHORT),
-        Table(("random-v0",) * 2, 30, SHORT),
-        Table(("greedy-v0",), 210, SHORT, held_out=True),
+    matchups=(
+        Matchup(("passive-v0",), 30, SHORT),
+        Matchup(("random-v0",) * 2, 30, SHORT),
+        Matchup(("greedy-v0",), 210, SHORT, held_out=True),
     ),
 )
 
@@ -53,10 +52,10 @@ def saved(path, options=SHORT, **trained_for):
 
 
 @pytest.mark.parametrize("task", tasks().values(), ids=tasks())
-def test_a_task_is_frozen_and_holds_half_of_its_panel_out(task):
-    assert content_hash([task.game, task.tables, task.alternative]) == FROZEN[task.id]
-    assert all("-v" in part for table in task.tables for rival in table.rivals for part in rival.split("+"))
-    assert sum(table.held_out for table in task.tables) == len(task.tables) // 2
+def test_a_task_is_frozen_and_holds_half_of_its_opponents_out(task):
+    assert content_hash([task.game, task.matchups, task.alternative]) == FROZEN[task.id]
+    assert all("-v" in part for table in task.matchups for rival in table.opponents for part in rival.split("+"))
+    assert sum(table.held_out for table in task.matchups) == len(task.matchups) // 2
 
 
 def test_the_solo_score_is_the_mean_of_each_rounds_best_share():

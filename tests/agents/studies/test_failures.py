@@ -14,9 +14,7 @@ import pytest
 from alchemy_agents import Agent, studies
 from alchemy_agents.core import kit
 from alchemy_agents.studies import tournament
-from alchemy_agents.studies.cluster import explain
-from alchemy_agents.studies.failures import StudyError
-from alchemy_agents.studies.workers import run_tasks
+from alchemy_agents.studies.workers import StudyError, explain, run_tasks
 from alchemy_env import InputError, make_game
 from support import alchemy
 

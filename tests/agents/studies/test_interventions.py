@@ -95,7 +95,7 @@ def test_an_intervention_tells_a_cost_from_no_difference():
     assert dict(zip(table["trial"], table["verdict"], strict=True)) == {
         "unchanged": "",
         "forbid swap, free_swap": "worse",
-        "forbid nothing": "no difference",
+        "forbid nothing": "inconclusive",
         "force idling": "worse",
     }
     assert table["value"][0] == evaluate("duel", ["ppo-v0"] * 2, 60).win_rates[0]

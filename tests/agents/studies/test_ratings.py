@@ -83,7 +83,7 @@ def test_a_tournament_notes_a_circle_that_is_beyond_luck(last, is_noted, tmp_pat
 
     monkeypatch.setattr(store, "_task", task)
     commands.tournament("duel", ["mcts:1", "mcts:2", "mcts:3"], 40, out=tmp_path, workers=0)
-    note = "circle: mcts-v0:2 beats mcts-v0:3 beats mcts-v0:1 beats mcts-v0:2"
+    note = "cycle: mcts-v0:2 beats mcts-v0:3 beats mcts-v0:1 beats mcts-v0:2"
     assert (note in capsys.readouterr().out, len(pd.read_csv(tmp_path / "circles.csv"))) == (is_noted, is_noted)
     assert (pd.read_csv(tmp_path / "ratings.csv")["nash_weight"].max() == 1) == (last > 0.5)
 

@@ -10,11 +10,15 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from alchemy_agents import evaluate, forbid, make_agent, read_records
-from alchemy_agents.studies import sweep, sweep_runs, tournament
-from alchemy_agents.studies.failures import StudyError
-from alchemy_agents.studies.players import Player, as_noted
+from alchemy_agents import evaluate, forbid, make_agent, read_records, save_agent
+from alchemy_agents.core import classes
+from alchemy_agents.formats.studies import upgrade_study
+from alchemy_agents.registry import lasting_name
+from alchemy_agents.studies import runs as training_runs
+from alchemy_agents.studies import sweep, tournament
+from alchemy_agents.studies.players import Player
 from alchemy_agents.studies.store import Match, play_matches
+from alchemy_agents.studies.workers import StudyError
 from alchemy_agents.training import devices
 from alchemy_agents.training.trainer import Trainer
 from alchemy_env import InputError, make_game
@@ -47,6 +51,7 @@ swept = partial(sweep, "duel", {}, [0], out="study", workers=0)
 def mine(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(classes, "_given", {})  # each test has its own module of one name
     Path("changing.py").write_text(CODE)
     importlib.invalidate_caches()
     yield importlib.import_module("changing")
@@ -86,11 +91,52 @@ def test_a_users_code_is_found_however_deep_it_lies():
     assert doubted == []
 
 
+def test_a_hook_or_a_patch_on_one_of_our_agents_is_the_users_code():
+    hooked, patched = make_agent("ppo-v0", DUEL), make_agent("greedy", DUEL)
+    list(hooked.policy.modules())[-1].register_forward_hook(lambda *_: None)
+    patched.choose = lambda request: request.positions.legal[request.rows].argmax(axis=1)
+    assert [Player(forbid(each, DUEL, "swap"), DUEL).is_provable for each in (hooked, patched)] == [False, False]
+
+
+def test_a_users_network_keeps_its_matches_while_it_gives_its_stored_outputs(mine):
+    save_agent(mine.Net(DUEL), DUEL, "mine.safetensors")
+    assert [play("mine.safetensors")[1] for _ in range(2)] == [3, 0]
+    assert not Player(make_agent("mine.safetensors", DUEL), DUEL).is_provable
+    mine.SCALE = 2.0
+    with pytest.raises(InputError, match="no longer gives the outputs"):
+        play("mine.safetensors")
+
+
 def test_a_bare_name_goes_on_meaning_the_weights_that_were_noted():
-    noted = [Player("ppo-v0", DUEL).identity]
-    assert [as_noted(name, DUEL, noted).spec for name in ("ppo", "mcts:3+ppo", "greedy")] == [
-        *("ppo-v0", "mcts:3+ppo-v0", "greedy")
-    ]
+    noted = {
+        "agents": ["ppo", "mcts:3+ppo", "greedy"],
+        "weights or code": [Player("ppo-v0", DUEL).identity] * 2 + [None],
+    }
+    players = upgrade_study("compare", {"format": 2, **noted})["players"]
+    assert [each["name"] for each in players] == ["ppo-v0", "mcts:3+ppo-v0", "greedy"]
+
+
+@pytest.mark.parametrize(
+    ("game", "typed", "stored"),
+    [
+        ("opus", "MCTS:2", "mcts-v2:2"),
+        ("opus", "hoarder:Burning", "hoarder-v0:burning"),
+        ("duel", "mcts+ppo-v0:sampled", "mcts-v0:400+ppo-v0:sampled"),
+        ("duel", "engine", "engine-v1:5000"),
+        ("duel", "changing:policy", "changing:policy"),
+    ],
+)
+def test_a_name_is_stored_with_all_its_versions(game, typed, stored):
+    assert lasting_name(typed, make_game(game)) == stored
+
+
+def test_an_agent_that_is_switched_to_sampling_is_another_agent():
+    agent = make_agent("ppo-v0", DUEL)
+    before, _ = play(agent)
+    agent.samples = True
+    with pytest.raises(InputError, match="other agents"):
+        play(agent)
+    assert play(agent, "sampled")[0] == play("ppo-v0:sampled", "by name")[0] != before
 
 
 def test_the_store_plays_another_match_under_a_known_key_and_adds_measures():
@@ -136,13 +182,14 @@ def test_a_sweep_notices_a_changed_global_unless_a_version_vouches(mine, setting
     runs = swept(settings=RUN | setting).runs
     assert swept(settings=RUN | setting).runs.equals(runs)
     mine.END, mine.SCALE = -1, 2.0
-    with pytest.raises(InputError, match="give unchanged code the attribute `version = 0`"):
+    with pytest.raises(InputError, match="other weights or code"):
         swept(settings=RUN | setting)
     getattr(mine, name).version = 2
-    with pytest.raises(InputError, match="version = 0"):
+    with pytest.raises(InputError, match="other weights or code"):
         swept(settings=RUN | setting)
-    getattr(mine, name).version = 0
-    assert swept(settings=RUN | setting).runs.equals(runs)
+    vouched = swept(settings=RUN | setting, out="vouched").runs
+    mine.END, mine.SCALE = 0, 1.0
+    assert swept(settings=RUN | setting, out="vouched").runs.equals(vouched)
 
 
 def test_a_stopped_sweep_goes_on_from_its_checkpoint_in_one_precision(monkeypatch):
@@ -166,8 +213,9 @@ def test_a_stopped_sweep_goes_on_from_its_checkpoint_in_one_precision(monkeypatc
 
 
 def test_a_node_that_cannot_see_the_sweep_sends_its_run_back(monkeypatch):
-    packed = sweep_runs._packed
-    monkeypatch.setattr(sweep_runs, "_packed", lambda *given: replace(packed(*given), folder=Path("nowhere/run")))
+    packed = training_runs._packed
+    unseen = {"folder": Path("nowhere/run"), "manifest": Path("nowhere/sweep.json")}
+    monkeypatch.setattr(training_runs, "_packed", lambda *given: replace(packed(*given), **unseen))
     assert len(swept(settings=RUN).runs) == 1
     assert (Path("study/setting0-seed0/weights.safetensors").exists(), Path("nowhere").exists()) == (True, False)
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from alchemy_agents.analysis.duel import balance_tables
 from alchemy_agents.core.kit import Kit
 from alchemy_agents.evaluation.annotator import Annotator
 from alchemy_agents.games.duel.behaviours import behaviours
@@ -52,6 +51,5 @@ KIT = Kit(
     random_cards=random_cards,
     behaviours=behaviours,
     slots=slot_map(),
-    balance=balance_tables,
     tasks=TASKS,
 )

@@ -1,20 +1,19 @@
 """Duel's task of the benchmark."""
 
-from alchemy_agents.core.tasks import Table, Task
+from alchemy_agents.core.tasks import Matchup, Task
 
 LADDER = Task(
     "duel",
     0,
     "duel_v0",
     (
-        Table(("greedy-v0",), 400),
-        Table(("ppo-v0",), 400),
-        Table(("ppo-v1",), 400),
-        Table(("engine-v0:2000",), 120, held_out=True),
-        Table(("engine-v0:6000",), 60, held_out=True),
-        Table(("engine-v0:20000",), 40, held_out=True),
+        Matchup(("greedy-v0",), 400),
+        Matchup(("ppo-v0",), 400),
+        Matchup(("ppo-v1",), 400),
+        Matchup(("engine-v0:2000",), 120, held_out=True),
+        Matchup(("engine-v0:6000",), 60, held_out=True),
+        Matchup(("engine-v0:20000",), 40, held_out=True),
     ),
-    met_held_out=("engine-v0", "engine-v1", "ppo-v2"),  # the last two were tuned against the first
 )
 
 TASKS = (LADDER,)

@@ -1,18 +1,17 @@
-"""Opus's tasks of the benchmark, and its other panels."""
+"""Opus's tasks of the benchmark, and its wider suite of opponents."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from alchemy_agents.core.records import Record
-from alchemy_agents.core.tasks import ITSELF, Table, Task
+from alchemy_agents.core.tasks import ITSELF, Matchup, Task
 from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.positions import Positions
 from alchemy_env.opus.cards import load_cards
-from alchemy_env.opus.game import Opus
 from alchemy_env.opus.random_cards import random_cards
 
 _QUIET = {"max_offers": 0}  # several times quicker to play
@@ -48,64 +47,55 @@ def solo_progress(records: list[Record]) -> dict[str, Sequence[Any]]:
     return {"score": scores} | {name: [name in outputs for outputs in made] for name in names}
 
 
-def _substances_made(shares: Mapping[str, float], title: str) -> Any:
-    from alchemy_agents.analysis.recipe_graph import plot_substances  # Matplotlib is slow to import
-
-    return plot_substances(Opus(), shares, title)
-
-
 SOLO = Task(
     "opus-solo",
     0,
     "opus_v0",
-    (Table(("passive-v0",), 400, {"max_rounds": 1000} | _QUIET),),
+    (Matchup(("passive-v0",), 400, {"max_rounds": 1000} | _QUIET),),
     alternative=_PAIRS,
     measure=solo_progress,
-    picture=_substances_made,
 )
 RACE = Task(
     "opus-race",
     0,
     "opus_v0",
     (
-        Table(("greedy-v0",), 200, _DUO),
-        Table(("hoarder-v0",), 200, _DUO | _QUIET),
-        Table(("greedy-v0",) * 3, 200, _FOUR),
-        Table(("hoarder-v0:unification",), 200, _DUO | _QUIET, held_out=True),
-        Table(("ppo-v1",), 200, _DUO | _QUIET, held_out=True),
-        Table(("greedy-v0", "hoarder-v0:boiling", "greedy-v0"), 200, _FOUR, held_out=True),
+        Matchup(("greedy-v0",), 200, _DUO),
+        Matchup(("hoarder-v0",), 200, _DUO | _QUIET),
+        Matchup(("greedy-v0",) * 3, 200, _FOUR),
+        Matchup(("hoarder-v0:unification",), 200, _DUO | _QUIET, held_out=True),
+        Matchup(("ppo-v1",), 200, _DUO | _QUIET, held_out=True),
+        Matchup(("greedy-v0", "hoarder-v0:boiling", "greedy-v0"), 200, _FOUR, held_out=True),
     ),
     alternative=_PAIRS,
-    met_held_out=("ppo-v1",),
 )
-THREE_GREEDY = Table(("greedy-v0",) * 3, 400, MARKET_OPTIONS)
+THREE_GREEDY = Matchup(("greedy-v0",) * 3, 400, MARKET_OPTIONS)
 MARKET = Task(
     "market",
     0,
     "opus_v0",
     (
-        Table(("random-v0",) * 3, 400, MARKET_OPTIONS),
-        Table(("random-v0", "greedy-v0", "random-v0"), 400, MARKET_OPTIONS),
+        Matchup(("random-v0",) * 3, 400, MARKET_OPTIONS),
+        Matchup(("random-v0", "greedy-v0", "random-v0"), 400, MARKET_OPTIONS),
         THREE_GREEDY,
-        Table(("lopsided-v0",) * 3, 400, MARKET_OPTIONS, held_out=True),
-        Table(("ppo-v1",) * 3, 400, MARKET_OPTIONS, held_out=True),
-        Table(("lopsided-v0", "mcts-v1:64+ppo-v1", "ppo-v1"), 200, MARKET_OPTIONS, held_out=True),
+        Matchup(("lopsided-v0",) * 3, 400, MARKET_OPTIONS, held_out=True),
+        Matchup(("ppo-v1",) * 3, 400, MARKET_OPTIONS, held_out=True),
+        Matchup(("lopsided-v0", "mcts-v1:64+ppo-v1", "ppo-v1"), 200, MARKET_OPTIONS, held_out=True),
     ),
-    met_held_out=("ppo-v1", "lopsided-v0"),
 )
 TASKS = (SOLO, RACE, MARKET)
 
 
-def wide_panel(games: int) -> list[Table]:
-    """More rivals, tables and card sets than the race has, in games of full length."""
+def wide_suite(games: int) -> list[Matchup]:
+    """More opponents, tables and card sets than the race has, in games of full length."""
     half = max(1, games // 2)
     return [
-        Table(("greedy-v0",), games),
-        Table(("greedy-v0",), games, {"max_offers": 0}),
-        *(Table((rival,), games) for rival in ("random-v0", "ppo-v0", "hoarder-v0")),
-        *(Table((f"hoarder-v0:{card}",), half) for card in load_cards().procedures),
-        Table(("greedy-v0",) * 3, games, {"num_players": 4}),
-        Table(("greedy-v0",), games, {"cards": [random_cards(each) for each in _RANDOM_SETS]}),
-        *(Table((ITSELF,) * (seats - 1), half, {"num_players": seats}) for seats in (2, 4)),
-        Table(("greedy-v0",) * 7, half, {"num_players": 8}),
+        Matchup(("greedy-v0",), games),
+        Matchup(("greedy-v0",), games, {"max_offers": 0}),
+        *(Matchup((opponent,), games) for opponent in ("random-v0", "ppo-v0", "hoarder-v0")),
+        *(Matchup((f"hoarder-v0:{card}",), half) for card in load_cards().procedures),
+        Matchup(("greedy-v0",) * 3, games, {"num_players": 4}),
+        Matchup(("greedy-v0",), games, {"cards": [random_cards(each) for each in _RANDOM_SETS]}),
+        *(Matchup((ITSELF,) * (seats - 1), half, {"num_players": seats}) for seats in (2, 4)),
+        Matchup(("greedy-v0",) * 7, half, {"num_players": 8}),
     ]

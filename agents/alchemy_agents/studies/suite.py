@@ -1,0 +1,76 @@
+"""One agent against a suite of opponents: each matchup's game, seats and figures, and the score over them all."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from alchemy_agents.core.statistics import seeds_interval, share_interval, sum_interval
+from alchemy_agents.core.tasks import ITSELF, Matchup, Task
+from alchemy_agents.evaluation.matches import resolve_games
+from alchemy_env import Game
+from alchemy_env.jit.fields import NOBODY
+
+Seated = TypeVar("Seated")
+
+_LOST = {"share": 0.0, "low": 0.0, "high": 0.0, "truncated": 0.0, "games": 0}
+_MATCH_COLUMNS = r"deal|seed|card_set|turns|truncated|winner|forfeit|score|.*_\d+"
+
+
+def games_at(game: str, matchup: Matchup, **changes: Any) -> list[Game]:
+    """The matchup's game, once for each card set."""
+    return resolve_games(game, 1 + len(matchup.opponents), **{**matchup.options, **changes})
+
+
+def seats_at(matchup: Matchup, agent: Seated) -> list[Seated | str]:
+    return [agent, *(agent if opponent == ITSELF else opponent for opponent in matchup.opponents)]
+
+
+def matchup_figures(games: pd.DataFrame) -> dict[str, Any]:
+    """From a match's rows: the first agent's share of wins, or its mean `score` where a task grades the games."""
+    points = games["score"] if "score" in games else games["winner"] == 0
+    # Card sets differ more than deals do, so where there are several they are the unit of the interval.
+    low, high = share_interval(points, games["card_set" if games["card_set"].any() else "seed"])
+    rest = {"truncated": float(games["truncated"].mean()), "games": len(games)}
+    return {"share": float(points.mean()), "low": low, "high": high} | rest
+
+
+def score(task: Task, seeds: Sequence[Mapping[int, pd.DataFrame]]) -> dict[str, Any]:
+    """`seeds` has, for each seed of training, the games by matchup. A table that is missing counts as lost."""
+    numbers = range(len(task.matchups))
+    figures = [pd.DataFrame(matchup_figures(own[n]) if n in own else _LOST for n in numbers) for own in seeds]
+    held_out = [n for n in numbers if task.matchups[n].held_out]
+    halves = {"open": [n for n in numbers if n not in held_out], "held_out": held_out}
+    games = pd.concat(
+        frame.assign(turns=frame["turns"] // (1 + len(task.matchups[n].opponents)) + 1)
+        for own in seeds
+        for n, frame in own.items()
+    )
+    rounds = games["turns"][games["winner"] == 0]
+    measured = games.loc[:, ~games.columns.str.fullmatch(_MATCH_COLUMNS)]
+    return _mean_over(figures, numbers) | {
+        **{half: _mean_over(figures, own) if held_out else None for half, own in halves.items()},
+        "tables": [
+            {"rivals": list(matchup.opponents), "held_out": matchup.held_out} | _mean_over(figures, [n])
+            for n, matchup in enumerate(task.matchups)
+        ],
+        "wins": round(len(rounds) / len(games), 4),
+        "forfeits": round(float(np.mean(games.get("forfeit", NOBODY) == 0)), 4),
+        "rounds_to_win": round(float(rounds.mean()), 1) if len(rounds) else None,
+        "measures": {name: round(float(column.mean()), 4) for name, column in measured.items()},
+        "seeds": len(seeds),
+    }
+
+
+def _mean_over(figures: Sequence[pd.DataFrame], numbers: Sequence[int]) -> dict[str, Any]:
+    """The mean of these matchups for each seed, and then across the seeds."""
+    seeds, weights = [each.loc[list(numbers)] for each in figures], np.full(len(numbers), 1 / len(numbers))
+    means = [each["share"].mean() for each in seeds]
+    ends = [sum_interval(each["share"], each[["low", "high"]], weights) for each in seeds]
+    low, high = ends[0] if len(seeds) == 1 else seeds_interval(means, ends, (0, 1), same_deals=True)
+    shares, every = {"score": np.mean(means), "low": max(0, low), "high": min(1, high)}, pd.concat(seeds)
+    return {name: round(100 * float(share), 2) for name, share in shares.items()} | {
+        "truncated": round(float((every["truncated"] * every["games"]).sum() / max(1, every["games"].sum())), 4),
+        "games": int(seeds[0]["games"].sum()),
+    }
