@@ -15,7 +15,7 @@ class Timed(Agent):
     def __init__(self, name):
         self.agent = make_agent(name, game)
         super().__init__(self.agent.name, game, 0)
-        self.reads_journal = self.agent.reads_journal
+        self.reads_history = self.agent.reads_history
         self.seconds = self.choices = 0
 
     def choose(self, request):

@@ -33,8 +33,11 @@ class Handler(BaseHTTPRequestHandler):
         if answer := self.server.answer(request["messages"][-1]["content"]):
             self.send(*answer)
 
-    def send(self, status, body, retry_after=None):
+    def send(self, status, body, retry_after=None, location=None):
+        self.server.headers.append(dict(self.headers))
         self.send_response(status)
+        if location is not None:
+            self.send_header("Location", location)
         self.send_header("Content-Type", "application/json")
         if retry_after is not None:
             self.send_header("Retry-After", retry_after)
@@ -49,7 +52,7 @@ class Handler(BaseHTTPRequestHandler):
 def serving():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.answer = [], lambda prompt: completion(f"I choose {first_move(prompt)}")
-        server.url, server.model = f"http://127.0.0.1:{server.server_port}/v1", "m"
+        server.url, server.model, server.headers = f"http://127.0.0.1:{server.server_port}/v1", "m", []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()

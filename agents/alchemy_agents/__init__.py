@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 from alchemy_agents import games, interop  # noqa: F401  (they register kits and agents)
-from alchemy_agents.core.agent import Agent, Assessment, Decisions
+from alchemy_agents.core.agent import Agent, Assessment, Decisions, OutageError
 from alchemy_agents.core.arena import AgentError
 from alchemy_agents.core.kit import Kit, register_kit
 from alchemy_agents.core.records import Record, read_records
@@ -42,6 +42,7 @@ __all__ = [
     "Learner",
     "Minibatch",
     "Network",
+    "OutageError",
     "Output",
     "Record",
     "Result",

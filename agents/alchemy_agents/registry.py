@@ -2,6 +2,7 @@
 
 import os
 import pickle
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,7 +13,6 @@ import numpy as np
 
 from alchemy_agents.core.agent import Agent, Policy, PolicyAgent, game_of
 from alchemy_agents.core.baselines import RandomAgent, ScriptedAgent
-from alchemy_agents.core.entrant import Entrant
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.names import SAMPLING, AgentName, split_sampling
 from alchemy_agents.core.user_code import IMPORT_PATH, import_named
@@ -23,6 +23,15 @@ from alchemy_env import AlchemyEnv, Batch, Game, InputError
 from alchemy_env.errors import shown, unknown
 from alchemy_env.formats.files import FilePath, user_path
 from alchemy_env.jit.rng import checked_seed
+
+
+class Entrant(ABC):
+    """An agent that is described before its game is known. It goes wherever an agent's name does."""
+
+    @abstractmethod
+    def enter(self, game: Game, seed: int, name: str | None = None) -> Agent:
+        """The agent that plays `game`. `name` is the "module:attribute" that it was imported by, if it was."""
+
 
 AgentSpec: TypeAlias = FilePath | Policy | Agent | Entrant
 Maker: TypeAlias = Callable[[str, Game, int], Agent]  # from the whole name as typed, the game and a seed

@@ -1,9 +1,7 @@
 """The PettingZoo AEC environment, for any game. It checks its own input, so it needs no wrappers."""
 
-import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +12,7 @@ from pettingzoo import AECEnv
 from alchemy_env.core.game import Game, View
 from alchemy_env.core.kernels import ILLEGAL, OVER, Kernels
 from alchemy_env.core.positions import Positions, Successors
+from alchemy_env.core.sharing import Turns
 from alchemy_env.errors import IllegalActionError, InputError, MissingExtraError, shown, unknown
 from alchemy_env.jit.compiled import without_dispatch
 from alchemy_env.jit.fields import NOBODY, Array, copy_records, fields_of
@@ -59,7 +58,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         self.decided: set[str] = set()  # the agents that have made one
 
         self._positions = Positions([game], 1)
-        self._busy = False
+        self._turns = Turns()
         self._play: Callable[..., int] | None = None  # found at the first move, since it may have to be compiled
         self._view_size, self._action_count = game.observation.size, len(game.action_names)
         self._start: Array | None = None
@@ -116,7 +115,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         """
         if options is not None and not isinstance(options, Mapping):
             raise InputError(f"options must be a dict, not {shown(options)}")
-        with self._my_turn():
+        with self._turns:
             self._reset(seed, options)
         if self._window is not None:
             self.render()
@@ -152,10 +151,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
 
     def step(self, action: Any) -> None:
         """Play for whoever decides now; once the game is over, each seat steps with None."""
-        while self._busy:  # `_my_turn`, spelled out for speed
-            time.sleep(0)
-        self._busy = True
-        try:
+        with self._turns:
             if not self.in_progress:
                 self._retire(action)
                 return
@@ -178,8 +174,6 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
             else:
                 self.agent_selection = self.possible_agents[seat]
                 self._unread = {"observation": view, "action_mask": mask}
-        finally:
-            self._busy = False
         if self._window is not None:
             self.render()
 
@@ -189,7 +183,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         if unread is not None and agent == self.agent_selection:
             self._unread = None
             return unread
-        with self._my_turn():
+        with self._turns:
             view = self.positions.observe(ONLY_ROW, [self.seat(agent)])[0]
             decides = self.in_progress and agent == self.agent_selection
             return {"observation": view, "action_mask": (self._positions.legal[0] & decides).astype(np.int8)}
@@ -221,12 +215,12 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
 
     def state(self) -> Array:
         """The whole position, hidden cards included, as an array."""
-        with self._my_turn():
+        with self._turns:
             return np.asarray(self.positions.reveal()[0])
 
     def successors(self) -> Successors:
         """Every legal move's resulting observation for whoever decides now, with its `action`. Nothing is played."""
-        with self._my_turn():
+        with self._turns:
             return self.positions.successors(ONLY_ROW[: self.in_progress])
 
     def snapshot(self) -> dict[str, Any]:
@@ -287,19 +281,8 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         except MissingExtraError:  # a notebook then shows the plain name
             return None
 
-    @contextmanager
-    def _my_turn(self) -> Iterator[None]:
-        """Keep other threads out. A lock would slow a step by a fifth, and the GIL lets none in between these lines."""
-        while self._busy:
-            time.sleep(0)
-        self._busy = True
-        try:
-            yield
-        finally:
-            self._busy = False
-
     def _copy(self) -> Array:
-        with self._my_turn():
+        with self._turns:
             return copy_records(self.positions.states)
 
     def _viewer(self) -> int | None:
@@ -332,7 +315,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         self._was_dead_step(None)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_play": None, "_unread": None, "_busy": False}
+        return {**self.__dict__, "_play": None, "_unread": None}
 
 
 @cache

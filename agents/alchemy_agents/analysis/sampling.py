@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from alchemy_agents.core.answers import keeping_answers
 from alchemy_agents.core.records import Record, distinct, read_records
 from alchemy_agents.evaluation.matches import Result, evaluate
+from alchemy_agents.interop.answers import keeping_answers
 from alchemy_agents.registry import AgentSpec
 from alchemy_env import Game
 

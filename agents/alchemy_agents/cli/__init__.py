@@ -14,6 +14,7 @@ from types import FrameType
 import typer
 
 from alchemy_agents.cli import cards
+from alchemy_agents.core.command import one_command
 from alchemy_agents.core.user_code import AgentError, current_folder_importable
 from alchemy_agents.studies.workers import WorkerError
 from alchemy_env import InputError
@@ -40,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper) and stream.errors != "replace":
             stream.reconfigure(errors="replace")
     arguments = sys.argv[1:] if arguments is None else arguments
-    with warnings.catch_warnings(), current_folder_importable(), _stopping_as_on_ctrl_c():
+    with warnings.catch_warnings(), current_folder_importable(), _stopping_as_on_ctrl_c(), one_command():
         warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
         try:
             return int(app(list(arguments) or ["--help"], "alchemy", standalone_mode=False) or 0)

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from alchemy_agents.core.journal import FORFEIT, ForfeitError, Journal, journal_of
+from alchemy_agents.core.history import History, history_of
 from alchemy_agents.core.user_code import AgentError, guarding
 from alchemy_env import AlchemyEnv, Batch, Game, IllegalActionError, InputError
 from alchemy_env.core.aec import ONLY_ROW
@@ -15,6 +16,17 @@ from alchemy_env.core.positions import Positions, integers
 from alchemy_env.errors import shown
 from alchemy_env.jit.fields import Array
 from alchemy_env.jit.rng import SEED_BITS, derive_seed
+
+# In place of an action, from an agent that `talks`: its seat gives the game up.
+FORFEIT = -2
+
+
+class ForfeitError(AgentError):
+    """An agent gave its game up, where only an action could be returned."""
+
+
+class OutageError(AgentError):
+    """The service behind an agent did not answer. That is nobody's loss, and the game can go on later."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +54,7 @@ class Request:
     rows: Array
     game_ids: Array
     first: Array
-    journals: Sequence[Journal] = ()  # one a row, for an agent that `reads_journal`
+    histories: Sequence[History] = ()  # one a row, for an agent that `reads_history`
 
     def decisions(self) -> Decisions:
         positions, rows = self.positions, self.rows
@@ -57,6 +69,14 @@ class Assessment(NamedTuple):
     value: float | None  # the expected return, from -1 to 1; None from an agent that judges no positions
 
 
+class Transcriber(Protocol):
+    """What a match needs from an agent that `talks`."""
+
+    def keeping_answers(self, settings: object) -> AbstractContextManager[Any]: ...
+    def tally(self, history: History, seat: int) -> dict[str, Any]: ...
+    def transcript_line(self, history: History, seed: int, agents: Sequence[str]) -> str: ...
+
+
 class Agent(ABC):
     """A player of one game. Write `choose`; the rest is optional."""
 
@@ -67,7 +87,7 @@ class Agent(ABC):
     wrapped: Sequence["Agent"] = ()  # the agents that it plays through, whose provenance it inherits
     code: Sequence[Any] = ()  # the user's functions that it plays through; a study asks them for a `version`
     is_built_in = False  # the user did not make it, so training against it costs nothing
-    reads_journal = False  # it is given each game's journal
+    reads_history = False  # it is given each game's history
     talks = False  # it replies in text, and may forfeit
 
     def __init__(self, name: str, game: Game, seed: int) -> None:
@@ -116,8 +136,12 @@ class Agent(ABC):
         positions = self._positions_in(env)
         first = env.agent_selection not in env.decided
         game_id = derive_seed("game id", env.deal_seed)  # the seed itself would give away every hand
-        journals = [journal_of(env)] if self.reads_journal else []
-        return Request(positions, ONLY_ROW, np.array([game_id]), np.array([first]), journals)
+        histories = [history_of(env)] if self.reads_history else []
+        return Request(positions, ONLY_ROW, np.array([game_id]), np.array([first]), histories)
+
+    def transcriber(self) -> Transcriber | None:
+        """The part of it that talks, if any does."""
+        return next(filter(None, (inner.transcriber() for inner in self.wrapped)), None)
 
     def weights(self) -> dict[str, Any] | None:
         """The tensors of the network that it plays with, if it has one of this project's."""

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from alchemy_agents.core.agent import Agent, Request
-from alchemy_agents.core.journal import FORFEIT, ForfeitError, Journal, OutageError
+from alchemy_agents.core.agent import FORFEIT, Agent, ForfeitError, OutageError, Request
+from alchemy_agents.core.history import History
 from alchemy_agents.core.user_code import FAILURES, failure
 from alchemy_agents.core.user_code import AgentError as AgentError
 from alchemy_env import IllegalActionError
@@ -26,7 +26,7 @@ class Arena:
         self.on_move: Callable[[Array, Array], None] | None = None  # told the rows and actions of every move
         self.on_end: Callable[[Array], None] | None = None  # told the rows whose games `play` finds at an end
         self.forfeited = np.full(len(positions), NOBODY)  # the seat that gave each game up
-        self.journals: dict[int, Journal] = {}  # by row, if an agent reads them
+        self.histories: dict[int, History] = {}  # by row, if an agent reads them
         self._decided = np.zeros(shape, np.bool_)
         self._games_started = 0
 
@@ -37,21 +37,21 @@ class Arena:
         self.game_ids[rows] = self._games_started + np.arange(len(rows))
         self._games_started += len(rows)
         self.forfeited[rows] = NOBODY
-        if self.journals or any(agent.reads_journal or agent.talks for agent in self.agents):
-            self.journals |= {row: Journal(self.positions.get([row])) for row in rows.tolist()}
+        if self.histories or any(agent.reads_history or agent.talks for agent in self.agents):
+            self.histories |= {row: History(self.positions.get([row])) for row in rows.tolist()}
 
     def request(self, rows: Array) -> Request:
         first = ~self._decided[rows, self.positions.states["player"][rows]]
-        journals = [self.journals[row] for row in rows.tolist()] if self.journals else []
-        return Request(self.positions, rows, self.game_ids[rows], first, journals)
+        histories = [self.histories[row] for row in rows.tolist()] if self.histories else []
+        return Request(self.positions, rows, self.game_ids[rows], first, histories)
 
     def move(self, rows: Array, actions: Array) -> None:
         seats = self.positions.states["player"][rows]
         self.positions.move(rows, actions)
         self._decided[rows, seats] = True
-        if self.journals:
+        if self.histories:
             for row, action in zip(rows.tolist(), np.asarray(actions).tolist(), strict=True):
-                self.journals[row].actions.append(action)
+                self.histories[row].actions.append(action)
         if self.on_move is not None:
             self.on_move(rows, actions)
 

@@ -30,6 +30,11 @@ class MoveLog:
         return self._moves[row, : self._lengths[row]]
 
 
+def transcript_path(record: Path) -> Path:
+    """games.jsonl has its transcripts in games.transcript.jsonl, line for line."""
+    return record.with_name(f"{record.name.removesuffix('.jsonl')}.transcript.jsonl")
+
+
 class LineWriter:
     """Writes lines to a new file, each at once, so that they outlast a kill. The file appears with its first line."""
 

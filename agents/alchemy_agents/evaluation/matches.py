@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alchemy_agents.core.agent import Agent
-from alchemy_agents.core.answers import keeping_answers
+from alchemy_agents.core.agent import Agent, OutageError, Transcriber
 from alchemy_agents.core.arena import AgentError, Arena
+from alchemy_agents.core.command import one_command
 from alchemy_agents.core.identity import seat_names
-from alchemy_agents.core.journal import OutageError, transcript_path
-from alchemy_agents.core.recording import LineWriter, MoveLog
+from alchemy_agents.core.recording import LineWriter, MoveLog, transcript_path
 from alchemy_agents.core.records import record_line
 from alchemy_agents.core.storage import superseding
 from alchemy_agents.core.threads import threads_for
@@ -31,7 +30,7 @@ from alchemy_env.jit.rng import checked_seed, derive_seed, episode_seeds
 
 MAX_GAMES, MAX_ELO = 100_000_000, 2000
 _DEALS_AT_ONCE = 1024
-# Agents that read journals are slow or paid for, so few games are left unfinished when they are stopped.
+# Agents that read histories are slow or paid for, so few games are left unfinished when they are stopped.
 _SLOW_GAMES_AT_ONCE = 16
 
 
@@ -48,6 +47,7 @@ def resolve_games(game: str | Game | Sequence[Game], seats: int | None = None, /
     return games_for(lambda card_set: make_game(game, cards=card_set, **options), cards)
 
 
+@one_command()
 def evaluate(
     game: str | Game | Sequence[Game],
     agents: Sequence[AgentSpec],
@@ -76,7 +76,7 @@ def evaluate(
         raise InputError(f"sprt must be a difference in Elo, above 0 and at most {MAX_ELO}, not {shown(sprt)}")
     seated = [make_agent(spec, variants[0], derive_seed("agent", seed, i)) for i, spec in enumerate(agents)]
 
-    slow = any(agent.reads_journal for agent in seated)
+    slow = any(agent.reads_history for agent in seated)
     at_once = max(1, _SLOW_GAMES_AT_ONCE // players) if slow else _DEALS_AT_ONCE
     names, terms = (
         seat_names(seated, [isinstance(each, str) for each in agents]),
@@ -87,16 +87,17 @@ def evaluate(
     with ExitStack() as stack:
         stack.enter_context(threads_for(seated))
         path = None if record is None else user_path(record).absolute()
-        answers = stack.enter_context(keeping_answers(repr([variants, names, terms, seed, sprt, path])))
+        settings, talker = repr([variants, names, terms, seed, sprt, path]), _talker_among(seated)
+        resumes = talker is not None and stack.enter_context(talker.keeping_answers(settings)).resumes
         records = transcripts = None
         if record is not None and path is not None:
-            if answers.resumes:  # they bring the stopped match's games back
+            if resumes:  # the kept answers bring the stopped match's games back
                 if path.is_file() and (finished_before := path.read_bytes().count(b"\n")) > deals * players:
                     raise InputError(f"{record} holds {finished_before} games; ask for that many, or name a new file")
                 stack.enter_context(superseding(path))
                 stack.enter_context(superseding(transcript_path(path)))
             records = stack.enter_context(LineWriter(record))
-            if any(agent.talks for agent in seated):
+            if talker is not None:
                 transcripts = stack.enter_context(LineWriter(transcript_path(records.path)))
 
         def keep(rows: Array) -> None:
@@ -127,6 +128,10 @@ def evaluate(
     return Result(names, pd.concat(frames, ignore_index=True), terms, verdict)
 
 
+def _talker_among(agents: Sequence[Agent]) -> Transcriber | None:
+    return next(filter(None, (agent.transcriber() for agent in agents)), None)
+
+
 class _Deals:
     """Some of a match's deals, each from every seat, played side by side."""
 
@@ -140,7 +145,7 @@ class _Deals:
         self.arena = Arena(self.positions, agents)
         self.arena.seat(rows, (np.arange(players) - self.rotation[:, None]) % players)
         self.arena.game_ids[:] = self.deal * players + self.rotation
-        self.log = MoveLog(len(rows))
+        self.log, self.talker = MoveLog(len(rows)), _talker_among(agents)
 
     def play(self, on_end: Callable[[Array], None], logged: bool) -> None:
         self.arena.on_move, self.arena.on_end = self.log.add if logged else None, on_end
@@ -154,8 +159,8 @@ class _Deals:
             forfeit = None if arena.forfeited[row] == NOBODY else arena.forfeited[row]
             game = self.positions.games[state["setup"]]
             records.add(record_line(game, seed, names, self.log.of(row), state, forfeit), place)
-            if transcripts is not None:
-                transcripts.add(arena.journals[row].transcript_line(seed, names), place)
+            if transcripts is not None and self.talker is not None:
+                transcripts.add(self.talker.transcript_line(arena.histories[row], seed, names), place)
 
     def frame(self) -> pd.DataFrame:
         """The rows of `Result.games`, for the deals that have been played to the end from every seat."""
@@ -176,10 +181,10 @@ class _Deals:
         seats = [(index + self.rotation) % players for index in range(players)]
         for index in range(players):
             columns |= {f"seat_{index}": seats[index], f"return_{index}": returns[rows, seats[index]]}
-        if any(agent.talks for agent in arena.agents):
+        if (talker := self.talker) is not None:
             columns["forfeit"] = np.where(given_up, arena.seating[rows, arena.forfeited], NOBODY)
             for index in range(players):
-                tallies = [arena.journals[row].tally(seat) for row, seat in enumerate(seats[index].tolist())]
+                tallies = [talker.tally(arena.histories[row], seat) for row, seat in enumerate(seats[index].tolist())]
                 columns |= {f"{key}_{index}": np.array([each[key] for each in tallies]) for key in tallies[0]}
         whole = (states["over"] | given_up).reshape(-1, players).all(axis=1)
         return pd.DataFrame({name: column[whole.repeat(players)] for name, column in columns.items()})

@@ -29,7 +29,7 @@ class AgentWrapper(Agent):
 
     def __init__(self, agent: Agent, name: str) -> None:
         super().__init__(name, agent.game, int(agent.draw_seeds(1)[0]))
-        self.agent, self.talks, self.reads_journal = agent, agent.talks, agent.reads_journal
+        self.agent, self.talks, self.reads_history = agent, agent.talks, agent.reads_history
         self.wrapped = [agent]
 
     def choose(self, request: Request) -> Array:

@@ -79,7 +79,7 @@ def evaluator_for(game: Game, spec: AgentSpec | None = None, budget: int = DEFAU
     if (formula := annotator_for(game).chances(game)) is not None:
         # The chances are the game's own, so the agent only has to choose moves.
         agent = _first_fit(game, "engine", "ppo", kit.knowledge.styles[0]) if spec is None else make_agent(spec, game)
-        if agent.reads_journal:
+        if agent.reads_history:
             raise InputError(f"{shown(agent.name)} cannot evaluate moves; give an engine, ppo or a run folder")
         return RolloutEvaluator(agent, formula)
     try:
@@ -96,7 +96,7 @@ def evaluator_for(game: Game, spec: AgentSpec | None = None, budget: int = DEFAU
 def _first_fit(game: Game, *names: str) -> Agent:
     for name in names[:-1]:
         with suppress(InputError):  # shipped weights may not fit a variant of their game
-            if not (agent := make_agent(name, game)).reads_journal:
+            if not (agent := make_agent(name, game)).reads_history:
                 return agent
     return make_agent(names[-1], game)
 

@@ -54,7 +54,7 @@ def _judge(source: Network | FilePath | Agent | None, game: Game) -> Evaluator:
     if callable(source):
         return NetworkEvaluator(game, source)
     agent = make_agent(source, game)
-    if agent.weights() is not None and agent.reads_journal:
+    if agent.weights() is not None and agent.reads_history:
         raise InputError(f"{agent.name} has memory, which search cannot carry")
     if agent.weights() is None or agent.judge is None:
         raise InputError(f"{agent.name} has no network to search with; give ppo, engine, a run folder or a function")

@@ -10,12 +10,14 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from alchemy_agents.core.journal import OutageError, Reply
+from alchemy_agents.core.agent import OutageError
 from alchemy_agents.interop.completions import ServerError, only_model, read_completion
+from alchemy_agents.interop.journal import Reply
+from alchemy_agents.interop.spending import TokenCap
 from alchemy_env import InputError
 from alchemy_env.errors import import_extra
 
@@ -27,6 +29,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30  # seconds
 _FIRST_CONTACT = 5  # seconds; where nothing has ever answered, the address is more likely wrong than the server down
 _BUSY = (None, 408, 429, 502, 503, 504)
 _NO_CREDIT = ("insufficient_quota", "billing_not_active")  # OpenAI sends these with the status of a rate limit
+_CHARACTERS_A_TOKEN = 3
 _log = logging.getLogger(__name__)
 
 
@@ -40,17 +43,26 @@ class Endpoint:
     wait: float
     timeout: float | None
     max_retries: int | None
+    cap: TokenCap | None = None
     has_answered: bool = False
     quiet_until: float = 0
 
     def complete(self, **request: Any) -> Reply:
-        reply = self._patiently(
-            lambda client: read_completion(_body(client.chat.completions.with_raw_response.create, **request))
-        )
-        key = self._credentials()[1]
-        if len(key) < _SHORTEST_SECRET:
-            return reply
-        return Reply(*(each.replace(key, "<key>") if isinstance(each, str) else each for each in reply))  # type: ignore[arg-type]
+        """The model's reply, with the tokens of all the attempts that it took."""
+        wasted, guess = Reply(""), len(str(request["messages"])) // _CHARACTERS_A_TOKEN
+
+        def attempt(client: Any) -> Reply:
+            nonlocal wasted
+            send = partial(_completion, client, request)
+            try:
+                return send() if self.cap is None else self.cap.spend(send, guess)
+            except ServerError as error:
+                wasted = wasted.with_cost_of(error.cost)
+                raise
+
+        reply = self._patiently(attempt, request).with_cost_of(wasted)
+        clean = partial(self._without_secrets, shortest=_SHORTEST_SECRET)
+        return reply._replace(text=clean(reply.text), reasoning=clean(reply.reasoning), served=clean(reply.served))
 
     def only_model(self, **request: Any) -> str | None:
         """What the server says that it runs, if it lists exactly one model."""
@@ -63,11 +75,10 @@ class Endpoint:
                     raise
                 return None
 
-        return self._patiently(listed)
+        return self._patiently(listed, request)
 
-    def _patiently(self, call: Callable[[Any], Answer]) -> Answer:
-        url, key = self._credentials()
-        client, since = _client(url, key or _NO_KEY, self.timeout), None
+    def _patiently(self, call: Callable[[Any], Answer], request: Mapping[str, Any]) -> Answer:
+        client, since = self._client(bool(request.get("extra_headers"))), None
         for retries in itertools.count():
             try:
                 answer = call(client)
@@ -76,7 +87,7 @@ class Endpoint:
             else:
                 self.has_answered = True
                 return answer
-            cause = " ".join((str(failure).replace(key, "<key>") if key else str(failure)).split())[:300].rstrip(".")
+            cause = " ".join(self._without_secrets(str(failure)).split())[:300].rstrip(".")
             problem = f"{self.who} got no answer from {urlsplit(self.url).netloc}: {cause}"
             self.has_answered |= failure.status is not None
             since = since or time.monotonic()
@@ -96,17 +107,39 @@ class Endpoint:
         # Raised out here, since a server's error may quote the key, and must not stay attached as the context.
         raise OutageError(problem)
 
-    def _credentials(self) -> tuple[str, str]:
-        """The address to call, and the key. The default key goes to the default address alone."""
-        default = os.environ.get("OPENAI_BASE_URL", "").strip()
-        is_default = public_address(default) == self.url
-        variable = self.key_env or ("OPENAI_API_KEY" if is_default else "")
+    def _client(self, has_own_headers: bool) -> Any:
+        """What the environment holds for the default address, such as a gateway's headers, goes nowhere else."""
+        key, ambient = self._key() or _NO_KEY, _ambient_headers()
+        withheld = () if self._is_default() else (*ambient, "OpenAI-Organization", "OpenAI-Project")
+        url = os.environ["OPENAI_BASE_URL"].strip() if self._is_default() else self.url
+        # A redirect to another host drops the key, but would take any other header along.
+        redirects = not has_own_headers and not (ambient and self._is_default())
+        key_wins = bool(self.key_env or withheld)
+        return _client(url, key, key_wins, withheld, redirects, self.timeout, tuple(ambient.items()))
+
+    def _is_default(self) -> bool:
+        return public_address(os.environ.get("OPENAI_BASE_URL")) == self.url
+
+    def _key(self) -> str:
+        variable = self.key_env or ("OPENAI_API_KEY" if self._is_default() else "")
         key = os.environ.get(variable, "").strip()
         if self.key_env and not key:
             raise InputError(f"{self.who} finds no key in the environment variable that key_env names")
         if not (key.isascii() and key.isprintable()):
             raise InputError(f"the key in {variable} has a character that no key has; copy it again")
-        return default if is_default else self.url, key
+        return key
+
+    def _without_secrets(self, text: str, shortest: int = 1) -> str:
+        words = [word for value in _ambient_headers().values() for word in value.split()]
+        for secret in [self._key(), *(word for word in words if len(word) >= _SHORTEST_SECRET)]:
+            text = text.replace(secret, "<key>") if len(secret) >= shortest else text
+        return text
+
+
+def _ambient_headers() -> dict[str, str]:
+    """Those that OpenAI's client adds to every request, whatever its address."""
+    lines = (line.partition(":") for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n"))
+    return {name.strip(): value.strip() for name, colon, value in lines if colon}
 
 
 def public_address(url: object) -> str | None:
@@ -123,13 +156,23 @@ def _may_pass(failure: ServerError) -> bool:
     return is_internal or failure.status in (*_BUSY, 409) or (failure.status == 402 and failure.retry_after > 0)
 
 
+def _completion(client: Any, request: Mapping[str, Any]) -> Reply:
+    try:
+        return read_completion(_body(client.chat.completions.with_raw_response.create, **request))
+    except ServerError as error:
+        if (reply := error.as_invalid_reply()) is None:
+            raise
+        return reply
+
+
 def _body(send: Callable[..., Any], **request: Any) -> Any:
     openai = import_extra("openai", "llm")
     try:
         text = send(**request).text
     except openai.APIStatusError as error:
         status = 402 if error.code in _NO_CREDIT else error.status_code
-        raise ServerError(str(error), status, _retry_after(error.response.headers)) from None
+        message = f"status {error.status_code}, {error.response.text}"
+        raise ServerError(message, status, _retry_after(error.response.headers)) from None
     except openai.APIConnectionError as error:
         raise ServerError(str(error), 408 if isinstance(error, openai.APITimeoutError) else None) from None
     try:
@@ -150,6 +193,13 @@ def _retry_after(headers: Mapping[str, str]) -> float:
 
 
 @lru_cache(maxsize=8)
-def _client(url: str, key: str, timeout: float | None) -> Any:
-    settings = {} if timeout is None else {"timeout": timeout}
-    return import_extra("openai", "llm").OpenAI(base_url=url, api_key=key, max_retries=0, **settings)
+def _client(
+    url: str, key: str, key_wins: bool, withheld: tuple[str, ...], redirects: bool, timeout: float | None, _read: object
+) -> Any:
+    """`_read` is what the client will read from the environment, so that a change there makes a new one."""
+    openai = import_extra("openai", "llm")
+    headers = {name: openai.Omit() for name in withheld if name.lower() != "authorization"}
+    headers |= {"Authorization": f"Bearer {key}"} if key_wins else {}
+    settings = {"http_client": openai.DefaultHttpxClient(follow_redirects=redirects)}
+    settings |= {} if timeout is None else {"timeout": timeout}
+    return openai.OpenAI(base_url=url, api_key=key, max_retries=0, default_headers=headers, **settings)

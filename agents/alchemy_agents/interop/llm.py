@@ -9,13 +9,16 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from alchemy_agents.core.agent import Agent
-from alchemy_agents.core.entrant import Entrant
-from alchemy_agents.core.journal import Reply, TokenCapError
+from alchemy_agents.core.agent import Agent, OutageError
+from alchemy_agents.interop.completions import CUT_OFF
 from alchemy_agents.interop.endpoint import Endpoint, public_address
+from alchemy_agents.interop.journal import Reply
+from alchemy_agents.interop.spending import TokenCap
 from alchemy_agents.interop.text_agent import MAX_CONCURRENCY, Question, Talker
+from alchemy_agents.registry import Entrant
 from alchemy_env import Game, InputError
 from alchemy_env.errors import import_extra, shown, unknown, whole_number
+from alchemy_env.formats.files import content_hash
 from alchemy_env.interop.text import Narrator
 
 _SECRET = re.compile(r"key|secret|password|credential|authorization|(^|[_-])token$|^extra_(headers|query)$", re.I)
@@ -24,18 +27,24 @@ _AS_JSON = 'Give that move as JSON, and nothing else: {"move": "[MOVE]"}'
 _USE_KEY_ENV = "put the key in an environment variable and give its name as key_env"
 _SHORTEST_PROMPT = "Reply with this move alone.\n\nLegal moves: [end_turn]"
 _EXAMPLE = "such as http://127.0.0.1:8080/v1"
+# OpenAI's limits on the values of an enum: in all, and in one whose values have over so many characters.
+_MOST_VALUES, _LONG_ENUM, _LONG_ENUMS_CHARACTERS = 1000, 250, 15_000
+_SMALL_CONTEXTS, _SLACK = (2048, 4096, 8192), 8  # tokens; Ollama cuts a prompt to its context, or to half of that
+_PADDING = "\n" + "1 2 3 4 5 6 7 8 " * 4
 
 
 class LanguageModel(Entrant):
     """A model, an endpoint and settings. As a name, it is `llm:MODEL,url=...,temperature=0`.
 
-    Keywords that are not listed here, such as `temperature` and `max_tokens`, go into every request.
+    `name` is what results call it. Keywords that are not listed here, such as `temperature` and `max_tokens`, go
+    into every request.
     """
 
     def __init__(
         self,
         model: str,
         *,
+        name: str | None = None,
         url: str | None = None,
         key_env: str | None = None,
         system: bool = True,
@@ -64,6 +73,10 @@ class LanguageModel(Entrant):
         self.wait = 0 if wait == 0 else _seconds("wait", wait)
         self.timeout = None if timeout is None else _seconds("timeout", timeout)
         self.max_retries = None if max_retries is None else whole_number("max_retries", max_retries, 0)
+        written = ({"url": self.url} if self.url else {}) | self.play_settings()
+        self.name = str(
+            name or ",".join([f"llm:{self.model}", *(f"{key}={_written(written[key])}" for key in written)])
+        )
 
     def play_settings(self) -> dict[str, Any]:
         """The settings that bear on its moves, without any that may hold a key."""
@@ -79,9 +92,9 @@ class LanguageModel(Entrant):
         known = [key for key in (*_PARAMETERS, *inspect.signature(create).parameters) if key not in _OURS_TO_SEND]
         if strange := [key for key in self.request if key not in known]:
             raise InputError(f"{unknown('setting', strange[0], known)} (a server's own ones go in extra_body)")
-        settings = ({"url": self.url} if self.url else {}) | self.play_settings()
-        name = name or ",".join([f"llm:{self.model}", *(f"{key}={_written(settings[key])}" for key in settings)])
-        endpoint = Endpoint(name, url, self.key_env, self.wait, self.timeout, self.max_retries)
+        name, account = name or self.name, content_hash([url, self.model])
+        cap = None if self.token_cap is None else TokenCap(name, account, self.token_cap)
+        endpoint = Endpoint(name, url, self.key_env, self.wait, self.timeout, self.max_retries, cap)
         return ModelTalker(name, game, seed, self, endpoint)
 
 
@@ -93,6 +106,7 @@ class ModelTalker(Talker):
         super().__init__(name, game, seed)
         self.settings, self.endpoint, self.concurrency = settings, endpoint, settings.concurrency
         self.list_moves, self.constrained = settings.list_moves, settings.constrained
+        self._longest_prompt = 0  # in tokens, that the server is known to have read whole
 
     @cached_property
     def serves(self) -> str | None:
@@ -114,19 +128,39 @@ class ModelTalker(Talker):
     def rules(self, narrator: Narrator) -> str:
         return super().rules(narrator) + f" {_AS_JSON}" * self.constrained
 
+    def count_kept(self, reply: Reply) -> None:
+        if self.endpoint.cap is not None:
+            self.endpoint.cap.add(reply.tokens)
+
     def ask(self, question: Question) -> Reply:
-        settings, cap = self.settings, self.settings.token_cap
-        if cap is not None and self.tokens_used >= cap:
-            raise TokenCapError(f"{self.name} has used {self.tokens_used:,} tokens; raise token_cap={cap} to go on")
-        messages = chat_prompt(question.rules, question.observation, settings.system)
-        constraint = {"response_format": _choice_among(question.replies)} if self.constrained else {}
-        reply = self.endpoint.complete(model=settings.model, messages=messages, **settings.request, **constraint)
-        if cap is not None and not reply.tokens_in + reply.tokens_out:
-            raise TokenCapError(f"the server of {self.name} does not count tokens, so token_cap cannot be kept")
+        reply = self._complete(question)
+        limit = self.settings.request.get("max_completion_tokens") or self.settings.request.get("max_tokens")
+        if reply.problem == CUT_OFF and _fills_a_context(reply.tokens) and not (limit and reply.tokens_out >= limit):
+            raise self._too_little_context(f"a reply, at {reply.tokens:,} tokens with its prompt")
+        if _fills_a_context(reply.tokens_in) and reply.tokens_in + _SLACK > self._longest_prompt:
+            # Either by chance, or the server cut the prompt without a word. Then it counts no more for a longer one.
+            longer = self._complete(question._replace(rules=question.rules + _PADDING))
+            if longer.tokens_in < reply.tokens_in + 2 * _SLACK:
+                raise self._too_little_context(f"the prompt to {reply.tokens_in:,} tokens")
+            self._longest_prompt, reply = longer.tokens_in, reply.with_cost_of(longer)
         if self.constrained:
             with suppress(ValueError, LookupError, TypeError):  # then the server ignored the constraint
                 return reply._replace(text=str(json.loads(reply.text)["move"]))
         return reply
+
+    def _complete(self, question: Question) -> Reply:
+        settings = self.settings
+        messages = chat_prompt(question.rules, question.observation, settings.system)
+        constraint = {"response_format": _choice_among(question.replies)} if self.constrained else {}
+        return self.endpoint.complete(model=settings.model, messages=messages, **settings.request, **constraint)
+
+    def _too_little_context(self, what: str) -> OutageError:
+        advice = "give it a longer context, such as OLLAMA_CONTEXT_LENGTH=16384 for Ollama or -c 16384 for llama.cpp"
+        return OutageError(f"the server of {self.name} cut {what}; {advice}")
+
+
+def _fills_a_context(tokens: int) -> bool:
+    return any(abs(tokens - size) <= _SLACK for size in _SMALL_CONTEXTS)
 
 
 def named_model(name: str) -> LanguageModel:
@@ -159,9 +193,18 @@ def chat_prompt(rules: str, observation: str, system: bool = True) -> list[dict[
 
 def _choice_among(replies: list[str]) -> dict[str, Any]:
     # The one form that OpenAI, vLLM and llama.cpp share. OpenAI wants an object at the root.
-    move = {"type": "string", "enum": replies}
+    move = _one_of(replies)
     schema = {"type": "object", "properties": {"move": move}, "required": ["move"], "additionalProperties": False}
     return {"type": "json_schema", "json_schema": {"name": "move", "strict": True, "schema": schema}}
+
+
+def _one_of(texts: list[str]) -> dict[str, Any]:
+    if len(texts) > _MOST_VALUES:
+        escaped = (re.sub(r"([^\w ,-])", r"\\\1", text) for text in texts)
+        return {"type": "string", "pattern": f"^({'|'.join(escaped)})$"}
+    if len(texts) > _LONG_ENUM and sum(map(len, texts)) > _LONG_ENUMS_CHARACTERS:
+        return {"anyOf": [_one_of(texts[start : start + _LONG_ENUM]) for start in range(0, len(texts), _LONG_ENUM)]}
+    return {"type": "string", "enum": texts}
 
 
 def _public(value: Any) -> Any:

@@ -5,7 +5,9 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
-from alchemy_agents.core.journal import ForfeitError, journal_of
+from alchemy_agents.core.agent import ForfeitError
+from alchemy_agents.core.history import history_of
+from alchemy_agents.interop.journal import journal_of
 from alchemy_agents.interop.text_agent import narrator_of
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_env import AlchemyEnv, Game, InputError, make_game
@@ -19,6 +21,7 @@ from alchemy_env.jit.rng import SEED_BITS, derive_seed
 server = import_extra("openenv.core.env_server", "openenv")
 
 MAX_SESSIONS = 4096
+_REHEARSED_REPLIES = 8
 
 
 class TextAction(server.Action):  # type: ignore[name-defined,misc]
@@ -58,7 +61,7 @@ class TextSeat(server.Environment):  # type: ignore[name-defined,misc]
         )
         self._seat = seed % seats if seat is None else whole_number("seat", seat, 0, seats - 1)
         self._awaits_reply = False
-        self._env = AlchemyEnv(self.game)  # a new one, or the same deal would keep its journal
+        self._env = AlchemyEnv(self.game)  # a new one, or the same deal would keep its history
         self._env.reset(seed=seed)
         self._rivals = {
             each: make_agent(self.opponent, self.game, derive_seed("opponent", seed, each))
@@ -125,7 +128,19 @@ class TextSeat(server.Environment):  # type: ignore[name-defined,misc]
         return TextObservation(rules=rules, text=text, moves=[], problem=problem, reward=reward, done=True)
 
     def _narrator(self) -> Narrator:
-        return narrator_of(self.game, journal_of(self._env))
+        return narrator_of(self.game, history_of(self._env))
+
+
+def _rehearse(game: Game, opponent: AgentSpec, list_moves: bool) -> None:
+    """Compiling takes longer than a client waits, so it is done before the server listens. Mistakes show now too."""
+    is_paid_for = make_agent(opponent, game).talks
+    seat = TextSeat(game, "random" if is_paid_for else opponent, list_moves)
+    seen = seat.reset(seed=0, seat=game.num_players - 1)
+    for _ in range(_REHEARSED_REPLIES):
+        if not seen.done:
+            seen = seat.step(TextAction(reply=seen.moves[-1]))
+    for _ in range(0 if seen.done else TRIES):  # the end of a game has compiled code of its own
+        seat.step(TextAction(reply=""))
 
 
 def make_app(
@@ -133,6 +148,6 @@ def make_app(
 ) -> Any:
     """OpenEnv's FastAPI app for a game. Each of up to `sessions` clients has its own. Other keywords go to the game."""
     game = game.replace(**options) if isinstance(game, Game) else make_game(game, **options)
-    make_agent(opponent, game)  # a mistake in its name shows now, and not in a trainer's log
+    _rehearse(game, opponent, list_moves)
     seat, sessions = partial(TextSeat, game, opponent, list_moves), whole_number("sessions", sessions, 1, MAX_SESSIONS)
     return server.create_fastapi_app(seat, TextAction, TextObservation, max_concurrent_envs=sessions)

@@ -9,12 +9,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from alchemy_agents.core.agent import Agent, PolicyAgent, Request
+from alchemy_agents.core.agent import FORFEIT, Agent, ForfeitError, PolicyAgent, Request
 from alchemy_agents.core.baselines import RandomAgent
-from alchemy_agents.core.entrant import Entrant
-from alchemy_agents.core.journal import FORFEIT, ForfeitError, Journal
+from alchemy_agents.core.history import History
 from alchemy_agents.core.user_code import guarding
-from alchemy_agents.registry import AgentSpec, make_agent
+from alchemy_agents.registry import AgentSpec, Entrant, make_agent
 from alchemy_agents.search.puct import SearchAgent
 from alchemy_env import AlchemyEnv, Game, InputError
 from alchemy_env.core.aec import ONLY_ROW
@@ -49,7 +48,7 @@ class OpenSpielAgent(Entrant):
 class _BotAgent(PolicyAgent):
     """As a `PolicyAgent`, it takes the code of its maker along to workers."""
 
-    reads_journal = True
+    reads_history = True
 
     def __init__(self, name: str, game: Game, seed: int, make_bot: BotMaker) -> None:
         super().__init__(name, game, seed, make_bot)  # type: ignore[arg-type]
@@ -59,10 +58,10 @@ class _BotAgent(PolicyAgent):
 
     def choose(self, request: Request) -> Array:
         games = [request.positions.games[index] for index in request.positions.states["setup"][request.rows]]
-        return np.array(list(map(self._decide, games, request.journals)))
+        return np.array(list(map(self._decide, games, request.histories)))
 
-    def _decide(self, game: Game, journal: Journal) -> int:
-        state = self._state(game, journal)
+    def _decide(self, game: Game, history: History) -> int:
+        state = self._state(game, history)
         seat, legal = state.current_player(), state.legal_actions()
         if len(legal) == 1:
             return int(legal[0])
@@ -72,16 +71,16 @@ class _BotAgent(PolicyAgent):
         fair = state.resample_from_infostate(seat, self.rng.random) if state.play.hides_cards else state.clone()
         return _step(self._bots[key], fair)
 
-    def _state(self, game: Game, journal: Journal) -> SpielState:
-        if "mirror" not in journal.notes:
+    def _state(self, game: Game, history: History) -> SpielState:
+        if "mirror" not in history.notes:
             if game not in self._games:
                 self._games[game] = spiel_game(game)
-            fresh = Mirror(self._games[game], int(journal.start["seed"][0]))
-            if game.snapshot(fresh.positions.states) != game.snapshot(journal.start):
+            fresh = Mirror(self._games[game], int(history.start["seed"][0]))
+            if game.snapshot(fresh.positions.states) != game.snapshot(history.start):
                 raise InputError(f"{self.name} needs a game from its deal on, and this one starts from a snapshot")
-            journal.notes["mirror"] = fresh
-        mirror: Mirror = journal.notes["mirror"]
-        for action in journal.actions[mirror.moves_followed :]:
+            history.notes["mirror"] = fresh
+        mirror: Mirror = history.notes["mirror"]
+        for action in history.actions[mirror.moves_followed :]:
             mirror.follow(action)
         return mirror.state
 
@@ -155,24 +154,24 @@ class AgentBot(pyspiel.Bot):  # type: ignore[name-defined,misc]
     def __init__(self, game: SpielGame, agent: AgentSpec, seed: int | None = 0) -> None:
         pyspiel.Bot.__init__(self)
         self.agent = make_agent(agent, game, seed)
-        if self.agent.reads_journal and not self.agent.talks:
+        if self.agent.reads_history and not self.agent.talks:
             raise InputError(f"{self.agent.name} cannot be a bot, since it needs the whole game from a seed")
-        self._journal: Journal | None = None
+        self._history: History | None = None
         self._expected: list[int] = []
         self._game_id = 0
 
     def restart_at(self, state: SpielState) -> None:
-        self._journal = None
+        self._history = None
 
     def step(self, state: SpielState) -> int:
         request = _request(state)
         self._game_id += int(request.first[0])
-        # A journal cannot follow OpenSpiel's draws, so it lasts only through the bot's own run of moves.
-        if self._journal is None or state.history() != self._expected:
-            self._journal = Journal(request.positions.get(ONLY_ROW))
+        # A history cannot follow OpenSpiel's draws, so it lasts only through the bot's own run of moves.
+        if self._history is None or state.history() != self._expected:
+            self._history = History(request.positions.get(ONLY_ROW))
         ids = np.array([self._game_id])
-        action = int(_ask(self.agent, replace(request, game_ids=ids, journals=[self._journal]))[0])
-        self._journal.actions.append(action)
+        action = int(_ask(self.agent, replace(request, game_ids=ids, histories=[self._history]))[0])
+        self._history.actions.append(action)
         self._expected = [*state.history(), action]
         return action
 
@@ -187,7 +186,7 @@ class AgentPolicy(policies.Policy):  # type: ignore[name-defined,misc]
     def __init__(self, game: SpielGame, agent: AgentSpec, samples: int = 64, seed: int | None = 0) -> None:
         super().__init__(game, list(range(game.num_players())))
         self.agent, self.samples = make_agent(agent, game, seed), whole_number("samples", samples, 1, 2**20)
-        if self.agent.reads_journal:
+        if self.agent.reads_history:
             raise InputError(f"{self.agent.name} cannot be a policy, since it needs more than a position")
         self._known: dict[str, dict[int, float]] = {}
 

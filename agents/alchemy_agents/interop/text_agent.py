@@ -2,19 +2,21 @@
 
 import threading
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from alchemy_agents.core.agent import Agent, PolicyAgent, Request
-from alchemy_agents.core.answers import Answers, kept_answers
-from alchemy_agents.core.entrant import Entrant
-from alchemy_agents.core.journal import FORFEIT, Exchange, Journal, Reply
+from alchemy_agents.core.agent import FORFEIT, Agent, PolicyAgent, Request, Transcriber
+from alchemy_agents.core.history import History
 from alchemy_agents.core.user_code import guarding
 from alchemy_agents.evaluation.restricted import NarrowedRequest
+from alchemy_agents.interop.answers import Answers, keeping_answers, kept_answers
+from alchemy_agents.interop.journal import Exchange, Reply, journal_of
+from alchemy_agents.registry import Entrant
 from alchemy_env import Game, InputError
 from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.positions import Positions
@@ -25,7 +27,6 @@ from alchemy_env.interop.text.replies import TRIES
 from alchemy_env.jit.fields import Array
 
 MAX_CONCURRENCY = 64
-_counting = threading.Lock()
 
 
 class Question(NamedTuple):
@@ -37,10 +38,9 @@ class Question(NamedTuple):
 class Talker(Agent):
     """It is told the rules with every observation, so it needs no memory. Forced moves are made for it."""
 
-    reads_journal = talks = True
+    reads_history = talks = True
     concurrency = 1  # games in which it is asked at once, from as many threads
     list_moves, constrained = True, False
-    tokens_used = 0  # in and out, with those of kept answers
 
     @abstractmethod
     def ask(self, question: Question) -> Reply: ...
@@ -48,6 +48,21 @@ class Talker(Agent):
     def identity(self) -> Any:
         """Plain data that is equal only for agents that may take over each other's answers; None if there is none."""
         return None
+
+    def count_kept(self, reply: Reply) -> None:
+        """It is told of each answer that is taken from a match that stopped."""
+
+    def transcriber(self) -> Transcriber:
+        return self
+
+    def keeping_answers(self, settings: object) -> AbstractContextManager[Answers]:
+        return keeping_answers(settings)
+
+    def tally(self, history: History, seat: int) -> dict[str, Any]:
+        return journal_of(history).tally(seat)
+
+    def transcript_line(self, history: History, seed: int, agents: Sequence[str]) -> str:
+        return journal_of(history).transcript_line(seed, agents)
 
     def choose(self, request: Request) -> Array:
         answers = kept_answers()
@@ -69,26 +84,26 @@ class Talker(Agent):
             return np.array(pool.map(decide, indices, chunksize=1))
 
     def _decide(self, request: Request, index: int, answers: Answers | None) -> int:
-        journal, row = request.journals[index], request.rows[index]
+        history, row = request.histories[index], request.rows[index]
         # An offer is one reply, and may be many actions.
-        first, choice = journal.notes.get("choice", (0, Choice(())))
-        played = tuple(journal.actions[first:])
+        first, choice = history.notes.get("choice", (0, Choice(())))
+        played = tuple(history.actions[first:])
         if not 0 < len(played) < len(choice.actions) or played != choice.actions[: len(played)]:
-            narrator = narrator_of(request.positions.games[request.positions.states["setup"][row]], journal)
+            narrator = narrator_of(request.positions.games[request.positions.states["setup"][row]], history)
             narrator.restriction = partial(_allowed, request, index) if isinstance(request, NarrowedRequest) else None
-            choice = self._consult(narrator, journal, partial(self._reply, answers, int(request.game_ids[index])))
-            first, played = len(journal.actions), ()
-            journal.notes["choice"] = first, choice
+            choice = self._consult(narrator, history, partial(self._reply, answers, int(request.game_ids[index])))
+            first, played = len(history.actions), ()
+            history.notes["choice"] = first, choice
         if choice.message and len(played) + 1 == len(choice.actions):
-            journal.messages[len(journal.actions)] = choice.message
+            journal_of(history).messages[len(history.actions)] = choice.message
         return int(choice.actions[len(played)])
 
-    def _consult(self, narrator: Narrator, journal: Journal, ask: Callable[[Question], Reply]) -> Choice:
-        move, seat, problem = len(journal.actions), narrator.player, None
+    def _consult(self, narrator: Narrator, history: History, ask: Callable[[Question], Reply]) -> Choice:
+        move, seat, problem = len(history.actions), narrator.player, None
         if len(legal := narrator.legal) == 1:
-            journal.notes.setdefault("forced", set()).add(move)
+            history.notes.setdefault("forced", set()).add(move)
             return Choice(tuple(legal))
-        rules = journal.rules[seat] = self.rules(narrator)
+        rules = journal_of(history).rules[seat] = self.rules(narrator)
         replies = narrator.replies() if self.constrained else []
         for _ in range(TRIES):
             observation = narrator.observation(problem, self.list_moves)
@@ -98,7 +113,7 @@ class Talker(Agent):
                     choice = narrator.read(reply.text)
                 except InvalidReplyError as error:
                     problem = str(error)
-            journal.exchanges.append(Exchange(move, seat, observation, reply._replace(problem=problem)))
+            journal_of(history).exchanges.append(Exchange(move, seat, observation, reply._replace(problem=problem)))
             if problem is None:
                 return choice
         return Choice((FORFEIT,))
@@ -108,29 +123,28 @@ class Talker(Agent):
 
     def _reply(self, answers: Answers | None, game_id: int, question: Question) -> Reply:
         if answers is None:
-            reply = self.ask(question)
-        elif (kept := answers.take(key := content_hash([self.identity(), game_id, question]))) is not None:
-            reply = kept
+            return self.ask(question)
+        if (reply := answers.take(key := content_hash([self.identity(), game_id, question]))) is not None:
+            self.count_kept(reply)
         else:
             answers.add(key, reply := self.ask(question))
-        with _counting:
-            self.tokens_used += reply.tokens_in + reply.tokens_out
         return reply
 
 
 def _allowed(request: NarrowedRequest, index: int, positions: Positions) -> Array:
     row = slice(index, index + 1)
-    alone = Request(positions, ONLY_ROW, request.game_ids[row], request.first[row], request.journals[row])
+    alone = Request(positions, ONLY_ROW, request.game_ids[row], request.first[row], request.histories[row])
     return np.asarray(request.allowed(alone)[0])
 
 
-def narrator_of(game: Game, journal: Journal) -> Narrator:
+def narrator_of(game: Game, history: History) -> Narrator:
     """The game's one narrator, brought up to date."""
-    if "narrator" not in journal.notes:
-        journal.notes["narrator"] = Narrator(game, journal.start)
-    narrator: Narrator = journal.notes["narrator"]
-    for move in range(narrator.moves_followed, len(journal.actions)):
-        narrator.follow(journal.actions[move], journal.messages.get(move, ""), move in journal.notes.get("forced", ()))
+    if "narrator" not in history.notes:
+        history.notes["narrator"] = Narrator(game, history.start)
+    narrator: Narrator = history.notes["narrator"]
+    messages, forced = journal_of(history).messages, history.notes.get("forced", ())
+    for move in range(narrator.moves_followed, len(history.actions)):
+        narrator.follow(history.actions[move], messages.get(move, ""), move in forced)
     return narrator
 
 

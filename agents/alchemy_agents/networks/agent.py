@@ -74,9 +74,9 @@ class NetworkAgent(Agent):
 
 
 class RememberingAgent(NetworkAgent):
-    """Works out a seat's state from the game's journal, so it is right after an undo, and in a game joined halfway."""
+    """Works out a seat's state from the game's history, so it is right after an undo, and in a game joined halfway."""
 
-    reads_journal = True
+    reads_history = True
 
     def __init__(
         self, name: str, game: Game, seed: int, policy: Actor, shaping: float = 0.0, samples: bool | None = None
@@ -88,10 +88,10 @@ class RememberingAgent(NetworkAgent):
         raise InputError(f"{self.name} has memory, so it cannot evaluate a position without the game that led to it")
 
     def _predict(self, request: Request, which: Array) -> Prediction:
-        if not request.journals:
+        if not request.histories:
             raise InputError(f"{self.name} has memory, so it must be told the whole game, and this caller does not")
-        journals, seats = (
-            [request.journals[each] for each in which],
+        histories, seats = (
+            [request.histories[each] for each in which],
             request.positions.states["player"][request.rows[which]],
         )
         # A note holds its agent, so that no later one can get the same id.
@@ -99,11 +99,13 @@ class RememberingAgent(NetworkAgent):
             [f"memory {id(self)} {seat}" for seat in seats],
             self.policy.initial_state(1).detach().cpu().numpy(),
         )
-        notes = [each.notes.get(key, (self, 0, each.start, blank[0])) for each, key in zip(journals, keys, strict=True)]
+        notes = [
+            each.notes.get(key, (self, 0, each.start, blank[0])) for each, key in zip(histories, keys, strict=True)
+        ]
         _, done, starts, recalled = zip(*notes, strict=True)
         replay, states = request.positions.blank(len(which)), np.stack(recalled)
         replay.put(np.arange(len(which)), np.frombuffer(b"".join(each.tobytes() for each in starts), starts[0].dtype))
-        pending = [journal.actions[moves:] for journal, moves in zip(journals, done, strict=True)]
+        pending = [history.actions[moves:] for history, moves in zip(histories, done, strict=True)]
         lengths, least = np.array([len(each) for each in pending]), 1 + bool(self.trained_for.get("skip_forced"))
         for step in range(lengths.max()):
             rows = np.flatnonzero(lengths > step)
@@ -111,8 +113,8 @@ class RememberingAgent(NetworkAgent):
             if len(own):
                 states[own] = self.predict_rows(replay, own, states[own]).state
             replay.move(rows, [pending[row][step] for row in rows])
-        for row, (journal, key) in enumerate(zip(journals, keys, strict=True)):
-            journal.notes[key] = self, len(journal.actions), replay.get([row]), states[row].copy()
+        for row, (history, key) in enumerate(zip(histories, keys, strict=True)):
+            history.notes[key] = self, len(history.actions), replay.get([row]), states[row].copy()
         return self.predict_rows(request.positions, request.rows[which], states)
 
     def assess(self, env: AlchemyEnv) -> Assessment:

@@ -8,6 +8,7 @@ import pandas as pd
 from alchemy_agents.analysis.duel import balance_tables
 from alchemy_agents.analysis.frames import decisions_frame
 from alchemy_agents.analysis.sampling import distinct, play_games
+from alchemy_agents.core.command import one_command
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.registry import AgentSpec, make_agent
@@ -18,6 +19,7 @@ from alchemy_env.catalog import game_class
 _TABLES = {"duel": balance_tables}
 
 
+@one_command()
 def balance(
     agent: AgentSpec = "mcts:400",
     games: int = 2000,

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from alchemy_agents.core.agent import Agent
+from alchemy_agents.core.command import one_command
 from alchemy_agents.core.identity import numbered
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.provenance import TRACKS
@@ -79,6 +80,7 @@ def find_task(name: str) -> Task:
     return known[key]
 
 
+@one_command()
 def benchmark(
     task: str,
     agents: Sequence[AgentSpec],

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from alchemy_agents.analysis.comparison import AXES, across_seeds, plot_comparison
+from alchemy_agents.core.command import one_command
 from alchemy_agents.core.storage import replacing
 from alchemy_agents.evaluation.matches import MAX_GAMES, resolve_games
 from alchemy_agents.evaluation.ratings import rate
@@ -40,6 +41,7 @@ class Comparison:
     curves: pd.DataFrame  # their win rates during training, likewise
 
 
+@one_command()
 def compare(
     runs: Sequence[FilePath],
     baselines: Sequence[str] = ("greedy", "random"),

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from alchemy_agents.analysis.comparison import plot_crossplay
+from alchemy_agents.core.command import one_command
 from alchemy_agents.core.storage import replacing
 from alchemy_agents.evaluation.matches import MAX_GAMES, resolve_games
 from alchemy_agents.studies.folder import conclude, study_folder
@@ -31,6 +32,7 @@ class Crossplay:
     matches: pd.DataFrame  # a row for each of its cells, with the interval and the truncated games
 
 
+@one_command()
 def crossplay(
     runs: Sequence[FilePath],
     games: int = 200,

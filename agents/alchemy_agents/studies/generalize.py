@@ -6,11 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from alchemy_agents.core.answers import keeping_answers
+from alchemy_agents.core.command import one_command
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.statistics import sum_interval
 from alchemy_agents.core.storage import write_text
 from alchemy_agents.evaluation.rivals import play_against
+from alchemy_agents.interop.answers import keeping_answers
 from alchemy_agents.registry import make_agent
 from alchemy_agents.studies.folder import enter, study_folder, write_tables
 from alchemy_agents.studies.runs import require_same_code, train_in
@@ -24,6 +25,7 @@ from alchemy_env.formats.files import FilePath, as_toml
 from alchemy_env.jit.rng import derive_seed
 
 
+@one_command()
 def generalize(
     seen: int = 64,
     unseen: int = 64,

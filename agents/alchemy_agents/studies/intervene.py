@@ -5,12 +5,13 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from alchemy_agents.core.answers import keeping_answers
+from alchemy_agents.core.command import one_command
 from alchemy_agents.core.statistics import mean_interval
 from alchemy_agents.evaluation import restricted
 from alchemy_agents.evaluation.behaviours import Moves, behaviour
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.evaluation.rivals import play_against
+from alchemy_agents.interop.answers import keeping_answers
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_env import Game, InputError
 from alchemy_env.jit.rng import checked_seed, derive_seed
@@ -20,6 +21,7 @@ Trials: TypeAlias = Moves | Sequence[Moves | Sequence[Moves]] | Mapping[str, Mov
 UNCHANGED = "unchanged"
 
 
+@one_command()
 def intervene(
     game: str | Game,
     agent: AgentSpec,

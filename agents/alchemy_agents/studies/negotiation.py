@@ -8,11 +8,11 @@ import pandas as pd
 from alchemy_agents.analysis.sampling import recorded_match
 from alchemy_agents.analysis.trades import own_trades
 from alchemy_agents.core.agent import Agent
-from alchemy_agents.core.answers import keeping_answers
 from alchemy_agents.core.statistics import mean_interval, share_interval
 from alchemy_agents.evaluation.matches import evaluate
 from alchemy_agents.evaluation.restricted import forbid
 from alchemy_agents.games.opus.tasks import FLEECER, THREE_GREEDY, TRADING
+from alchemy_agents.interop.answers import keeping_answers
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_agents.studies.suite import games_at, matchup_figures, seats_at
 from alchemy_env import Game

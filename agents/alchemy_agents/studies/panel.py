@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from alchemy_agents.core.answers import keeping_answers
 from alchemy_agents.evaluation.matches import evaluate
 from alchemy_agents.games.opus.tasks import wide_suite
+from alchemy_agents.interop.answers import keeping_answers
 from alchemy_agents.registry import AgentSpec
 from alchemy_agents.studies.suite import games_at, matchup_figures, seats_at
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from alchemy_agents.core.command import one_command
 from alchemy_agents.core.identity import numbered
 from alchemy_agents.core.statistics import interquartile_mean, seeds_interval
 from alchemy_agents.studies.folder import conclude, study_folder
@@ -28,6 +29,7 @@ class Sweep:
     runs: pd.DataFrame  # a row for each setting, seed and opponent
 
 
+@one_command()
 def sweep(
     game: str,
     grid: Mapping[str, Sequence[Any]],

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from alchemy_agents.core.command import one_command
 from alchemy_agents.core.identity import numbered
 from alchemy_agents.core.statistics import mean_interval, share_interval
 from alchemy_agents.evaluation.matches import MAX_GAMES, Result, resolve_games
@@ -41,6 +42,7 @@ class Standings:
     payoffs: pd.DataFrame = field(default_factory=pd.DataFrame)  # each agent's mean return at each table
 
 
+@one_command()
 def tournament(
     game: str,
     agents: Sequence[AgentSpec],

@@ -25,8 +25,8 @@ from weakref import WeakValueDictionary
 import cloudpickle
 import loky
 
+from alchemy_agents.core.agent import OutageError
 from alchemy_agents.core.classes import pack_with_code
-from alchemy_agents.core.journal import OutageError
 from alchemy_agents.core.threads import ONE_THREAD
 from alchemy_agents.core.user_code import FAILURES, AgentError, current_folder_importable, failure
 from alchemy_env import GAMES, InputError

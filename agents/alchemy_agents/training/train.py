@@ -13,6 +13,7 @@ import tomli_w
 import torch
 
 from alchemy_agents.core.classes import is_importable
+from alchemy_agents.core.command import one_command
 from alchemy_agents.core.storage import holds_files, read_json, working_in
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.evaluation.rivals import play_against
@@ -47,6 +48,7 @@ OnProgress: TypeAlias = Callable[[Config, dict[str, Any]], None]
 Callback: TypeAlias = Callable[[Any, dict[str, Any]], bool | None]
 
 
+@one_command()
 def train(
     game: str,
     out: FilePath,

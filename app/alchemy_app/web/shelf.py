@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from safetensors import SafetensorError, safe_open
 
-from alchemy_agents.core.journal import transcript_path
+from alchemy_agents.core.recording import transcript_path
 from alchemy_agents.core.records import MAX_RECORD_LENGTH
 from alchemy_app.play.bookmarks import bookmarks_path
 from alchemy_env import InputError

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from alchemy_agents.core.journal import OutageError
+from alchemy_agents.core.agent import OutageError
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.user_code import AgentError
 from alchemy_app.play.session import Session
@@ -104,7 +104,7 @@ class Table:
         entry = {"agent": session.names[thinker], "seat": env.seat(env.agent_selection), "moves": None}
         twin = session.twin(thinker)
         # An agent with a memory needs the game so far, which a position that was dealt afresh does not have.
-        may_ask = is_replayed or not twin.reads_journal
+        may_ask = is_replayed or not twin.reads_history
         thoughts = thoughts_of(twin, env, session.guide, session.seat) if may_ask else None
         return entry | (thoughts._asdict() if thoughts else {})
 

@@ -15,7 +15,7 @@ from alchemy_env.jit.fields import NOBODY, Array
 class Teacher:
     def __init__(self, settings: Imitation, make_agent: Callable[[str], Agent]) -> None:
         self._settings, self._agent = settings, make_agent(settings.teacher)
-        if self._agent.reads_journal:
+        if self._agent.reads_history:
             raise InputError(
                 f"imitation.teacher: {self._agent.name} needs whole games, and a teacher is shown positions"
             )

@@ -12,8 +12,9 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
-from alchemy_agents.core.journal import Reply
+from alchemy_agents.core.command import one_command
 from alchemy_agents.core.storage import require_format
+from alchemy_agents.interop.journal import Reply
 from alchemy_env.formats.files import content_hash
 
 ANSWERS_FORMAT = 1
@@ -36,6 +37,10 @@ class Answers:
             require_format(path, version, ANSWERS_FORMAT)
             self._kept[question].append(Reply(**reply))
 
+    @property
+    def are_used_up(self) -> bool:
+        return not any(self._kept.values())
+
     def take(self, question: str) -> Reply | None:
         with self._lock:
             return self._kept[question].popleft() if self._kept.get(question) else None
@@ -56,7 +61,8 @@ class Answers:
 def keeping_answers(settings: object, folder: Path | None = None) -> Iterator[Answers]:
     """Keep the answers of the work that `settings` describe, until the block ends without an error.
 
-    Within another such block, they go to that one's file.
+    Within another such block, they go to that one's file. A file stays while it has answers that were not taken
+    back, as when a shorter match follows one that stopped.
     """
     if (outer := _open.get(None)) is not None:
         yield outer
@@ -65,9 +71,12 @@ def keeping_answers(settings: object, folder: Path | None = None) -> Iterator[An
     answers, had_home = Answers(home / f"answers-{content_hash(settings)}.jsonl"), home.exists()
     token = _open.set(answers)
     try:
-        yield answers
+        with one_command():
+            yield answers
     finally:
         _open.reset(token)
+    if not answers.are_used_up:
+        return
     with suppress(OSError):
         answers.path.unlink()
         if not had_home:
