@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alchemy_agents.analysis.frames import Records, as_records, replay_together
-from alchemy_agents.analysis.sampling import distinct, play_games
+from alchemy_agents.analysis.frames import Records, as_records, decisions_frame, own_rows, replay_together
+from alchemy_agents.analysis.sampling import play_games
 from alchemy_agents.analysis.tables import shares
 from alchemy_agents.core.agent import Request
+from alchemy_agents.core.records import Record
 from alchemy_agents.evaluation.behaviours import Moves, behaviour
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.networks.history import kept_weights
-from alchemy_agents.registry import AgentSpec, make_agent
+from alchemy_agents.registry import AgentSpec
 from alchemy_env import Game, InputError
 from alchemy_env.formats.files import FilePath
 
@@ -48,27 +49,61 @@ def choices(records: Records, behaviours: Mapping[str, Moves | Sequence[Moves]],
     )
 
 
+def choice_rates(records: Sequence[Record], behaviours: Mapping[str, Moves | Sequence[Moves]]) -> pd.DataFrame:
+    """How often a match's first agent chooses each behaviour when it could. One that it never could has no row."""
+    own = own_rows(choices(records, behaviours), records[0].game.num_players)
+    return shares(own.astype({"behaviour": pd.CategoricalDtype(list(behaviours))}), "behaviour", "chosen")
+
+
+def milestones_by_game(decisions: pd.DataFrame, milestones: Mapping[str, str]) -> pd.DataFrame:
+    """For each game, whether some row of a `decisions_frame` matches each query, such as "silver > 0"."""
+    hits = pd.DataFrame({label: decisions.eval(query) for label, query in milestones.items()})
+    return hits.groupby([decisions["game"], decisions["seed"]]).any()
+
+
+def reached(decisions: pd.DataFrame, milestones: Mapping[str, str]) -> pd.DataFrame:
+    """The share of games in which each milestone of `milestones_by_game` is reached."""
+    by_game = milestones_by_game(decisions, milestones).reset_index("seed")
+    rows = by_game.melt("seed", var_name="behaviour", value_name="reached")
+    return shares(rows.astype({"behaviour": pd.CategoricalDtype(list(milestones))}), "behaviour", "reached")
+
+
 def through_training(
     game: str | Game,
     run: FilePath,
     behaviours: Mapping[str, Moves | Sequence[Moves]],
     rival: AgentSpec = "greedy",
     games: int = 200,
+    *,
+    milestones: Mapping[str, str] | None = None,
+    points: int | None = None,
+    seed: int = 0,
     **options: Any,
 ) -> pd.DataFrame:
-    """For each of a run's kept weights, against `rival`: its wins, and how often it chooses each behaviour."""
-    if not (kept := kept_weights(run)):
+    """For each of a run's kept weights, against `rival`: its wins, and how often it chooses each behaviour.
+
+    `milestones` are as in `milestones_by_game`. With `points`, only that many of the weights play, spread over the run.
+    """
+    if not (kept := list(kept_weights(run).items())):
         raise InputError(f"{run} has no kept weights; train with keep_every above 0")
-    table, tables = resolve_games(game, **options)[0], []
-    for steps, file in kept.items():
-        agent = make_agent(file, table)
-        records = distinct(play_games(game, [agent, *[rival] * (table.num_players - 1)], games, **options))
-        won = [(each.seed, each.agents.index(agent.name) in each.winners) for each in records]
-        chosen = choices(records, behaviours)
-        own = chosen[chosen["agent"] == agent.name]
-        both = pd.concat([pd.DataFrame(won, columns=["seed", "chosen"]).assign(behaviour=WINS), own])
-        tables.append(shares(both, "behaviour", "chosen").assign(steps=steps))
-    places = {name: place for place, name in enumerate([WINS, *behaviours])}
-    return pd.concat(tables).sort_values(
-        "behaviour", key=lambda names: names.map(places), kind="stable", ignore_index=True
-    )
+    seats, tables = resolve_games(game, **options)[0].num_players, []
+    milestones = {WINS: "won", **(milestones or {})}
+    for index in np.unique(np.linspace(len(kept) - 1, 0, points or len(kept)).round().astype(int)):
+        steps, file = kept[index]
+        records = play_games(game, [file, *[rival] * (seats - 1)], games, seed, **options)
+        own = own_rows(decisions_frame(records), seats)
+        tables += [each.assign(steps=steps) for each in (reached(own, milestones), choice_rates(records, behaviours))]
+    places = {name: place for place, name in enumerate([*milestones, *behaviours])}
+    table = pd.concat(tables).astype({"behaviour": str})
+    return table.sort_values("behaviour", key=lambda names: names.map(places), kind="stable", ignore_index=True)
+
+
+def emergence(table: pd.DataFrame) -> pd.DataFrame:
+    """What clearly rose or fell in `through_training`, by the steps at which half of the change was made."""
+    rows = []
+    for name, points in table.groupby("behaviour", sort=False):
+        first, last = points.iloc[0], points.iloc[-1]
+        if last["low"] > first["high"] or last["high"] < first["low"]:
+            made = (points["value"] - first["value"]) / (last["value"] - first["value"])
+            rows.append((name, points["steps"][made >= 0.5].iloc[0], first["value"], last["value"]))
+    return pd.DataFrame(rows, columns=["behaviour", "steps", "first", "last"]).sort_values("steps", kind="stable")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, PercentFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from alchemy_agents.analysis.recipe_graph import draw_recipes
 from alchemy_env.opus.game import Opus
@@ -19,8 +19,9 @@ Tables: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]  # one table, or o
 
 _MARKERS = "os^Dv"
 _CARD_COLUMNS = ("card", "character", "substance")  # their entries are names of cards, which are shown capitalised
-_TITLE_LETTERS_AN_INCH, _TITLE_LINE_INCHES = 11.5, 0.2
+_TITLE_LETTERS_AN_INCH, _TITLE_LINE_INCHES = 12, 0.2
 _PANELS_A_ROW = 4
+_BACKDROP = {"facecolor": "white", "linewidth": 0, "pad": 0.5}  # keeps lines from striking through a number
 
 
 def new_chart(width: float = 7, height: float = 3.5, columns: int = 1) -> tuple[Figure, Any]:
@@ -77,36 +78,41 @@ def plot_intervals(
             axes.plot(np.where(rows["value"] == side, end, np.nan), heights, arrow, color=colour, fillstyle="none")
         for number, *end in zip(value, np.fmax(value, high), heights, strict=True):
             beside: dict[str, Any] = {"xytext": (5, 0), "textcoords": "offset points", "va": "center"}
-            axes.annotate(format(number, style), tuple(end), fontsize=8, color=colour, **beside)
+            axes.annotate(format(number, style), tuple(end), fontsize=8, color=colour, bbox=_BACKDROP, **beside)
     names = [drawable(_readable(key, ranked[0].index.name)) for key in order]
     axes.set_yticks(range(len(order)), names, parse_math=False)
     axes.set_xlabel(drawable(label), parse_math=False)
     axes.set_ylim(-0.6, len(order) - 0.4)
     axes.grid(axis="x", alpha=0.3)
+    if style == ".0%":  # a share is judged by its distance from none
+        axes.update_datalim([(0, 0)])
+    axes.margins(x=0.06)
     axes.spines[["top", "right"]].set_visible(False)
     if style.endswith("%"):
         axes.xaxis.set_major_formatter(PercentFormatter(1))
     if reference is not None:
         axes.axvline(reference, color="0.4", linewidth=1, linestyle="--")
     if len(indexed) > 1:
+        for between in np.arange(1, len(order)) - 0.5:
+            axes.axhline(between, color="0.88", linewidth=0.6)
         above: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": len(indexed)}
         for text in axes.legend(axes.containers, map(drawable, indexed), frameon=False, **above).get_texts():
             text.set_parse_math(False)
     return with_title(axes.figure, title)  # type: ignore[arg-type]
 
 
-def plot_changes(tables: Tables) -> Any:
-    """The tables of `intervene`: what each trial did to the win rate. The title names the largest clear change."""
+def plot_changes(tables: Tables, measure: str = "the win rate") -> Any:
+    """The tables of `intervene`: what each trial did to its measure. The title names the largest clear change."""
     shown, titles = {}, []
     for name, table in _named(tables).items():
         points = 100 * table.set_index("trial")[["change", "change_low", "change_high"]].iloc[1:]
         shown[name] = points.set_axis(["value", "low", "high"], axis=1).reset_index()
         clear = shown[name].query("low > 0 or high < 0")
         largest = clear.loc[clear["value"].abs().nlargest(1).index]
-        sentence = "The largest change in the win rate comes from “{high}”: {high_value} points."
-        title = findings(largest, sentence, "+.0f") if len(clear) else "No trial clearly changes the win rate."
-        titles.append(f"{name}: " * bool(name) + title)
-    label = "change in the win rate, in points"
+        what = f"{measure} of {name}" if name else measure
+        change = headline(largest, "“{high}”, by {high_value} points", "+.0f")
+        titles.append(f"What changes {what} most is {change}." if len(clear) else f"No trial clearly changes {what}.")
+    label = f"change in {measure}, in points"
     return plot_intervals(shown, label, reference=0, title="\n".join(titles), style="+.0f", sort=False)
 
 
@@ -117,12 +123,13 @@ def plot_through_training(table: pd.DataFrame, title: str = "") -> Figure:
     figure = Figure(figsize=(max(7.5, 2.2 * columns), 0.7 + 1.7 * rows), dpi=200, layout="constrained")
     for number, (name, points) in enumerate(groups, 1):
         axes = figure.add_subplot(rows, columns, number)
-        axes.plot(points["steps"], points["value"], marker="o", markersize=3)
-        axes.fill_between(points["steps"], points["low"], points["high"], alpha=0.25)
+        axes.plot(points["steps"], points["value"], marker="o", markersize=3, clip_on=False)
+        axes.fill_between(points["steps"], points["low"], points["high"], alpha=0.25, color="C0")
         axes.set_title(textwrap.fill(drawable(str(name)), 26), fontsize=9, parse_math=False)
         axes.set(xlim=(0, None), ylim=(0, None))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
         axes.tick_params(labelsize=8)
         axes.grid(alpha=0.3)
     figure.supxlabel("training steps", fontsize=10)
@@ -173,8 +180,11 @@ def plot_substances(game: Opus, shares: Mapping[str, float], agent: str) -> Figu
     return with_title(figure, f"Games in which {agent} makes each substance; a shortest plan is blue")
 
 
-def findings(tables: Tables, sentence: str, style: str = ".1f") -> str:
-    """What `finding` prints, as text for a title."""
+def headline(tables: Tables, sentence: str, style: str = ".1f", tie: str = "") -> str:
+    """What `finding` prints, as text for a title. `tie` is the sentence for a table whose values are all alike.
+
+    A sentence may give the table's name its place, as {name}.
+    """
     lines = []
     for name, table in _named(tables).items():
         if table.empty:
@@ -183,12 +193,13 @@ def findings(tables: Tables, sentence: str, style: str = ".1f") -> str:
         ranked, parts = table.sort_values("value", kind="stable"), {}
         for end, row in (("low", ranked.iloc[0]), ("high", ranked.iloc[-1])):
             parts[end] = _readable(row.iloc[0], table.columns[0])
-            interval = f" ({row['low']:{style}} to {row['high']:{style}})" if pd.notna(row["low"]) else ""
-            parts[f"{end}_value"] = f"{row['value']:{style}}{interval}"
-        lines.append(f"{name}: " * bool(name) + sentence.format(**parts))
+            value, low, high = (format(row[key], style) for key in ("value", "low", "high"))
+            parts[f"{end}_value"] = f"{value} ({low} to {high})" if pd.notna(row["low"]) else value
+        chosen = tie if tie and table["value"].nunique() == 1 else sentence
+        lines.append(f"{name}: " * bool(name and "{name}" not in chosen) + chosen.format(name=name, **parts))
     return "\n".join(lines)
 
 
 def finding(tables: Tables, sentence: str, style: str = ".1f") -> None:
     """Print `sentence` for each table, with {high}, {low}, {high_value} and {low_value} from its extreme rows."""
-    print(findings(tables, sentence, style))
+    print(headline(tables, sentence, style))

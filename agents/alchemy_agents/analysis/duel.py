@@ -8,7 +8,11 @@ from alchemy_agents.analysis.tables import means, shares
 from alchemy_env.duel import state as s
 from alchemy_env.duel.actions import ANSWER
 from alchemy_env.duel.cards import CardSet
+from alchemy_env.duel.game import Duel
 from alchemy_env.duel.text import effect
+from alchemy_env.render.words import title
+
+_NOUNS = {"rotate": "rotation", "play": "card action", "end_turn": "passing"}
 
 
 def seats(decisions: pd.DataFrame) -> pd.DataFrame:
@@ -110,3 +114,31 @@ def pace(decisions: pd.DataFrame) -> pd.DataFrame:
     firsts["gold"] = won.drop_duplicates("game", keep="last")
     reached = pd.concat(rows.assign(metal=metal, turn=rows["turn"] + 1) for metal, rows in firsts.items())
     return means(reached, "metal", "turn").sort_values("value", ignore_index=True)
+
+
+def metals_made(decisions: pd.DataFrame) -> pd.DataFrame:
+    """The decisions, with the `source` of each move and the Copper, Silver and Gold that it brought the mover."""
+    after = decisions.groupby("game")[["player", "copper", "silver", "rival_copper", "rival_silver"]].shift(-1)
+    made = {
+        title(metal): after[metal].where(after["player"] == decisions["player"], after[f"rival_{metal}"])
+        - decisions[metal]
+        for metal in ("copper", "silver")
+    }
+    gains = pd.DataFrame(made).clip(lower=0).fillna(0)
+    gains["Gold"] = after["player"].isna() & decisions["won"] & ~decisions["forfeited"]
+    card = "the " + decisions["card"].fillna("").map(title) + " card"
+    return decisions.assign(source=card.where(decisions["kind"] == "play", "its own " + decisions["kind"]), **gains)
+
+
+def mistakes(reviewed: pd.DataFrame, game: Duel) -> pd.DataFrame:
+    """The marked rows of a `review`, each with its `kind`: the kind of move played, and the kind that was best."""
+
+    def kind(row: dict[Any, Any]) -> str:
+        kinds = (game.moves[row[key]].kind for key in ("action", "best_action"))
+        played, best = (_NOUNS.get(each, each.replace("_", " ")) for each in kinds)
+        if row["missed_win"]:
+            return "missing a forced win"
+        return f"the wrong {played}" if played == best else f"{played} instead of {best}"
+
+    marked = reviewed[reviewed["mark"] != ""]
+    return marked.assign(kind=[kind(row) for row in marked.to_dict("records")])

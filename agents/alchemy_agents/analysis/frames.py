@@ -77,6 +77,11 @@ def decisions_frame(records: Records, cards: Any = None) -> pd.DataFrame:
     return pd.concat(frames).sort_values(["game", "step"], ignore_index=True)
 
 
+def own_rows(frame: pd.DataFrame, seats: int) -> pd.DataFrame:
+    """The rows of a match's first agent, in a frame of all its records. It moves on one seat with each game."""
+    return frame[frame["player"] == frame["game"] % seats]
+
+
 def offline_arrays(records: Records, cards: Any = None) -> dict[str, Array]:
     """Arrays with an entry for each decision, for imitation or offline reinforcement learning.
 

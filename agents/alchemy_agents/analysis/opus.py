@@ -18,10 +18,13 @@ def winners_productions(decisions: pd.DataFrame) -> pd.DataFrame:
     return decisions[decisions["won"] & ~decisions["forfeited"] & (decisions["kind"] == "produce")]
 
 
-def routes(decisions: pd.DataFrame) -> pd.DataFrame:
-    """For each recipe, the share of winners who used it."""
-    made = winners_productions(decisions)
-    used = pd.crosstab([made["game"], made["seed"]], made["action_name"]).gt(0).reset_index("seed")
+def routes(decisions: pd.DataFrame, winners_only: bool = True) -> pd.DataFrame:
+    """For each recipe, the share of winners who used it, or the share of all seats."""
+    seats = decisions[decisions["won"] & ~decisions["forfeited"]] if winners_only else decisions
+    made, keys = seats[seats["kind"] == "produce"], ["game", "player", "seed"]
+    counts = pd.crosstab([made[key] for key in keys], made["action_name"])
+    every_seat = pd.MultiIndex.from_frame(seats[keys].drop_duplicates())
+    used = counts.reindex(every_seat, fill_value=0).gt(0).reset_index("seed")
     return shares(used.melt("seed", var_name="recipe", value_name="used"), "recipe", "used")
 
 
@@ -44,6 +47,17 @@ def discard_rates(decisions: pd.DataFrame, arrays: dict[str, Array], game: Opus)
     rows, cards = hands.nonzero()
     held = pd.DataFrame({"seed": discards["seed"].to_numpy()[rows], "card": np.array(game.cards.names)[cards]})
     return means(held.assign(discarded=held["card"] == discards["card"].to_numpy()[rows]), "card", "discarded")
+
+
+def offered_cards(decisions: pd.DataFrame, game: Opus) -> pd.DataFrame:
+    """A row for each card that a decision puts into an offer: its deal, and whether it is to "give" or to "ask"."""
+    sides = {"offer": ("give", "ask"), "give": ("give",), "ask": ("ask",)}
+    named = [
+        (action, side, card)
+        for action, move in enumerate(game.moves)
+        for side, card in zip(sides.get(move.kind, ()), move.cards, strict=False)
+    ]
+    return decisions[["seed", "action"]].merge(pd.DataFrame(named, columns=["action", "side", "card"]))
 
 
 def card_worths(engine: Any) -> pd.DataFrame:

@@ -1,7 +1,6 @@
 """Opus's recipes as a layered graph (Sugiyama, Tagawa and Toda, 1981), laid out by grandalf."""
 
 import math
-import pkgutil
 import textwrap
 from collections.abc import Iterable, Mapping
 from types import SimpleNamespace
@@ -39,7 +38,7 @@ def draw_recipes(axes: Any, game: Opus, used: Mapping[str, float], made: Mapping
         weight = "bold" if name == game.options["goal"] else "normal"
         axes.text(x, y, labels[name], ha="center", va="center", size=8, weight=weight, parse_math=False)
     for arrow, share in arrows.items():
-        line = {"linewidth": 0.6 + 2 * share, "color": "C0" if share else "0.75", "zorder": 1 + share}
+        line: dict[str, Any] = {"linewidth": 0.6 + 2 * share, "color": "C0" if share else "0.75", "zorder": 1 + share}
         axes.add_artist(FancyArrowPatch(path=Path(paths[arrow]), arrowstyle="-|>", mutation_scale=8, shrinkB=0, **line))
         axes.update_datalim(paths[arrow])
     axes.margins(0.01)
@@ -61,7 +60,8 @@ def layered_layout(
     for name, vertex in vertices.items():
         vertex.view = SimpleNamespace(w=widths[name], h=_BOX_HEIGHT)
     edges = {arrow: Edge(vertices[arrow[0]], vertices[arrow[1]]) for arrow in arrows}
-    places, paths, left = {}, {}, 0.0
+    places: dict[str, Point] = {}
+    paths, left = {}, 0.0
     for component in Graph(list(vertices.values()), list(edges.values())).C:
         layout = SugiyamaLayout(component)
         layout.xspace, layout.yspace, layout.dw, layout.dh = _GAP, _LAYER_GAP, 2, _BOX_HEIGHT
@@ -86,7 +86,3 @@ def _corners(start: Point, lanes: list[Point], end: Point) -> list[Point]:
     passes = [(x, y + side) for x, y in sorted(lanes, key=lambda lane: lane[1] * half) for side in (-half, half)]
     tip = end[1] - half
     return [(start[0], start[1] + half), *passes, (end[0], tip - math.copysign(_ARROWHEAD, half)), (end[0], tip)]
-
-
-def plot_substances(*arguments: Any) -> Any:
-    return pkgutil.resolve_name("alchemy_agents.analysis.charts:plot_substances")(*arguments)

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from alchemy_agents.core.statistics import Interval, mean_interval, share_interval
+from alchemy_agents.core.statistics import Interval, mean_interval, share_interval, sum_interval
 
 
 def _table(frame: pd.DataFrame, by: str, figure: Callable[[pd.DataFrame], tuple[float, float, float]]) -> pd.DataFrame:
-    rows = [(key, *figure(group), len(group)) for key, group in frame.groupby(by)]
+    rows = [(key, *figure(group), len(group)) for key, group in frame.groupby(by, observed=True)]
     return pd.DataFrame(rows, columns=[by, "value", "low", "high", "count"])
 
 
@@ -26,3 +26,13 @@ def means(frame: pd.DataFrame, by: str, column: str, bounds: Interval | None = N
         return by_deal.mean(), *mean_interval(by_deal, bounds=bounds)
 
     return _table(frame, by, figure)
+
+
+def differences(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    """The first table's values less the second's, for the entries that both have, the largest gap first."""
+    key, rows = first.columns[0], []
+    for row in first.merge(second, on=key, suffixes=("", "_2")).to_dict("records"):
+        values, intervals = [row["value"], row["value_2"]], [(row["low"], row["high"]), (row["low_2"], row["high_2"])]
+        rows.append((row[key], values[0] - values[1], *sum_interval(values, intervals, [1, -1])))
+    table = pd.DataFrame(rows, columns=[key, "value", "low", "high"])
+    return table.sort_values("value", key=abs, ascending=False, ignore_index=True)

@@ -4,6 +4,7 @@ import pytest
 from alchemy_agents import AgentError, evaluate, forbid, force, intervene, make_agent, train
 from alchemy_agents.analysis.behaviours import choices, through_training
 from alchemy_agents.analysis.charts import plot_changes, plot_through_training
+from alchemy_agents.analysis.frames import own_rows
 from alchemy_agents.analysis.sampling import distinct, play_games
 from alchemy_agents.evaluation.behaviours import behaviour
 from alchemy_env import InputError, duel_v0, make_game, opus_v0
@@ -91,14 +92,14 @@ def test_an_intervention_tells_a_cost_from_no_difference():
     def nothing(decisions):
         return np.zeros_like(decisions.action_mask)
 
-    table = intervene("duel", "ppo-v0", forbid=[("swap", "free_swap"), nothing], force={"idling": "swap"}, games=60)
+    table = intervene("duel", "ppo-v0", forbid=[("swap", "free_swap"), nothing], force={"idling": "swap"}, games=120)
     assert dict(zip(table["trial"], table["verdict"], strict=True)) == {
         "unchanged": "",
         "forbid swap, free_swap": "worse",
-        "forbid nothing": "inconclusive",
+        "forbid nothing": "no difference",
         "force idling": "worse",
     }
-    assert table["value"][0] == evaluate("duel", ["ppo-v0"] * 2, 60).win_rates[0]
+    assert table["value"][0] == evaluate("duel", ["ppo-v0"] * 2, 120).win_rates[0]
     assert np.allclose(table["change"], table["value"] - table["value"][0])
     assert {label.get_text() for label in plot_changes(table).axes[0].get_yticklabels()} == {
         "forbid swap, free swap",
@@ -107,11 +108,26 @@ def test_an_intervention_tells_a_cost_from_no_difference():
     }
 
 
+def test_a_wide_interval_around_zero_is_inconclusive():
+    last = intervene("duel", "ppo-v1", forbid=["steal"], games=4).iloc[-1]
+    assert last["change_low"] < -0.2 < 0 < last["change_high"]
+    assert last["verdict"] == "inconclusive"
+
+
+def test_an_intervention_can_measure_something_other_than_wins():
+    def has_swapped(records):
+        return own_rows(choices(records, {"swaps": "swap"}), 2).groupby("game")["chosen"].any()
+
+    table = intervene("duel", "random", forbid="swap", games=20, measure=has_swapped, max_turns=20)
+    assert (list(table["value"]), list(table["verdict"])) == ([1, 0], ["", "worse"])
+
+
 @pytest.mark.parametrize(
     ("trials", "error", "words"),
     [
         ({}, InputError, "name something to forbid"),
         ({"forbid": "swop"}, InputError, "unknown kind of move 'swop'"),
+        ({"forbid": "swap", "measure": lambda records: [2, 0]}, InputError, "from 0 to 1 for each of the 2 games"),
         ({"force": 3}, InputError, "a name or as a function"),
         ({"forbid": [lambda _: True, lambda _: False]}, InputError, "same name"),
         ({"forbid": lambda decisions: decisions.player}, AgentError, "must return bools of shape"),

@@ -45,6 +45,5 @@ class _Accepting:
 def behaviours(game: Opus) -> dict[str, Selector]:
     named: dict[str, Selector] = {"help the leader": _Accepting(1), "help the last": _Accepting(-1)}
     for card, name in enumerate(game.cards.names):
-        if name in game.cards.procedures:
-            named |= {f"keep {name}": partial(_hoarding, card, 1), f"hoard {name}": partial(_hoarding, card, 2)}
+        named |= {f"keep {name}": partial(_hoarding, card, 1), f"hoard {name}": partial(_hoarding, card, 2)}
     return {name.lower(): selector for name, selector in named.items()}
