@@ -14,7 +14,7 @@ def on_loopback_only(command):
     import pytest
 
     if sys.platform != "linux" or subprocess.run([*_UNSHARE, "true"], capture_output=True).returncode:
-        pytest.skip("Ray is tested only inside a network namespace, and none can be made here")
+        pytest.skip("Ray and torchrun are tested only inside a network namespace, and none can be made here")
     return [*_UNSHARE, sys.executable, __file__, *command]
 
 

@@ -145,9 +145,11 @@ def trainer_for(variant, **settings):
 
 def played_by(trainer, steps):
     """A rollout of the trainer's learner, without an update."""
-    learner, table = trainer.learner, trainer.tables[0]
-    learner.rollouts, learner.seat_memory = table.rollouts, table.memory
-    learner.rng, learner.imitating = np.random.default_rng(0), False
-    if table.memory:
-        table.memory.begin_rollout()
-    return table.rollouts.play(learner.act, steps)
+    batch, _ = trainer.begin_rollout()
+    return batch.rollouts.play(trainer.learner.act, steps)
+
+
+def experience_of(trainer, rollout):
+    from alchemy_agents.learners.experience import Experience
+
+    return Experience(trainer.learner, rollout, *trainer.learner.estimate_advantages(rollout))

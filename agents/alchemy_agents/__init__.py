@@ -23,8 +23,8 @@ from alchemy_agents.training.transitions import Rollout, Transitions
 
 if TYPE_CHECKING:
     from alchemy_agents.interop.vec_env import AlchemyVecEnv
-    from alchemy_agents.learners.ppo.learner import PPO
-    from alchemy_agents.learners.ppo.loss import Minibatch
+    from alchemy_agents.learners.experience import Minibatch
+    from alchemy_agents.learners.ppo import PPO
     from alchemy_agents.networks.contract import Network, Output
     from alchemy_agents.networks.weights import save_agent
     from alchemy_agents.training.learner import Context, Learner
@@ -71,8 +71,8 @@ _LAZY = {
     **dict.fromkeys(("Context", "Learner"), "training.learner"),
     **dict.fromkeys(("Network", "Output"), "networks.contract"),
     "save_agent": "networks.weights",
-    "PPO": "learners.ppo.learner",
-    "Minibatch": "learners.ppo.loss",
+    "PPO": "learners.ppo",
+    "Minibatch": "learners.experience",
 }
 
 

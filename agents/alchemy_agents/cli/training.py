@@ -1,5 +1,7 @@
 """The commands for one run. They import torch only when they train, so that the others start fast."""
 
+import os
+import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -76,6 +78,10 @@ def train(
         print(training.dry_run(game, config, chosen, user_path(folder) if resume else None), end="")
         return
 
+    if "TORCHELASTIC_RUN_ID" in os.environ and os.environ["RANK"] != "0":  # rank 0 speaks for all
+        training.train(game, folder)
+        return
+
     def announce(trained_for: Mapping[str, Any]) -> None:
         print(f"{training.title_of(trained_for)}.", flush=True)
 
@@ -84,7 +90,7 @@ def train(
             game, folder, config, chosen, resume=resume, on_progress=on_progress, on_start=announce
         )
     print_table(results, "The trained agent")
-    print(f"The run is in {folder}")
+    print(f"The run is in {folder}. To see what it learnt: alchemy report {shlex.quote(str(folder))}")
 
 
 def presets(game: o.GameName) -> None:

@@ -1,14 +1,11 @@
 """Classes and functions that settings and weights name as "module:Class"."""
 
-import difflib
-import dis
-import inspect
 import pickle
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
-from types import CodeType, FunctionType
+from types import FunctionType
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -75,31 +72,6 @@ def find_class(name: str, what: str, base: type[Base], built_in: Mapping[str, st
             f"the {what} {name} must be a subclass of {base.__module__.partition('.')[0]}'s {base.__name__}"
         )
     return found
-
-
-def check_spelling(thing: object, title: str, base: type, members: Mapping[str, type]) -> None:
-    """Refuse an attribute that the class never reads, and that has the type and nearly the name of one of `members`."""
-    kind = thing if isinstance(thing, type) else type(thing)
-    attributes = {name: value for each in (*reversed(kind.__mro__), thing) for name, value in vars(each).items()}
-    for name in sorted(attributes.keys() - {*members, *names_read(kind, base), *dir(base)}):
-        alike = [member for member, wanted in members.items() if isinstance(attributes[name], wanted)]
-        if not name.startswith("_") and (close := difflib.get_close_matches(name.lower(), alike, 1, 0.8)):
-            raise InputError(
-                f"{title} has {name}, which nothing uses; did you mean {close[0]}? If not, call it _{name}"
-            )
-
-
-def names_read(kind: type, base: type) -> set[str]:
-    """The attributes that the methods of a subclass of `base` look up."""
-    own = [each for parent in kind.__mro__ if parent not in base.__mro__ for each in vars(parent).values()]
-    functions = [inspect.unwrap(getattr(each, "fget", each)) for each in own]
-    return {name for each in functions if isinstance(each, FunctionType) for name in _attributes_read(each.__code__)}
-
-
-def _attributes_read(code: CodeType) -> Iterator[str]:
-    yield from (each.argval for each in dis.get_instructions(code) if each.opname in ("LOAD_ATTR", "LOAD_METHOD"))
-    for inner in code.co_consts:
-        yield from _attributes_read(inner) if isinstance(inner, CodeType) else ()
 
 
 def pack_with_code(thing: object, module_name: str) -> bytes:

@@ -11,7 +11,8 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.interop.spaces import observation_space
-from alchemy_agents.training.learner_games import SELF, LearnerGames, Opponents
+from alchemy_agents.training.config import SELF
+from alchemy_agents.training.learner_games import LearnerGames, Opponents
 from alchemy_env import Game, InputError
 from alchemy_env.core.positions import Positions
 from alchemy_env.core.sharing import Turns
@@ -45,7 +46,8 @@ class AlchemyVecEnv(VecEnv):
     ) -> None:
         if render_mode not in (None, "rgb_array"):
             raise InputError(unknown("render_mode of a VecEnv", render_mode, ["rgb_array"]))
-        if SELF in (opponent if isinstance(opponent, Mapping) else [opponent]):
+        mixes = opponent if isinstance(opponent, Sequence) and not isinstance(opponent, str) else [opponent]
+        if any(SELF in (mix if isinstance(mix, Mapping) else [mix]) for mix in mixes):
             raise InputError("a VecEnv holds one seat, so it cannot play itself; use Rollouts or train for self-play")
         self.render_mode = render_mode
         self.games = LearnerGames(resolve_games(game, **options), num_envs, opponent, seat)

@@ -1,6 +1,7 @@
-"""Magnetic mirror descent: PPO that is drawn toward a copy of its own policy, which is renewed now and then.
+"""Magnetic mirror descent (Sokota et al., 2023, arXiv 2206.05825), in the form of Rudolph et al. (arXiv 2502.08938).
 
-In a game of hidden information, plain self-play circles round the equilibrium. The pull damps the circling.
+It is PPO with a large entropy bonus, which draws the policy toward a uniform magnet, and with a reverse KL term to the
+previous policy. In a game of hidden information, plain self-play cycles round the equilibrium, and these damp that.
 """
 
 import copy
@@ -8,8 +9,8 @@ from typing import Any
 
 import torch
 
-from alchemy_agents.learners.ppo.learner import PPO
-from alchemy_agents.learners.ppo.loss import Minibatch
+from alchemy_agents.learners.experience import Minibatch
+from alchemy_agents.learners.ppo import PPO
 from alchemy_agents.networks.contract import Output
 from alchemy_agents.training.learner import Context
 from alchemy_agents.training.transitions import Rollout
@@ -19,7 +20,7 @@ from alchemy_env.errors import number, whole_number
 class MirrorDescent(PPO):
     stage = "mmd"
 
-    def __init__(self, context: Context, weight: float = 0.2, renew_every: int = 32) -> None:
+    def __init__(self, context: Context, weight: float = 0.05, renew_every: int = 1) -> None:
         """`weight` is that of the reverse KL term. The reference becomes the policy every `renew_every` updates."""
         super().__init__(context)
         self.weight = number("learner_settings.weight", weight, 0, 100)
@@ -35,7 +36,7 @@ class MirrorDescent(PPO):
     def learn(self, rollout: Rollout, progress: float) -> dict[str, float]:
         metrics = super().learn(rollout, progress)
         self.updates += 1
-        if self.imitating or self.updates % self.renew_every == 0:
+        if self.current_stage.name != self.stage or self.updates % self.renew_every == 0:
             self.reference.load_state_dict(self.actor.state_dict())
         return metrics
 

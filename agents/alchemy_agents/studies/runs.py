@@ -16,6 +16,7 @@ from alchemy_agents.core.classes import standing_in
 from alchemy_agents.core.identity import module_of, version_of
 from alchemy_agents.core.storage import read_json, replacing, write_json
 from alchemy_agents.evaluation.matches import resolve_games
+from alchemy_agents.formats.runs import RUN_FORMAT
 from alchemy_agents.networks.blueprint import network_class
 from alchemy_agents.networks.history import WEIGHTS_FILE
 from alchemy_agents.registry import lasting_name, providing
@@ -23,8 +24,8 @@ from alchemy_agents.studies.folder import stored
 from alchemy_agents.studies.plans import Plan, other_study, own_code
 from alchemy_agents.studies.workers import pack, run_tasks, worker_count
 from alchemy_agents.training.config import Config, flatten
-from alchemy_agents.training.devices import resolve
-from alchemy_agents.training.run_folder import CHECKPOINT_FILE, CONFIG_FILE, RESULTS_FILE, RUN_FILE, RUN_FORMAT
+from alchemy_agents.training.devices import is_large, resolve
+from alchemy_agents.training.run_folder import CHECKPOINT_FILE, CONFIG_FILE, RESULTS_FILE, RUN_FILE
 from alchemy_agents.training.settings import load_config
 from alchemy_agents.training.train import OnProgress, train
 from alchemy_env import InputError
@@ -112,7 +113,7 @@ def _hardware(folder: Path, plan: Plan, ray: str | None) -> dict[tuple[str, str]
     networks = {network_class(config.network, config.game) for config in plan.configs.values()}
     auto = "auto" if len({getattr(each, "allows_bfloat16", False) for each in networks}) == 1 else "float32"
     for asked in {(config.device, config.precision) for config in plan.configs.values()} - chosen.keys():
-        task = partial(resolve, asked[0], asked[1].replace("auto", auto))
+        task = partial(resolve, asked[0], asked[1].replace("auto", auto), any(map(is_large, plan.configs.values())))
         ((_, chosen[asked]),) = run_tasks({"choosing the device": task}, 0, ray)
     return chosen
 

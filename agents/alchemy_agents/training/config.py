@@ -2,17 +2,25 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, Self, TypeAlias
 
-from pydantic import BeforeValidator, Field, JsonValue, StrictBool, StrictInt, StrictStr
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    JsonValue,
+    StrictBool,
+    StrictInt,
+    StrictStr,
+    Tag,
+)
 
 from alchemy_agents.evaluation.matches import MAX_GAMES
-from alchemy_agents.training.learner_games import SELF
+from alchemy_agents.formats.configs import CONFIG_FORMAT
 from alchemy_env import InputError
-from alchemy_env.formats.files import Table, format_version, known_name, plain_keys
+from alchemy_env.formats.files import Table, format_version, known_name, parse, plain_keys
 
-CONFIG_FORMAT = 3
-LEAGUE = "league"
+SELF, LEAGUE = "self", "league"
 PRECISIONS = "auto", "float32", "bfloat16"
 
 Count: TypeAlias = Annotated[StrictInt, Field(ge=1)]
@@ -36,6 +44,12 @@ def as_choice(name: object) -> object:
 
 
 Choice: TypeAlias = Annotated[StrictStr, BeforeValidator(as_choice)]
+Mix: TypeAlias = Annotated[dict[str, Amount], BeforeValidator(_as_mix)]
+# One mix for all the other seats, or a list with one for each.
+Opponents: TypeAlias = Annotated[
+    Annotated[Mix, Tag("mix")] | Annotated[tuple[Mix, ...], Tag("seat")],
+    Discriminator(lambda given: "seat" if isinstance(given, list | tuple) else "mix"),
+]
 
 
 class Section(Table):
@@ -50,17 +64,41 @@ class Ppo(Section):
     epochs: Count
     learning_rate: Amount
     final_learning_rate: Amount
+    hold_learning_rate: Annotated[Share, Field(lt=1)]
+    weight_decay: Share
     gamma: Share
     gae_lambda: Share
     by_round: StrictBool
     step_cost: Amount
     clip_range: Share
+    target_kl: Amount
     entropy: Amount
+    final_entropy: Amount
     value_weight: Amount
     outlook_weight: Amount
     hidden: Annotated[tuple[Annotated[Count, Field(le=16_384)], ...], Field(min_length=1, max_length=64)]
     action_bias: Annotated[dict[str, float], BeforeValidator(plain_keys)]
     slot_width: Annotated[StrictInt, Field(ge=0, le=16_384)]
+
+    def learning_rate_at(self, progress: float) -> float:
+        fallen = max(0.0, (progress - self.hold_learning_rate) / (1 - self.hold_learning_rate))
+        return self.learning_rate + fallen * (self.final_learning_rate - self.learning_rate)
+
+    def entropy_at(self, progress: float) -> float:
+        return self.entropy + progress * (self.final_entropy - self.entropy)
+
+
+class TableSettings(Section):
+    """One entry of `tables`."""
+
+    options: dict[str, Any]  # its changes to the game's
+    opponents: Opponents
+    weight: Annotated[Count, Field(le=1000)] = 1
+    after: Share = 0.0
+    until: Share = 1.0
+
+    def is_due(self, progress: float) -> bool:
+        return self.after <= progress and (progress < self.until or self.until == 1)
 
 
 class Imitation(Section):
@@ -109,7 +147,7 @@ class Config(Section):
     network: Choice
     learner: Choice
     optimizer: Annotated[str, BeforeValidator(partial(known_name, "optimizer", choices=("adam", "muon")))]
-    opponents: Annotated[dict[str, Amount], BeforeValidator(_as_mix)]
+    opponents: Opponents
     tables: Annotated[tuple[Annotated[dict[str, Any], BeforeValidator(plain_keys)], ...], Field(max_length=64)]
     starts: Choice
     reward: Choice
@@ -130,6 +168,25 @@ class Config(Section):
     league: LeagueSettings
     evaluation: Evaluation
 
+    def changed(self, section: str, **changes: Any) -> Self:
+        return self.model_copy(update={section: getattr(self, section).model_copy(update=changes)})
+
+    @property
+    def table_settings(self) -> list[TableSettings]:
+        found = []
+        for table in self.tables or [{}]:
+            own = {key: value for key, value in table.items() if key in TableSettings.model_fields.keys() - {"options"}}
+            options = {key: value for key, value in table.items() if key not in own}
+            found.append(parse(TableSettings, {"options": options, "opponents": self.opponents} | own, "tables"))
+        return found
+
+    @property
+    def opponent_names(self) -> list[str]:
+        """Of all seats at all tables, with SELF and LEAGUE."""
+        given = [table.opponents for table in self.table_settings]
+        mixes = [mix for each in given for mix in ([each] if isinstance(each, dict) else each)]
+        return list(dict.fromkeys(name for mix in mixes for name in mix))
+
     @property
     def card_files(self) -> list[str]:
         cards = self.options.get("cards", [])
@@ -144,7 +201,7 @@ class Config(Section):
     def agent_names(self) -> list[str]:
         """Every agent that the run may meet or copy."""
         evaluation, imitation = self.evaluation, self.imitation
-        names = {*self.opponents, *evaluation.opponents, *evaluation.curve_opponents, self.start_from}
+        names = {*self.opponent_names, *evaluation.opponents, *evaluation.curve_opponents, self.start_from}
         return sorted((names | {imitation.teacher, *imitation.keep_against}) - {SELF, LEAGUE, ""})
 
 

@@ -1,15 +1,64 @@
 """Learning curves."""
 
 import re
+from collections.abc import Callable, Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from alchemy_agents.registry import shipped_policy
+from alchemy_agents.core.agent import Agent
+from alchemy_agents.core.arena import Arena
+from alchemy_agents.core.kit import kit_for
+from alchemy_agents.core.names import AgentName
+from alchemy_agents.evaluation.rivals import play_against
+from alchemy_agents.registry import make_agent, shipped_policy
+from alchemy_agents.training.config import Config
 from alchemy_env import Game, InputError, make_game
+from alchemy_env.core.positions import Positions
 from alchemy_env.formats.files import FilePath, user_path
+from alchemy_env.jit.rng import episode_seeds
 
 METRICS_FILE = "metrics.csv"
+_PROGRESS_GAMES = 16  # a share of the plan varies far less than a win does
+
+
+def curve_opponents_of(config: Config, game: Game, rank: int, size: int) -> list[str]:
+    """One rank's share. Scripts and shipped policies are dealt out, and rank 0 has all others."""
+    names, dealt = config.evaluation.curve_opponents, {"random", "ppo", *kit_for(game).knowledge.styles}
+    owners = [index % size if AgentName.parse(name).family in dealt else 0 for index, name in enumerate(names)]
+    return [name for name, owner in zip(names, owners, strict=True) if owner == rank]
+
+
+def curve_point(
+    learner: Callable[[int], Agent], opponents: Mapping[str, str], games: Sequence[Game], count: int, seed: int
+) -> dict[str, float]:
+    """Columns of the metrics. `learner` makes the player from a seed, and `opponents` are agents by their labels."""
+    point = {}
+    for label, opponent in opponents.items():
+        result = play_against(learner(seed), opponent, games, count, seed)
+        names = (f"{figure}/{label}" for figure in ("win_rate", "win_rate_low", "win_rate_high", "truncated"))
+        point |= dict(zip(names, (result.win_rates[0], *result.intervals[0], result.truncated), strict=True))
+        if (share := _share_of_plan(learner(seed), opponent, games, min(count, _PROGRESS_GAMES), seed)) is not None:
+            point[f"plan_done/{label}"] = share
+    return {name: float(figure) for name, figure in point.items()}
+
+
+def _share_of_plan(agent: Agent, opponent: str, games: Sequence[Game], count: int, seed: int) -> float | None:
+    """How much of its way to the goal it has gone when the game ends, in a game that can measure that."""
+    if (measure := kit_for(games[0]).progress) is None:
+        return None
+    positions, rows, players = Positions(games, count), np.arange(count), games[0].num_players
+    positions.deal(rows, episode_seeds(seed, rows, np.zeros_like(rows)), rows % len(games))
+    arena, seats, progress = (
+        Arena(positions, [agent, make_agent(opponent, games[0], seed)]),
+        rows % players,
+        measure(games),
+    )
+    arena.seat(rows, (np.arange(players) != seats[:, None]).astype(np.int64))
+    at_deal = progress(positions, rows)[rows, seats]
+    arena.play(rows)
+    return float(np.clip(1 - progress(positions, rows)[rows, seats] / np.minimum(at_deal, -1e-6), 0, 1).mean())
 
 
 def load_metrics(run: FilePath, game: str | Game | None = None) -> pd.DataFrame:
@@ -37,8 +86,11 @@ def plot_learning_curve(metrics: pd.DataFrame) -> Figure:
         points = metrics.dropna(subset=f"win_rate/{opponent}")
         steps, low, high = points["steps"] / 1e6, f"win_rate_low/{opponent}", f"win_rate_high/{opponent}"
         label = f"against {opponent}".replace("$", r"\$")
-        wins.plot(steps, 100 * points[f"win_rate/{opponent}"], marker="os^vD"[index % 5], markersize=4, label=label)
-        wins.fill_between(steps, 100 * points[low], 100 * points[high], alpha=0.2)
+        style = f"{'os^vD'[index % 5]}-C{index % 10}"
+        wins.plot(steps, 100 * points[f"win_rate/{opponent}"], style, markersize=4, label=label)
+        wins.fill_between(steps, 100 * points[low], 100 * points[high], color=f"C{index}", alpha=0.2)
+        if (column := f"plan_done/{opponent}") in points:
+            wins.plot(steps, 100 * points[column], "--", color=f"C{index}", label=f"share of its plan, {label}")
     if "mean_turns" in metrics:
         points = metrics.dropna(subset="mean_turns")
         lengths.plot(points["steps"] / 1e6, points["mean_turns"], linewidth=1)

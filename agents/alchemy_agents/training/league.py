@@ -1,4 +1,4 @@
-"""Past selves as opponents, favouring those that the learner still loses to."""
+"""Prioritised fictitious self-play (Vinyals et al., 2019): past selves as opponents, the hardest most often."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,38 +17,39 @@ _LEAST_PRIORITY = 0.01
 
 
 class League:
-    """It takes `weight` among the opponents at each of `tables`, and holds up to `size` members."""
+    """It holds up to `size` members, one of which takes the seats of `PAST_SELF` in each of `batches`."""
 
-    def __init__(self, tables: Sequence[LearnerGames], weight: float, size: int, blueprint: Blueprint) -> None:
-        self._tables, self._weight, self._size, self._blueprint = tables, weight, size, blueprint
-        self._first = len(tables[0].arena.agents)
+    def __init__(self, batches: Sequence[LearnerGames], size: int, blueprint: Blueprint) -> None:
+        self._size, self._blueprint, self._game = size, blueprint, batches[0].game
+        self._first = {games: len(games.arena.agents) for games in batches}  # the index of the first member there
         self.members: list[Actor] = []
         self.loss_rates: list[float] = []  # the learner's, against each member
 
     def add(self, weights: dict[str, Any], loss_rate: float = 0.5) -> None:
         """Enrol a copy of a network. In a full league it replaces the member that is beaten most easily."""
-        member = Actor.build(self._blueprint, self._tables[0].game)
+        member = Actor.build(self._blueprint, self._game)
         member.network.load_state_dict(weights)
         place = len(self.members) if len(self.members) < self._size else int(np.argmin(self.loss_rates))
         self.members[place : place + 1], self.loss_rates[place : place + 1] = [member], [loss_rate]
-        for games in self._tables:
+        for games, first in self._first.items():
             agent = agent_for(LEAGUE, games.game, place, member, trained_for={"skip_forced": games.skip_forced})
             if isinstance(agent, NetworkAgent):
                 agent.samples = True
-            games.arena.agents[self._first + place : self._first + place + 1] = [agent]
+            games.arena.agents[first + place : first + place + 1] = [agent]
 
-    def note(self, endings: Endings) -> None:
+    def note(self, games: LearnerGames, endings: Endings) -> None:
         lost = endings.returns[np.arange(len(endings.rows)), endings.seats] < 0
-        for place, loss in zip(endings.opponents - self._first, lost.tolist(), strict=True):
+        # A game has at most one member, and members come after all other agents.
+        for place, loss in zip(endings.seating.max(axis=1) - self._first[games], lost.tolist(), strict=True):
             if place >= 0:
                 self.loss_rates[place] += (loss - self.loss_rates[place]) / _MEMORY
 
-    def field(self, rng: np.random.Generator) -> int:
-        """Draw the member for the games dealt next. One at a time keeps the network calls in large batches."""
+    def draw(self, rng: np.random.Generator) -> int:
+        """Choose the member for the games dealt next. One at a time keeps the network calls in large batches."""
         priorities = np.square(self.loss_rates) + _LEAST_PRIORITY
         chosen = int(rng.choice(len(priorities), p=priorities / priorities.sum()))
-        for games in self._tables:
-            games.weights |= {self._first + place: self._weight * (place == chosen) for place in range(len(priorities))}
+        for games, first in self._first.items():
+            games.past_self = first + chosen
         return chosen
 
     def saved(self) -> list[tuple[dict[str, Any], float]]:

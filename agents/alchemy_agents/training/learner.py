@@ -3,30 +3,30 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from types import FunctionType
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from torch import Tensor
 
 from alchemy_agents.core.agent import Agent, Decisions
-from alchemy_agents.core.classes import check_spelling, find_class, names_read
+from alchemy_agents.core.classes import find_class
 from alchemy_agents.networks.actor import Actor, Prediction
 from alchemy_agents.networks.agent import LiveEvaluator, agent_for
 from alchemy_agents.networks.contract import Output
 from alchemy_agents.networks.odds import sample_actions
 from alchemy_agents.search.puct import RootSelection, SearchResult, search_rows
 from alchemy_agents.training.config import Config
-from alchemy_agents.training.crew import Crew
+from alchemy_agents.training.distributed import Group
 from alchemy_agents.training.memory import Memory
 from alchemy_agents.training.optimizers import make_optimizer
 from alchemy_agents.training.rollouts import Rollouts
 from alchemy_agents.training.transitions import Rollout
 from alchemy_env import Game, InputError
+from alchemy_env.errors import shown
 from alchemy_env.jit.fields import Array
 
 BUILT_IN_LEARNERS = {
-    "ppo": "alchemy_agents.learners.ppo.learner:PPO",
+    "ppo": "alchemy_agents.learners.ppo:PPO",
     "value": "alchemy_agents.learners.td:ValueLearner",
     "mmd": "alchemy_agents.learners.mmd:MirrorDescent",
     "alphazero": "alchemy_agents.learners.alphazero:AlphaZero",
@@ -39,7 +39,17 @@ class Context(NamedTuple):
     config: Config
     game: Game
     actor: Actor
-    make_agent: Callable[[str], Agent]
+    make_agent: Callable[[str], Agent]  # the run inherits the cost and the track of each, as of a teacher
+    lasting_name: Callable[[str], str] = str  # what a name in the config meant when the run started
+    group: Group = Group()
+
+
+class Stage(NamedTuple):
+    """Where an update stands in its run. Most runs have one stage, named after the learner."""
+
+    name: str
+    progress: float  # the share of this stage that is done
+    learning_rate: float
 
 
 class Learner(ABC):
@@ -55,22 +65,29 @@ class Learner(ABC):
     trains: ClassVar[tuple[str, ...]] = ("agent",)
     assisted: ClassVar[bool] = False  # it holds a planner or scripted play, which puts its runs on the assisted track
     uses_simulator: ClassVar[bool] = False  # it looks at positions that are not played
-    simulated = 0  # how many of those since the last update. `search` adds its own
-
-    # Set by the loop before each rollout.
-    crew: Crew  # only the built-in PPO is ever given one of several processes
-    rollouts: Rollouts
-    seat_memory: Memory | None
-    rng: np.random.Generator
-    imitating: bool
-    progress: float  # the share of the present stage that is done
+    full_state: ClassVar[bool] = False  # its rollouts hold the hidden cards too, which the weights then record
+    data_parallel: ClassVar[bool] = False  # several processes may each play a share, and step by their mean gradient
+    simulated = 0  # how many positions it has looked at since the last update, unplayed. `search` adds its own
 
     def __init__(self, context: Context) -> None:
-        self.config, self.game, self.actor = context.config, context.game, context.actor
+        self.config, self.game, self.actor, self.group = context.config, context.game, context.actor, context.group
         self.network, self.device = self.actor.network, self.actor.device
-        self.optimizer = make_optimizer(
-            self.config.optimizer, self.actor, len(self.game.moves), self.config.ppo.learning_rate
-        )
+        self.optimizer = make_optimizer(self.config, self.actor, len(self.game.moves))
+
+    def stage_at(self, steps: int, total: int) -> Stage:
+        """The stage of the update that starts after `steps` of `total`."""
+        return Stage(self.stage, steps / total, self.config.ppo.learning_rate_at(steps / total))
+
+    def begin_rollout(self, rollouts: Rollouts, memory: Memory | None, stage: Stage, rng: np.random.Generator) -> None:
+        """The loop hands over the games of the next rollout, and what goes with them."""
+        self.rollouts, self.seat_memory, self.current_stage, self.rng = rollouts, memory, stage, rng
+        self.simulated = 0
+        if memory is not None:
+            memory.begin_rollout()
+
+    def conditioning(self, game_ids: Array, seats: Array) -> Array | None:
+        """A further argument for the network's `forward`, with a row for each of these seats; by default none."""
+        return None
 
     def act(self, decisions: Decisions) -> Array | tuple[Array, Mapping[str, Any]]:
         """An action for each game, by default drawn from the logits. Named arrays beside it are `rollout.extras`."""
@@ -88,7 +105,8 @@ class Learner(ABC):
         """The network's probabilities and values for `act`, as arrays. It moves the memory on: call it once a step."""
         state = self.seat_memory and self.seat_memory.recall(decisions.player, decisions.game)
         inputs = self.encode(decisions) if inputs is None else inputs
-        prediction = self.actor.predict(inputs, decisions.action_mask, habits, state)
+        conditioning = self.conditioning(decisions.game, decisions.player) if habits is None else habits
+        prediction = self.actor.predict(inputs, decisions.action_mask, conditioning, state)
         if self.seat_memory is not None:
             self.seat_memory.keep(decisions.player, decisions.game, prediction.state)
         return prediction
@@ -129,14 +147,11 @@ def learner_class(name: str) -> type[Learner]:
 
 def check_fit(kind: type[Learner], title: str, actor: Actor) -> None:
     """Refuse a learner that would leave a part of the network, or of itself, unused."""
-    hooks = ["act", "learn", "extra_loss", "state_dict", "load_state_dict", "export"]
-    declared: dict[str, type] = {"reads": tuple, "trains": tuple, "assisted": bool, "uses_simulator": bool}
-    check_spelling(kind, title, Learner, dict.fromkeys(hooks, FunctionType) | declared)
-    if (
-        "extra_loss" in dir(kind)
-        and not issubclass(kind, learner_class("ppo"))
-        and "extra_loss" not in names_read(kind, Learner)
-    ):
+    for name in ("reads", "trains", "assisted", "uses_simulator", "full_state", "data_parallel"):
+        if not isinstance(value := getattr(kind, name), wanted := type(getattr(Learner, name))):
+            raise InputError(f"{title}: {name} must be a {wanted.__name__}, not {shown(value)}")
+    has_built_in_update = kind.learn.__module__.startswith("alchemy_agents.")
+    if hasattr(kind, "extra_loss") and has_built_in_update and not issubclass(kind, learner_class("ppo")):
         raise InputError(f"{title} has extra_loss, which only a subclass of PPO gets to use")
     traits = actor.traits
     parts = {"memory": traits.has_memory, "critic": traits.has_critic, "agent": traits.has_agent}

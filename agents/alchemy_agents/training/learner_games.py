@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from alchemy_agents.core.arena import CALLER, Arena
 from alchemy_agents.registry import AgentSpec, make_agent
+from alchemy_agents.training.config import SELF
 from alchemy_env import Game, InputError
 from alchemy_env.core.positions import Positions
 from alchemy_env.errors import shown, whole_number
 from alchemy_env.jit.fields import NOBODY, Array
 from alchemy_env.jit.rng import derive_seed, episode_seeds
 
-Opponents: TypeAlias = AgentSpec | Mapping[AgentSpec, float]
+_Mix: TypeAlias = AgentSpec | Mapping[AgentSpec, float]
+Opponents: TypeAlias = _Mix | Sequence[_Mix]
 Starter: TypeAlias = Callable[[Positions, Array, np.random.Generator], None]
-SELF = "self"
+PAST_SELF = -2  # in place of an agent: whichever member of a league is playing
 _MAX_EMPTY_DEALS = 1000
 
 
@@ -27,13 +29,16 @@ class Endings(NamedTuple):
     returns: Array  # games × seats
     truncated: Array
     turns: Array
-    seats: Array  # the learner's seat; in self-play it had the others too
-    opponents: Array  # an index into the arena's agents, or CALLER for self-play
+    seats: Array  # the learner's seat; in self-play it had others too
+    seating: Array  # games × seats: an index into the arena's agents, or CALLER for the learner
     last: Positions  # the final positions, one row a game
 
 
 class LearnerGames:
-    """Each new game draws one opponent, by weight, for all its rival seats."""
+    """`opponents` is an agent, or a mix from which each new game draws one for all the other seats.
+
+    Or it is a list with an agent or a mix for each other seat, in the order in which they move after the learner.
+    """
 
     def __init__(
         self,
@@ -43,34 +48,54 @@ class LearnerGames:
         seat: int | None = None,
         skip_forced: bool = False,
     ) -> None:
-        if isinstance(opponents, list | tuple | set):
-            raise InputError('give one opponent, or a mix with weights such as {"greedy": 3, "random": 1}')
         self.positions = Positions(games, whole_number("the number of games", count, 1))
         self.game = self.positions.game
         self.rows = np.arange(count)
         self.variants = np.arange(len(games))  # the indices of the games that are dealt from now on
         self.arena = Arena(self.positions, [])
-        self.weights: dict[int, float] = {}  # by index into the arena's agents, or CALLER
-        for spec, weight in (opponents if isinstance(opponents, Mapping) else {opponents: 1.0}).items():
-            if not isinstance(weight, int | float | np.integer | np.floating) or not 0 <= weight < math.inf:
-                raise InputError(f"the weight of the opponent {shown(spec)} must be a number of at least 0")
-            self.weights[CALLER if spec == SELF else len(self.arena.agents)] = weight
-            if spec != SELF:
-                self.arena.agents.append(make_agent(spec, self.game))
+        self._specs: list[object] = []  # what each of the arena's agents was made from
+        if isinstance(opponents, str) or not isinstance(opponents, Sequence):
+            opponents = [opponents]
+        elif len(opponents) != (others := self.game.num_players - 1):
+            raise InputError(
+                f"a list of opponents has an entry for each other seat, which is {others} here, not {len(opponents)}; "
+                'to draw one for each game, give a mix with weights such as {"greedy": 3, "random": 1}'
+            )
+        self._mixes = [self._indexed(mix) for mix in opponents]
         self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, self.game.num_players - 1)
-        self._seats, self._opponents, self._episodes = np.zeros((3, count), np.int64)
+        self._seats, self._episodes = np.zeros((2, count), np.int64)
+        self.past_self = CALLER  # a league sets it to an index into the arena's agents
         self.start: Starter | None = None  # moves freshly dealt games elsewhere
         self.skip_forced = skip_forced
         self._seed, self._rng = 0, np.random.default_rng(0)
 
+    def _indexed(self, mix: _Mix) -> dict[int, float]:
+        """The weights by index into the arena's agents."""
+        weights = {}
+        for spec, weight in mix.items() if isinstance(mix, Mapping) else [(mix, 1.0)]:
+            if not isinstance(weight, int | float | np.integer | np.floating) or not 0 <= weight < math.inf:
+                raise InputError(f"the weight of the opponent {shown(spec)} must be a number of at least 0")
+            weights[self._index_of(spec)] = weight
+        if sum(weights.values()) <= 0:
+            raise InputError("give at least one opponent a weight above 0")
+        return weights
+
+    def _index_of(self, spec: Any) -> int:
+        """An opponent is made once, so its decisions in all its seats go into one batch."""
+        if spec in (SELF, PAST_SELF):
+            return CALLER if spec == SELF else PAST_SELF
+        if spec not in self._specs:
+            self.arena.agents.append(make_agent(spec, self.game))
+            self._specs.append(spec)
+        return self._specs.index(spec)
+
     def facing(self, names: Collection[str]) -> Array:
-        """Which games are now against an agent with one of these names, or in self-play if SELF is among them."""
-        named = [agent.name in names for agent in self.arena.agents]
-        return np.array([*named, SELF in names])[self._opponents]  # CALLER is -1
+        """Which games now have an opponent with one of these names. The learner in another seat is SELF."""
+        is_named = np.array([*(agent.name in names for agent in self.arena.agents), SELF in names])  # CALLER is -1
+        is_opponent = np.arange(self.game.num_players) != self._seats[:, None]
+        return np.asarray((is_named[self.arena.seating] & is_opponent).any(axis=1))
 
     def reset(self, seed: int) -> None:
-        if sum(self.weights.values()) <= 0:
-            raise InputError("give at least one opponent a weight above 0")
         self._seed, self._rng = (
             derive_seed("training", seed),
             np.random.default_rng(derive_seed("seating", seed)),
@@ -91,9 +116,8 @@ class LearnerGames:
         last = positions.blank(len(rows))
         last.states = positions.get(rows)
         truncated, turns = last.states["winner"] == NOBODY, last.states["turn"]
-        endings = Endings(
-            rows, positions.returns(rows), truncated, turns, self._seats[rows], self._opponents[rows], last
-        )
+        seats, seating = self._seats[rows], self.arena.seating[rows]
+        endings = Endings(rows, positions.returns(rows), truncated, turns, seats, seating, last)
         self._deal(rows)
         return endings
 
@@ -105,9 +129,17 @@ class LearnerGames:
             self.arena.move(rows, legal[rows].argmax(axis=1))
             self.arena.play(rows)
 
+    def _draw_opponents(self, count: int) -> Array:
+        """Games × mixes."""
+        drawn = np.column_stack([self._draw(mix, count) for mix in self._mixes])
+        return np.where(drawn == PAST_SELF, self.past_self, drawn)
+
+    def _draw(self, mix: dict[int, float], count: int) -> Array:
+        cumulative = np.cumsum(list(mix.values()))
+        return np.array(list(mix))[cumulative.searchsorted(self._rng.random(count) * cumulative[-1], "right")]
+
     def _deal(self, rows: Array) -> None:
         rng, players = self._rng, self.game.num_players
-        choices, odds = np.array(list(self.weights)), np.cumsum(list(self.weights.values()))
         # A short game can end before the learner's first decision; then it is dealt again.
         for _ in range(_MAX_EMPTY_DEALS):
             seeds = episode_seeds(self._seed, rows, self._episodes[rows])
@@ -115,10 +147,11 @@ class LearnerGames:
             self.positions.deal(rows, seeds, self.variants[rng.integers(len(self.variants), size=len(rows))])
             if self.start is not None:
                 self.start(self.positions, rows, rng)
-            self._opponents[rows] = choices[odds.searchsorted(rng.random(len(rows)) * odds[-1], "right")]
+            from_learner = np.full((len(rows), players), CALLER)
+            from_learner[:, 1:] = self._draw_opponents(len(rows))
             self._seats[rows] = rng.integers(players, size=len(rows)) if self._fixed_seat is None else self._fixed_seat
-            is_learner = np.arange(players) == self._seats[rows, None]
-            self.arena.seat(rows, np.where(is_learner, CALLER, self._opponents[rows, None]))
+            places = (np.arange(players) - self._seats[rows, None]) % players
+            self.arena.seat(rows, np.take_along_axis(from_learner, places, axis=1))
             self._play_on(rows)
             rows = rows[self.positions.states["over"][rows]]
             if not len(rows):

@@ -1,5 +1,8 @@
 """A network's memory during training: a state for each seat of each game."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -33,10 +36,12 @@ class Memory:
         own = np.arange(len(seats)), seats
         self._states[own], self._game_ids[own] = states, game_ids
 
-    def unroll(self, actor: Actor, inputs: Tensor, habits: Tensor | None, moments: Moments, columns: Array) -> Output:
+    def unroll(
+        self, actor: Actor, inputs: Tensor, conditioning: Tensor | None, moments: Moments, columns: Array
+    ) -> Output:
         """Run through some columns of the rollout again, so that gradients flow back along each seat's decisions.
 
-        `inputs`, `habits` and the result have a row for each step and column, step by step.
+        `inputs`, `conditioning` and the result have a row for each step and column, step by step.
         """
         device, count, outputs = actor.device, len(columns), []
         states, game_ids = torch.from_numpy(self._at_start[0][columns]).to(device), self._at_start[1][columns]
@@ -45,6 +50,12 @@ class Memory:
             goes_on = torch.from_numpy(game_ids[own] == moments.game[step, columns]).to(device)
             places = tuple(torch.from_numpy(each).to(device) for each in own)
             state = torch.where(goes_on[:, None], states[places], actor.initial_state(count))
-            outputs.append(actor.run(inputs[rows], None if habits is None else habits[rows], state))
+            outputs.append(actor.run(inputs[rows], None if conditioning is None else conditioning[rows], state))
             states, game_ids[own] = states.index_put(places, outputs[-1].state), moments.game[step, columns]
-        return Output._make(None if each[0] is None else torch.cat(each) for each in zip(*outputs, strict=True))
+        return Output._make(map(_joined, zip(*outputs, strict=True)))
+
+
+def _joined(steps: Sequence[Any]) -> Any:
+    if isinstance(steps[0], Mapping):
+        return {name: torch.cat([each[name] for each in steps]) for name in steps[0]}
+    return None if steps[0] is None else torch.cat(list(steps))

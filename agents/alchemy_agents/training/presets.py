@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.training.config import flatten
 from alchemy_env import InputError
@@ -12,6 +14,8 @@ from alchemy_env.formats.files import read_toml
 
 DEFAULTS_FILE = Path(__file__).with_name("defaults.toml")
 DEFAULT_PRESET = "ppo"
+# Laid over any preset, for a learner that has none of its own.
+_OF_LEARNERS = {"mmd": {"ppo.entropy": 0.05, "ppo.final_entropy": 0.05}}
 
 
 def general_settings() -> dict[str, Any]:
@@ -32,7 +36,7 @@ def described_presets(game: str) -> dict[str, str]:
 
 
 def preset_settings(game: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Every setting of the preset that `given` calls for. Only its preset, learner and cards have a say."""
+    """Every setting of the preset that `given` calls for. Only its preset, learner, cards and steps have a say."""
     files, name = _files(game), given.get("preset")
     if name is None and str(given.get("learner")) in files.keys() - {DEFAULT_PRESET}:
         name = given["learner"]
@@ -48,7 +52,19 @@ def preset_settings(game: str, given: Mapping[str, Any]) -> dict[str, Any]:
     settings = general_settings()
     for file in chosen:
         settings |= _block(file, files)
-    return settings | {"preset": name}
+    settings |= _OF_LEARNERS.get(str(given.get("learner")), {}) | {"preset": name}
+    steps = steps if type(steps := given.get("steps")) is int and steps > 0 else settings["steps"]
+    return {key: _at_length(value, steps) for key, value in settings.items()}
+
+
+def _at_length(value: Any, steps: int) -> Any:
+    """`{ by_steps = [[steps, value], ...] }` follows the log of the run's length. A count takes the nearest entry."""
+    if not (isinstance(value, dict) and "by_steps" in value):
+        return value
+    lengths, values = zip(*value["by_steps"], strict=True)
+    if not all(isinstance(each, float) for each in values):
+        return values[np.abs(np.log(lengths) - np.log(float(steps))).argmin()]
+    return float(f"{np.interp(np.log(float(steps)), np.log(lengths), values):.3g}")
 
 
 def _block(file: Path, files: Mapping[str, Path]) -> dict[str, Any]:

@@ -9,7 +9,8 @@ from alchemy_agents.core.advisor import Advisor
 from alchemy_agents.core.agent import Decisions, Policy
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.evaluation.matches import resolve_games
-from alchemy_agents.training.learner_games import SELF, Endings, LearnerGames, Opponents
+from alchemy_agents.training.config import SELF
+from alchemy_agents.training.learner_games import Endings, LearnerGames, Opponents
 from alchemy_agents.training.starts import DEAL, Starts, starter
 from alchemy_agents.training.transitions import Moments, Reward, Rollout, Transitions, Unanswered, as_array
 from alchemy_env import Game, IllegalActionError, InputError
@@ -35,7 +36,8 @@ def require_room(game: Game, games: int, steps: int, more_bytes: int = 0) -> Non
 class Rollouts:
     """`num_games` games that go on from call to call. Other keywords go to the game.
 
-    `opponents` is "self", an agent, or a mix such as `{"self": 3, "greedy": 1}`; each new game draws one.
+    `opponents` is "self", an agent, or a mix such as `{"self": 3, "greedy": 1}`, from which each new game draws
+    one for all the other seats. A list has one of these for each other seat, starting with the one after the learner's.
     With `skip_forced`, a seat that has only one legal action makes it without being asked.
     `potential` weights the shaping potential, `progress` is the pay for a step toward the goal, and `full_state` adds
     the hidden cards. `starts` is "deal", "scrambled" or a function that gives starting positions, and `reward` is a

@@ -26,23 +26,21 @@ from alchemy_agents.core.storage import (
     write_text,
 )
 from alchemy_agents.core.user_code import AgentError, guarding
-from alchemy_agents.formats.configs import agent_of_format_1, with_engine_version
+from alchemy_agents.formats.runs import CHECKPOINT_FORMAT, RUN_FORMAT, agents_of, upgrade_checkpoint
 from alchemy_agents.networks.history import WEIGHTS_FILE, kept_file, kept_weights, split_steps
 from alchemy_agents.networks.weights import save_weights
 from alchemy_agents.registry import lasting_name
 from alchemy_agents.training.config import Config
 from alchemy_agents.training.curves import METRICS_FILE, plot_learning_curve
-from alchemy_agents.training.trainer import CHECKPOINT_FORMAT, Trainer
+from alchemy_agents.training.trainer import Trainer
 from alchemy_env import InputError
 from alchemy_env.formats.files import as_toml
 
-RUN_FORMAT = 2
 CONFIG_FILE = "config.toml"
 RUN_FILE = "run.json"
 CHECKPOINT_FILE = "checkpoint.pt"
 RESULTS_FILE = "results.json"
 RESULTS_TABLE_FILE = "results.csv"
-IMITATION_FILE = "imitation.safetensors"
 STARTING_FILE = ".starting"  # a folder that has it holds no work yet, and may be begun again
 _UNREADABLE = (
     *(RuntimeError, OSError, EOFError, LookupError, TypeError, ValueError, AttributeError),
@@ -62,14 +60,11 @@ _PACKAGES = (
 
 def stored_agents(path: Path, config: Config) -> dict[str, str]:
     """What the config's agent names meant when the run in `path` started."""
-    about = read_json(path / RUN_FILE, RUN_FORMAT)
-    if about["format"] == 1:
-        return {name: agent_of_format_1(name) for name in config.agent_names}
-    agents = about.get("agents")
+    agents = agents_of(read_json(path / RUN_FILE, RUN_FORMAT), config.agent_names)
     if not isinstance(agents, dict) or not all(isinstance(name, str) for name in agents.values()):
         raise InputError(f"{path / RUN_FILE}: it is damaged, since it does not list the run's agents")
     # A folder that has moved since is looked for under the name in the config.
-    return {name: with_engine_version(lasting) for name, lasting in agents.items() if not _has_moved(lasting)}
+    return {name: lasting for name, lasting in agents.items() if not _has_moved(lasting)}
 
 
 def _has_moved(name: str) -> bool:
@@ -116,7 +111,6 @@ class RunFolder:
                 "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
             }
             write_json(self.path / RUN_FILE, about)
-            (self.path / STARTING_FILE).unlink()
 
     def load_checkpoint(self) -> None:
         """Restore the trainer, unless the run was stopped before its first checkpoint."""
@@ -132,7 +126,7 @@ class RunFolder:
             require_format(path, checkpoint["format"], CHECKPOINT_FORMAT)
             if any(each.isnan().any() for each in checkpoint["policy"].values()):
                 raise InputError(f"{path}: its weights hold NaN, so the run had diverged; start a new one")
-            self.trainer.restore(checkpoint)
+            self.trainer.restore(upgrade_checkpoint(checkpoint, bool(self.trainer.config.start_from)))
         except (InputError, AgentError):
             raise
         except _UNREADABLE as error:
@@ -164,6 +158,7 @@ class RunFolder:
             )
         with replacing(self.path / CHECKPOINT_FILE) as scratch:
             scratch.write_bytes(data.getbuffer())
+        (self.path / STARTING_FILE).unlink(missing_ok=True)
         self.save_weights()
         try:
             write_csv(self.path / METRICS_FILE, pd.DataFrame(self.trainer.metrics))
@@ -186,6 +181,6 @@ class RunFolder:
             (self.path / name).unlink(missing_ok=True)
 
     def save_results(self, results: pd.DataFrame) -> None:
-        track = {key: self.trainer.trained_for[key] for key in ("track", "uses_simulator", "positions")}
+        track = {key: self.trainer.trained_for[key] for key in ("track", "uses_simulator", "saw_hidden", "positions")}
         write_csv(self.path / RESULTS_TABLE_FILE, results)
         write_json(self.path / RESULTS_FILE, {"format": RUN_FORMAT, **track, "results": as_plain_rows(results)})

@@ -2,26 +2,30 @@
 
 import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import loky
 import numpy as np
 
 from alchemy_agents.core.classes import is_importable, name_of
+from alchemy_agents.core.kit import kit_for
+from alchemy_agents.core.names import AgentName
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.formats.configs import upgrade
 from alchemy_agents.registry import make_agent
-from alchemy_agents.training.config import Config, as_choice, flatten
-from alchemy_agents.training.presets import laid_over, preset_settings
-from alchemy_agents.training.shares import cores_that_pay
-from alchemy_env import GAMES, InputError
+from alchemy_agents.training.config import SELF, Config, as_choice, flatten
+from alchemy_agents.training.presets import general_settings, laid_over, preset_settings
+from alchemy_env import GAMES, InputError, make_game
 from alchemy_env.catalog import game_class, game_id
 from alchemy_env.errors import shown
 from alchemy_env.formats.files import FilePath, parse, plain_name, read_toml, user_path
 
 _LEAST_EVALUATION_GAMES = 20
 _KEPT_BY_DEFAULT = 10
+# With less than this, a further process saves less than it costs to start and to keep in step.
+_LEAST_STEPS_TO_SHARE, _LEAST_GAMES_EACH = 1_500_000, 256
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
@@ -42,7 +46,7 @@ def _as_plain(value: Any) -> Any:
     """What a program passes, as a file would give it."""
     if isinstance(value, Mapping):
         return {_as_plain(key): _as_plain(entry) for key, entry in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
+    if isinstance(value, Sequence | np.ndarray) and not isinstance(value, str | bytes):
         return [_as_plain(entry) for entry in value]
     if isinstance(value, np.generic):
         return value.item()
@@ -98,7 +102,7 @@ def load_config(game: str, file: FilePath | None = None, overrides: Mapping[str,
 
 def _merged(game: str, given: Mapping[str, Any], source: object) -> Config:
     """The one merge: the general defaults, a preset, and then what the user gave."""
-    given = upgrade(game_id(game), given)
+    given = upgrade(game_id(game), given, general_settings())
     preset = preset_settings(game, given)
     name = plain_name(game) if game_class(game).version else game_class(game).name
     settings = laid_over(preset, given) | {"game": name, "preset": preset["preset"]}
@@ -108,9 +112,48 @@ def _merged(game: str, given: Mapping[str, Any], source: object) -> Config:
         # A trial run of under a tenth of the usual length should not spend most of its time on evaluation.
         for key in {"evaluation.games", "evaluation.curve_games"} - given.keys():
             settings[key] = max(_LEAST_EVALUATION_GAMES, round(min(1, 10 * steps / preset["steps"]) * preset[key]))
+    entropy, final_entropy = settings["ppo.entropy"], settings["ppo.final_entropy"]
+    if as_choice(final_entropy) == "same":
+        settings["ppo.final_entropy"] = entropy
+    elif "ppo.final_entropy" not in given and isinstance(entropy, int | float):
+        settings["ppo.final_entropy"] = min(entropy, final_entropy)
     if as_choice(settings["threads"]) == "auto":
-        settings["threads"] = cores_that_pay(as_config(settings | {"threads": 1}, source))
-    return as_config(settings, source)
+        settings["threads"] = _cores_that_pay(as_config(settings | {"threads": 1}, source))
+    return _without_misfits(as_config(settings, source), given)
+
+
+def _without_misfits(config: Config, given: Mapping[str, Any]) -> Config:
+    """A preset's shipped policies are no measure on other cards, and may not fit other options."""
+    for key in {"evaluation.opponents", "evaluation.curve_opponents"} - given.keys():
+        names = getattr(config.evaluation, name := key.removeprefix("evaluation."))
+        config = config.changed("evaluation", **{name: tuple(each for each in names if _fits(each, config))})
+    return config
+
+
+def _fits(agent: str, config: Config) -> bool:
+    if AgentName.parse(agent).family != "ppo":
+        return True
+    usual, games = make_game(config.game), resolve_games(config.game, **config.options)
+    return all((each.layout_hash, each.cards_hash) == (usual.layout_hash, usual.cards_hash) for each in games)
+
+
+def is_built_in_game(config: Config) -> bool:
+    return game_class(config.game).__module__.startswith("alchemy_env.")
+
+
+def splits_evenly(config: Config, processes: int) -> bool:
+    settings = config.ppo
+    return settings.games % processes == settings.minibatch % processes == 0 and settings.minibatch >= 2 * processes
+
+
+def _cores_that_pay(config: Config) -> int:
+    """Only built-in PPO against scripts is shared unasked: users' code may keep anything between its calls."""
+    scripted = {SELF, "random", "passive", *kit_for(config.game).knowledge.styles}
+    is_simple = config.learner == "ppo" and not config.imitation.share and set(config.opponent_names) <= scripted
+    if config.code or not (is_simple and is_built_in_game(config) and config.steps >= _LEAST_STEPS_TO_SHARE):
+        return 1
+    most = min(loky.cpu_count(), config.ppo.games // _LEAST_GAMES_EACH)
+    return next((count for count in range(most, 1, -1) if splits_evenly(config, count)), 1)
 
 
 def _network_of_start(config: Config, given: str | None) -> dict[str, Any]:

@@ -1,6 +1,7 @@
-"""The games that a run trains on."""
+"""The batches of games that a run trains on, and whose turn it is."""
 
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,28 +11,36 @@ from alchemy_agents.core.classes import find_function
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.networks.actor import Actor
-from alchemy_agents.training.config import LEAGUE, Config
-from alchemy_agents.training.learner_games import SELF
+from alchemy_agents.training.config import LEAGUE, SELF, Config, Mix, TableSettings
+from alchemy_agents.training.learner_games import PAST_SELF
 from alchemy_agents.training.memory import Memory
 from alchemy_agents.training.rollouts import Rollouts, require_room
-from alchemy_agents.training.schedule import Stage
 from alchemy_env import Game, InputError
 from alchemy_env.errors import whole_number
 from alchemy_env.jit.fields import Array
 
 
-class Table(NamedTuple):
-    """The variants of the game that share one layout, and so one batch."""
+class TrainingBatch(NamedTuple):
+    """The variants of the game that have the same layout, opponents and turns, and so are played side by side."""
 
     rollouts: Rollouts
-    rungs: Array  # goals × variants, as indices of the batch's games; the real goal is last
+    goals: Array  # goals × variants, as indices of the batch's games; the real goal is last
     memory: Memory | None
+    settings: TableSettings
 
-    def prepare(self, stage: Stage) -> None:
-        if self.memory is not None:
-            self.memory.begin_rollout()
-        # Imitation covers every rung, so that no goal is new to the network when PPO starts to climb.
-        self.rollouts.games.variants = self.rungs.ravel() if stage.imitating else self.rungs[-1 - stage.rung]
+    def deal_goals(self, climbed: float | None) -> int:
+        """Deal the goal that is due when this share of the curriculum is done, or all for None. Returns its rung."""
+        shorter = len(self.goals) - 1
+        rung = 0 if climbed is None else shorter - int(shorter * min(climbed, 1))
+        self.rollouts.games.variants = self.goals.ravel() if climbed is None else self.goals[-1 - rung]
+        return rung
+
+
+def whose_turn(batches: Sequence[TrainingBatch], update: int, progress: float) -> TrainingBatch:
+    """Those that are due at this share of the run take turns, each for as many updates as its weight."""
+    due = [each for each in batches if each.settings.is_due(progress)]
+    turns = [each for each in due for _ in range(each.settings.weight)]
+    return turns[update % len(turns)]
 
 
 def _changed(game: Game, changes: dict[str, Any]) -> Game:
@@ -43,42 +52,57 @@ def _changed(game: Game, changes: dict[str, Any]) -> Game:
     return resolve_games(game.id, **options)[0] if changes else game
 
 
-def lay_tables(
-    config: Config, games: Sequence[Game], actor: Actor, make_agent: Callable[[str, Game], Agent]
-) -> list[Table]:
-    if sum(config.opponents.values()) <= 0:
-        raise InputError(f'opponents: give at least one a weight above 0, such as "{SELF}"')
-    by_layout: dict[str, list[Game]] = {}
-    for changes in config.tables or [{}]:
+def _grouped(config: Config, games: Sequence[Game], actor: Actor) -> list[tuple[TableSettings, list[Game]]]:
+    groups: dict[tuple[str, str], tuple[TableSettings, list[Game]]] = {}
+    for table in config.table_settings:
         for game in games:
-            variant = _changed(game, changes)
+            variant = _changed(game, table.options)
             if variant.action_names != games[0].action_names and not actor.traits.has_agent:
-                raise InputError(f"tables: {changes} changes the game's actions, so one network cannot train on both")
-            by_layout.setdefault(variant.layout_hash, []).append(variant)
-    if len(by_layout) > 1 and not (actor.traits.plays_any_table or actor.traits.plays_any_layout):
+                raise InputError(
+                    f"tables: {table.options} changes the game's actions, so one network cannot train on both"
+                )
+            key = variant.layout_hash, table.model_dump_json(exclude={"options"})
+            groups.setdefault(key, (table, []))[1].append(variant)
+    if len({layout for layout, _ in groups}) > 1 and not (
+        actor.traits.plays_any_table or actor.traits.plays_any_layout
+    ):
         raise InputError(f"tables: {actor.title} reads one layout of observations, and these have several")
+    for share in {0.0, *(table.until for table in config.table_settings)} - {1.0}:
+        if not any(table.is_due(share) for table in config.table_settings):
+            raise InputError(f"tables: none is played after {share:g} of the run; change an after or an until")
+    return list(groups.values())
+
+
+def _seated(mix: Mix, make_agent: Callable[[str], Agent]) -> dict[Any, float]:
+    if sum(mix.values()) <= 0:
+        raise InputError(f'opponents: give at least one a weight above 0, such as "{SELF}"')
+    return {{SELF: SELF, LEAGUE: PAST_SELF}.get(name) or make_agent(name): weight for name, weight in mix.items()}
+
+
+def make_batches(
+    config: Config, games: Sequence[Game], actor: Actor, make_agent: Callable[..., Agent], full_state: bool
+) -> list[TrainingBatch]:
     ladder = kit_for(games[0]).ladder(games[0]) if config.curriculum.share else []
     if config.curriculum.share and not ladder:
         raise InputError("curriculum.share would have no effect, since this game has no shorter goals; leave it out")
-    tables = []
-    for variants in by_layout.values():
-        require_room(variants[0], config.ppo.games * len(by_layout), config.ppo.rollout_steps)
+    groups, batches = _grouped(config, games, actor), []
+    for table, variants in groups:
+        require_room(variants[0], config.ppo.games * len(groups), config.ppo.rollout_steps)
         shorter = [each.replace(**options) for options in ladder for each in variants]
+        # One agent for a name, so that its decisions in all seats go into one batch.
+        seat = partial(_seated, make_agent=cache(partial(make_agent, game=variants[0])))
         rollouts = Rollouts(
             shorter + variants,
             config.ppo.games,
-            {
-                name if name == SELF else make_agent(name, variants[0]): weight
-                for name, weight in config.opponents.items()
-                if name != LEAGUE
-            },
+            seat(table.opponents) if isinstance(table.opponents, dict) else list(map(seat, table.opponents)),
             skip_forced=config.ppo.skip_forced,
             potential=config.shaping.weight,
             progress=config.shaping.progress,
-            full_state=actor.traits.has_critic,
+            full_state=full_state,
             starts=config.starts,
             reward=find_function(config.reward, "reward", {}) if config.reward else None,
         )
         memory = Memory(actor, config.ppo.games, variants[0].num_players) if actor.traits.has_memory else None
-        tables.append(Table(rollouts, np.arange(len(shorter + variants)).reshape(-1, len(variants)), memory))
-    return tables
+        goals = np.arange(len(shorter + variants)).reshape(-1, len(variants))
+        batches.append(TrainingBatch(rollouts, goals, memory, table))
+    return batches

@@ -1,10 +1,8 @@
 """Training from start to finish, in a folder that can always be resumed."""
 
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -17,25 +15,22 @@ from alchemy_agents.core.command import one_command
 from alchemy_agents.core.storage import holds_files, read_json, working_in
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.evaluation.rivals import play_against
+from alchemy_agents.formats.runs import RUN_FORMAT
 from alchemy_agents.networks.history import WEIGHTS_FILE
 from alchemy_agents.training.board import Board
 from alchemy_agents.training.config import Config, flatten
-from alchemy_agents.training.crew import leading
-from alchemy_agents.training.devices import choose_device
+from alchemy_agents.training.processes import follow, started, torchrun_group
 from alchemy_agents.training.run_folder import (
     CHECKPOINT_FILE,
     CONFIG_FILE,
-    IMITATION_FILE,
     RUN_FILE,
-    RUN_FORMAT,
     STARTING_FILE,
     RunFolder,
     spelled_out,
     stored_agents,
 )
-from alchemy_agents.training.schedule import imitation_steps
 from alchemy_agents.training.settings import given_settings, load_config
-from alchemy_agents.training.shares import can_share, for_helpers
+from alchemy_agents.training.signals import HeldSignals
 from alchemy_agents.training.trainer import DivergenceError, Trainer
 from alchemy_env import InputError
 from alchemy_env.formats.files import FilePath, user_path
@@ -62,16 +57,24 @@ def train(
 ) -> pd.DataFrame:
     """Train an agent into the folder `out`, and return its results with a row for each opponent.
 
-    `settings` override the `config` file by dotted name. Ctrl-C saves a checkpoint before it is raised.
+    `settings` override the `config` file by dotted name. Ctrl-C or a scheduler's signal first saves a checkpoint.
     After each update, `callback` gets the live network and the row of metrics. If it returns False, the run stops
     there: it is saved and evaluated, and can be resumed. `on_start` is told the preset, the track and so on.
+    Under `torchrun` all ranks call this together. Rank 0 writes the folder, and the others return an empty table.
     """
-    path, threads = user_path(out), torch.get_num_threads()
-    chosen = _resumed_config(game, path, config, settings) if resume else load_config(game, config, settings)
-    _refuse_to_overwrite(path, resume)
-    try:
+    with ExitStack() as stack:
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        if (launched := torchrun_group()) is not None:
+            if launched.rank:
+                follow(launched)
+                return pd.DataFrame()
+            settings = {**(settings or {}), "threads": launched.size}
+        path = user_path(out)
+        chosen = _resumed_config(game, path, config, settings) if resume else load_config(game, config, settings)
+        _refuse_to_overwrite(path, resume)
         agents = stored_agents(path, chosen) if resume else None
-        with started(chosen, (path / CHECKPOINT_FILE).exists(), agents) as trainer, working_in(path):
+        with started(chosen, (path / CHECKPOINT_FILE).exists(), agents, launched) as trainer:
+            stack.enter_context(working_in(path))
             _refuse_to_overwrite(path, resume)  # again, now that no other process can start here
             folder = RunFolder(path, trainer)
             folder.load_checkpoint()
@@ -81,27 +84,19 @@ def train(
             if on_start is not None:
                 on_start(trainer.trained_for)
             _learn(trainer, folder, on_progress, callback)
-            results = _final_results(trainer, path)
-            folder.save_results(results)
-            return results
-    finally:
-        torch.set_num_threads(threads)
-
-
-@contextmanager
-def started(config: Config, has_checkpoint: bool = False, agents: Mapping[str, str] | None = None) -> Iterator[Trainer]:
-    """A trainer whose `threads` are processes, where that can be. Otherwise they are torch's."""
-    is_shared = config.threads > 1 and can_share(config, config.threads) and choose_device(config.device) == "cpu"
-    with leading([for_helpers(config)] * (config.threads - 1) if is_shared else []) as crew:
-        yield Trainer(config, has_checkpoint, agents, crew)
+        results = _final_results(trainer, path)
+        folder.save_results(results)
+        return results
 
 
 def dry_run(game: str, config: FilePath | None, settings: Mapping[str, Any], resumed: Path | None = None) -> str:
     """Check all that `train` would, and return the full config as TOML."""
     chosen = _resumed_config(game, resumed, config, settings) if resumed else load_config(game, config, settings)
-    threads = torch.get_num_threads()
+    threads, has_checkpoint = torch.get_num_threads(), resumed is not None and (resumed / CHECKPOINT_FILE).exists()
     try:
-        trainer = Trainer(chosen, resumed is not None, stored_agents(resumed, chosen) if resumed else None)
+        trainer = Trainer(chosen, has_checkpoint, stored_agents(resumed, chosen) if resumed else None)
+        if resumed is not None:
+            RunFolder(resumed, trainer).load_checkpoint()
     finally:
         torch.set_num_threads(threads)
     return f"# {title_of(trainer.trained_for)}\n{tomli_w.dumps(spelled_out(trainer))}"
@@ -112,7 +107,8 @@ def title_of(trained_for: Mapping[str, Any]) -> str:
 
 
 def _refuse_to_overwrite(path: Path, resume: bool) -> None:
-    if not resume and holds_files(path) and not (path / STARTING_FILE).exists():
+    holds_no_work = (path / STARTING_FILE).exists() and not (path / CHECKPOINT_FILE).exists()
+    if not resume and holds_files(path) and not holds_no_work:
         advice = "go on with --resume, or " if (path / RUN_FILE).exists() else ""
         raise InputError(f"{path} is not empty; {advice}name a new folder with --out")
     if (path / WEIGHTS_FILE).exists() and not (path / CHECKPOINT_FILE).exists():
@@ -142,10 +138,9 @@ def _resumed_config(game: str, path: Path, file: FilePath | None, settings: Mapp
     if asked.steps == stored.steps:
         return asked
     # Only the PPO steps change; imitation still ends where it did.
-    if asked.steps <= imitation_steps(stored):
-        raise InputError(f"steps cannot be under {imitation_steps(stored) + 1} for {path}: that many are for imitation")
-    imitation = asked.imitation.model_copy(update={"share": stored.imitation.share * stored.steps / asked.steps})
-    return asked.model_copy(update={"imitation": imitation})
+    if asked.steps <= (copying := round(stored.imitation.share * stored.steps)):
+        raise InputError(f"steps cannot be under {copying + 1} for {path}: that many are for imitation")
+    return asked.changed("imitation", share=stored.imitation.share * stored.steps / asked.steps)
 
 
 def _comparable(config: Config) -> dict[str, Any]:
@@ -161,18 +156,22 @@ def _learn(trainer: Trainer, folder: RunFolder, on_progress: OnProgress | None, 
     folder.drop_later_weights()
     board = Board(folder.path / "tensorboard", trainer.metrics)
     try:
-        with _deferred_interrupt() as interrupted:
-            while trainer.steps < config.steps and not interrupted.is_set():
-                before, row = trainer.steps, trainer.advance()
+        with HeldSignals() as held:
+            while trainer.steps < config.steps:
+                before, row = trainer.steps, trainer.advance(held.take)
                 board.log(row)
-                if before < imitation_steps(config) <= trainer.steps:
-                    folder.save_weights(IMITATION_FILE)
+                if row["stage"] != trainer.stage.name:
+                    folder.save_weights(f"{row['stage']}.safetensors")
                 if is_kept := config.keep_every and trainer.passed(before, config.keep_every):
                     folder.keep_weights()
                 if is_kept or time.monotonic() - saved_at >= config.checkpoint_seconds:
                     folder.save_checkpoint()
                     saved_at = time.monotonic()
-                if not _goes_on(folder, dict(row), on_progress, callback):
+                goes_on = _goes_on(folder, dict(row), on_progress, callback)
+                if signals := trainer.signals + held.take():
+                    folder.save_everything()
+                    held.deliver(signals)
+                if not goes_on:
                     break
             if trainer.metrics:
                 folder.save_everything()
@@ -190,27 +189,6 @@ def _goes_on(folder: RunFolder, row: dict[str, Any], on_progress: OnProgress | N
         folder.save_checkpoint()  # the update itself was whole
         raise
     return answer is None or bool(answer)
-
-
-@contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """Hold back the first Ctrl-C until the block ends, so that no checkpoint catches an update half done."""
-    interrupted = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield interrupted
-        return
-
-    def note(_signal: int, _frame: object) -> None:
-        interrupted.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    previous = signal.signal(signal.SIGINT, note)
-    try:
-        yield interrupted
-    finally:
-        signal.signal(signal.SIGINT, previous)
-    if interrupted.is_set():
-        raise KeyboardInterrupt
 
 
 def _final_results(trainer: Trainer, path: Path) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """A rollout, and the same decisions sorted into each seat's own transitions."""
 
+import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from alchemy_agents.core.user_code import guarding
-from alchemy_agents.training.advantages import seat_advantages
+from alchemy_agents.training.advantages import generalised_advantages
 from alchemy_agents.training.learner_games import Endings
 from alchemy_env import InputError
 from alchemy_env.jit.fields import NOBODY, Array
@@ -88,6 +89,7 @@ class Rollout:
     earlier: Unanswered | None = None
     reward: Reward | None = None
     unanswered: Unanswered = field(init=False)
+    _step_cost: float = field(init=False, default=0.0)
 
     def __post_init__(self) -> None:
         """Link each decision to what follows it. An index counts the grid, then the endings, then `earlier`."""
@@ -166,6 +168,12 @@ class Rollout:
             next_state=moments.state[then],
         ), moments.progress[then] - moments.progress[now]
 
+    def with_step_cost(self, cost: float) -> "Rollout":
+        """The same rollout, whose advantages charge for each decision of a seat's own turn but the last."""
+        charged = copy.copy(self)
+        charged._step_cost = cost
+        return charged
+
     def advantages(
         self,
         values: Any,
@@ -189,17 +197,31 @@ class Rollout:
         values = values.reshape(moments.turn.shape)
         if not np.isfinite(values).all():
             raise InputError("values must be finite")
-        end_turns = np.full(self.actions.shape, -1)
-        outcomes, progress_at_end = np.zeros((2, *self.actions.shape, self.players), np.float32)
-        for step, ended in self.endings.items():
-            last, final = self.last_moments[step], np.nan if final_values is None else final_values.get(step, np.nan)
-            end_turns[step, ended.rows], progress_at_end[step, ended.rows] = ended.turns, last.progress
-            outcomes[step, ended.rows] = np.where(
-                ended.truncated[:, None], final + shaped * last.potential, ended.returns
-            )
+        following = self._following[: self.actions.size].reshape(self.actions.shape)
+        turns = np.maximum(self._flat("turn")[following] - moments.turn[:-1], 0)
+        outcomes = [self._outcomes(step, final_values or {}, shaped) for step in self.endings]
         # Potential-based shaping is the same as adding the potential to every value, so no reward is changed.
-        course = values + shaped * moments.potential, moments.player, moments.turn, end_turns, outcomes
-        earnings = (moments.progress, progress_at_end) if shaped else None
-        rewards = self._paid[1] if shaped and self.reward is not None else None
-        advantages = seat_advantages(*course, gamma, gae_lambda, step_cost, earnings, rewards)
+        flat_values = np.concatenate([(values + shaped * moments.potential).ravel(), *outcomes])
+        rewards = self._extra_rewards(following) if shaped else np.zeros(following.shape, np.float32)
+        if cost := step_cost + self._step_cost:
+            # A seat that answers offers in another's turn did not ask for those steps.
+            is_idle = (turns == 0) & (moments.player == moments.turn % self.players)[:-1]
+            for step, ended in self.endings.items():
+                is_idle[step, ended.rows] = False
+            rewards -= cost * is_idle
+        advantages = generalised_advantages(flat_values, rewards, following, turns, gamma, gae_lambda)
         return advantages, values[:-1] + advantages
+
+    def _flat(self, name: str) -> Array:
+        """One field of `moments` and then of `last_moments`, as `_following` indexes them."""
+        return np.concatenate([getattr(each, name).ravel() for each in (self.moments, *self.last_moments.values())])
+
+    def _outcomes(self, step: int, final_values: Mapping[int, Array], shaped: bool) -> Array:
+        """For each seat of the games that this step ended: its reward, or the value of its last view."""
+        ended, last_values = self.endings[step], final_values.get(step, np.nan)
+        last_values = last_values + shaped * self.last_moments[step].potential
+        return np.where(ended.truncated[:, None], last_values, ended.returns).ravel()
+
+    def _extra_rewards(self, following: Array) -> Array:
+        progress: Array = self._flat("progress")[following] - self.moments.progress[:-1]
+        return progress if self.reward is None else progress + self._paid[1]

@@ -16,7 +16,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from alchemy_agents import make_agent, train
 from alchemy_agents.core.storage import working_in
-from alchemy_agents.training.advantages import seat_advantages
 from alchemy_env import InputError, duel_v0
 from support import TESTS, TINY_RUN, alchemy, as_flags, small_env
 
@@ -122,13 +121,6 @@ def test_training_leaves_the_global_generators_alone(tmp_path):
     assert states() == before
 
 
-def test_only_a_seats_own_idle_steps_cost():
-    # Seat 0 offers twice and seat 1 answers twice, all in turn 0.
-    seats, turns = np.array([[0, 1, 0, 1, 0, 1, 0]]).T, np.array([[0, 0, 0, 0, 0, 1, 2]]).T
-    found = seat_advantages(np.zeros((7, 1)), seats, turns, np.full((6, 1), -1), np.zeros((6, 1, 2)), 1, 1, step_cost=1)
-    assert found[:, 0].tolist() == [-2, 0, -1, 0, 0, 0]
-
-
 def test_a_huge_rollout_is_refused_before_any_work(tmp_path):
     with pytest.raises(InputError, match="the limit is 4 GiB"):
         train("duel", tmp_path / "run", settings={"ppo.games": 65536, "ppo.rollout_steps": 65536})
@@ -150,7 +142,7 @@ def test_a_run_that_is_stopped_between_its_first_files_can_be_begun_again(tmp_pa
         patch.setattr("platform.python_version", lambda: signal.default_int_handler(signal.SIGINT, None))
         train("duel", tmp_path, settings=TINY_RUN)
     assert (tmp_path / "config.toml").exists()
-    assert len(train("duel", tmp_path, settings=TINY_RUN)) == 2
+    assert len(train("duel", tmp_path, settings=TINY_RUN)) == 3
     with pytest.raises(InputError, match="not empty"):
         train("duel", tmp_path, settings=TINY_RUN)
 
@@ -169,7 +161,7 @@ def test_a_disk_without_locks_still_keeps_a_second_process_out(tmp_path, monkeyp
     monkeypatch.setattr("fcntl.flock", refuse)
     with working_in(tmp_path), pytest.raises(InputError, match="in use by another process"):
         train("duel", tmp_path, settings=TINY_RUN)
-    assert len(train("duel", tmp_path, settings=TINY_RUN)) == 2
+    assert len(train("duel", tmp_path, settings=TINY_RUN)) == 3
 
 
 def test_weights_of_another_program_are_refused_with_the_way_to_use_them(tmp_path):

@@ -25,11 +25,11 @@ from alchemy_agents import (
     save_agent,
     train,
 )
-from alchemy_agents.learners.ppo.experience import Experience
 from alchemy_agents.networks.agent import LiveEvaluator
 from alchemy_agents.networks.weights import read_weights
+from alchemy_agents.training.curves import curve_point
 from alchemy_env import Batch, InputError
-from support import OWN_RUN, advance, played_by, restored, small_env, small_game, trainer_for
+from support import OWN_RUN, advance, experience_of, played_by, restored, small_env, small_game, trainer_for
 
 
 class Plain(nn.Module):
@@ -86,7 +86,10 @@ class Central(nn.Module):
 
 @pytest.mark.parametrize("opponents", ["self", "random"])
 def test_a_state_is_one_seats_in_one_game_and_is_trained_through_time(opponents):
-    trainer, counts = trainer_for("opus3", network=Counting, opponents=opponents, **{"ppo.skip_forced": False}), {}
+    trainer, counts = (
+        trainer_for("opus3", preset="assisted", network=Counting, opponents=opponents, **{"ppo.skip_forced": False}),
+        {},
+    )
     for _ in range(3):
         rollout = played_by(trainer, 20)
         for step, row in np.ndindex(rollout.actions.shape):
@@ -94,7 +97,7 @@ def test_a_state_is_one_seats_in_one_game_and_is_trained_through_time(opponents)
             counts[seat] = counts.get(seat, 0) + 1
             assert rollout.extras["state"][step, row] == counts[seat]
     assert len({game for game, _ in counts}) > 16
-    for batch in Experience(trainer.learner, rollout, None).minibatches(128):
+    for batch in experience_of(trainer, rollout).minibatches(128):
         output = batch.output_of(trainer.actor)
         torch.testing.assert_close(output.value, batch.extras["value"])
     # Only a path through earlier decisions leads from the value to the weight.
@@ -205,7 +208,7 @@ def test_own_starts_reach_every_training_game_and_no_match(as_records, tmp_path)
     trainer = trainer_for("opus2", starts=starts, tables=[], **{"evaluation.curve_points": 1})
     trainer.advance()
     asked.clear()
-    assert trainer._curve_point()
+    assert curve_point(trainer.agent, {"greedy": "greedy"}, trainer.games, 4, 0)
     assert not asked
     with pytest.raises(InputError, match="must give 2 snapshots"):
         Rollouts(env.game, starts=lambda *_: None)
@@ -307,7 +310,11 @@ def test_a_notebooks_network_reopens_as_data_or_once_its_class_is_handed_over(tm
 
 def test_replay_and_search_encode_each_row_for_its_own_table():
     trainer = trainer_for(
-        "opus3", start_from="ppo-v1", precision="float32", **{"ppo.hidden": [96], "exploration.noise": 0.0}
+        "opus3",
+        preset="assisted",
+        start_from="ppo-v1",
+        precision="float32",
+        **{"ppo.hidden": [96], "exploration.noise": 0.0},
     )
     rollout, learner = played_by(trainer, 6), trainer.learner
     assert len(np.unique(rollout.moments.setup)) == 2

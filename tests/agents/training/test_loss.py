@@ -8,23 +8,23 @@ from stable_baselines3.common.logger import Logger
 
 from alchemy_agents import Rollout
 from alchemy_agents.interop.model_zip import model_for
-from alchemy_agents.learners.ppo.experience import Experience
-from alchemy_agents.learners.ppo.loss import ppo_loss
 from alchemy_agents.training.learner_games import Endings
 from alchemy_agents.training.transitions import Moments
 from alchemy_env import InputError
-from support import played_by, trainer_for
+from support import experience_of, played_by, trainer_for
 
 
 @pytest.mark.parametrize(("variant", "network"), [("duel", "cards"), ("opus2", "mlp")])
 def test_the_gradients_are_those_of_maskable_ppo(variant, network):
     trainer = trainer_for(variant, network=network, precision="float32", **{"ppo.entropy": 0.1})
     actor, settings = trainer.actor, trainer.config.ppo
-    (batch,) = Experience(trainer.learner, played_by(trainer, 16), None).minibatches(256)
+    (batch,) = experience_of(trainer, played_by(trainer, 16)).minibatches(256)
     with torch.no_grad():
         for each in actor.parameters():  # so that some ratios are clipped
             each += 0.1 * torch.randn(each.shape, generator=torch.Generator().manual_seed(0))
-    terms = ppo_loss(batch, batch.output_of(actor), settings, batch.advantage)
+    # Theirs divides by the sample's standard deviation, and ours by the population's.
+    batch = batch._replace(standardised_advantage=batch.standardised_advantage * (255 / 256) ** 0.5)
+    terms = trainer.learner.minibatch_loss(batch, settings.entropy)
     terms["loss"].backward()
     assert 0.05 < terms["clip_fraction"] < 0.95
 
@@ -66,6 +66,26 @@ def test_advantages_and_returns_by_hand():
         one_game().advantages(VALUES[:3], 0.9, 0.5)
 
 
+def without_endings(seats, turns):
+    blank = Moments(*np.zeros((len(Moments._fields), len(seats), 1), np.float32))
+    moments = blank._replace(player=np.array([seats]).T, turn=np.array([turns]).T)
+    return Rollout(moments, np.zeros((len(seats) - 1, 1), int), {}, {}, {}, 2)
+
+
+def test_steps_within_a_turn_are_not_discounted_and_a_seats_last_decision_teaches_nothing():
+    found, _ = without_endings([0, 0, 1, 0], [0, 0, 1, 2]).advantages(VALUES, 0.9, 0.5)
+    second = 0.81 * 9 - 0.2
+    assert found[:, 0] == pytest.approx([0.2 - 0.1 + second, second, 0])
+
+
+def test_only_a_seats_own_idle_steps_cost():
+    # Seat 0 offers twice and seat 1 answers twice, all in turn 0.
+    rollout = without_endings([0, 1, 0, 1, 0, 1, 0], [0, 0, 0, 0, 0, 1, 2])
+    assert rollout.advantages(np.zeros(7), 1, 1, step_cost=1)[0][:, 0].tolist() == [-2, 0, -1, 0, 0, 0]
+    assert rollout.with_step_cost(1).advantages(np.zeros(7), 1, 1)[0][:, 0].tolist() == [-2, 0, -1, 0, 0, 0]
+    assert not rollout.advantages(np.zeros(7), 1, 1)[0].any()
+
+
 def test_a_truncation_is_no_draw():
     game = one_game(truncated=True)
     assert game.advantages(VALUES, 1, 0)[1][:, 0] == pytest.approx([0.4, 0.2, 0.4])
@@ -91,13 +111,15 @@ def test_a_potential_changes_no_total_but_that_of_the_start():
 def test_a_round_of_three_seats_is_discounted_once_by_round_and_the_outlook_never(by_round, exponent):
     settings = {"ppo.gamma": 0.5, "ppo.gae_lambda": 0.8, "ppo.by_round": by_round, "ppo.outlook_weight": 2.0}
     settings |= {"options.max_offers": 0, "opponents": "passive", "shaping.progress": 0.0, "exploration.noise": 0.0}
-    trainer = trainer_for("opus3", **settings, **{"ppo.games": 1, "ppo.skip_forced": False, "ppo.step_cost": 0.0})
+    trainer = trainer_for(
+        "opus3", preset="assisted", **settings, **{"ppo.games": 1, "ppo.skip_forced": False, "ppo.step_cost": 0.0}
+    )
     for each in trainer.network.values.parameters():
         each.data.zero_()  # so that both values are 0 after the rollout
     rollout = played_by(trainer, 2)
     assert np.diff(rollout.moments.turn[:, 0]).tolist() == [3, 3]
     rollout.extras |= {"value": np.float32([[0.1], [0.4]]), "outlook": np.float32([[0.3], [0.5]])}
-    (batch,) = Experience(trainer.learner, rollout, None).minibatches(2)
+    (batch,) = experience_of(trainer, rollout).minibatches(2)
     order, gamma, trace = batch.extras["value"].argsort(), 0.5**exponent, 0.8**exponent
     returns, outlook = np.array([gamma * (0.4 - trace * 0.4), 0]), np.array([0.5 - trace * 0.5, 0])
     assert batch.returns[order].numpy() == pytest.approx(returns, abs=1e-6)

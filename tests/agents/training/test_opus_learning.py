@@ -9,14 +9,14 @@ import pytest
 import torch
 
 from alchemy_agents import evaluate, make_agent, train
+from alchemy_agents.core.arena import CALLER
 from alchemy_agents.games.opus.assisted import layout
 from alchemy_agents.games.opus.assisted.features import Features
 from alchemy_agents.games.opus.assisted.layout import NOTHING
 from alchemy_agents.games.opus.assisted.network import CardsNetwork, ranked_cards
 from alchemy_agents.games.opus.assisted.plans import progress
-from alchemy_agents.learners.ppo.habits import Habits
+from alchemy_agents.learners.extensions.parameter_noise import NoisyCopies
 from alchemy_agents.studies.generalize import generalize
-from alchemy_agents.training.config import Exploration
 from alchemy_agents.training.learner_games import Endings
 from alchemy_agents.training.settings import load_config
 from alchemy_env import AlchemyEnv, InputError, make_game, opus_v0, sample_legal
@@ -155,27 +155,25 @@ def test_a_new_network_has_no_habit_and_mostly_explores_blocking_without_the_res
     first, rows = CardsNetwork(make_game("opus")).habits, np.arange(2000)
     scores = first.reshape(2, -1)
     assert (scores[:, :NOTHING] <= scores[:, NOTHING, None]).all()
-    habits = Habits(first, load_config("opus").exploration, len(rows), 2)
-    blocks, reserves = holding(habits.of(0 * rows, rows, np.random.default_rng(0))).T
+    copies = NoisyCopies(load_config("opus", None, {"preset": "assisted"}).exploration.noise)
+    copies.draw(rows, first.numpy(), 2, np.random.default_rng(0))
+    blocks, reserves = holding(copies.of(rows, 0 * rows)).T
     assert (blocks & ~reserves).mean() > 0.5
     assert reserves.mean() > 0.2
 
 
 def test_habits_move_toward_the_copies_that_win():
-    vector, rng, rows = torch.zeros(3), np.random.default_rng(0), np.arange(200)
-    habits = Habits(vector, Exploration(noise=1.0, rate=0.01), 200, 2)
-
-    def copies(generation):
-        return habits.of(0 * rows, 200 * generation + rows, rng)
-
+    vector, rng, rows = np.zeros(3, np.float32), np.random.default_rng(0), np.arange(200)
+    copies, seating = NoisyCopies(1.0), np.tile([CALLER, 0], (200, 1))
     for generation in range(4):
-        played = copies(generation)
-        assert np.array_equal(played, copies(generation))  # for the whole game
-        copies(generation + 1)
-        returns = np.sign(played[:, 1:2]) * [1, -1]
-        endings, ids = {0: Endings(rows, returns, None, None, 0 * rows, 0 * rows, None)}, 200 * generation + rows[None]
-        habits.move([habits.pull(SimpleNamespace(endings=endings, moments=SimpleNamespace(game=ids)))], 1.0)
-    assert vector[1] > 1 > 2 * vector[[0, 2]].abs().max()
+        ids = 200 * np.array([[generation], [generation + 1]]) + rows
+        copies.draw(ids[0], vector, 2, rng)
+        played = copies.of(ids[0], 0 * rows)
+        copies.draw(ids.ravel(), vector, 2, rng)
+        assert np.array_equal(played, copies.of(ids[0], 0 * rows))  # for the whole game
+        endings = {0: Endings(rows, np.sign(played[:, 1:2]) * [1, -1], None, None, 0 * rows, seating, None)}
+        vector += 0.01 * copies.gradient(SimpleNamespace(endings=endings, moments=SimpleNamespace(game=ids)), vector)
+    assert vector[1] > 1 > 2 * np.abs(vector[[0, 2]]).max()
 
 
 def test_the_network_refuses_to_be_exported(run):

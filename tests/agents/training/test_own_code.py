@@ -102,10 +102,11 @@ class Headless(Net):
         self.heads = self.head, 1
 
 class Mistyped(PPO):
-    def extra_losses(self, batch, output):
-        return output.value.mean()
+    full_state = 'yes'
 
-class Unheard(Outcomes):
+from alchemy_agents.learners.alphazero import AlphaZero
+
+class Unheard(AlphaZero):
     def extra_loss(self, batch, output):
         return output.value.mean()
 
@@ -156,7 +157,7 @@ def test_an_encoder_runs_once_a_step_and_the_model_takes_raw_observations():
         ("network=mine:Blind", "def critic(self, observation, full_state)"),
         ("network=mine:Hidden", "rename the layer"),
         ("network=mine:Headless", "heads must be a list of its own layers"),
-        ("learner=mine:Mistyped", "did you mean extra_loss?"),
+        ("learner=mine:Mistyped", "full_state must be a bool"),
         ("learner=mine:Unheard", "only a subclass of PPO"),
     ],
 )

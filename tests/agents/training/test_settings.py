@@ -27,10 +27,58 @@ def changed(value):
 def test_any_one_key_changes_that_key_alone(game, monkeypatch):
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # the cores that pay depend on other settings
     usual = settings_of(game)
-    others = {"network": "mine:Net", "optimizer": "adam", "learner": "mine:Learner", "options.num_players": 2}
-    for key, value in [*((key, changed(value)) for key, value in usual.items()), *others.items(), ("format", 2)]:
-        if key not in ("format", "steps") or value == 2:
-            assert settings_of(game, {key: value}) == usual | {key: value} | {"format": usual["format"]}
+    others = {
+        "network": "mine:Net",
+        "optimizer": "adam",
+        "learner": "mine:Learner",
+    }
+    others |= {"options.max_turns" if game == "duel" else "options.num_players": 3}
+    for key, value in [*((key, changed(value)) for key, value in usual.items()), *others.items()]:
+        if key not in ("format", "steps", "ppo.entropy"):
+            assert settings_of(game, {key: value}) == usual | {key: value}
+
+
+@pytest.mark.parametrize(
+    ("given", "final"),
+    [
+        ({"ppo.entropy": 0.1}, 0.005),
+        ({"ppo.entropy": 0.0}, 0.0),
+        ({"ppo.entropy": 0.0, "ppo.final_entropy": 0.1}, 0.1),
+        ({"ppo.entropy": 0.1, "preset": "assisted"}, 0.1),
+        ({"learner": "mmd"}, 0.05),
+    ],
+)
+def test_the_entropy_bonus_rises_only_when_asked(given, final):
+    assert load_config("duel", None, given).ppo.final_entropy == final
+
+
+def test_a_preset_follows_the_runs_length_and_a_resumed_run_keeps_what_it_began_with(tmp_path):
+    short, between, long = (load_config("duel", None, {"steps": steps}).ppo for steps in (10**3, 2 * 10**7, 10**10))
+    assert short == load_config("duel").ppo
+    assert short.learning_rate > between.learning_rate > long.learning_rate
+    assert {short.games, between.games, long.games} == {1024, 2048}
+    train("duel", tmp_path, settings=TINY_RUN | {"evaluation.opponents": []})
+    train("duel", tmp_path, settings={"steps": 10**10}, resume=True, callback=lambda *_: False)
+    assert load_config("duel", tmp_path / "config.toml").ppo.learning_rate == short.learning_rate
+
+
+@pytest.mark.parametrize(
+    ("game", "given", "preset"),
+    [
+        ("duel", {"format": 3}, "assisted"),
+        ("duel", {"format": 3, "learner": "value"}, "value"),
+        ("opus", {"format": 2, "options.cards": "market"}, "assisted-market"),
+        ("opus", {"format": 3, "preset": "market"}, "assisted-market"),
+        ("opus", {"preset": "plain"}, "distil"),
+    ],
+)
+def test_an_earlier_config_means_the_preset_that_it_meant(game, given, preset):
+    assert load_config(game, None, given).preset == preset
+
+
+def test_a_presets_shipped_opponent_is_left_out_on_other_cards():
+    assert "ppo-v0" in load_config("duel").evaluation.curve_opponents
+    assert load_config("duel", None, {"options.cards": "balanced"}).evaluation.curve_opponents == ("greedy",)
 
 
 @pytest.mark.parametrize(
@@ -53,6 +101,7 @@ def test_cards_alone_leave_the_table_as_it_is_and_the_market_preset_lays_the_ben
     assert load_config("opus", None, {"preset": "market"}).options == {
         "cards": "market",
         "num_players": 4,
+        "max_rounds": 200,
         "offers": "pairs",
     }
 
@@ -99,7 +148,7 @@ def test_a_setting_without_effect_is_refused_before_any_work(given, said, tmp_pa
 
 def test_a_presets_limit_never_lengthens_the_users_game():
     for rounds, trained in ((8, 8), (5000, 1500)):
-        (table,) = trainer_for("opus2", **{"options.max_rounds": rounds}).tables
+        (table,) = trainer_for("opus2", preset="assisted", **{"options.max_rounds": rounds}).batches
         assert {game.options["max_rounds"] for game in table.rollouts.positions.games} == {trained}
 
 
@@ -137,7 +186,7 @@ def test_every_preset_is_listed_and_every_shipped_config_loads(game, capsys):
 )
 def test_the_track_follows_from_the_settings(given, track, uses_simulator):
     about = trainer_for(
-        "opus2", **{"network": "mlp", "shaping.progress": 0.0, "ppo.step_cost": 0.0} | given
+        "opus2", preset="assisted", **{"network": "mlp", "shaping.progress": 0.0, "ppo.step_cost": 0.0} | given
     ).trained_for
     assert (about["track"], about["uses_simulator"]) == (track, uses_simulator)
 

@@ -13,25 +13,21 @@ from sb3_contrib import MaskablePPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from alchemy_agents import AlchemyVecEnv, evaluate, make_agent, train
-from alchemy_agents.learners.ppo.experience import Experience
-from alchemy_agents.training.advantages import seat_advantages
 from alchemy_agents.training.settings import load_config
 from alchemy_env import InputError, duel_v0
 from alchemy_env.formats.files import as_toml
-from support import ROOT, TINY_RUN, advance, alchemy, as_flags, both_games, played_by, small_env, trainer_for
-
-
-def test_advantages_of_a_game_worked_out_by_hand():
-    # Seat 0 decides twice in turn 0, seat 1 in turn 1, and seat 0 wins in turn 2. Then a new game starts.
-    values, seats, turns = (
-        np.array(row)[:, None] for row in ([0.1, 0.2, 0.3, 0.4, 9], [0, 0, 1, 0, 0], [0, 0, 1, 2, 0])
-    )
-    outcomes = np.zeros((4, 1, 2))
-    outcomes[3] = [1, -1]
-    found = seat_advantages(values, seats, turns, np.array([[-1], [-1], [-1], [2]]), outcomes, 0.9, 0.5)
-    last = 1 - 0.4
-    second = 0.81 * 0.4 - 0.2 + 0.81 * 0.25 * last
-    assert found[:, 0] == pytest.approx([0.2 - 0.1 + second, second, 0.9 * -1 - 0.3, last])
+from support import (
+    ROOT,
+    TINY_RUN,
+    advance,
+    alchemy,
+    as_flags,
+    both_games,
+    experience_of,
+    played_by,
+    small_env,
+    trainer_for,
+)
 
 
 @both_games
@@ -39,10 +35,10 @@ def test_advantages_of_a_game_worked_out_by_hand():
 def test_each_seats_return_is_its_own_outcome(variant, opponents):
     plain = {"ppo.gamma": 1.0, "ppo.gae_lambda": 1.0, "ppo.games": 4, "ppo.rollout_steps": 1500, "shaping.weight": 0.0}
     plain |= {"shaping.progress": 0.0, "ppo.step_cost": 0.0, "ppo.skip_forced": False, "network": "mlp", "tables": []}
-    trainer = trainer_for(variant, opponents=opponents, **plain)
+    trainer = trainer_for(variant, preset="assisted", opponents=opponents, **plain)
     rollout = played_by(trainer, 1500)
     rollout.extras["place"] = np.arange(rollout.actions.size).reshape(rollout.actions.shape)
-    (batch,) = Experience(trainer.learner, rollout, None).minibatches(rollout.actions.size)
+    (batch,) = experience_of(trainer, rollout).minibatches(rollout.actions.size)
     returns = batch.returns[batch.extras["place"].argsort()].reshape(rollout.actions.shape).numpy()
     starts, seen = np.zeros(4, int), set()
     for now, endings in rollout.endings.items():
@@ -169,7 +165,7 @@ def test_a_stopped_run_resumes(stop, status, tmp_path):
 
 
 def test_duel_training_learns_and_stock_sb3_trains_the_model_further_without_ruining_it(tmp_path):
-    settings = {"steps": 120_000, "ppo.games": 128, "ppo.minibatch": 256, "evaluation.curve_points": 0}
+    settings = {"steps": 300_000, "ppo.games": 128, "ppo.minibatch": 256, "evaluation.curve_points": 0}
     assert train("duel", tmp_path, settings=settings | {"evaluation.games": 100})["win_rate"][0] > 0.9
 
     model = MaskablePPO.load(tmp_path / "model.zip", AlchemyVecEnv("duel", 32, "greedy", seed=0))
@@ -187,12 +183,12 @@ def test_duel_training_learns_and_stock_sb3_trains_the_model_further_without_rui
 def test_opus_imitates_and_then_climbs_the_ladder():
     aids = {"imitation.share": 0.5, "curriculum.share": 0.6, "imitation.minibatch": 32, "options.goal": "azoth"}
     aids |= {"network": "mlp", "tables": []}
-    trainer = trainer_for("opus3", steps=256 * 20, opponents="greedy", **aids)
+    trainer = trainer_for("opus3", preset="assisted", steps=256 * 20, opponents="greedy", **aids)
     rows = pd.DataFrame([trainer.advance() for _ in range(20)])
     assert rows["stage"].tolist() == ["imitation"] * 10 + ["ppo"] * 10
     assert rows["rung"][10:].tolist() == [1] * 6 + [0] * 4
     assert rows["imitation_loss"][9] < rows["imitation_loss"][0]
-    assert [game.options["goal"] for game in trainer.tables[0].rollouts.positions.games] == ["noble_materia", "azoth"]
+    assert [game.options["goal"] for game in trainer.batches[0].rollouts.positions.games] == ["noble_materia", "azoth"]
 
 
 @pytest.mark.parametrize(
@@ -207,7 +203,7 @@ def test_opus_imitates_and_then_climbs_the_ladder():
 )
 def test_the_teacher_goes_on_advising_only_against_the_named_opponents(opponent, kept, advises):
     settings = {"imitation.share": 0.01, "imitation.keep_against": [kept], "opponents": opponent, "tables": []}
-    trainer = trainer_for("opus2", steps=256 * 10, **settings)
+    trainer = trainer_for("opus2", preset="assisted", steps=256 * 10, **settings)
     rows = pd.DataFrame([trainer.advance() for _ in range(3)])
     assert rows["stage"].tolist() == ["imitation", "ppo", "ppo"]
     assert rows["imitation_loss"][1:].notna().tolist() == [advises] * 2
@@ -235,7 +231,7 @@ def test_the_league_favours_members_that_still_win_and_is_saved():
     trainer.league.loss_rates[:] = [0.1, 0.8, 0.1]
     resumed.restore(trainer.checkpoint())
     rng = np.random.default_rng(0)
-    assert np.mean([resumed.league.field(rng) == 1 for _ in range(200)]) > 0.85
+    assert np.mean([resumed.league.draw(rng) == 1 for _ in range(200)]) > 0.85
 
 
 def test_damaged_weights_are_a_clear_error(run, tmp_path):

@@ -1,0 +1,119 @@
+"""A data-parallel group: the processes that train one network together, on `torch.distributed`.
+
+Each rank plays its share of the games and works out the gradients of those. All then step by the mean gradient.
+"""
+
+import io
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook, register_optimizer_step_pre_hook
+
+from alchemy_agents.core.user_code import AgentError
+
+
+class PeerError(AgentError):
+    """Another process of the group has failed, or is out of step."""
+
+
+class Group:
+    """One process's end of it. By default that process is alone, and every method gives back what it is given."""
+
+    def __init__(self, rank: int = 0, size: int = 1) -> None:
+        self.rank, self.size = rank, size
+        self._averaged: set[Optimizer] = set()  # those whose gradients are the mean already, until their next step
+
+    def backend(self) -> Any:
+        """A process group of its own. Torch's global one stays free for the user's program, and for other runs."""
+        raise NotImplementedError
+
+    def explain(self, error: RuntimeError) -> Exception:
+        """What to raise when the connection has broken."""
+        return PeerError(f"one of the training's processes has died ({str(error).splitlines()[0]})")
+
+    def _add_up(self, tensor: Tensor) -> Tensor:
+        """The sum over all ranks, in place."""
+        backend, count = self.backend(), tensor.numel()
+        sizes = torch.zeros(self.size, dtype=torch.int64)
+        sizes[self.rank] = count
+        try:
+            # Gloo would abort the process on tensors of different sizes.
+            backend.allreduce([sizes]).wait()
+            if sizes.tolist() == [count] * self.size:
+                backend.allreduce([tensor]).wait()
+                return tensor
+        except RuntimeError as error:
+            raise self.explain(error) from None
+        raise PeerError(
+            "the training's processes took different numbers of steps; let the learner decide by self.group.mean(...), "
+            "or use threads = 1"
+        )
+
+    def sum(self, numbers: Any) -> Any:
+        """Of a number or an array, over all ranks."""
+        return numbers if self.size == 1 else self._add_up(torch.tensor(numbers, dtype=torch.float64)).numpy()
+
+    def mean(self, numbers: Any) -> Any:
+        """Of a number or an array, over all ranks."""
+        return self.sum(np.asarray(numbers)) / self.size
+
+    def _each(self, number: int) -> list[int]:
+        return [int(each) for each in self.sum(number * (np.arange(self.size) == self.rank))]
+
+    def least(self, number: int) -> int:
+        return min(self._each(number))
+
+    def gather(self, own: Any) -> list[Any]:
+        """Every rank's tensors and plain data, in order."""
+        if self.size == 1:
+            return [own]
+        torch.save(own, packed := io.BytesIO())
+        lengths = self._each(packed.getbuffer().nbytes)
+        pieces = (everything := torch.zeros(sum(lengths), dtype=torch.uint8)).split(lengths)
+        pieces[self.rank].copy_(torch.frombuffer(packed.getbuffer(), dtype=torch.uint8))
+        self._add_up(everything)
+        return [
+            own if rank == self.rank else torch.load(io.BytesIO(piece.numpy()), "cpu", weights_only=True)
+            for rank, piece in enumerate(pieces)
+        ]
+
+    def broadcast(self, own: Any = None) -> Any:
+        """What rank 0 gives."""
+        return self.gather(own if self.rank == 0 else None)[0]
+
+    def average_gradients(self, optimizer: Optimizer) -> None:
+        """Replace the gradients of its parameters by their means over all ranks."""
+        if self.size == 1 or optimizer in self._averaged:
+            return
+        self._averaged.add(optimizer)
+        parameters = [each for group in optimizer.param_groups for each in group["params"] if each.requires_grad]
+        # A layer may be used in one rank's minibatch and not in another's.
+        is_used = torch.tensor([float(each.grad is not None) for each in parameters])
+        own = [torch.zeros(each.shape) if each.grad is None else each.grad.to_dense().cpu() for each in parameters]
+        total = self._add_up(torch.cat([is_used, *(each.flatten() for each in own)]))
+        users, *means = total.div_(self.size).split([len(own), *(each.numel() for each in own)])
+        for parameter, mean, used in zip(parameters, means, users.tolist(), strict=True):
+            parameter.grad = mean.view_as(parameter).to(parameter) if used else None
+
+    @contextmanager
+    def averaging(self) -> Iterator[None]:
+        """In this block and thread, every optimiser steps by the mean gradient, so a learner's own update can too."""
+        if self.size == 1:
+            yield
+            return
+        thread = threading.current_thread()
+
+        def before(optimizer: Optimizer, *_: object) -> None:
+            if threading.current_thread() is thread:
+                self.average_gradients(optimizer)
+
+        def after(optimizer: Optimizer, *_: object) -> None:
+            self._averaged.discard(optimizer)
+
+        with register_optimizer_step_pre_hook(before), register_optimizer_step_post_hook(after):
+            yield
