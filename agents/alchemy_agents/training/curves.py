@@ -34,7 +34,7 @@ def curve_point(
     learner: Callable[[int], Agent], opponents: Mapping[str, str], games: Sequence[Game], count: int, seed: int
 ) -> dict[str, float]:
     """Columns of the metrics. `learner` makes the player from a seed, and `opponents` are agents by their labels."""
-    point = {}
+    point: dict[str, float] = {}
     for label, opponent in opponents.items():
         result = play_against(learner(seed), opponent, games, count, seed)
         names = (f"{figure}/{label}" for figure in ("win_rate", "win_rate_low", "win_rate_high", "truncated"))

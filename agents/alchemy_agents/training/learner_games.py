@@ -136,7 +136,7 @@ class LearnerGames:
 
     def _draw(self, mix: dict[int, float], count: int) -> Array:
         cumulative = np.cumsum(list(mix.values()))
-        return np.array(list(mix))[cumulative.searchsorted(self._rng.random(count) * cumulative[-1], "right")]
+        return np.take(list(mix), cumulative.searchsorted(self._rng.random(count) * cumulative[-1], "right"))
 
     def _deal(self, rows: Array) -> None:
         rng, players = self._rng, self.game.num_players

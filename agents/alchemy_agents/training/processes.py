@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from typing import Any
 
-import torch.distributed as dist
+import torch
 
 from alchemy_agents.core.classes import find_function, is_importable, pack_with_code, standing_in
 from alchemy_agents.core.threads import ONE_THREAD
@@ -30,6 +30,7 @@ from alchemy_agents.training.signals import HeldSignals
 from alchemy_agents.training.trainer import Trainer
 from alchemy_env import InputError
 
+dist: Any = torch.distributed  # its stores and backends have no type annotations
 _ORDER, _ERROR = "order", "error"  # keys of the store
 # A dead rank is noticed at once, by its closed connection. A live one may be waiting for a long callback.
 _PATIENCE = timedelta(days=7)
@@ -40,7 +41,7 @@ class GlooGroup(Group):
     """It connects on first use, so that rank 0 sets up its run while the others start. `children` are on loopback."""
 
     def __init__(
-        self, store: dist.Store, rank: int, size: int, children: Sequence[subprocess.Popen[bytes]] | None = None
+        self, store: Any, rank: int, size: int, children: Sequence[subprocess.Popen[bytes]] | None = None
     ) -> None:
         super().__init__(rank, size)
         self.store, self._children = store, children
@@ -49,13 +50,13 @@ class GlooGroup(Group):
     def backend(self) -> Any:
         if self._backend is None:
             self._wait_for_all()
-            options = dist.ProcessGroupGloo._Options()
-            options._timeout, options._threads = _PATIENCE, 1
             if self._children is None:
                 self._backend = dist.ProcessGroupGloo(self.store, self.rank, self.size, _PATIENCE)
-            else:
+            else:  # by default Gloo would listen on the host's own address
+                options = dist.ProcessGroupGloo._Options()
+                options._timeout, options._threads = _PATIENCE, 1
                 options._devices = [dist.ProcessGroupGloo.create_device(hostname="127.0.0.1")]
-                self._backend = dist.ProcessGroupGloo(self.store, self.rank, self.size, options)  # type: ignore[arg-type]
+                self._backend = dist.ProcessGroupGloo(self.store, self.rank, self.size, options)
         return self._backend
 
     def _wait_for_all(self) -> None:
@@ -175,7 +176,7 @@ def follow(group: GlooGroup) -> None:
 
 
 def _exit_with_parent() -> None:
-    sys.stdin.buffer.raw.read()  # type: ignore[attr-defined]
+    os.read(sys.stdin.fileno(), 1)  # nothing is ever written, so this returns when the pipe closes
     os._exit(1)
 
 

@@ -145,10 +145,8 @@ def test_a_signal_that_the_program_handles_saves_a_checkpoint_first_and_training
 def test_two_nodes_of_torchrun_share_one_run(tmp_path):
     launch = "-m torch.distributed.run --nnodes 2 --master-addr 127.0.0.1 --local-addr 127.0.0.1 --node-rank"
     command = shlex.join(["-m", "alchemy_agents", "train", "duel", "--out", "run", *as_flags(TINY_RUN)])
-    first, second = (
-        f"(mkdir {rank}; cd {rank}; GLOO_SOCKET_IFNAME=lo {shlex.quote(sys.executable)} {launch} {rank} {command} >said)"
-        for rank in "01"
-    )
+    python = f"GLOO_SOCKET_IFNAME=lo {shlex.quote(sys.executable)}"
+    first, second = (f"(mkdir {rank}; cd {rank}; {python} {launch} {rank} {command} >said)" for rank in "01")
     both = on_loopback_only(["sh", "-c", f"{first} & {second} && wait $!"])
     subprocess.run(both, cwd=tmp_path, check=True, timeout=300)
     assert "The run is in run" in (tmp_path / "0" / "said").read_text()
