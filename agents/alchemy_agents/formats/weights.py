@@ -37,5 +37,4 @@ def _from_format_3(about: Mapping[str, Any]) -> dict[str, Any]:
         "trained_for": trained_for,
         "samples": None,
         "probe": None,
-        "outlook_in_values": True,  # its class may return the outlook as a second column
     }

@@ -1,7 +1,7 @@
-"""AlphaZero with Gumbel root selection: the policy and the value learn from a small search.
+"""Gumbel AlphaZero (Danihelka et al., 2022): the policy and the value learn from a small search.
 
-Some moves are drawn without replacement, and halved in rounds. The policy's target is its own logits, moved by what
-the search found each move to be worth. Unlike visit counts, that improves it with as few as a handful of simulations.
+The root's candidates are drawn without replacement, and narrowed by sequential halving. The policy's target is its own
+logits plus the completed action values. Unlike visit counts, that improves it with only a handful of simulations.
 """
 
 from typing import Any
@@ -28,8 +28,10 @@ class AlphaZero(Learner):
         """`candidates` is the most moves tried at the root. `sharpness` is the logit that a unit of value is worth."""
         super().__init__(context)
         self.simulations = whole_number("learner_settings.simulations", simulations, 2, 10_000)
-        self.candidates = min(whole_number("learner_settings.candidates", candidates, 2), self.simulations)
+        candidates = whole_number("learner_settings.candidates", candidates, 2)
+        self.candidates = min(candidates, self.simulations, len(self.game.moves))
         self.sharpness = number("learner_settings.sharpness", sharpness, 0, 1000)
+        self._survivors = np.array([sequential_halving(n, self.simulations) for n in range(self.candidates + 1)])
 
     def act(self, decisions: Decisions) -> tuple[Array, dict[str, Any]]:
         inputs = self.encode(decisions)
@@ -43,24 +45,19 @@ class AlphaZero(Learner):
             if simulation == 1:  # games come in groups, when their trees are large
                 first, alive = first + len(alive), tree.root_legal
             scores = drawn[first : first + len(alive)] + self.sharpness * np.nan_to_num(tree.root_values())
-            alive = _best(np.where(alive, scores, -np.inf), self._still_in(simulation))
+            survivors = self._survivors[tree.root_legal.sum(axis=1).clip(max=self.candidates), simulation - 1]
+            alive = _best(np.where(alive, scores, -np.inf), survivors)
             return np.asarray(np.where(alive, scores - 1e6 * tree.root_visits(), -np.inf).argmax(axis=1))
 
         found = self.search(self.simulations, select_root=select_root)
-        # An untried move is taken to be worth what the tried ones are, by the policy's own odds.
-        odds = np.where(found.visits > 0, prediction.probabilities + 1e-12, 0)
-        usual = (odds * np.nan_to_num(found.action_values)).sum(axis=1) / odds.sum(axis=1)
-        values = np.where(found.visits > 0, found.action_values, usual[:, None])
+        # An untried move is taken to be worth the mean of the tried ones, weighted by the policy.
+        weights = np.where(found.visits > 0, prediction.probabilities + 1e-12, 0)
+        mean = (weights * np.nan_to_num(found.action_values)).sum(axis=1) / weights.sum(axis=1)
+        values = np.where(found.visits > 0, found.action_values, mean[:, None])
         target = torch.from_numpy(logits + self.sharpness * values).softmax(dim=1).float().numpy()
-        actions = np.where(found.visits > 0, drawn + self.sharpness * values, -np.inf).argmax(axis=1)
+        most_visited = found.visits == found.visits.max(axis=1, keepdims=True)
+        actions = np.where(most_visited, drawn + self.sharpness * values, -np.inf).argmax(axis=1)
         return actions, {"inputs": inputs, "target": target, "value": (target * values).sum(axis=1)}
-
-    def _still_in(self, simulation: int) -> int:
-        """How many candidates this simulation may choose among. Each round takes an equal share, and one visit each."""
-        count, rounds = self.candidates, (self.candidates - 1).bit_length()
-        while count > 2 and simulation > (length := count * max(1, self.simulations // (rounds * count))):
-            simulation, count = simulation - length, max(2, count // 2)
-        return count
 
     def learn(self, rollout: Rollout, progress: float) -> dict[str, float]:
         settings, extras, moments = self.config.ppo, rollout.extras, rollout.moments
@@ -69,8 +66,9 @@ class AlphaZero(Learner):
         _, returns = rollout.advantages(np.vstack([extras["value"], after]), settings.gamma, settings.gae_lambda)
         grids = extras["inputs"], moments.action_mask[:-1], extras["target"], returns
         data, losses = [torch.from_numpy(grid).flatten(0, 1).to(self.device) for grid in grids], []
+        minibatches = -(-returns.size // settings.minibatch)  # of even sizes, since batch norm refuses a single row
         for _ in range(settings.epochs):
-            for rows in torch.randperm(returns.size).split(settings.minibatch):
+            for rows in torch.from_numpy(self.rng.permutation(returns.size)).tensor_split(minibatches):
                 inputs, mask, target, value = (each[rows] for each in data)
                 output = self.actor.run(inputs)
                 policy_loss = -(target * output.log_probs(mask)).sum(dim=1).mean()
@@ -83,7 +81,17 @@ class AlphaZero(Learner):
         return dict(zip(("policy_loss", "value_loss"), np.mean(losses, axis=0), strict=True))
 
 
-def _best(scores: Array, count: int) -> Array:
-    """Marks the `count` highest finite scores of each row."""
-    least = np.sort(scores, axis=1)[:, -min(count, scores.shape[1]), None]
-    return np.asarray((scores >= least) & np.isfinite(scores))
+def sequential_halving(candidates: int, simulations: int) -> list[int]:
+    """How many candidates each simulation chooses among. Each round has an equal share, and at least one visit each."""
+    count, schedule = max(2, candidates), list[int]()
+    rounds = (count - 1).bit_length()
+    while len(schedule) < simulations:
+        schedule += [count] * (count * max(1, simulations // (rounds * count)))
+        count = max(2, count // 2)
+    return schedule[:simulations]
+
+
+def _best(scores: Array, counts: Array) -> Array:
+    """Marks the highest finite scores of each row, as many as its count."""
+    ranks = np.argsort(-scores, axis=1).argsort(axis=1)
+    return np.asarray((ranks < counts[:, None]) & np.isfinite(scores))

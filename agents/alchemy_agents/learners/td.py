@@ -36,6 +36,8 @@ class ValueLearner(Learner):
             raise InputError('the value learner trains the network "value", which only Duel and Opus have')
         if isinstance(cards := self.config.options.get("cards"), list) and len(cards) > 1:
             raise InputError("the value learner knows cards by name, so it learns one card set at a time")
+        if self.config.curriculum.share or any({"cards", "goal"} & table.keys() for table in self.config.tables):
+            raise InputError("the value learner knows one goal and card set; no curriculum or table may change them")
         self.nnue, self.td_lambda = self.network, number("learner_settings.trace", trace, 0, 1)
         _network, _game, *known = inspect.signature(type(self.nnue).algorithm).parameters
         for name in settings.keys() - known:

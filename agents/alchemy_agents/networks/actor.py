@@ -1,13 +1,16 @@
 """A network at work: from raw observations, through its encoder, to masked probabilities and values."""
 
+import copy
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from unittest.mock import patch
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
 
 from alchemy_agents.core.user_code import AgentError, guarding
 from alchemy_agents.networks.blueprint import Blueprint
@@ -17,6 +20,8 @@ from alchemy_env import Game, InputError
 from alchemy_env.core.positions import Positions
 from alchemy_env.errors import shown
 from alchemy_env.jit.fields import Array
+
+Module = TypeVar("Module", bound=nn.Module)
 
 
 class NotFiniteError(AgentError):
@@ -35,6 +40,13 @@ def at_rest(network: nn.Module) -> Iterator[None]:
         network.to(device)
         for layer, mode in modes.items():
             layer.training = mode
+
+
+def copy_of(module: Module) -> Module:
+    """`deepcopy`, which alone refuses the results that a layer keeps from its last pass, as `weight_norm`'s do."""
+    kept = tree_leaves([vars(layer) for layer in module.modules()])
+    results = [each for each in kept if isinstance(each, Tensor) and not each.is_leaf]
+    return copy.deepcopy(module, {id(each): each.detach().clone() for each in results})
 
 
 class Prediction(NamedTuple):
@@ -60,6 +72,7 @@ class Actor(nn.Module):
         super().__init__()
         self.network, self.blueprint, self.game = network, blueprint, game
         self.title, self.traits = f"the network {blueprint.name}", traits_of(network)
+        self._parameter_list = list(network.parameters())  # walking the layers for each decision would be slow
         self._encoders: dict[str, Callable[[Tensor], Tensor]] = {}
         if self.traits.has_encoder:
             self._encoder(game)  # now, or exporting the first call would record how it is made
@@ -78,7 +91,7 @@ class Actor(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        return next((each.device for each in self.network.parameters()), torch.device("cpu"))
+        return self._parameter_list[0].device if self._parameter_list else torch.device("cpu")
 
     def _encoder(self, game: Game | None) -> Callable[[Tensor], Tensor]:
         if (key := repr(game)) not in self._encoders:
@@ -200,7 +213,7 @@ class Actor(nn.Module):
         else:
             probabilities = output.log_probs(torch.as_tensor(masks, device=device)).softmax(dim=1).cpu().numpy()
         value = output.value.cpu().numpy()
-        if not np.isfinite(probabilities[:, 0].sum() + value.sum()):  # softmax spreads a NaN over its row
+        if not math.isfinite(np.vdot(probabilities[:, 0], value)):  # softmax spreads a NaN over its row
             raise NotFiniteError(f"{self.title} gave NaN or infinity")
         return Prediction(
             probabilities,

@@ -12,6 +12,7 @@ from alchemy_agents.networks.actor import Actor, Prediction
 from alchemy_agents.networks.odds import sample_actions
 from alchemy_agents.search.evaluators import NetworkEvaluator
 from alchemy_env import AlchemyEnv, Game, InputError
+from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.positions import Positions
 from alchemy_env.jit.fields import Array
 
@@ -57,6 +58,15 @@ class NetworkAgent(Agent):
             actions[free] = sample_actions(probabilities, self.rng) if self.samples else probabilities.argmax(axis=1)
         return actions
 
+    def act(self, env: AlchemyEnv) -> int:
+        """As `choose` does, without the bookkeeping of a batch, which would take a third of the time."""
+        positions = self._positions_in(env.unwrapped)
+        if np.count_nonzero(masks := positions.legal) == 1:
+            return int(masks.argmax())
+        encoded = self.policy.encode(positions.observe(ONLY_ROW), positions.game)
+        probabilities = self.policy.predict(encoded, masks).probabilities
+        return int(sample_actions(probabilities, self.rng)[0] if self.samples else probabilities.argmax())
+
     def _predict(self, request: Request, which: Array) -> Prediction:
         return self.predict_rows(request.positions, request.rows[which])
 
@@ -83,6 +93,9 @@ class RememberingAgent(NetworkAgent):
     ) -> None:
         super().__init__(name, game, seed, policy, shaping, samples)
         self._shaping, self._advisor, self.judge = self.judge.shaping, self.judge.advisor, None
+
+    def act(self, env: AlchemyEnv) -> int:
+        return Agent.act(self, env)  # only a request brings the history
 
     def network(self, observations: Array, masks: Array) -> tuple[Array, Array]:
         raise InputError(f"{self.name} has memory, so it cannot evaluate a position without the game that led to it")

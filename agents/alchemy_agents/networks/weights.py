@@ -1,6 +1,5 @@
 """Weights files: tensors and a description, with no pickle and no code."""
 
-import copy
 import hashlib
 import importlib.util
 import inspect
@@ -9,7 +8,7 @@ import math
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from safetensors import SafetensorError, safe_open
@@ -24,10 +23,10 @@ from alchemy_agents.core.provenance import ASSISTED, PLAIN, TRACKS, Provenance, 
 from alchemy_agents.core.storage import replacing, require_format
 from alchemy_agents.core.user_code import AgentError, current_folder_importable, guarding
 from alchemy_agents.formats.weights import WEIGHTS_FORMAT, upgrade
-from alchemy_agents.networks.actor import Actor, at_rest
+from alchemy_agents.networks.actor import Actor, at_rest, copy_of
 from alchemy_agents.networks.agent import agent_for
 from alchemy_agents.networks.blueprint import Blueprint, built_in_networks
-from alchemy_agents.networks.contract import Output, check_members
+from alchemy_agents.networks.contract import check_members
 from alchemy_agents.networks.graph import actor_from, record
 from alchemy_agents.networks.history import weights_file
 from alchemy_agents.networks.probe import Probe
@@ -36,10 +35,19 @@ from alchemy_env.errors import number, shown
 from alchemy_env.formats.files import FilePath, content_hash, known_name, plain_data, user_path
 
 _SEAL = "description_checksum"
-_PROVENANCE = "_alchemy_provenance"  # on a network that was loaded, for when it is saved again
+_LOADED = "_alchemy_loaded"  # a `_Loaded`, on a network that came from a file
 _COMPILED = "_orig_mod"  # where the wrapper of torch.compile keeps its module
 # Exporting takes a second, and a run saves often.
 _graphs: WeakKeyDictionary[nn.Module, dict[str, Any] | None] = WeakKeyDictionary()
+
+
+class _Loaded(NamedTuple):
+    """What a file said of its network. It still holds when that network is saved again."""
+
+    provenance: Provenance | None = None
+    shaping: float = 0.0
+    skip_forced: bool = False
+    samples: bool | None = None
 
 
 def save_agent(
@@ -49,8 +57,8 @@ def save_agent(
     settings: Mapping[str, Any] | None = None,
     *,
     track: str = ASSISTED,
-    shaping: float = 0.0,
-    skip_forced: bool = False,
+    shaping: float | None = None,
+    skip_forced: bool | None = None,
     samples: bool | None = None,
     **trained_for: Any,
 ) -> None:
@@ -59,7 +67,8 @@ def save_agent(
     `settings` are the keywords that its class was given beside the game. Say `track="plain"` if it learnt on that
     track, `shaping` for the weight of a potential that its values lack, and `skip_forced` if its memory never saw
     forced moves. `samples` says whether it draws its actions or plays the likeliest; by default it draws where cards
-    are hidden. Further keywords, such as `steps`, `positions`, `seconds` and `uses_simulator`, are stored as they are.
+    are hidden. A network that came from `make_agent` keeps those three from its file, and its cost and track too.
+    Further keywords, such as `steps`, `positions`, `seconds` and `uses_simulator`, are stored as they are.
     """
     game, file = make_game(game) if isinstance(game, str) else game_of(game), user_path(path)
     if not isinstance(network, nn.Module):
@@ -84,10 +93,13 @@ def save_agent(
             raise InputError(f"{actor.title} holds NaN or infinity, so it is not saved")
         if samples and actor.traits.has_agent:
             raise InputError(f"samples: {actor.title} has its own agent, which does not play from logits")
-        shaping = number("shaping", shaping, 0, 1e6)
+        loaded = getattr(network, _LOADED, _Loaded())
+        shaping = number("shaping", loaded.shaping if shaping is None else shaping, 0, 1e6)
+        skip_forced = loaded.skip_forced if skip_forced is None else skip_forced
+        samples = loaded.samples if samples is None else samples
         is_assisted = known_name("track", track, TRACKS) == ASSISTED or actor.traits.assisted or shaping > 0
         trained_for |= {"track": ASSISTED if is_assisted else PLAIN, "skip_forced": skip_forced}
-        trained_for = _with_provenance(trained_for, actor)
+        trained_for = _with_provenance(trained_for, actor, loaded.provenance)
         file.parent.mkdir(parents=True, exist_ok=True)
         save_weights(file, actor, [game], shaping, trained_for, samples, may_use_graph=True)
 
@@ -100,7 +112,7 @@ def _unwrapped(network: nn.Module) -> nn.Module:
     return network if inner is None else _unwrapped(inner)
 
 
-def _with_provenance(claimed: dict[str, Any], actor: Actor) -> dict[str, Any]:
+def _with_provenance(claimed: dict[str, Any], actor: Actor, inherited: Provenance | None) -> dict[str, Any]:
     """What the caller says of a network, with what is known of it."""
     steps, positions = claimed.get("steps"), claimed.get("positions")
     for name, count in {"steps": steps, "positions": positions}.items():
@@ -109,7 +121,7 @@ def _with_provenance(claimed: dict[str, Any], actor: Actor) -> dict[str, Any]:
     if steps is not None and positions is not None and positions < steps:
         raise InputError(f"positions must be at least steps, since each step is a position: {positions} < {steps}")
     known = {"uses_simulator": None} | claimed | ({"saw_hidden": True} if actor.traits.has_critic else {})
-    if (inherited := getattr(actor.network, _PROVENANCE, None)) is not None:
+    if inherited is not None:
         known |= (inherited | Provenance.read(known | {"positions": 0})).record(positions)
     return known
 
@@ -231,7 +243,8 @@ def load_agent(source: FilePath, name: str, game: Game, seed: int, network: Any 
             _require_layout(name, about, game)
         _warn_of_other_cards(name, about, game)
     agent = agent_for(name, game, seed, actor, about["shaping"], about["trained_for"], about["samples"])
-    setattr(actor.network, _PROVENANCE, provenance_of(agent))
+    skip_forced = bool(about["trained_for"].get("skip_forced"))
+    setattr(actor.network, _LOADED, _Loaded(provenance_of(agent), about["shaping"], skip_forced, about["samples"]))
     return agent
 
 
@@ -239,7 +252,7 @@ def _actor_for(about: dict[str, Any], tensors: dict[str, Tensor], source: FilePa
     settings = about["network_settings"]
     if isinstance(network, nn.Module):
         with guarding("copying the network"):  # the user may go on training theirs
-            own = copy.deepcopy(_unwrapped(network)).cpu()
+            own = copy_of(_unwrapped(network)).cpu()
         actor = _loaded(Actor(own, Blueprint(name_of(type(own)), settings or {}), game), tensors)
         _verify(actor, about, tensors, game, can_rebuild=False)
         return actor
@@ -272,8 +285,6 @@ def _verify(actor: Actor, about: dict[str, Any], tensors: dict[str, Tensor], gam
 
     They hold for the game that it was saved with. In another, `can_rebuild` lets a twin for that game answer for it.
     """
-    if about.get("outlook_in_values") and actor.traits.has_outlook:
-        actor.network.register_forward_hook(_outlook_from_values)
     if actor.blueprint.name not in built_in_networks(game):
         actor.check(game)
     has_layout = about["layout_hash"] == game.layout_hash
@@ -295,11 +306,6 @@ def _verify(actor: Actor, about: dict[str, Any], tensors: dict[str, Tensor], gam
             "restore the code, or hand over the old class with make_agent(path, env, network=OldClass)"
         )
     actor.is_verified = bool(stored)
-
-
-def _outlook_from_values(_network: nn.Module, _inputs: Any, returned: Any) -> Output:
-    output = Output(*returned)
-    return output._replace(value=output.value[:, 0], outlook=output.value[:, 1]) if output.value.dim() == 2 else output
 
 
 def _built(blueprint: Blueprint, tensors: Mapping[str, Tensor], game: Game) -> Actor:

@@ -91,14 +91,17 @@ def test_a_stored_model_made_for_int8_learns_on_from_the_same_numbers(file):
     config = tomllib.loads(file.with_name("config.toml").read_text())
     game, options = read_weights(file.parent)[0]["game"], config["options"]
     options |= {"cards": file.parent / options["cards"]} if options.get("cards", "").endswith(".toml") else {}
-    learnt = []
+    updates, seen = [], []
     for dtype in (np.int8, np.float32):
         envs = AlchemyVecEnv(game, 2, "random", seed=0, dtype=dtype, **options)
         model = MaskablePPO.load(file, envs, n_steps=8, seed=0)
         before = model.policy.parameters_to_vector()
-        learnt.append(model.learn(16).policy.parameters_to_vector())
-    assert np.array_equal(*learnt)
-    assert not np.array_equal(before, learnt[0])
+        updates.append(model.learn(16).policy.parameters_to_vector() - before)
+        seen.append(model.rollout_buffer.observations)
+    assert np.array_equal(*seen)
+    # Converted inputs lie differently in memory, so some CPUs round their products differently. Other numbers would
+    # give another update altogether.
+    assert np.linalg.norm(updates[0] - updates[1]) < 0.01 * np.linalg.norm(updates[0])
     model.set_env(make_vec_env(lambda: SeatEnv(game, "random", **options), 2))
     with pytest.raises(ValueError, match="spaces do not match"):
         model.set_env(AlchemyVecEnv("opus", 2, num_players=7))

@@ -233,7 +233,6 @@ def test_search_in_a_learner_counts_its_positions():
     assert extras["target"].sum(axis=2) == pytest.approx(1)
     row = trainer.advance()
     assert row["positions"] == 13 * row["steps"]
-    assert [trainer.learner._still_in(simulation) for simulation in (1, 8, 9, 12, 13)] == [8, 8, 4, 4, 2]
 
 
 @pytest.mark.parametrize("variant", ["duel", "opus2"])

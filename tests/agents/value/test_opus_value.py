@@ -1,6 +1,9 @@
 """Opus's value learner, and the engine that it made."""
 
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -120,7 +123,7 @@ def test_without_an_engine_for_the_game_the_error_says_how_to_train_one(options)
 @pytest.mark.parametrize("offers", ["bundles", "pairs"])
 def test_the_plain_policy_copies_the_engine_on_the_plain_track(tmp_path, offers):
     quick = {"steps": 4096, "ppo.games": 32, "evaluation.curve_points": 0, "evaluation.opponents": []}
-    train("opus", tmp_path, settings={"preset": "plain", "options.cards": "market", "options.offers": offers, **quick})
+    train("opus", tmp_path, settings={"preset": "distil", "options.cards": "market", "options.offers": offers, **quick})
     agent = make_agent(tmp_path, opus_v0.env(cards="market", offers=offers))
     assert isinstance(agent.policy.network, CountsNetwork)
     assert agent.trained_for["track"] == "plain"
@@ -135,21 +138,51 @@ def test_a_card_that_rivals_may_still_take_lowers_the_value_of_waiting_for_it():
     assert safe > risky > riskier
 
 
+def keeping_against(opponent, engine, steps):
+    rollouts, keeping = Rollouts(engine.game, 16, opponent), KeepingRates(267, 0.003)
+
+    def play(_decisions):
+        request = rollouts.games.arena.request(rollouts.games.rows)
+        scores, _, held = engine.score_moves(request, engine.new_evaluator())
+        keeping.watch(request, held)
+        return scores.argmax(axis=1)
+
+    assert keeping.rates()[0] == pytest.approx(0.003)
+    rollouts.play(play, steps)
+    return keeping
+
+
+@pytest.mark.parametrize("copies", [2, 4])
+def test_it_counts_kept_cards_in_a_deck_where_none_has_three_copies(copies, tmp_path):
+    text = opus_v0.env().game.default_cards_file.read_text("utf-8")
+    (tmp_path / "cards.toml").write_text(re.sub(r"(?m)^(\w+) = 3$", rf"\1 = {copies}", text), "utf-8")
+    game = opus_v0.env(cards=tmp_path / "cards.toml", max_offers=0).game
+    assert 3 not in game.cards.copies.values()
+    assert keeping_against("hoarder:mixing", AfterstateNetwork(game).agent("", game, 0), 500).tally[0].any()
+
+
+def test_a_resumed_run_remembers_how_long_opponents_keep_cards():
+    game = opus_v0.env().game
+    before, after = AfterstateLearning(None, game), AfterstateLearning(None, game)
+    before.keeping.tally += np.arange(16).reshape(4, 4)
+    after.load_state_dict(before.state_dict())
+    assert np.array_equal(after.keeping.rates(), before.keeping.rates())
+    assert not np.array_equal(after.keeping.rates(), AfterstateLearning(None, game).keeping.rates())
+
+
+def test_every_afterstate_that_the_network_scores_counts_as_a_position(tmp_path):
+    """Weighing the trades takes about 50 a decision, which is several times the productions and discards."""
+    market = {"options.cards": "market", "options.num_players": 4, "options.offers": "pairs", "start_from": "engine"}
+    sizes = {"steps": 1024, "ppo.games": 32, "learner_settings.practice_games": 1, "evaluation.curve_points": 0}
+    train("opus", tmp_path, settings={"preset": "value", "evaluation.opponents": []} | market | sizes)
+    last = pd.read_csv(tmp_path / "metrics.csv")[["positions", "steps"]].diff().iloc[-1]
+    assert 30 < last["positions"] / last["steps"] < 300
+
+
 def test_it_counts_how_long_rivals_keep_cards():
-    game, rates = opus_v0.env(max_offers=0).game, {}
-    for opponent in ("passive", "hoarder:mixing"):
-        rollouts, keeping, engine = Rollouts(game, 16, opponent), KeepingRates(267, 0.003), make_agent("engine", game)
-
-        def play(_decisions, games=rollouts.games, keeping=keeping, engine=engine):
-            scores, _, held = engine.score_moves(request := games.arena.request(games.rows), engine.new_evaluator())
-            keeping.watch(request, held)
-            return scores.argmax(axis=1)
-
-        assert keeping.rates()[0] == pytest.approx(0.003)
-        rollouts.play(play, 1500)
-        rates[opponent] = keeping.rates()
-    falls, rises = rates["hoarder:mixing"]
-    assert falls[3] < 0.003 / 2 < rates["passive"][0][3]
+    engine = make_agent("engine", opus_v0.env(max_offers=0))
+    falls, rises = keeping_against("hoarder:mixing", engine, 1500).rates()
+    assert falls[3] < 0.003 / 2 < keeping_against("passive", engine, 1500).rates()[0][3]
     assert rises[2] == pytest.approx(1 / 267, rel=0.6)  # it keeps every copy that it draws
 
 

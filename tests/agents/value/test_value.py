@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -71,10 +73,23 @@ def test_the_search_of_many_rows_is_the_engines_and_its_lessons_are_searched_val
     assert np.isnan(small.inner_scores[0, 1])
 
 
+def test_treestrap_learns_the_searched_values_of_roots_and_of_inner_positions():
+    (games, _), rows, rng = mid_games(), np.arange(64), np.random.default_rng(0)
+    network = make_agent("engine-v0", games)
+    algorithm = TreeStrap(SimpleNamespace(arrays=lambda: network.arrays), games.game, search=200, lessons=3)
+    _, notes = algorithm.act(Request(games.positions, rows, rows, rows < 0), rng)
+    seats, over, returns = np.zeros((2, 64), int), np.zeros((1, 64), bool), np.zeros((1, 64, 2))
+    played = Played({name: each[None] for name, each in notes.items()}, seats, None, over, returns, None)
+    (targets,) = algorithm.trajectories(played, rng).lambda_returns(0.0)
+    found = search_all(HOOKS, network.layers, games.positions, rows, 200, 3)
+    assert targets == pytest.approx(np.tanh([*found.scores.max(axis=1), *np.nan_to_num(found.inner_scores).flat]))
+    assert targets[:64] != pytest.approx(np.tanh(move_scores(HOOKS, network.layers, games.positions, rows).max(axis=1)))
+
+
 def test_the_value_learner_learns_from_its_search(tmp_path):
     searching = {"learner_settings.search": 30, "learner_settings.lessons": 3}
     train("duel", tmp_path, settings=QUICK | searching | {"steps": 200_000})
-    assert evaluate("duel", [tmp_path, "random"], 100).win_rates[0] >= 0.8
+    assert evaluate("duel", [tmp_path, "random"], 100).win_rates[0] >= 0.9
     trained_for = make_agent(tmp_path, duel_v0.env()).trained_for
     assert trained_for["positions"] > 30 * trained_for["steps"]
 
@@ -139,6 +154,8 @@ def test_the_value_learner_learns_other_cards_and_resumes(tmp_path):
     [
         ("opus", {"learner_settings.noise": 0.1}),
         ("opus", {"learner_settings.relative_loss": "no"}),
+        ("opus", {"curriculum.share": 0.5}),
+        ("opus", {"tables": [{}, {"goal": "latona"}]}),
         ("duel", {"ppo.hidden": [8]}),
         ("duel", {"learner_settings.trace": 2}),
         ("duel", {"network": "cards"}),
@@ -149,6 +166,7 @@ def test_the_value_learner_learns_other_cards_and_resumes(tmp_path):
 def test_wrong_settings(tmp_path, game, settings):
     with pytest.raises(InputError, match=r"value|trace|noise|relative_loss|search"):
         train(game, tmp_path / "run", settings=QUICK | settings)
+    assert not (tmp_path / "run").exists()
 
 
 def test_several_card_sets_train_the_slot_network():

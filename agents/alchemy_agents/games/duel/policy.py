@@ -146,15 +146,15 @@ class CardNetwork(FeatureNetwork):
 
     def features(self, inputs: Tensor) -> Tensor:
         kind = torch.bfloat16 if torch.is_autocast_enabled("cpu") else self.links.dtype
-        features = inputs[:, : self.inputs].to(kind)
+        features = inputs.narrow(1, 0, self.inputs).to(kind)
         for layer in self.layers:
             features = layer(features).relu_()
         return features
 
     def forward(self, inputs: Tensor, state: Tensor | None = None) -> Output:
         features, state = self.remember(self.features(inputs), state)
-        scores, faces = self.logits(features), inputs[:, self.inputs :, None].long()
+        scores, faces = self.logits(features), inputs.narrow(1, self.inputs, s.SLOT_COUNT).long().unsqueeze(2)
         by_face, by_kind = scores.split_with_sizes([_BY_FACE, scores.shape[1] - _BY_FACE], dim=1)
         by_slot = by_face.reshape(-1, _FACES, len(_ROLES)).gather(1, faces.expand(-1, -1, len(_ROLES)))
         logits = nn.functional.linear(torch.cat([by_slot.flatten(1), by_kind], dim=1), self.links)
-        return Output(logits, self.value(features)[:, 0], state, extras=self.extras(features))
+        return Output(logits, self.value(features).squeeze(1), state, extras=self.extras(features))

@@ -9,11 +9,11 @@ from alchemy_agents.games.opus.assisted.plans import (
     MAX_LISTED,
     SCARCE_COPIES,
     UNUSED,
-    Page,
+    Memo,
     Places,
-    Shelf,
-    book_for,
-    find_page,
+    Plan,
+    cache_for,
+    find_plan,
     make_room,
     size_at,
 )
@@ -40,7 +40,7 @@ class Notes:
     unseen_cards: Int32
     opponents_hidden: Int32
     chosen: Int32
-    pages: Annotated[Array, np.int32, s.MAX_PLAYERS]
+    plans: Annotated[Array, np.int32, s.MAX_PLAYERS]
     unseen: Annotated[Array, np.int32, s.MAX_KINDS]
     opponents_hold: Annotated[Array, np.int32, s.MAX_KINDS]
     claimed: Annotated[Array, np.int32, s.MAX_KINDS]
@@ -49,7 +49,7 @@ class Notes:
     # By card: the rank of the step that gets the last copy held, and of the one that would get the next.
     last_copy: Annotated[Array, np.int32, s.MAX_KINDS]
     next_copy: Annotated[Array, np.int32, s.MAX_KINDS]
-    # By rank: a step of the page, and what it lacks once the steps before it have had their cards.
+    # By rank: a step of the plan, and what it lacks once the steps before it have had their cards.
     order: Annotated[Array, np.int32, MAX_LISTED]
     lacking: Annotated[Array, np.int32, MAX_LISTED]
     stuck: Annotated[Array, np.int32, MAX_LISTED]  # lacking cards that cannot be drawn before a reshuffle
@@ -83,10 +83,10 @@ def _count_cards(seen: Array, at: Places, setup: Setup, notes: Notes) -> None:
 
 
 @jitable
-def _share_out(hand: Array, setup: Setup, page: Page, notes: Notes) -> None:
+def _share_out(hand: Array, setup: Setup, plan: Plan, notes: Notes) -> None:
     """Rank the steps, the shallowest and most complete first, and give them the hand's cards in that order."""
-    for step in range(page.listed):
-        production, urgency, rank = page.steps[step], 100.0 * page.depths[step], step
+    for step in range(plan.listed):
+        production, urgency, rank = plan.steps[step], 100.0 * plan.depths[step], step
         for need in range(setup.hand_need_count[production]):
             card = setup.hand_needs[production, need, 0]
             urgency += max(0, setup.hand_needs[production, need, 1] - hand[card]) / setup.copies[card]
@@ -96,8 +96,8 @@ def _share_out(hand: Array, setup: Setup, page: Page, notes: Notes) -> None:
         notes.order[rank], notes.wait[rank] = step, urgency
     for card in range(setup.kinds):
         notes.claimed[card], notes.last_copy[card], notes.next_copy[card] = 0, _NONE, _NONE
-    for rank in range(page.listed):
-        production = page.steps[notes.order[rank]]
+    for rank in range(plan.listed):
+        production = plan.steps[notes.order[rank]]
         notes.lacking[rank], notes.stuck[rank], notes.wait[rank] = 0, 0, 0.0
         for need in range(setup.hand_need_count[production]):
             card, count = setup.hand_needs[production, need, 0], setup.hand_needs[production, need, 1]
@@ -119,7 +119,7 @@ def _choose(notes: Notes, card: int, limit: int) -> None:
 
 
 @jitable
-def _choose_cards(seen: Array, at: Places, setup: Setup, page: Page, notes: Notes) -> None:
+def _choose_cards(seen: Array, at: Places, setup: Setup, plan: Plan, notes: Notes) -> None:
     notes.chosen = 0
     for card in range(setup.kinds):
         notes.is_chosen[card] = False
@@ -128,33 +128,33 @@ def _choose_cards(seen: Array, at: Places, setup: Setup, page: Page, notes: Note
     for card in range(setup.kinds):
         if seen[at.hand + card] > 0:
             _choose(notes, card, i.CARDS)
-    for rank in range(page.listed):
-        production = page.steps[notes.order[rank]]
+    for rank in range(plan.listed):
+        production = plan.steps[notes.order[rank]]
         for need in range(setup.hand_need_count[production]):
             _choose(notes, setup.hand_needs[production, need, 0], i.CARDS)
 
 
 @jitable
-def _write_step(page: Page, notes: Notes, rank: int, own_lack: int, own_wait: float, out: Array) -> None:
+def _write_step(plan: Plan, notes: Notes, rank: int, own_lack: int, own_wait: float, out: Array) -> None:
     """`own_lack` and `own_wait` take out the copy in question, so that both uses of a card read alike."""
     if rank != _NONE:
         step, others = notes.order[rank], notes.lacking[rank] - own_lack
-        out[i.IS_USED], out[i.NEARNESS] = i.ONE, _scaled(_nearness(page.depths[step]))
+        out[i.IS_USED], out[i.NEARNESS] = i.ONE, _scaled(_nearness(plan.depths[step]))
         out[i.RANK], out[i.OTHERS_HELD] = _scaled(1 / (1 + rank)), _scaled(1 / (1 + others))
-        out[i.IS_READY] = i.ONE * (others == 0 and page.depths[step] == 0)
+        out[i.IS_READY] = i.ONE * (others == 0 and plan.depths[step] == 0)
         out[i.WAIT], out[i.IS_STUCK] = _scaled(2 * (notes.wait[rank] - own_wait)), i.ONE * (notes.stuck[rank] > 0)
-        out[i.IS_DETOUR] = i.ONE * page.is_detour[step]
+        out[i.IS_DETOUR] = i.ONE * plan.is_detour[step]
 
 
 @jitable
-def _write_use(page: Page, card: int, out: Array) -> None:
-    out[0], out[1] = i.ONE * page.is_vital[card], _scaled(min(page.uses[card], 6) / 4)
-    out[2], out[3] = _scaled(_nearness(page.first_depth[card])), _scaled(min(page.last_depth[card], 12) / 8)
+def _write_use(plan: Plan, card: int, out: Array) -> None:
+    out[0], out[1] = i.ONE * plan.is_vital[card], _scaled(min(plan.uses[card], 6) / 4)
+    out[2], out[3] = _scaled(_nearness(plan.first_depth[card])), _scaled(min(plan.last_depth[card], 12) / 8)
 
 
 @jitable
-def _write_card(seen: Array, at: Places, setup: Setup, pages: Array, notes: Notes, card: int, out: Array) -> None:
-    own, opponent, copies = pages[notes.pages[0]], pages[notes.pages[notes.opponent]], setup.copies[card]
+def _write_card(seen: Array, at: Places, setup: Setup, plans: Array, notes: Notes, card: int, out: Array) -> None:
+    own, opponent, copies = plans[notes.plans[0]], plans[notes.plans[notes.opponent]], setup.copies[card]
     held, unseen, opponents = seen[at.hand + card], notes.unseen[card], setup.players - 1
     out[i.CARD_ID], out[i.HELD], out[i.PRESENT] = card, _scaled(held), i.ONE
     if notes.active != 0:
@@ -172,7 +172,7 @@ def _write_card(seen: Array, at: Places, setup: Setup, pages: Array, notes: Note
         last = at.last_offers + seat * setup.offer_size + card
         declined = seen[at.last_outcomes + seat * _OUTCOMES + _DECLINED]
         asked, offered = asked + declined * (seen[last + setup.ask_hand] > 0), offered + declined * (seen[last] > 0)
-        demand += _nearness(pages[notes.pages[seat]].first_depth[card]) / opponents
+        demand += _nearness(plans[notes.plans[seat]].first_depth[card]) / opponents
     out[i.OPPONENTS_ASKED], out[i.OPPONENTS_OFFERED], out[i.DEMAND] = (
         _scaled(min(asked, 2.0)),
         _scaled(min(offered, 2.0)),
@@ -193,36 +193,36 @@ def _write_card(seen: Array, at: Places, setup: Setup, pages: Array, notes: Note
 
 
 @jitable
-def _write_productions(hand: Array, setup: Setup, page: Page, out: Array) -> None:
+def _write_productions(hand: Array, setup: Setup, plan: Plan, out: Array) -> None:
     """The possible productions; if there are too many, those that shorten the plan come first."""
     count = 0
     for shortening in (True, False):
         for production in range(setup.discard):
-            gain = page.gains[production]
+            gain = plan.gains[production]
             if count == i.PRODUCTIONS or (gain > 0) != shortening or hand[setup.output[production]] == 0:
                 continue
             in_hand = covers(hand, setup.hand_needs[production], setup.hand_need_count[production])
-            if in_hand and covers(page.table, setup.table_needs[production], setup.table_need_count[production]):
+            if in_hand and covers(plan.table, setup.table_needs[production], setup.table_need_count[production]):
                 entry = out[count * i.PRODUCTION_SIZE :]
-                entry[i.ACTION_ID], entry[i.WINS] = production, i.ONE * (gain == page.distance)
+                entry[i.ACTION_ID], entry[i.WINS] = production, i.ONE * (gain == plan.distance)
                 entry[i.CARDS_SPENT] = _scaled(setup.hand_need_count[production] / 4)
                 entry[i.SHORTENS], entry[i.SHORTENS_MUCH], entry[i.LENGTHENS] = (
                     i.ONE * (gain > 0),
                     i.ONE * (gain > 1),
                     i.ONE * (gain < 0),
                 )
-                for step in range(page.listed):
-                    entry[i.IS_PLANNED] |= i.ONE * (page.steps[step] == production and not page.is_detour[step])
+                for step in range(plan.listed):
+                    entry[i.IS_PLANNED] |= i.ONE * (plan.steps[step] == production and not plan.is_detour[step])
                 count += 1
     for empty in range(count, i.PRODUCTIONS):
         out[empty * i.PRODUCTION_SIZE + i.ACTION_ID] = _NONE
 
 
 @jitable
-def _write_table(seen: Array, at: Places, setup: Setup, pages: Array, notes: Notes, out: Array) -> None:
+def _write_table(seen: Array, at: Places, setup: Setup, plans: Array, notes: Notes, out: Array) -> None:
     own, opponent, opponents = (
-        pages[notes.pages[0]].distance,
-        pages[notes.pages[notes.opponent]].distance,
+        plans[notes.plans[0]].distance,
+        plans[notes.plans[notes.opponent]].distance,
         setup.players - 1,
     )
     out[i.HAND_SIZE], out[i.IS_ANSWERING] = (
@@ -240,9 +240,9 @@ def _write_table(seen: Array, at: Places, setup: Setup, pages: Array, notes: Not
     out[i.OPPONENT_DISTANCE], out[i.OPPONENT_NEARNESS] = _scaled(opponent / _LONG_PLAN), _scaled(2 / (1 + opponent))
     lead = 0.0
     for seat in range(1, setup.players):
-        lead += (pages[notes.pages[seat]].distance - own) / opponents
+        lead += (plans[notes.plans[seat]].distance - own) / opponents
     out[i.MEAN_LEAD] = _scaled(lead / 4)
-    out[i.PROPOSER_NEARNESS] = _scaled(2 / (1 + pages[notes.pages[notes.active]].distance) * (notes.active != 0))
+    out[i.PROPOSER_NEARNESS] = _scaled(2 / (1 + plans[notes.plans[notes.active]].distance) * (notes.active != 0))
 
 
 @jitable
@@ -259,35 +259,35 @@ def _evaluate_offer(offer: Array, setup: Setup, gain: int, answering: bool, out:
 
 @kernel
 def _encode(
-    blanks: Array, shelves: Array, pages: Array, setups: Array, places: Array, scratch: Array, views: Array, out: Array
+    blanks: Array, memos: Array, plans: Array, setups: Array, places: Array, scratch: Array, views: Array, out: Array
 ) -> None:
-    shelf: Shelf = shelves[0]
+    memo: Memo = memos[0]
     setup, at, notes = setups[0], places[0], scratch[0]
     for row in range(len(views)):
         seen, features = views[row], out[row]
-        make_room(shelf)
+        make_room(memo)
         notes.active, notes.opponent = 0, 1
         for seat in range(setup.players):
             table = seen[at.tables + seat * setup.substances :]
-            notes.pages[seat] = find_page(blanks, setup, shelf, pages, table, s.NO_CARD)
+            notes.plans[seat] = find_plan(blanks, setup, memo, plans, table, s.NO_CARD)
             notes.active = seat if seen[at.seats + seat * _SEAT_FLAGS] else notes.active
-            if seat > 1 and pages[notes.pages[seat]].distance < pages[notes.pages[notes.opponent]].distance:
+            if seat > 1 and plans[notes.plans[seat]].distance < plans[notes.plans[notes.opponent]].distance:
                 notes.opponent = seat
-        notes.pages[0] = way_round(blanks, setup, shelf, pages, notes.pages[0], seen, at)
-        own, offer = pages[notes.pages[0]], seen[at.offer :]
+        notes.plans[0] = way_round(blanks, setup, memo, plans, notes.plans[0], seen, at)
+        own, offer = plans[notes.plans[0]], seen[at.offer :]
         _count_cards(seen, at, setup, notes)
         _share_out(seen[at.hand :], setup, own, notes)
         _choose_cards(seen, at, setup, own, notes)
         for slot in range(i.CARDS):
             features[slot * i.CARD_SIZE + i.CARD_ID] = _NONE
             if slot < notes.chosen:
-                _write_card(seen, at, setup, pages, notes, notes.cards[slot], features[slot * i.CARD_SIZE :])
+                _write_card(seen, at, setup, plans, notes, notes.cards[slot], features[slot * i.CARD_SIZE :])
         _write_productions(seen[at.hand :], setup, own, features[i.CARDS * i.CARD_SIZE :])
-        _write_table(seen, at, setup, pages, notes, features[i.ROW_SIZE - i.TABLE_SIZE :])
+        _write_table(seen, at, setup, plans, notes, features[i.ROW_SIZE - i.TABLE_SIZE :])
         for card in range(setup.substances):
             moved = (offer[setup.give_table + card] - offer[setup.ask_table + card]) * (notes.active != 0)
-            shelf.trial[card] = max(0, own.table[card] + moved)
-        gain = own.distance - pages[find_page(blanks, setup, shelf, pages, shelf.trial, own.avoided)].distance
+            memo.trial[card] = max(0, own.table[card] + moved)
+        gain = own.distance - plans[find_plan(blanks, setup, memo, plans, memo.trial, own.avoided)].distance
         _evaluate_offer(offer, setup, gain, notes.active != 0, features[i.ROW_SIZE - i.TABLE_SIZE :])
 
 
@@ -298,7 +298,7 @@ class Features:
     """Turns int8 observations of one game into rows as in `layout`."""
 
     def __init__(self, game: Opus) -> None:
-        self._game, self._book, self._notes = game, book_for(game), np.zeros(1, _NOTES_DTYPE)
+        self._game, self._cache, self._notes = game, cache_for(game), np.zeros(1, _NOTES_DTYPE)
         self._places, places = new_record(_PLACES_DTYPE)
         for name in Places.__annotations__:
             places[name] = game.observation.slices[name].start
@@ -309,6 +309,6 @@ class Features:
             raise InputError(f"expected observations of shape (rows, {self._game.observation.size})")
         views, out = np.ascontiguousarray(observations, np.int8), np.zeros((len(observations), i.ROW_SIZE), np.int8)
         views = np.minimum(np.maximum(views, self._bounds[0]), self._bounds[1])  # several times as fast as clip
-        with self._book.lock:
-            _encode(*self._book.arrays, self._game.setup, self._places, self._notes, views, out)
+        with self._cache.lock:
+            _encode(*self._cache.arrays, self._game.setup, self._places, self._notes, views, out)
         return out

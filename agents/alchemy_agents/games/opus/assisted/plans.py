@@ -1,4 +1,4 @@
-"""What the recipes say about a table, worked out once for each table that comes up."""
+"""The planner's answers for each table of substances that comes up, kept in a hash table."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -21,13 +21,13 @@ SCARCE_COPIES = 4  # a hand can hold this many copies of a card and still build
 UNUSED = 127  # in place of a depth
 # Without it, a new policy settles on noise before it has made its first production.
 _HAND_CREDIT = 0.4
-_PAGES = 12_000
+_MOST_PLANS = 12_000
 _BUCKETS = 2**15
 _LOOKUPS_A_ROW = s.MAX_PLAYERS + s.MAX_KINDS + 2
 
 
-class Page:
-    """One table. A step's depth is the number of productions that must come before it, one after another."""
+class Plan:
+    """The plan for one table. A step's depth is the longest chain of productions that must come before it."""
 
     table: Annotated[Array, np.int8, s.MAX_SUBSTANCES]
     avoided: Int8  # a card that the plan does without if it can, or NO_CARD
@@ -45,9 +45,11 @@ class Page:
     is_vital: Annotated[Array, np.int8, s.MAX_KINDS]  # it is scarce, and no route does without it
 
 
-class Shelf(Plans):
+class Memo(Plans):
+    """The planner's workspace, and the index of the plans made so far."""
+
     filled: Int16
-    buckets: Annotated[Array, np.int16, _BUCKETS]  # a page's number, or 0
+    buckets: Annotated[Array, np.int16, _BUCKETS]  # a plan's number, or 0
     # Scratch.
     trial: Annotated[Array, np.int8, s.MAX_SUBSTANCES]
     taken: Annotated[Array, np.int16, s.MAX_SUBSTANCES]
@@ -55,76 +57,76 @@ class Shelf(Plans):
 
 
 @jitable
-def _distance(blanks: Array, setup: Setup, shelf: Shelf) -> int:
-    """Plan for the table in `shelf.tables[0]`."""
-    shelf.lengths[0] = 0
-    if shelf.tables[0, setup.goal] == 0:
-        make_plan(blanks[0], setup, shelf, 0)
-    return int(shelf.lengths[0])
+def _distance(blanks: Array, setup: Setup, memo: Memo) -> int:
+    """Plan for the table in `memo.tables[0]`."""
+    memo.lengths[0] = 0
+    if memo.tables[0, setup.goal] == 0:
+        make_plan(blanks[0], setup, memo, 0)
+    return int(memo.lengths[0])
 
 
 @jitable
-def _list_step(setup: Setup, page: Page, production: int, depth: int, is_detour: bool) -> None:
+def _list_step(setup: Setup, plan: Plan, production: int, depth: int, is_detour: bool) -> None:
     for need in range(setup.hand_need_count[production]):
         card = setup.hand_needs[production, need, 0]
-        page.first_depth[card] = min(page.first_depth[card], depth)
+        plan.first_depth[card] = min(plan.first_depth[card], depth)
         if not is_detour:
-            page.uses[card] = min(page.uses[card] + setup.hand_needs[production, need, 1], UNUSED)
-            page.last_depth[card] = max(page.last_depth[card], depth)
-    place = min(page.listed, MAX_LISTED - 1)
-    if page.listed == MAX_LISTED and page.depths[place] <= depth:
+            plan.uses[card] = min(plan.uses[card] + setup.hand_needs[production, need, 1], UNUSED)
+            plan.last_depth[card] = max(plan.last_depth[card], depth)
+    place = min(plan.listed, MAX_LISTED - 1)
+    if plan.listed == MAX_LISTED and plan.depths[place] <= depth:
         return
-    page.listed = place + 1
-    while place > 0 and page.depths[place - 1] > depth:
-        page.steps[place], page.depths[place] = page.steps[place - 1], page.depths[place - 1]
-        page.is_detour[place] = page.is_detour[place - 1]
+    plan.listed = place + 1
+    while place > 0 and plan.depths[place - 1] > depth:
+        plan.steps[place], plan.depths[place] = plan.steps[place - 1], plan.depths[place - 1]
+        plan.is_detour[place] = plan.is_detour[place - 1]
         place -= 1
-    page.steps[place], page.depths[place], page.is_detour[place] = production, depth, is_detour
+    plan.steps[place], plan.depths[place], plan.is_detour[place] = production, depth, is_detour
 
 
 @jitable
-def _list_plan(setup: Setup, shelf: Shelf, page: Page) -> None:
+def _list_plan(setup: Setup, memo: Memo, plan: Plan) -> None:
     for card in range(setup.substances):
-        shelf.taken[card] = shelf.made_at[card] = 0
-    for step in range(page.distance - 1, -1, -1):
-        production, depth = shelf.plans[0, step], 0
+        memo.taken[card] = memo.made_at[card] = 0
+    for step in range(plan.distance - 1, -1, -1):
+        production, depth = memo.plans[0, step], 0
         for need in range(setup.table_need_count[production]):
             card = setup.table_needs[production, need, 0]
-            shelf.taken[card] += setup.table_needs[production, need, 1]
-            if shelf.taken[card] > page.table[card]:
-                depth = max(depth, shelf.made_at[card] + 1)
-        shelf.made_at[setup.output[production]] = depth
+            memo.taken[card] += setup.table_needs[production, need, 1]
+            if memo.taken[card] > plan.table[card]:
+                depth = max(depth, memo.made_at[card] + 1)
+        memo.made_at[setup.output[production]] = depth
         if setup.byproduct[production] != s.NO_CARD:
-            shelf.made_at[setup.byproduct[production]] = depth
-        _list_step(setup, page, production, depth, False)
+            memo.made_at[setup.byproduct[production]] = depth
+        _list_step(setup, plan, production, depth, False)
 
 
 @jitable
-def _try_productions(blanks: Array, setup: Setup, shelf: Shelf, page: Page) -> None:
+def _try_productions(blanks: Array, setup: Setup, memo: Memo, plan: Plan) -> None:
     for production in range(setup.discard):
-        page.gains[production] = 0
-        if covers(page.table, setup.table_needs[production], setup.table_need_count[production]):
-            table = shelf.tables[0]
+        plan.gains[production] = 0
+        if covers(plan.table, setup.table_needs[production], setup.table_need_count[production]):
+            table = memo.tables[0]
             for card in range(setup.substances):
                 table[card] = (
-                    page.table[card] + (card == setup.output[production]) + (card == setup.byproduct[production])
+                    plan.table[card] + (card == setup.output[production]) + (card == setup.byproduct[production])
                 )
             for need in range(setup.table_need_count[production]):
                 table[setup.table_needs[production, need, 0]] -= setup.table_needs[production, need, 1]
-            page.gains[production] = max(-UNUSED, min(UNUSED, page.distance - _distance(blanks, setup, shelf)))
+            plan.gains[production] = max(-UNUSED, min(UNUSED, plan.distance - _distance(blanks, setup, memo)))
             is_listed = False
-            for step in range(page.listed):
-                is_listed |= setup.output[page.steps[step]] == setup.output[production] and page.depths[step] == 0
-            if page.gains[production] > 0 and not is_listed:
-                _list_step(setup, page, production, 0, True)
+            for step in range(plan.listed):
+                is_listed |= setup.output[plan.steps[step]] == setup.output[production] and plan.depths[step] == 0
+            if plan.gains[production] > 0 and not is_listed:
+                _list_step(setup, plan, production, 0, True)
 
 
 @jitable
-def _is_vital(setup: Setup, page: Page, card: int) -> bool:
+def _is_vital(setup: Setup, plan: Plan, card: int) -> bool:
     """Whether the goal is out of reach without this card, counting one copy on the table as enough."""
     reached = 0
     for substance in range(setup.substances):
-        reached |= int(page.table[substance] > 0) << substance
+        reached |= int(plan.table[substance] > 0) << substance
     for rank in range(setup.substances):
         substance = setup.order[rank]
         for production in range(setup.first_production[substance], setup.first_production[substance + 1]):
@@ -138,58 +140,58 @@ def _is_vital(setup: Setup, page: Page, card: int) -> bool:
 
 
 @jitable
-def _write_page(blanks: Array, setup: Setup, shelf: Shelf, page: Page, table: Array, avoided: int) -> None:
-    page.avoided = avoided
+def _write_plan(blanks: Array, setup: Setup, memo: Memo, plan: Plan, table: Array, avoided: int) -> None:
+    plan.avoided = avoided
     for card in range(setup.kinds):
         blanks[0].known[1, card] = setup.copies[card] * (card == avoided)  # as if an opponent had shown every copy
     for card in range(setup.substances):
-        page.table[card] = shelf.tables[0, card] = table[card]
+        plan.table[card] = memo.tables[0, card] = table[card]
     for card in range(setup.kinds):
-        page.uses[card], page.first_depth[card], page.last_depth[card] = 0, UNUSED, 0
-    page.distance, page.listed = _distance(blanks, setup, shelf), 0
-    _list_plan(setup, shelf, page)
-    _try_productions(blanks, setup, shelf, page)
+        plan.uses[card], plan.first_depth[card], plan.last_depth[card] = 0, UNUSED, 0
+    plan.distance, plan.listed = _distance(blanks, setup, memo), 0
+    _list_plan(setup, memo, plan)
+    _try_productions(blanks, setup, memo, plan)
     for card in range(setup.kinds):
-        page.is_vital[card] = (
-            page.uses[card] > 0 and setup.copies[card] <= SCARCE_COPIES and _is_vital(setup, page, card)
+        plan.is_vital[card] = (
+            plan.uses[card] > 0 and setup.copies[card] <= SCARCE_COPIES and _is_vital(setup, plan, card)
         )
 
 
 @inlined
-def make_room(shelf: Shelf) -> None:
-    """Call it between rows: the pages found since the last call stay valid until the next."""
-    if shelf.filled + _LOOKUPS_A_ROW >= _PAGES:
-        shelf.filled = 0
+def make_room(memo: Memo) -> None:
+    """Call it between rows: the plans found since the last call stay valid until the next."""
+    if memo.filled + _LOOKUPS_A_ROW >= _MOST_PLANS:
+        memo.filled = 0
         for bucket in range(_BUCKETS):
-            shelf.buckets[bucket] = 0
+            memo.buckets[bucket] = 0
 
 
 @jitable
-def find_page(blanks: Array, setup: Setup, shelf: Shelf, pages: Array, table: Array, avoided: int) -> int:
+def find_plan(blanks: Array, setup: Setup, memo: Memo, plans: Array, table: Array, avoided: int) -> int:
     mixed = avoided + 1
     for card in range(setup.substances):
         mixed = (mixed * 1_000_003 + table[card] + 1) & 0xFF_FFFF_FFFF
     bucket = (mixed ^ mixed >> 20) % _BUCKETS
-    while shelf.buckets[bucket] != 0:
-        number, same = shelf.buckets[bucket], pages[shelf.buckets[bucket]].avoided == avoided
+    while memo.buckets[bucket] != 0:
+        number, same = memo.buckets[bucket], plans[memo.buckets[bucket]].avoided == avoided
         for card in range(setup.substances):
-            same &= pages[number].table[card] == table[card]
+            same &= plans[number].table[card] == table[card]
         if same:
             return int(number)
         bucket = (bucket + 1) % _BUCKETS
-    shelf.filled += 1
-    shelf.buckets[bucket] = shelf.filled
-    _write_page(blanks, setup, shelf, pages[shelf.filled], table, avoided)
-    return int(shelf.filled)
+    memo.filled += 1
+    memo.buckets[bucket] = memo.filled
+    _write_plan(blanks, setup, memo, plans[memo.filled], table, avoided)
+    return int(memo.filled)
 
 
 @jitable
-def _readiness(setup: Setup, page: Page, hand: Array) -> float:
+def _readiness(setup: Setup, plan: Plan, hand: Array) -> float:
     """The largest share that the hand holds of a step that is open now. Scarce cards count for more."""
     best = 0.0
-    for step in range(page.listed):
-        if page.depths[step] == 0:
-            production, held, whole = page.steps[step], 0.0, 0.0
+    for step in range(plan.listed):
+        if plan.depths[step] == 0:
+            production, held, whole = plan.steps[step], 0.0, 0.0
             for need in range(setup.hand_need_count[production]):
                 card, count = setup.hand_needs[production, need, 0], setup.hand_needs[production, need, 1]
                 held, whole = held + min(count, hand[card]) / setup.copies[card], whole + count / setup.copies[card]
@@ -198,22 +200,20 @@ def _readiness(setup: Setup, page: Page, hand: Array) -> float:
 
 
 @kernel
-def _measure(
-    blanks: Array, shelves: Array, pages: Array, setups: Array, states: Array, rows: Array, out: Array
-) -> None:
+def _measure(blanks: Array, memos: Array, plans: Array, setups: Array, states: Array, rows: Array, out: Array) -> None:
     for index, row in enumerate(rows):
-        make_room(shelves[0])
+        make_room(memos[0])
         for seat in range(out.shape[1]):
-            page = pages[find_page(blanks, setups[0], shelves[0], pages, states[row].tables[seat], s.NO_CARD)]
-            out[index, seat] = _HAND_CREDIT * _readiness(setups[0], page, states[row].hands[seat]) - page.distance
+            plan = plans[find_plan(blanks, setups[0], memos[0], plans, states[row].tables[seat], s.NO_CARD)]
+            out[index, seat] = _HAND_CREDIT * _readiness(setups[0], plan, states[row].hands[seat]) - plan.distance
 
 
-class PlanBook:
-    """The pages of one card set and goal. Hold `lock` while a kernel works on `arrays`."""
+class PlanCache:
+    """The plans of one card set and goal. Hold `lock` while a kernel works on `arrays`."""
 
     def __init__(self, game: Opus) -> None:
         self._game, self.lock = game, threading.Lock()
-        self.arrays = np.zeros(1, game.state_dtype), np.zeros(1, _SHELF_DTYPE), np.zeros(_PAGES, _PAGE_DTYPE)
+        self.arrays = np.zeros(1, game.state_dtype), np.zeros(1, _MEMO_DTYPE), np.zeros(_MOST_PLANS, _PLAN_DTYPE)
 
     def progress(self, positions: Positions, rows: Array) -> Array:
         out = np.empty((len(rows), positions.game.num_players), np.float32)
@@ -222,24 +222,24 @@ class PlanBook:
         return out
 
 
-_PAGE_DTYPE, _SHELF_DTYPE = record_dtype(Page), record_dtype(Shelf)
-_books: WeakValueDictionary[tuple[str, str], PlanBook] = WeakValueDictionary()
+_PLAN_DTYPE, _MEMO_DTYPE = record_dtype(Plan), record_dtype(Memo)
+_caches: WeakValueDictionary[tuple[str, str], PlanCache] = WeakValueDictionary()
 
 
-def book_for(game: Opus) -> PlanBook:
-    """Networks and rollouts of one card set and goal share a book, for as long as any holds it."""
+def cache_for(game: Opus) -> PlanCache:
+    """Networks and rollouts of one card set and goal share a cache, for as long as any holds it."""
     key = game.cards_hash, game.options["goal"]
-    return _books.get(key) or _books.setdefault(key, PlanBook(game))
+    return _caches.get(key) or _caches.setdefault(key, PlanCache(game))
 
 
 def progress(games: Sequence[Opus]) -> Callable[[Positions, Array], Array]:
     """Minus each seat's productions to go, with some credit for holding the cards of the next."""
-    books = [book_for(game) for game in games]
+    caches = [cache_for(game) for game in games]
 
     def measure(positions: Positions, rows: Array) -> Array:
         setups, out = positions.states["setup"][rows], np.empty((len(rows), positions.game.num_players), np.float32)
         for setup in np.unique(setups):
-            out[setups == setup] = books[setup].progress(positions, rows[setups == setup])
+            out[setups == setup] = caches[setup].progress(positions, rows[setups == setup])
         return out
 
     return measure

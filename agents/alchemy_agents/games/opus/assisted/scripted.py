@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from alchemy_agents.games.opus.assisted import layout as i
-from alchemy_agents.games.opus.assisted.plans import SCARCE_COPIES, Places, Shelf, find_page, size_at
+from alchemy_agents.games.opus.assisted.plans import SCARCE_COPIES, Memo, Places, find_plan, size_at
 from alchemy_env.jit.compiled import inlined, jitable
 from alchemy_env.jit.fields import Array
 from alchemy_env.opus import state as s
@@ -40,26 +40,26 @@ def accepting_bonus(offer_gain: Any) -> Any:
 
 
 @jitable
-def way_round(blanks: Array, setup: Setup, shelf: Shelf, pages: Array, shortest: int, seen: Array, at: Places) -> int:
-    """The page to follow: that of the shortest plan, or of a way round a card that seems to be blocked.
+def way_round(blanks: Array, setup: Setup, memo: Memo, plans: Array, shortest: int, seen: Array, at: Places) -> int:
+    """The plan to follow: the shortest, or a way round a card that seems to be blocked.
 
     An observation holds no history, so there are two signs: no copy has been discarded although the draw pile runs low,
     and the table is behind the usual pace. The longer the way round, the stronger they must be.
     """
-    page, pile, discarded = pages[shortest], size_at(seen, at.draw_pile_size), 0
+    plan, pile, discarded = plans[shortest], size_at(seen, at.draw_pile_size), 0
     for card in range(setup.kinds):
         discarded += seen[at.discard_pile + card]
     for card in range(setup.substances):
-        shelf.trial[card] = 0
-    made = pages[find_page(blanks, setup, shelf, pages, shelf.trial, s.NO_CARD)].distance - page.distance
+        memo.trial[card] = 0
+    made = plans[find_plan(blanks, setup, memo, plans, memo.trial, s.NO_CARD)].distance - plan.distance
     rounds = seen[at.clock + _SHARE_USED] / 100 * setup.max_turns / setup.players
     overdue = max(0.0, 2 * rounds / setup.deck_size - _PACE * made - 1)
     for card in range(setup.substances, setup.kinds):
-        awaited = page.first_depth[card] == 0 and page.uses[card] > 0 and not page.is_vital[card]
+        awaited = plan.first_depth[card] == 0 and plan.uses[card] > 0 and not plan.is_vital[card]
         if awaited and setup.copies[card] <= SCARCE_COPIES and seen[at.hand + card] + seen[at.discard_pile + card] == 0:
             suspicion = overdue + setup.copies[card] * np.log((1 + pile + discarded) / (1 + pile))
-            other = find_page(blanks, setup, shelf, pages, page.table, card)
-            longer = pages[other].distance - page.distance
-            if pages[other].uses[card] == 0 and suspicion > _SUSPICION + _SUSPICION_A_STEP * longer:
+            other = find_plan(blanks, setup, memo, plans, plan.table, card)
+            longer = plans[other].distance - plan.distance
+            if plans[other].uses[card] == 0 and suspicion > _SUSPICION + _SUSPICION_A_STEP * longer:
                 return other
     return shortest

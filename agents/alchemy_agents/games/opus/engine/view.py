@@ -22,9 +22,7 @@ FEWER, MORE = range(2)
 
 class View(NamedTuple):
     afterstates: Array  # by seat; an opponent's hand has the cards that are known to be there. Two more are spare
-    counted: (
-        Array  # by card: the hidden copies that the opponents kept through the latest reshuffle, and have not shown
-    )
+    counted: Array  # by card: the hidden copies that opponents kept through the latest reshuffle, and have not shown
     placed: Array  # by card: the copies whose place the mover knows, outside the piles
     scores: Array  # by seat
     threats: Array  # by seat: each opponent's share of the chance that one of them wins
