@@ -63,7 +63,7 @@ class TurnBased(MultiAgentEnv):
         return self.observe(told), rewards, *ends, {}
 
     def potential(self, agent):
-        return float(self.advisor.appraise(self.table.positions, [0])[0, self.table.seat(agent)])
+        return float(self.advisor.heuristic_values(self.table.positions, [0])[0, self.table.seat(agent)])
 
 
 class MaskedModule(TorchRLModule, ValueFunctionAPI):

@@ -75,10 +75,7 @@ class PretendGpu(TorchFunctionMode):
     def _moved(self, result, to_device, given):
         if not _tensors_in(result) or self._holds(result) == to_device:
             return result
-        if result.requires_grad and result.is_leaf and not given:  # it was made there
-            moved = result
-        else:
-            moved = result.clone()
+        moved = result.clone() if given else result  # or else it was made there
         if to_device:
             self._place(moved)
         return moved

@@ -132,13 +132,13 @@ def _search(text: str, game: Game, seed: int) -> Agent:
     label = f"mcts{version}:{simulations}"
     if guide is None:
         return trees[version](label, game, seed, simulations, HeuristicEvaluator(game))
-    return trees[version](f"{label}+{guide.name}", game, seed, simulations, guide.judge, guide)
+    return trees[version](f"{label}+{guide.name}", game, seed, simulations, guide.evaluator, guide)
 
 
 def guide_for(source: str, game: Game, seed: int) -> Agent:
     """The network after the plus in the name of a search."""
     guide = (_named if is_built_in(source, game) else _trained)(source, game, seed)
-    if guide.judge is None or guide.weights() is None or guide.wrapped:
+    if guide.evaluator is None or guide.weights() is None or guide.wrapped:
         raise InputError(f"{guide.name} has memory or gives no priors, so it cannot guide mcts")
     return guide
 

@@ -21,10 +21,10 @@ def advise(state: State, setup: Setup, work: Array, spare: Array, legal: Array, 
 
 
 @jitable
-def appraise(state: State, setup: Setup, work: Array, out: Array) -> None:
+def heuristic_value(state: State, setup: Setup, work: Array, out: Array) -> None:
     for seat in range(2):
         out[seat] = 2 * state.chips[seat] / ALL_CHIPS - 1
 
 
 # Search lets greedy finish the hand before it counts the chips.
-KIT = Kit(Knowledge(np.dtype(np.int8), ("greedy",), advise, appraise, playout_steps=3))
+KIT = Kit(Knowledge(np.dtype(np.int8), ("greedy",), advise, heuristic_value, playout_steps=3))

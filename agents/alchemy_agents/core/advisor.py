@@ -79,7 +79,7 @@ class Advisor:
     def __init__(self, game: Game) -> None:
         self.game = game
         self.knowledge = kit_for(game).knowledge
-        self._kernels = _kernels_for(game.rules, self.knowledge.advise, self.knowledge.appraise)
+        self._kernels = _kernels_for(game.rules, self.knowledge.advise, self.knowledge.heuristic_value)
         self._scratch = _Scratch(self.knowledge.workspace, game.state_dtype)
 
     def __reduce__(self) -> tuple[type["Advisor"], tuple[Game]]:
@@ -100,7 +100,7 @@ class Advisor:
         self._kernels.advise_rows(*inputs, number, *self._scratch.arrays, actions)
         return actions
 
-    def appraise(self, positions: Positions, rows: Array) -> Array:
+    def heuristic_values(self, positions: Positions, rows: Array) -> Array:
         """Rows × seats: the heuristic value, from -1 to 1. Whether the game is over is not looked at."""
         rows = positions.rows(rows)
         values = np.empty((len(rows), positions.game.num_players), np.float32)

@@ -45,5 +45,5 @@ class ScriptedAgent(Agent):
         actions = self.advisor.advise(
             request.positions, request.rows.repeat(_SAMPLES), self.draw_seeds(_SAMPLES), self.style
         )
-        value = self.advisor.appraise(request.positions, request.rows)[0, request.positions.states["player"][0]]
+        value = self.advisor.heuristic_values(request.positions, request.rows)[0, request.positions.states["player"][0]]
         return Assessment(np.bincount(actions, minlength=len(self.game.moves)) / _SAMPLES, float(value))

@@ -63,12 +63,12 @@ def as_bytes(tensor: Any) -> bytes:
 
 def users_parts(agent: Agent) -> list[Any]:
     """The functions, networks and agents of the user's own that an agent plays through, or the agent itself."""
-    if not all(map(_is_ours, (agent, agent.choose, agent.judge))):
+    if not all(map(_is_ours, (agent, agent.choose, agent.evaluator))):
         return [agent]
     parts = [*agent.code, *(part for inner in agent.wrapped for part in users_parts(inner))]
     if agent.is_built_in and agent.trained_for.get("track") == "assisted":  # the game's heuristics may be the user's
         knowledge = kit_for(agent.game).knowledge
-        parts += [each for each in (knowledge.advise, knowledge.appraise) if not _is_ours(each)]
+        parts += [each for each in (knowledge.advise, knowledge.heuristic_value) if not _is_ours(each)]
     return parts if agent.actor is None else parts + _users_layers(agent.actor)
 
 

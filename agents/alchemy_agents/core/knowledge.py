@@ -16,7 +16,7 @@ class Knowledge(NamedTuple):
     # (spare states, legal, stream, style): an action. It may depend only on what the mover sees.
     advise: Callable[[Any, Any, Array, Array, Array, Array, int], int]
     # (out): each seat's heuristic value from -1 to 1, by what that seat sees.
-    appraise: Callable[[Any, Any, Array, Array], None]
+    heuristic_value: Callable[[Any, Any, Array, Array], None]
     # Then a trained policy draws its actions, since a fixed choice can be read and can deadlock.
     hides_cards: bool = True
     playout_steps: int = 0  # greedy decisions that search plays before it evaluates a leaf

@@ -88,7 +88,7 @@ def evaluator_for(game: Game, spec: AgentSpec | None = None, budget: int = DEFAU
         raise InputError(f"nothing can judge this game: {error} (--judge takes a run folder)") from None
     if isinstance(agent, Engine):
         return SearchEvaluator(agent)
-    if agent.weights() is None or agent.judge is None:
+    if agent.weights() is None or agent.evaluator is None:
         raise InputError(f"{shown(agent.name)} has no values to judge by; give an engine, ppo or a run folder")
     return ValueEvaluator(agent)
 

@@ -38,17 +38,17 @@ def run_search(
         raise InputError(f"search takes an environment or a batch, not {shown(games)}")
     if not 0 <= noise <= 1 or (exploration is not None and not 0 <= exploration < math.inf):
         raise InputError("noise must be from 0 to 1, and exploration finite and at least 0")
-    positions, judge = games.positions, _judge(network, games.game)
+    positions, evaluator = games.positions, _evaluator_of(network, games.game)
     if priors is not None:
-        judge = MixedEvaluator(_judge(priors, games.game), judge)
+        evaluator = MixedEvaluator(_evaluator_of(priors, games.game), evaluator)
     if exploration is not None:
-        judge = copy.copy(judge)  # it may be an agent's own
-        judge.exploration = float(exploration)
+        evaluator = copy.copy(evaluator)  # it may be an agent's own
+        evaluator.exploration = float(exploration)
     rng = np.random.default_rng(checked_seed(seed))
-    return search_rows(positions, np.arange(len(positions)), simulations, judge, rng, noise, select_root)
+    return search_rows(positions, np.arange(len(positions)), simulations, evaluator, rng, noise, select_root)
 
 
-def _judge(source: Network | FilePath | Agent | None, game: Game) -> Evaluator:
+def _evaluator_of(source: Network | FilePath | Agent | None, game: Game) -> Evaluator:
     if source is None:
         return HeuristicEvaluator(game)
     if callable(source):
@@ -56,7 +56,7 @@ def _judge(source: Network | FilePath | Agent | None, game: Game) -> Evaluator:
     agent = make_agent(source, game)
     if agent.weights() is not None and agent.reads_history:
         raise InputError(f"{agent.name} has memory, which search cannot carry")
-    if agent.weights() is None or agent.judge is None:
+    if agent.weights() is None or agent.evaluator is None:
         raise InputError(f"{agent.name} has no network to search with; give ppo, engine, a run folder or a function")
-    judge: Evaluator = agent.judge
-    return judge
+    evaluator: Evaluator = agent.evaluator
+    return evaluator

@@ -70,5 +70,5 @@ class ShapedReward(_SeatWrapper):
         return observation, float(reward) + self._gamma * after - before, terminated, truncated, info
 
     def _potential(self) -> float:
-        prospects = self._advisor.appraise(self.seat_env.table.positions, ONLY_ROW)
+        prospects = self._advisor.heuristic_values(self.seat_env.table.positions, ONLY_ROW)
         return self._weight * float(prospects[0, self.seat_env.seat])

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from alchemy_agents.networks.contract import Output
-from alchemy_agents.networks.odds import room_for, spread
+from alchemy_agents.networks.probabilities import room_for, spread
 from alchemy_env.jit.compiled import kernel
 from alchemy_env.jit.fields import Array
 
@@ -23,30 +23,30 @@ def log_prob_and_entropy(output: Output, masks: Tensor, actions: Tensor) -> tupl
 class _OverLegalActions(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, logits: Tensor, masks: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
-        odds, entropy_slopes = np.zeros((2, *logits.shape), np.float32)
+        probs, entropy_slopes = np.zeros((2, *logits.shape), np.float32)
         norms, entropies = np.empty((2, len(logits)), np.float32)
         scores, legal = (each.detach().contiguous().numpy() for each in (logits, masks.expand_as(logits)))
-        _entropies(scores, legal, room_for(odds), odds, entropy_slopes, norms, entropies)
-        context.kept = torch.from_numpy(odds), torch.from_numpy(entropy_slopes), actions[:, None]
+        _entropies(scores, legal, room_for(probs), probs, entropy_slopes, norms, entropies)
+        context.kept = torch.from_numpy(probs), torch.from_numpy(entropy_slopes), actions[:, None]
         return logits.gather(1, actions[:, None])[:, 0] - torch.from_numpy(norms), torch.from_numpy(entropies)
 
     @staticmethod
     def backward(context: Any, *slopes: Tensor) -> tuple[Tensor, None, None]:
-        (odds, entropy_slopes, actions), (by_log_prob, by_entropy) = context.kept, (each[:, None] for each in slopes)
-        gradient = (entropy_slopes * by_entropy).addcmul_(odds, by_log_prob, value=-1)
+        (probs, entropy_slopes, actions), (by_log_prob, by_entropy) = context.kept, (each[:, None] for each in slopes)
+        gradient = (entropy_slopes * by_entropy).addcmul_(probs, by_log_prob, value=-1)
         return gradient.scatter_add_(1, actions, by_log_prob), None, None
 
 
 @kernel
 def _entropies(
-    logits: Array, masks: Array, legal: Array, odds: Array, slopes: Array, norms: Array, entropies: Array
+    logits: Array, masks: Array, legal: Array, probs: Array, slopes: Array, norms: Array, entropies: Array
 ) -> None:
     for row in range(len(logits)):
-        count, norm = spread(logits[row], masks[row], legal, odds[row])
+        count, norm = spread(logits[row], masks[row], legal, probs[row])
         entropy = np.float32(0)
         for action in legal[:count]:
-            slopes[row, action] = odds[row, action] * (norm - logits[row, action]) if odds[row, action] else 0
+            slopes[row, action] = probs[row, action] * (norm - logits[row, action]) if probs[row, action] else 0
             entropy += slopes[row, action]
         for action in legal[:count]:
-            slopes[row, action] -= odds[row, action] * entropy
+            slopes[row, action] -= probs[row, action] * entropy
         norms[row], entropies[row] = norm, entropy

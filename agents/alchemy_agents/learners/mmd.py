@@ -4,13 +4,13 @@ It is PPO with a large entropy bonus, which draws the policy toward a uniform ma
 previous policy. In a game of hidden information, plain self-play cycles round the equilibrium, and these damp that.
 """
 
-import copy
 from typing import Any
 
 import torch
 
 from alchemy_agents.learners.experience import Minibatch
 from alchemy_agents.learners.ppo import PPO
+from alchemy_agents.networks.actor import copy_of
 from alchemy_agents.networks.contract import Output
 from alchemy_agents.training.learner import Context
 from alchemy_agents.training.transitions import Rollout
@@ -25,7 +25,7 @@ class MirrorDescent(PPO):
         super().__init__(context)
         self.weight = number("learner_settings.weight", weight, 0, 100)
         self.renew_every = whole_number("learner_settings.renew_every", renew_every, 1)
-        self.reference, self.updates = copy.deepcopy(self.actor), 0
+        self.reference, self.updates = copy_of(self.actor), 0
 
     def extra_loss(self, batch: Minibatch, output: Output) -> dict[str, torch.Tensor]:
         with torch.no_grad():

@@ -16,7 +16,7 @@ from alchemy_agents.core.agent import Decisions
 from alchemy_agents.learners.experience import Experience, Minibatch, predict_last_views, predict_next
 from alchemy_agents.learners.log_probs import log_prob_and_entropy
 from alchemy_agents.networks.contract import Output
-from alchemy_agents.networks.odds import sample_actions
+from alchemy_agents.networks.probabilities import sample_actions
 from alchemy_agents.training.learner import Learner
 from alchemy_agents.training.transitions import Rollout
 from alchemy_env import InputError

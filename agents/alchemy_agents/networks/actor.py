@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_leaves
 from alchemy_agents.core.user_code import AgentError, guarding
 from alchemy_agents.networks.blueprint import Blueprint
 from alchemy_agents.networks.contract import Output, misfits, traits_of
-from alchemy_agents.networks.odds import masked_softmax
+from alchemy_agents.networks.probabilities import masked_softmax
 from alchemy_env import Game, InputError
 from alchemy_env.core.positions import Positions
 from alchemy_env.errors import shown

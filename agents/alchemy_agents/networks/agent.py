@@ -9,7 +9,7 @@ from alchemy_agents.core.agent import Agent, Assessment, Request
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.names import SAMPLING
 from alchemy_agents.networks.actor import Actor, Prediction
-from alchemy_agents.networks.odds import sample_actions
+from alchemy_agents.networks.probabilities import sample_actions
 from alchemy_agents.search.evaluators import NetworkEvaluator
 from alchemy_env import AlchemyEnv, Game, InputError
 from alchemy_env.core.aec import ONLY_ROW
@@ -28,7 +28,7 @@ class NetworkAgent(Agent):
         self._usually_samples = kit_for(game).knowledge.hides_cards
         self._saved_samples = self._usually_samples if samples is None else samples
         self.samples = self._saved_samples
-        self.judge = NetworkEvaluator(game, self.network, 0.0 if policy.traits.has_outlook else shaping)
+        self.evaluator = NetworkEvaluator(game, self.network, 0.0 if policy.traits.has_outlook else shaping)
 
     @property
     def samples(self) -> bool:
@@ -79,7 +79,7 @@ class NetworkAgent(Agent):
 
     def assess(self, env: AlchemyEnv) -> Assessment:
         request = self.request_for(env)
-        priors, values = self.judge.evaluate_rows(request.positions, request.rows)
+        priors, values = self.evaluator.evaluate_rows(request.positions, request.rows)
         return Assessment(priors[0], float(np.clip(values[0], -1, 1)))
 
 
@@ -92,7 +92,7 @@ class RememberingAgent(NetworkAgent):
         self, name: str, game: Game, seed: int, policy: Actor, shaping: float = 0.0, samples: bool | None = None
     ) -> None:
         super().__init__(name, game, seed, policy, shaping, samples)
-        self._shaping, self._advisor, self.judge = self.judge.shaping, self.judge.advisor, None
+        self._shaping, self._advisor, self.evaluator = self.evaluator.shaping, self.evaluator.advisor, None
 
     def act(self, env: AlchemyEnv) -> int:
         return Agent.act(self, env)  # only a request brings the history
@@ -133,7 +133,7 @@ class RememberingAgent(NetworkAgent):
     def assess(self, env: AlchemyEnv) -> Assessment:
         request = self.request_for(env)
         prediction, seat = self._predict(request, np.arange(1)), request.positions.states["player"][0]
-        potential = self._advisor.appraise(request.positions, request.rows)[0, seat] if self._shaping else 0
+        potential = self._advisor.heuristic_values(request.positions, request.rows)[0, seat] if self._shaping else 0
         value = _expected_result(prediction)[0] + self._shaping * potential
         return Assessment(prediction.probabilities[0], float(np.clip(value, -1, 1)))
 
@@ -143,7 +143,7 @@ class LiveEvaluator(NetworkEvaluator):
 
     def __init__(self, game: Game, actor: Actor, shaping: float) -> None:
         agent = NetworkAgent("learner", game, 0, actor, shaping)
-        super().__init__(game, agent.network, agent.judge.shaping)
+        super().__init__(game, agent.network, agent.evaluator.shaping)
         self._agent = agent
 
     def ask(self, positions: Positions, rows: Array) -> tuple[Array, Array]:

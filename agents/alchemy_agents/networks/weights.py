@@ -41,6 +41,10 @@ _COMPILED = "_orig_mod"  # where the wrapper of torch.compile keeps its module
 _graphs: WeakKeyDictionary[nn.Module, dict[str, Any] | None] = WeakKeyDictionary()
 
 
+class _PlaysOtherwiseError(InputError):
+    """A network's class, settings and tensors fit together, and yet do not give its outputs."""
+
+
 class _Loaded(NamedTuple):
     """What a file said of its network. It still holds when that network is saved again."""
 
@@ -153,7 +157,7 @@ def save_weights(
         "samples": kit_for(game).knowledge.hides_cards if samples is None else samples,
         "trained_for": dict(trained_for),
         "checksum": _checksum(tensors),
-        **_how_to_rebuild(actor, tensors, game, may_use_graph),
+        **_how_to_rebuild(actor, game, may_use_graph),
     }
     try:
         about[_SEAL] = content_hash(json.dumps(about := plain_data(about)))
@@ -163,29 +167,35 @@ def save_weights(
         scratch.write_bytes(save(tensors, {"alchemy": json.dumps(about)}))
 
 
-def _how_to_rebuild(actor: Actor, tensors: Mapping[str, Tensor], game: Game, may_use_graph: bool) -> dict[str, Any]:
+def _how_to_rebuild(actor: Actor, game: Game, may_use_graph: bool) -> dict[str, Any]:
     """The network's settings, or None if they do not make it; its probe; and a graph where the class may not do."""
-    blueprint, probe = actor.blueprint, Probe.of(actor, game)
+    blueprint, found = actor.blueprint, dict[str, Any]()
     try:
-        rebuilt = _built(blueprint, tensors, game)
-    except InputError:
+        rebuilt = rebuilt_from_weights(actor, game)
+    except InputError as error:
         if not may_use_graph:
             raise
-        found = {"network_settings": None, "graph": record(actor, game, probe, None)}
+        probe = Probe.of(actor, game)
+        found |= {"network_settings": None, "graph": record(actor, game, probe, None)}
+        if found["graph"] is None and isinstance(error, _PlaysOtherwiseError):
+            raise
     else:
-        if probe.holds_for(rebuilt.to(actor.device), game):
-            found, probe = {"network_settings": blueprint.settings}, Probe.of(rebuilt.cpu(), game)
-            if not (blueprint.name in built_in_networks(game) or is_importable(blueprint.name)):
-                found["graph"] = _graphs[actor.network] = record(rebuilt, game, probe, _graphs.get(actor.network))
-        elif may_use_graph and (graph := record(actor, game, probe, None)):
-            found = {"network_settings": None, "graph": graph}
-        else:
-            raise InputError(
-                f"{actor.title} is not saved, since it plays otherwise when it is made again from its settings and "
-                "state_dict; keep all that it learns in parameters or buffers, and draw random numbers only with torch"
-            )
+        probe, found["network_settings"] = Probe.of(rebuilt, game), blueprint.settings
+        if not (blueprint.name in built_in_networks(game) or is_importable(blueprint.name)):
+            found["graph"] = _graphs[actor.network] = record(rebuilt, game, probe, _graphs.get(actor.network))
     cards = None if game.cards is None else game.cards.model_dump(mode="json")
     return found | {"probe": {"cards": cards, "cards_hash": game.cards_hash, "data": probe.as_text()}}
+
+
+def rebuilt_from_weights(actor: Actor, game: Game) -> Actor:
+    """A twin on the CPU, made as loading would make it. It is an error if that plays otherwise."""
+    twin = _built(actor.blueprint, actor.network.state_dict(), game)
+    if not Probe.of(actor, game).holds_for(twin.to(actor.device), game):
+        raise _PlaysOtherwiseError(
+            f"{actor.title} cannot be saved, since it plays otherwise when it is made again from its settings and "
+            "state_dict; keep all that it learns in parameters or buffers, and draw random numbers only with torch"
+        )
+    return twin.cpu()
 
 
 def _checksum(tensors: Mapping[str, Tensor]) -> str:

@@ -45,7 +45,7 @@ class HeuristicEvaluator:
         if share:
             priors[rows, self.advisor.advise(leaves, rows, streams[:, 0].view(np.int64))] += share
         self.advisor.play_out(leaves, streams)
-        return priors, self.advisor.appraise(leaves, rows)
+        return priors, self.advisor.heuristic_values(leaves, rows)
 
 
 class NetworkEvaluator:
@@ -86,7 +86,8 @@ class NetworkEvaluator:
         priors = (priors + 1e-12) * masks
         values = values.reshape(-1)
         if self.shaping:
-            potentials = self.advisor.appraise(positions, rows)[np.arange(len(rows)), positions.states["player"][rows]]
+            seats = positions.states["player"][rows]
+            potentials = self.advisor.heuristic_values(positions, rows)[np.arange(len(rows)), seats]
             values = values + self.shaping * potentials
         return priors / priors.sum(axis=1, keepdims=True), values
 

@@ -166,7 +166,7 @@ class OnePlyAgent(LookaheadAgent):
     def __init__(self, name: str, game: Game, seed: int, hooks: GameHooks, arrays: Mapping[str, Array]) -> None:
         super().__init__(name, game, seed, arrays)
         self.hooks, self.layers = hooks, pack(arrays)
-        self.judge = LookaheadEvaluator(hooks, self.layers)
+        self.evaluator = LookaheadEvaluator(hooks, self.layers)
 
     def look_ahead(self, request: Request) -> tuple[Array, Array]:
         scores = move_scores(self.hooks, self.layers, request.positions, request.rows)

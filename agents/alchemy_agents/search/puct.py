@@ -115,7 +115,7 @@ class SearchAgent(Agent):
         self, name: str, game: Game, seed: int, simulations: int, evaluator: Evaluator, guide: Agent | None = None
     ) -> None:
         super().__init__(name, game, seed)
-        self.simulations, self.judge, self.guide = simulations, evaluator, guide
+        self.simulations, self.evaluator, self.guide = simulations, evaluator, guide
         self.wrapped = [] if guide is None else [guide]
         self.trained_for = (SCRIPTED if guide is None else {}) | {"uses_simulator": True}
 
@@ -131,10 +131,10 @@ class SearchAgent(Agent):
         actions: Array = legal.argmax(axis=1)
         real_choices = np.flatnonzero(legal.sum(axis=1) > 1)
         rows = request.rows[real_choices]
-        actions[real_choices] = search_rows(request.positions, rows, self.simulations, self.judge, self.rng).action
+        actions[real_choices] = search_rows(request.positions, rows, self.simulations, self.evaluator, self.rng).action
         return actions
 
     def assess(self, env: AlchemyEnv) -> Assessment:
         request = self.request_for(env)
-        result = search_rows(request.positions, request.rows, self.simulations, self.judge, self.rng)
+        result = search_rows(request.positions, request.rows, self.simulations, self.evaluator, self.rng)
         return Assessment(result.visits[0] / result.visits[0].sum(), float(result.value[0]))

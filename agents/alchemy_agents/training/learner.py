@@ -13,7 +13,7 @@ from alchemy_agents.core.classes import find_class
 from alchemy_agents.networks.actor import Actor, Prediction
 from alchemy_agents.networks.agent import LiveEvaluator, agent_for
 from alchemy_agents.networks.contract import Output
-from alchemy_agents.networks.odds import sample_actions
+from alchemy_agents.networks.probabilities import sample_actions
 from alchemy_agents.search.puct import RootSelection, SearchResult, search_rows
 from alchemy_agents.training.config import Config
 from alchemy_agents.training.distributed import Group
@@ -123,10 +123,10 @@ class Learner(ABC):
         """For `act`: tree search in all the rollout's games at once, with the live network. See `run_search`."""
         if self.actor.traits.has_memory:
             raise InputError(f"{self.actor.title} has memory, which search cannot carry")
-        own = self.actor.traits.has_agent and agent_for("learner", self.rollouts.game, 0, self.actor).judge
-        judge = own or LiveEvaluator(self.rollouts.game, self.actor, self.config.shaping.weight)
+        own = self.actor.traits.has_agent and agent_for("learner", self.rollouts.game, 0, self.actor).evaluator
+        evaluator = own or LiveEvaluator(self.rollouts.game, self.actor, self.config.shaping.weight)
         rows = self.rollouts.games.rows
-        result = search_rows(self.rollouts.positions, rows, simulations, judge, self.rng, noise, select_root)
+        result = search_rows(self.rollouts.positions, rows, simulations, evaluator, self.rng, noise, select_root)
         self.simulated += simulations * len(rows)
         return result
 

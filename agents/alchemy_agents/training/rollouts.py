@@ -152,7 +152,7 @@ class Rollouts:
             seats,
             game_ids[rows],
             positions.states["turn"][rows].astype(np.int64),
-            weight * self._advisor.appraise(positions, rows)[each, seats]
+            weight * self._advisor.heuristic_values(positions, rows)[each, seats]
             if (weight := self._potential_weight)
             else nothing,
             nothing if self._progress is None else self._progress_pay * self._progress(positions, rows)[each, seats],

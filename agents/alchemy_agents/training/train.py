@@ -17,6 +17,7 @@ from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.evaluation.rivals import play_against
 from alchemy_agents.formats.runs import RUN_FORMAT
 from alchemy_agents.networks.history import WEIGHTS_FILE
+from alchemy_agents.networks.weights import rebuilt_from_weights
 from alchemy_agents.training.board import Board
 from alchemy_agents.training.config import Config, flatten
 from alchemy_agents.training.processes import follow, started, torchrun_group
@@ -159,6 +160,8 @@ def _learn(trainer: Trainer, folder: RunFolder, on_progress: OnProgress | None, 
         with HeldSignals() as held:
             while trainer.steps < config.steps:
                 before, row = trainer.steps, trainer.advance(held.take)
+                if before == 0:
+                    rebuilt_from_weights(trainer.actor, trainer.games[0])  # if it cannot be saved, say so now
                 board.log(row)
                 if row["stage"] != trainer.stage.name:
                     folder.save_weights(f"{row['stage']}.safetensors")

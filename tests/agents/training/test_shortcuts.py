@@ -10,7 +10,7 @@ from alchemy_agents import make_agent
 from alchemy_agents.games.duel.policy import CardEncoder
 from alchemy_agents.learners.log_probs import log_prob_and_entropy
 from alchemy_agents.networks.contract import Output
-from alchemy_agents.networks.odds import masked_softmax, sample_actions
+from alchemy_agents.networks.probabilities import masked_softmax, sample_actions
 from alchemy_env import InputError, duel_v0, opus_v0, sample_legal
 
 

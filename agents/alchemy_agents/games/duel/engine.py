@@ -37,7 +37,7 @@ _VERSIONS = {1: _Version("duel_engine_v1", Fit(1.64, 0.08), 0.3), 0: _Version("d
 
 @inlined
 def settle(state: State, setup: Setup) -> bool:
-    """A question about Energy is judged as if all were taken, so one network serves both `optional_energy` rules."""
+    """A question about Energy is evaluated as if all were taken, so one network serves both `optional_energy` rules."""
     if not state.asked:
         return False
     apply(state, setup, ANSWER + energy_on_offer(state, mover(state)))

@@ -37,7 +37,7 @@ def make_mcts(text: str, game: Opus, seed: int) -> Agent:
         version = next(iter(_TRIAL_SEARCHES))
     label = str(AgentName("mcts", version, str(simulations), guide and guide.name))
     if version in _TREE_SEARCHES:
-        evaluator = HeuristicEvaluator(game) if guide is None else guide.judge
+        evaluator = HeuristicEvaluator(game) if guide is None else guide.evaluator
         return _TREE_SEARCHES[version](label, game, seed, simulations, evaluator, guide)
     if guide is None:
         raise InputError(f"opus's tree search is mcts-v2 and mcts-v0; any other needs a guide, as in {label}+ppo")

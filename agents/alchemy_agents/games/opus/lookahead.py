@@ -12,7 +12,7 @@ import numpy as np
 from alchemy_agents.core.agent import Agent, Request
 from alchemy_agents.core.provenance import ASSISTED
 from alchemy_agents.games.opus.chances import Chances
-from alchemy_agents.networks.odds import sample_actions
+from alchemy_agents.networks.probabilities import sample_actions
 from alchemy_agents.search.puct import SearchAgent
 from alchemy_env import AlchemyEnv
 from alchemy_env.core.positions import Positions
