@@ -175,7 +175,8 @@ class Trainer:
         self._spent["cpu_seconds"] += cpu_seconds
         self._positions += self.steps - before + int(simulated)
         self.provenance |= Provenance(uses_simulator=bool(simulated))
-        row = {"steps": self.steps, **self._spent, "stage": stage.name, "positions": self.trained_for["positions"]}
+        positions = self._positions + (self.provenance.positions or 0)  # only the weights say if more is unknown
+        row = {"steps": self.steps, **self._spent, "stage": stage.name, "positions": positions}
         row |= {"rung": rung, "games": int(games)}
         if games:
             row |= dict(zip(("mean_return", "mean_turns", "truncated"), (each / games for each in totals), strict=True))
