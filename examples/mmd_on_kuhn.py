@@ -36,8 +36,8 @@ class OneHand(Kuhn):
     rules = rules.RULES._replace(apply=apply_once)
 
 
-def exploitability_of(run):
-    """In chips a hand. OpenSpiel's two actions are to pass (check or fold) and to bet (bet or call)."""
+def policy_of(run):
+    """As a table for OpenSpiel, whose two actions are to pass (check or fold) and to bet (bet or call)."""
     game, env = pyspiel.load_game("kuhn_poker"), AlchemyEnv(OneHand())
     policy, agent = TabularPolicy(game), make_agent(run, env)
     for key in policy.state_lookup:
@@ -49,7 +49,13 @@ def exploitability_of(run):
             env.step(rules.BET if letter == "b" else rules.CHECK)
         odds = agent.assess(env).probabilities
         policy.policy_for_key(key)[:] = odds[rules.CHECK] + odds[rules.FOLD], odds[rules.BET] + odds[rules.CALL]
-    return exploitability(game, policy)
+    return policy
+
+
+def exploitability_of(run):
+    """In chips a hand."""
+    policy = policy_of(run)
+    return exploitability(policy.game, policy)
 
 
 register_game(OneHand)

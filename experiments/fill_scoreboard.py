@@ -37,14 +37,15 @@ AGENTS = {
     "duel": ("random-v0", "greedy-v0", "ppo-v0", "ppo-v1", "ppo-v2", "engine-v1:5000", "mcts-v0:400"),
 }
 _MARKET = {"cards": "market", "num_players": 4, "offers": "pairs", "max_rounds": 200}
+_METHODS = "value", "assisted", "ppo", STOCK
 # By task: the folder of its runs, the game, its options, and the methods, which but for STOCK are presets.
 METHODS: dict[str, tuple[str, str, dict[str, Any], tuple[str, ...]]] = {
-    "market": ("market", "opus", _MARKET, ("value", "market", STOCK)),
-    **dict.fromkeys(("opus-solo", "opus-race"), ("opus", "opus", {}, ("value", "ppo", STOCK))),
-    "duel": ("duel", "duel", {}, ("value", "ppo", STOCK)),
+    "market": ("market", "opus", _MARKET, _METHODS),
+    **dict.fromkeys(("opus-solo", "opus-race"), ("opus", "opus", {}, _METHODS)),
+    "duel": ("duel", "duel", {}, _METHODS),
 }
 # The seeds at the largest budget, by folder and method. For the others, a single one takes over half an hour.
-AT_100M = {("duel", "value"): SEEDS, ("opus", "value"): SEEDS, ("duel", "ppo"): (0,), ("market", "value"): (0,)}
+AT_100M = {("duel", "value"): SEEDS, ("opus", "value"): SEEDS, ("duel", "assisted"): (0,), ("market", "value"): (0,)}
 _ALONE = {"keep_every": 0, "evaluation.opponents": ["random"], "evaluation.games": 4, "evaluation.curve_points": 0}
 
 

@@ -14,14 +14,16 @@ import numpy as np
 from alchemy_agents.core.agent import Agent, Policy, PolicyAgent, game_of
 from alchemy_agents.core.baselines import RandomAgent, ScriptedAgent
 from alchemy_agents.core.kit import kit_for
+from alchemy_agents.core.mixture import MIXTURE_FILE, MIXTURE_FORMAT, Mixture
 from alchemy_agents.core.names import SAMPLING, AgentName, split_sampling
+from alchemy_agents.core.storage import read_json
 from alchemy_agents.core.user_code import IMPORT_PATH, import_named
 from alchemy_agents.networks.history import WEIGHTS_FILE, split_steps
 from alchemy_agents.search.evaluators import HeuristicEvaluator
 from alchemy_agents.search.puct import MAX_SIMULATIONS, SearchAgent
 from alchemy_env import AlchemyEnv, Batch, Game, InputError
-from alchemy_env.errors import shown, unknown
-from alchemy_env.formats.files import FilePath, user_path
+from alchemy_env.errors import number, shown, unknown, whole_number
+from alchemy_env.formats.files import FilePath, content_hash, user_path
 from alchemy_env.jit.rng import checked_seed
 
 
@@ -45,7 +47,7 @@ def make_agent(agent: AgentSpec, env: AlchemyEnv | Batch | Game, seed: int | Non
     """An agent for the game that `env` plays.
 
     `agent` is "random", "greedy", "hoarder", "mcts", "mcts:2000", "ppo", "mcts:400+ppo", a run folder,
-    "FOLDER@STEPS", a weights file, "module:callable", or a callable from `Decisions` to actions.
+    "FOLDER@STEPS", a weights file, PSRO's folder, "module:callable", or a callable from `Decisions` to actions.
     `network` hands over the class of weights that were trained in a notebook or a script, or an instance of it.
     """
     game, seed = game_of(env), checked_seed(seed)
@@ -102,7 +104,7 @@ def _named(text: str, game: Game, seed: int) -> Agent:
         agent = families[name.family](text, game, seed)
         agent.is_built_in = name.source is None or name.family in _registered
         return agent
-    if _is_stored(text):
+    if is_stored(text):
         return _trained(text, game, seed)
     if IMPORT_PATH.fullmatch(text):
         return _imported(text, game, seed)
@@ -162,7 +164,34 @@ def _policy(text: str, game: Game, seed: int) -> Agent:
 
 def _trained(source: FilePath, game: Game, seed: int, network: Any = None) -> Agent:
     path, samples = split_sampling(str(source))
+    if samples is None and (user_path(path) / MIXTURE_FILE).is_file():
+        return _mixture(path, game, seed, network)
     return _loaded(path, path, game, seed, samples, network)
+
+
+def _mixture(folder: str, game: Game, seed: int, network: Any) -> Agent:
+    """A member without a share never plays. If the user trained it, it still counts toward the cost."""
+    stored = read_json(file := user_path(folder) / MIXTURE_FILE, MIXTURE_FORMAT)
+    try:
+        shares = {name: number("a share", share, 0, 1) for name, share in stored["shares"].items()}
+        costs = {f"payoffs {content_hash(stored)}": whole_number("positions", stored["positions"], 0)}
+        if not any(shares.values()):
+            raise KeyError("shares")
+    except (AttributeError, KeyError, InputError):
+        raise InputError(f"{file}: it is damaged") from None
+    shares = {name: share for name, share in shares.items() if share or not is_built_in(name, game) or "+" in name}
+    members = [member_of(folder, name, game, network) for name in shares]
+    mixture = Mixture(folder, seed, members, list(shares.values()))
+    mixture.trained_for = {"inherited": costs}
+    return mixture
+
+
+def member_of(folder: FilePath, name: str, game: Game, network: Any = None) -> Agent:
+    """One of our agents or some weights, since a folder that someone has sent must run no code and call no server."""
+    if is_built_in(name, game) and AgentName.parse(name).family not in _registered:
+        return _named(name, game, 0)
+    path, samples = split_sampling(os.path.join(folder, name))
+    return _loaded(path, path, game, 0, samples, network)
 
 
 def _loaded(path: FilePath, name: str, game: Game, seed: int, samples: bool | None, network: Any = None) -> Agent:
@@ -197,7 +226,7 @@ def is_built_in(text: str, game: Game) -> bool:
 def lasting_name(text: str, game: Game) -> str:
     """A name for the same agent that holds in any working folder, and when a bare name comes to mean another."""
     if not is_built_in(text, game):
-        return os.path.abspath(user_path(text.strip())) if _is_stored(text.strip()) else text
+        return os.path.abspath(user_path(text.strip())) if is_stored(text.strip()) else text
     name = AgentName.parse(text)
     if name.family in _registered:  # another library's agents have no versions, and settings that their names omit
         return text
@@ -206,6 +235,6 @@ def lasting_name(text: str, game: Game) -> str:
     return str(versioned._replace(source=source)) if versioned.family else text
 
 
-def _is_stored(text: str) -> bool:
+def is_stored(text: str) -> bool:
     path, _ = split_sampling(text)
     return bool(path) and os.path.exists(split_steps(path)[0])

@@ -43,6 +43,13 @@ def kuhn(_folder: Path) -> Rows:
         yield row | {"least": values.min(), "most": values.max()}
 
 
+def kuhn_psro(_folder: Path) -> Rows:
+    runs = pd.read_csv(io.StringIO(printed("psro_on_kuhn.py")))
+    for iteration, values in runs.groupby("iteration")["exploitability"]:
+        row: Row = {"iteration": iteration, "seeds": len(values), "mean exploitability": round(values.mean(), 3)}
+        yield row | {"least": round(values.min(), 3), "most": round(values.max(), 3)}
+
+
 def alphazero(folder: Path) -> Rows:
     costs = timed_training("duel", folder / "run", "--preset", "alphazero")
     for rival in ("greedy", "ppo-v0"):
@@ -51,3 +58,4 @@ def alphazero(folder: Path) -> Rows:
 
 
 TABLES = {"hidden-information": hidden_information, "kuhn-exploitability": kuhn, "duel-alphazero": alphazero}
+TABLES["kuhn-psro"] = kuhn_psro

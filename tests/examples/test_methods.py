@@ -19,3 +19,11 @@ def test_mmd_is_less_exploitable_at_kuhn_poker_than_an_untrained_policy():
     learner, _, exploitability = rows[-1].split(",")
     assert learner == "mmd"
     assert 0 < float(exploitability) < 0.3  # the uniform policy's is 0.458
+
+
+def test_psro_becomes_less_exploitable_at_kuhn_poker():
+    flags = "--seeds", "1", "--iterations", "3", "--steps", "30000", "--games", "1000"
+    command = [sys.executable, ROOT / "examples" / "psro_on_kuhn.py", *flags]
+    rows = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()[1:]
+    uniform, first, _, third = (float(row.split(",")[-1]) for row in rows)
+    assert third < min(0.25, first) <= first < uniform

@@ -8,10 +8,12 @@ from typer import Argument, Option
 from alchemy_agents.cli import options as o
 from alchemy_agents.cli.display import print_table, progress_bar, showing_failures
 
+_NAMES = "NAME=AGENT names a row, and several agents of one name are the seeds of one method."
+
 
 def benchmark(
     task: Annotated[str, Argument(metavar="TASK", help="duel, opus-solo, opus-race or market.")],
-    agents: Annotated[list[str], Argument(metavar="AGENT...", help=f"A sweep's folder, or {o.AGENTS_HELP}")],
+    agents: Annotated[list[str], Argument(metavar="AGENT...", help=f"A sweep's folder, or {o.AGENTS_HELP} {_NAMES}")],
     out: o.Out = None,
     quick: Annotated[bool, Option("--quick", help="Play a tenth of the games.")] = False,
     games: Annotated[int | None, Option(help="Play about so many games in all, instead of the task's own.")] = None,

@@ -1,7 +1,7 @@
 """The commands that are made of many runs. They import torch only when they run, so that the others start fast."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -81,6 +81,42 @@ def sweep(
     show(result)
 
 
+def psro(
+    game: o.GameName,
+    iterations: Annotated[int, Option(help="The best responses to train, in all.")] = 5,
+    opponents: Annotated[
+        list[str] | None, Option(help="A first member of the population; give it once for each. By default random.")
+    ] = None,
+    games: Annotated[int | None, Option(help="At each table of the payoff table; by default 1,000.")] = None,
+    out: o.Out = None,
+    steps: o.Steps = None,
+    seed: o.TrainingSeed = None,
+    preset: o.Preset = None,
+    config: o.ConfigFile = None,
+    resume: o.Resume = False,
+    device: Annotated[str | None, Option(help="auto, cpu or cuda.")] = None,
+    threads: Annotated[int | None, Option(help="The cores that train a response; by default one.")] = None,
+    workers: o.Workers = None,
+    ray: o.Ray = None,
+    cards: o.Cards = None,
+    players: o.Players = None,
+    goal: o.Goal = None,
+    option: o.GameOptions = None,
+    settings: o.Settings = None,
+) -> None:
+    """Grow a population by best responses. The flags of `train` apply to each. Run it again to resume."""
+    flags = {"preset": preset, "steps": steps, "seed": seed, "device": device, "threads": threads}
+    options = o.game_options(game, cards, players, goal, option)
+    chosen = settings_from(settings, options, opponents=opponents or None, **flags)
+    from alchemy_agents.studies.psro import psro
+
+    with progress_bar("iterations") as report:
+        where: dict[str, Any] = {"workers": workers, "ray": ray, "on_progress": report}
+        found = psro(game, iterations, out, config, chosen, games=games, resume=resume, **where)
+    print_table(found.mixture, "The mixture")
+    print(f"The payoffs are in {found.folder}, which also plays as an agent")
+
+
 def compare(
     runs: Runs,
     baseline: Annotated[
@@ -127,4 +163,4 @@ def crossplay(
     show(result)
 
 
-COMMANDS = (compare, crossplay, sweep, generalize)
+COMMANDS = (compare, crossplay, sweep, psro, generalize)

@@ -76,10 +76,12 @@ def _either(first: bool | None, second: bool | None) -> bool | None:
 
 
 def provenance_of(agent: Agent) -> Provenance:
-    """A wrapper has that of the agents inside it, and whatever help its own `trained_for` adds."""
+    """A wrapper has that of the agents inside it, and whatever help and costs its own `trained_for` adds."""
     own = agent.trained_for
     if agent.wrapped:
-        found = Provenance(own.get("track") == ASSISTED, bool(own.get("uses_simulator")))
+        found = Provenance(
+            own.get("track") == ASSISTED, bool(own.get("uses_simulator")), False, own.get("inherited", {})
+        )
         for inner in agent.wrapped:
             found |= provenance_of(inner)
         return found

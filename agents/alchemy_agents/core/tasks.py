@@ -30,6 +30,8 @@ class Task:
     alternative: Mapping[str, Any] = field(default_factory=dict)
     # Columns from a match's records, for the agent that starts in seat 0. One named `score` takes the place of wins.
     measure: Callable[[list[Record]], Mapping[str, Sequence[Any]]] | None = None
+    # Shipped agents that were tuned against a held-out opponent, although their weights do not say so.
+    met_held_out: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:

@@ -76,7 +76,9 @@ def upgrade_match(key: str, stored: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def upgrade_scores(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """The benchmark's results.json. Format 1 does not say who forfeited, or saw hidden cards in training."""
-    unknown = {"forfeits": None, "saw_hidden": None} if stored["format"] == 1 else {}
-    scores = {name: unknown | entry for name, entry in stored["scores"].items()}
+    """The benchmark's results.json. Format 1 lacks forfeits, each seed's score, and who saw hidden cards."""
+    scores = dict(stored["scores"])
+    for name, entry in scores.items() if stored["format"] == 1 else ():
+        seed_scores = [entry["score"]] if entry["seeds"] == 1 else None
+        scores[name] = {"forfeits": None, "saw_hidden": None, "seed_scores": seed_scores} | entry
     return {**stored, "format": SCORES_FORMAT, "scores": scores}

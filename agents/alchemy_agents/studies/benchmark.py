@@ -19,7 +19,7 @@ from alchemy_agents.core.storage import read_json, replacing, write_csv, write_j
 from alchemy_agents.core.tasks import Task
 from alchemy_agents.formats.studies import SCORES_FORMAT, upgrade_scores
 from alchemy_agents.registry import AgentSpec, make_agent
-from alchemy_agents.studies.entries import Entry, entries_of, resources
+from alchemy_agents.studies.entries import Agents, Entry, entries_of, resources
 from alchemy_agents.studies.folder import study_folder
 from alchemy_agents.studies.players import Player
 from alchemy_agents.studies.store import Match, play_matches
@@ -83,7 +83,7 @@ def find_task(name: str) -> Task:
 @one_command()
 def benchmark(
     task: str,
-    agents: Sequence[AgentSpec],
+    agents: Agents,
     out: FilePath | None = None,
     *,
     quick: bool = False,
@@ -95,11 +95,12 @@ def benchmark(
 ) -> Scores:
     """Score agents, or sweeps at each budget, on "duel", "opus-solo", "opus-race" or "market".
 
+    "NAME=AGENT", or a dict by name, names a row. Several agents of one name are the seeds of one method.
     `quick` plays a tenth of the task's games, and `games` about so many. `track` is that of agents of which
     nothing is known; by default it is "assisted". A further call adds to the matches and rows that `out` holds.
     """
     found, track = find_task(task), track and known_name("track", track, TRACKS)
-    if not isinstance(agents, list | tuple) or not agents:
+    if not isinstance(agents, list | tuple | Mapping) or not agents:
         raise InputError(f"agents must be a list of one or more agents, not {shown(agents)}")
     if quick and games is not None:
         raise InputError("give either quick or a number of games")
@@ -108,8 +109,8 @@ def benchmark(
         share = whole_number("games", games, 1, _MOST_GAMES) / sum(each.games for each in found.matchups)
     entries: dict[str, Entry] = {}
     seated: dict[str, list[_Seated]] = {}
-    for entry in (entry for spec in agents for entry in entries_of(spec)):
-        seeds = [_Seated(found, spec, share) for spec in entry.specs]
+    for entry in entries_of(agents):
+        seeds = _seeds(found, entry, share)
         name = f"{entry.method} at {entry.budget}" if entry.budget else entry.method or seeds[0].agent.name
         if entries.setdefault(name, entry) != entry:
             raise InputError(f"two agents are called {name}; give them different names")
@@ -151,6 +152,14 @@ def read_scores(file: Path) -> dict[str, Any]:
     return results
 
 
+def _seeds(task: Task, entry: Entry, share: float) -> list["_Seated"]:
+    """Each agent once. A user's functions may share a name and a version, so they go by the row's name."""
+    specs = [spec for index, spec in enumerate(entry.specs) if entry.specs.index(spec) == index]
+    labels = numbered([str(entry.method)] * len(specs))
+    seeds = [_Seated(task, spec, share, entry.method and label) for spec, label in zip(specs, labels, strict=True)]
+    return list({next(iter(each.matches)): each for each in seeds}.values())
+
+
 def _about(task: Task, entry: Entry, seeds: Sequence["_Seated"], track: str | None) -> dict[str, Any]:
     names = [{"name": each.player.name, "identity": each.player.identity, **each.player.terms} for each in seeds]
     about = {"agents": names, "options": seeds[0].options, "method": entry.method or names[0]["name"]}
@@ -163,7 +172,8 @@ class _Seated:
     agent: Agent
     player: Player
 
-    def __init__(self, task: Task, spec: AgentSpec, share: float) -> None:
+    def __init__(self, task: Task, spec: AgentSpec, share: float, label: str | None) -> None:
+        self._label = None if isinstance(spec, str | Path) else label
         self.matches: dict[str, Match] = {}
         self._keys: dict[int, list[str]] = defaultdict(list)  # by matchup
         refusals: list[InputError] = []
@@ -186,6 +196,7 @@ class _Seated:
     def _sit(self, task: Task, number: int, game: Game, spec: AgentSpec, share: float) -> None:
         matchup = task.matchups[number]
         players = [Player(each, game) for each in seats_at(matchup, spec)]
+        players[0].name = self._label or players[0].name
         if not self.matches:
             self.agent, self.player = make_agent(spec, game), players[0]
         total = max(1, round(matchup.games * share))

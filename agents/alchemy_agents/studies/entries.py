@@ -3,10 +3,10 @@
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from alchemy_agents.core.names import AgentName, split_sampling
 from alchemy_agents.core.provenance import PLAIN, Provenance, fingerprint, innermost, provenance_of
 from alchemy_agents.core.tasks import ITSELF, Task
 from alchemy_agents.networks.history import WEIGHTS_FILE, kept_weights, weights_file
-from alchemy_agents.registry import AgentSpec, is_built_in, make_agent
+from alchemy_agents.registry import AgentSpec, is_built_in, is_stored, make_agent
 from alchemy_agents.studies.suite import games_at
 from alchemy_agents.training.curves import load_metrics
 from alchemy_env import Game, InputError
@@ -24,6 +24,9 @@ from alchemy_env.formats.files import read_toml, user_path
 BUDGETS = {"1M": 10**6, "10M": 10**7, "100M": 10**8}
 _OVERRUN = 1.05  # a run stops only at the end of a rollout
 _RUN = re.compile(r"(.+)-seed\d+")
+_NAMED = re.compile(r"([^=:+]*[^=:+\s][^=:+]*)=(.+)")  # not "llm:MODEL,KEY=VALUE"
+
+Agents: TypeAlias = Sequence[AgentSpec] | Mapping[str, AgentSpec | Sequence[AgentSpec]]
 
 
 class Entry(NamedTuple):
@@ -37,21 +40,46 @@ def budget_of(positions: float | None) -> str | None:
     return next((name for name, most in BUDGETS.items() if positions and positions <= most * _OVERRUN), None)
 
 
-def entries_of(spec: AgentSpec) -> list[Entry]:
+def entries_of(agents: Agents) -> list[Entry]:
+    """The rows. Agents that are given one name, as in "NAME=AGENT", are the seeds of one method."""
+    named: dict[str, list[AgentSpec]] = defaultdict(list)
+    entries = []
+    if isinstance(agents, Mapping):
+        named |= {str(name): list(own) if isinstance(own, list | tuple) else [own] for name, own in agents.items()}
+    else:
+        for spec in agents:
+            if isinstance(spec, str) and (match := _NAMED.fullmatch(spec)) and not is_stored(spec):
+                named[match[1].strip()].append(match[2])
+            else:
+                entries += _rows_of(spec)
+    for name, specs in named.items():
+        if not specs:
+            raise InputError(f"{name} needs at least one agent")
+        if len(specs) == 1:
+            entries += _rows_of(specs[0], name)
+        elif all(isinstance(each, str | Path) and weights_file(each).is_file() for each in specs):
+            entries.append(Entry(name, _independent([user_path(str(each)) for each in specs])))
+        else:
+            entries.append(Entry(name, specs))
+    return entries
+
+
+def _rows_of(spec: AgentSpec, name: str | None = None) -> list[Entry]:
     """A folder of runs called SETTING-seedN gives each setting at each budget."""
     if not isinstance(spec, str | Path):
-        return [Entry(None, [spec])]
+        return [Entry(name, [spec])]
+    name = name or str(spec)
     settings = defaultdict(list)
     for run in sorted(user_path(spec).glob("*-seed*")) if str(spec).strip() else ():
         if (match := _RUN.fullmatch(run.name)) and (run / WEIGHTS_FILE).is_file():
             settings[match[1]].append(run)
     entries = []
     for setting, found in settings.items():
-        method, runs = str(Path(spec, setting) if len(settings) > 1 else spec), _independent(found)
+        method, runs = str(Path(name, setting)) if len(settings) > 1 else name, _independent(found)
         by_run = list(map(_at_budgets, runs))
         reached = [budget for budget in BUDGETS if all(budget in files for files in by_run)]
         entries += [Entry(method, [files[each] for files in by_run], each) for each in reached] or [Entry(method, runs)]
-    return entries or [Entry(str(spec), [spec])]
+    return entries or [Entry(name, [spec])]
 
 
 def _description(weights: Path) -> dict[str, Any]:
@@ -65,7 +93,7 @@ def _independent(runs: Sequence[Path]) -> list[Path]:
     about = {run: _description(run) for run in runs}
     steps = {run: about[run]["trained_for"].get("steps", 0) for run in runs}
     kept: dict[Path, set[object]] = {}
-    for run in runs:
+    for run in about:
         planned = read_toml(run / "config.toml").get("steps", 0) if (run / "config.toml").is_file() else 0
         marks = {about[run].get("checksum"), about[run]["trained_for"].get("seed")} - {None}
         if steps[run] < min(planned, max(steps.values())):
@@ -132,6 +160,7 @@ def _cpu_seconds(agent: Agent) -> float | None:
 def _has_met_held_out(task: Task, met: frozenset[str], game: Game) -> bool:
     """An opponent that is also in the open half is not held out. Older weights name their opponents."""
     opponents: dict[bool, set[str]] = {True: set(), False: set()}
+    opponents[True].update(*(_fingerprints(name, game) for name in task.met_held_out))
     for matchup in task.matchups:
         for name in set(matchup.opponents) - {ITSELF}:
             opponents[matchup.held_out] |= _fingerprints(name, games_at(task.game, matchup)[0])

@@ -28,6 +28,7 @@ from alchemy_env import Game, InputError
 from alchemy_env.formats.files import FilePath, content_hash, plain_data, user_path
 
 TABLES_FORMAT = 1
+_WORK = "matches/*.json", "*/*.safetensors", "scores.csv"
 Outcome = TypeVar("Outcome")
 
 
@@ -37,12 +38,15 @@ def as_stored(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def stored_studies(out: FilePath | None, kind: str) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """The studies that a call might go on with, each with its settings: the one in `out`, or else those in runs/."""
+    """The studies that a call might go on with, each with its settings: the one in `out`, or else those in runs/.
+
+    One that has finished nothing binds no call, so a command that failed can be corrected.
+    """
     for file in (
         sorted(Path("runs").glob(f"{kind}-*/{kind}.json")) if out is None else [user_path(out) / f"{kind}.json"]
     ):
         try:
-            if file.exists():
+            if file.exists() and any(any(file.parent.glob(pattern)) for pattern in _WORK):
                 yield file.parent, _read_study(file)
         except InputError:
             if out is not None:

@@ -60,6 +60,7 @@ def score(task: Task, seeds: Sequence[Mapping[int, pd.DataFrame]]) -> dict[str, 
         "rounds_to_win": round(float(rounds.mean()), 1) if len(rounds) else None,
         "measures": {name: round(float(column.mean()), 4) for name, column in measured.items()},
         "seeds": len(seeds),
+        "seed_scores": [round(100 * float(each["share"].mean()), 2) for each in figures],
     }
 
 

@@ -35,7 +35,7 @@ class Standings:
     """What `tournament` found."""
 
     folder: Path
-    ratings: pd.DataFrame  # the best first, by Elo, with the Nash average and alpha-rank
+    ratings: pd.DataFrame  # Elo, the Nash average and alpha-rank; the best first, at larger tables by alpha-rank
     win_matrix: pd.DataFrame  # the row's share of the points against the column; a truncated game is half
     matches: pd.DataFrame  # a row for each agent of each table, with truncated games apart
     circles: tuple[str, ...] = ()  # intransitive cycles, such as "a beats b beats c beats a", that are beyond luck
@@ -126,7 +126,8 @@ def summarise(entered: Field, played: Iterable[tuple[Seating, Result]]) -> dict[
     ratings, loops = _rate([names[index] for index in rated], scores[np.ix_(rated, rated)])
     ratings["nash_weight"], ratings["nash_average"] = _nash(entered, total, rated)
     ratings["alpha_rank"] = _alpha_rank(len(names), payoffs)[rated]
-    ratings = ratings.join(overall, on="agent").sort_values(["elo", "win_rate"], ascending=False, ignore_index=True)
+    order = ["alpha_rank", "elo", "win_rate"] if entered.variants[0].num_players > 2 else ["elo", "win_rate"]
+    ratings = ratings.join(overall, on="agent").sort_values(order, ascending=False, ignore_index=True)
     by_table = [
         {"match": entered.title(seating), "agent": names[agent], **figures}
         for seating in sorted(payoffs)

@@ -2,18 +2,22 @@
 
 import errno
 import json
+import re
 import shutil
 import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
+from itertools import count
 from pathlib import Path
 
 import pytest
 
-from alchemy_agents import AgentError, evaluate, read_records
+from alchemy_agents import AgentError, TextAgent, evaluate, read_records
 from alchemy_agents.core import records
-from alchemy_agents.core.storage import working_in, write_text
+from alchemy_agents.core.agent import OutageError
+from alchemy_agents.core.storage import superseding, working_in, write_text
 from alchemy_env import InputError
 
 PAIR = ["greedy", "random"]
@@ -73,6 +77,45 @@ def test_a_policy_that_fails_late_leaves_the_finished_games():
     games = stop.value.result.games
     assert set(games.groupby("deal").size()) == {2}
     assert set(games["seed"]) <= {record.seed for record in read_records("games.jsonl")}
+
+
+def talker(stops_after):
+    """It plays the first listed move, until its service is out."""
+    asked = count()
+
+    def reply(prompt):
+        if next(asked) >= stops_after:
+            raise OutageError("no service")
+        return re.search(r"\[[^\]]*\]", prompt.split("Legal moves:")[-1])[0]
+
+    reply.version = 1
+    return TextAgent(reply)
+
+
+def test_a_stopped_match_is_not_replaced_by_a_shorter_one():
+    match = partial(evaluate, "duel", max_turns=2, record="games.jsonl")
+    with pytest.raises(AgentError, match="no service"):
+        match([talker(100), "greedy"], 400)
+    paid_for = Path("games.jsonl").read_text().splitlines()
+    with pytest.raises(InputError, match=f"holds {len(paid_for)} games"):
+        match([talker(100), "greedy"], 2)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        match([talker(100), "greedy"], 400, on_progress=interrupt)
+    assert Path("games.jsonl").read_text().splitlines() == paid_for
+    match([talker(1000), "greedy"], 48)
+    assert set(paid_for) < set(Path("games.jsonl").read_text().splitlines())
+    assert sorted(path.name for path in Path().glob("*.jsonl")) == ["games.jsonl", "games.transcript.jsonl"]
+
+
+def test_a_file_that_is_written_anew_with_other_lines_is_kept():
+    Path("games.csv").write_text("a\nb\n")
+    with superseding(Path("games.csv")):
+        Path("games.csv").write_text("a\nc\nd\n")
+    assert [path.read_text() for path in sorted(Path().iterdir())] == ["a\nb\n", "a\nc\nd\n"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])

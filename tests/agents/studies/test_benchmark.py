@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from alchemy_agents import evaluate, read_records, save_agent
+from alchemy_agents import TextAgent, evaluate, make_agent, read_records, save_agent
 from alchemy_agents.core.tasks import Matchup
 from alchemy_agents.games.opus.tasks import SOLO, solo_progress
 from alchemy_agents.networks.dense import PlainActorCritic
@@ -131,6 +131,50 @@ def test_weights_speak_for_themselves():
         benchmark("sprint", ["helped.safetensors"], track="plain")
     with pytest.raises(InputError, match="cannot play duel"):
         benchmark("duel", ["helped.safetensors"])
+
+
+def test_agents_of_one_name_are_the_seeds_of_one_method():
+    def policy(end):
+        def pick(decisions):
+            return [mask.nonzero()[0][end] for mask in decisions.action_mask]
+
+        pick.version, pick.trained_for = 1, {"track": "plain", "positions": 5000 - end}
+        return pick
+
+    policies = [policy(0), policy(-1), "greedy"]
+    alone = [benchmark("sprint", {"one": each}, "alone", games=30, workers=0).scores["one"] for each in policies[::2]]
+    scores = benchmark("sprint", {"mine": policies, "learnt": policies[:2]}, games=30, workers=0).scores
+    assert scores["mine"]["seed_scores"][::2] == [each["score"] for each in alone]
+    assert scores["mine"]["score"] == pytest.approx(sum(scores["mine"]["seed_scores"]) / 3, abs=0.01)
+    assert [scores["learnt"][key] for key in ("seeds", "positions", "budget", "track")] == [2, 5001, "1M", "plain"]
+    named = benchmark("sprint", ["bots=greedy", "bots=greedy-v0", "bots=random", "random"], games=6, workers=0).scores
+    assert {name: each["seeds"] for name, each in named.items()} == {"bots": 2, "random": 1}
+
+
+@pytest.mark.filterwarnings("ignore:1 of 3 tables")
+def test_a_seed_counts_once_and_only_when_it_has_finished():
+    for number, (seed, steps) in enumerate([(0, 1000), (0, 1000), (1, 500), (2, 1000)]):
+        saved(f"sweep/a-seed{number}/weights.safetensors", seed=seed, steps=steps, positions=steps)
+        Path(f"sweep/a-seed{number}/config.toml").write_text("steps = 1000")
+    with pytest.warns(UserWarning, match="is left out") as said:
+        (entry,) = benchmark("sprint", ["mine=sweep"], games=3, workers=0).scores.values()
+    assert [Path(each["name"]).parent.name for each in entry["agents"]] == ["a-seed0", "a-seed3"]
+    assert ("same seed" in str(said[0].message), "not finished" in str(said[1].message)) == (True, True)
+
+
+def test_a_folder_keeps_every_row_and_the_one_of_most_games():
+    for agent, games in (("greedy", 30), ("random", 6), ("greedy", 6), ("random", 30), ("greedy=passive", 6)):
+        benchmark("sprint", [agent], "out", games=games, workers=0)
+    rows = json.loads(Path("out/results.json").read_text())["scores"]
+    found = {name: (each["agents"][0]["name"], each["games"]) for name, each in rows.items()}
+    assert found == {"greedy": ("passive-v0", 11), "random": ("random-v0", 31), "greedy (earlier)": ("greedy-v0", 31)}
+
+
+def test_an_agent_object_plays_every_table_and_forfeits_are_shown():
+    mute = TextAgent(lambda _prompt: "Hmm.", name="mute")
+    result = benchmark("sprint", [make_agent("greedy", make_game("opus")), mute], games=3, workers=0)
+    assert all(table["games"] for table in result.scores["greedy-v0"]["tables"])
+    assert result.summary()["forfeits"].tolist() == [0, 1]
 
 
 def test_an_agent_that_fails_has_no_score_and_the_others_keep_theirs():

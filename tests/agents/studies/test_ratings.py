@@ -71,6 +71,13 @@ def test_the_nash_average_ignores_an_agent_entered_twice():
     assert averages == pytest.approx([0.5, 0.5, 0.5, 0.5, 0.3], abs=0.001)
 
 
+def test_the_nash_average_ignores_a_copy_also_where_the_best_two_tie():
+    shares = np.array([[0.5, 0.5, 0.9], [0.5, 0.5, 0.6], [0.1, 0.4, 0.5]])
+    thrice = [0, 0, 0, 1, 2]
+    assert nash_average(shares)[1] == pytest.approx([0.5, 0.5, 0.25], abs=0.001)
+    assert nash_average(shares[np.ix_(thrice, thrice)])[1] == pytest.approx([0.5] * 4 + [0.25], abs=0.001)
+
+
 @pytest.mark.parametrize(("last", "is_noted"), [(0.1, True), (0.45, False), (0.9, False)])
 def test_a_tournament_notes_a_circle_that_is_beyond_luck(last, is_noted, tmp_path, monkeypatch, capsys):
     """The games are given, since no shipped agents beat each other in a circle."""

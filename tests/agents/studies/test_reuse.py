@@ -195,11 +195,11 @@ def test_a_sweep_notices_a_changed_global_unless_a_version_vouches(mine, setting
 def test_a_stopped_sweep_goes_on_from_its_checkpoint_in_one_precision(monkeypatch):
     advance, begun = Trainer.advance, []
 
-    def fails_once(trainer):
+    def fails_once(trainer, *given):
         begun.append(trainer.steps)
         if len(begun) == 2:
             raise MemoryError
-        return advance(trainer)
+        return advance(trainer, *given)
 
     monkeypatch.setattr(Trainer, "advance", fails_once)
     monkeypatch.setattr(devices, "cpu_has_bfloat16", lambda: bool(begun))  # as if later runs met another machine

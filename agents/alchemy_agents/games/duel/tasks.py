@@ -14,6 +14,7 @@ LADDER = Task(
         Matchup(("engine-v0:6000",), 60, held_out=True),
         Matchup(("engine-v0:20000",), 40, held_out=True),
     ),
+    met_held_out=("engine-v1",),
 )
 
 TASKS = (LADDER,)
