@@ -8,7 +8,6 @@ from weakref import WeakSet
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 DEVICE = torch.device("mps", 0)
 _TRANSFERS = {torch.Tensor.copy_, torch.Tensor.data.__set__, torch._has_compatible_shallow_copy_type}
@@ -25,7 +24,7 @@ class PretendGpu(TorchFunctionMode):
 
     def __torch_function__(self, function, types, arguments=(), keywords=None):
         keywords = dict(keywords or {})
-        tensors = _tensors_in((arguments, keywords))
+        tensors = _tensors_in([*arguments, *keywords.values()])
         on_device = any(map(self._holds, tensors))
         if function in _PLAIN:
             return function(*arguments, **keywords)
@@ -38,7 +37,8 @@ class PretendGpu(TorchFunctionMode):
                 raise TypeError(f"can't convert {DEVICE} device type tensor to numpy. Use Tensor.cpu() first")
             return function(*arguments, **keywords).copy()
         if (target := self._target(function, arguments, keywords)) is not None:
-            arguments, keywords = tree_map_only(str | torch.device, lambda _: "cpu", (arguments, keywords))
+            arguments = ["cpu" if isinstance(each, str | torch.device) else each for each in arguments]
+            keywords |= {"device": "cpu"} if "device" in keywords else {}
             return self._moved(function(*arguments, **keywords), target, tensors)
         if on_device:
             self._require_one_device(function, arguments, keywords, tensors)
@@ -92,4 +92,6 @@ class PretendGpu(TorchFunctionMode):
 
 def _tensors_in(nested):
     """Real ones only: those of torch's tracers have no memory."""
-    return [each for each in tree_leaves(nested) if type(each) in (torch.Tensor, torch.nn.Parameter)]
+    if isinstance(nested, list | tuple):
+        return [tensor for each in nested for tensor in _tensors_in(each)]
+    return [nested] if type(nested) in (torch.Tensor, torch.nn.Parameter) else []
