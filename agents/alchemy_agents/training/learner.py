@@ -150,7 +150,7 @@ def check_fit(kind: type[Learner], title: str, actor: Actor) -> None:
     for name in ("reads", "trains", "assisted", "uses_simulator", "full_state", "data_parallel"):
         if not isinstance(value := getattr(kind, name), wanted := type(getattr(Learner, name))):
             raise InputError(f"{title}: {name} must be a {wanted.__name__}, not {shown(value)}")
-    has_built_in_update = kind.learn.__module__.startswith("alchemy_agents.")
+    has_built_in_update = str(kind.learn.__module__).startswith("alchemy_agents.")
     if hasattr(kind, "extra_loss") and has_built_in_update and not issubclass(kind, learner_class("ppo")):
         raise InputError(f"{title} has extra_loss, which only a subclass of PPO gets to use")
     traits = actor.traits
