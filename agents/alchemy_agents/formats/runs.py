@@ -29,9 +29,8 @@ def upgrade_checkpoint(checkpoint: dict[str, Any], has_start: bool) -> dict[str,
         return checkpoint
     origin = checkpoint.get("origin", {"track": None if has_start else "plain", "uses_simulator": False})
     latest = checkpoint["metrics"][-1] if checkpoint["metrics"] else {}
-    inherited = {"positions": None, "saw_hidden": None} if has_start else {"positions": 0, "saw_hidden": False}
-    if "practice_wins" in latest:  # Opus's value learner counted only some of its positions
-        inherited["positions"] = None
+    is_undercounted = "practice_wins" in latest  # Opus's value learner counted only some of its positions
+    inherited = {"positions": None if has_start or is_undercounted else 0, "saw_hidden": None if has_start else False}
     return {"learner": {}, **checkpoint} | {
         "provenance": origin | inherited,
         "positions": latest["positions"] - origin.get("positions", 0) if "positions" in latest else checkpoint["steps"],

@@ -4,7 +4,7 @@ import base64
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -63,15 +63,15 @@ def _outputs(actor: Actor, game: Game, observations: Array, masks: Array) -> Arr
         ]
     numbers = []
     for output, legal in passes:
-        numbers.append(output.logits.numpy(force=True)[legal])
-        numbers += [each.numpy(force=True) for each in (output.value, output.outlook) if each is not None]
+        numbers.append(output.logits.detach().cpu().numpy()[legal])
+        numbers += [each.detach().cpu().numpy() for each in (output.value, output.outlook) if each is not None]
     return np.concatenate(numbers)
 
 
 @contextmanager
 def _as_in_play(actor: Actor) -> Iterator[None]:
     """In evaluation mode and in float32, whatever training or the caller has set; and with the same random draws."""
-    onednn = torch.backends.mkldnn
+    onednn: Any = torch.backends.mkldnn
     with seeded(0, actor.device), torch.autocast("cpu", enabled=False), torch.no_grad():
         modes, precision = {layer: layer.training for layer in actor.modules()}, (actor.uses_bfloat16, onednn.enabled)
         actor.eval()
