@@ -57,9 +57,9 @@ def cells(task, name, entry):
     else:
         own = {half.replace("_", " "): f"{entry[half]['score']:.1f}" for half in ("open", "held_out")}
         own["truncated"] = f"{entry['truncated']:.0%}"
-    # Older weights record no positions, and only the decisions of their last run.
+    # Where the positions are unknown, the decisions of the last stage alone would understate the cost.
     costs = [millions(entry[name]) for name in ("positions", "steps") if entry["positions"] and entry[name]]
-    costs += [f"{max(1, entry['cpu_seconds']):,.0f} s"] if entry["cpu_seconds"] else []
+    costs += [f"{max(1, entry['cpu_seconds']):,.0f} s"] if entry["positions"] and entry["cpu_seconds"] else []
     return {
         "agent": code(name) + marks,
         "score": points(entry),
@@ -109,7 +109,7 @@ def page(board):
 
 def curves(board):
     """Each method's score by the positions that it used. An agent without a budget is a level line."""
-    figure, panels = new_chart(3.4 * len(board), 3.9, len(board))
+    figure, panels = new_chart(4 * len(board), 3.9, len(board))
     colours = defaultdict(lambda: f"C{len(colours)}")  # a method keeps its own in every panel
     for axes, (task, entries) in zip(panels, board.items(), strict=True):
         methods = defaultdict(list)

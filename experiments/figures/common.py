@@ -11,8 +11,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 from llvmlite.binding import get_host_cpu_name
 
-from alchemy_agents.evaluation.matches import Result, resolve_games
-from alchemy_agents.evaluation.rivals import play_against
+from alchemy_agents.evaluation.matches import Result, play_against, resolve_games
 from alchemy_agents.studies.exploitability import RESPONSES_FILE, exploitability
 from alchemy_agents.training.devices import cpu_has_bfloat16
 from alchemy_agents.training.run_folder import RUN_FILE

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from alchemy_agents import make_agent, train
-from alchemy_agents.evaluation.matches import resolve_games
-from alchemy_agents.evaluation.rivals import play_against
+from alchemy_agents.evaluation.matches import play_against, resolve_games
 from alchemy_env import opus_v0
 from alchemy_env.formats.files import as_toml
 from alchemy_env.opus.game import Opus

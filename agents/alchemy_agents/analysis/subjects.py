@@ -14,7 +14,7 @@ from alchemy_agents.analysis.sampling import play_games
 from alchemy_agents.core.identity import numbered
 from alchemy_agents.core.names import split_sampling
 from alchemy_agents.core.records import Record
-from alchemy_agents.evaluation.rivals import play_against
+from alchemy_agents.evaluation.matches import play_against
 from alchemy_agents.networks.history import WEIGHTS_FILE, split_steps, weights_file
 from alchemy_agents.networks.weights import read_weights
 from alchemy_agents.registry import AgentSpec, make_agent

@@ -66,7 +66,7 @@ class Assessment(NamedTuple):
     """What an agent makes of a position, for the seat that decides."""
 
     probabilities: Array  # by action id
-    value: float | None  # the expected return, from -1 to 1; None from an agent that judges no positions
+    value: float | None  # the expected return, from -1 to 1; None from an agent that evaluates no positions
 
 
 class Transcriber(Protocol):

@@ -79,9 +79,8 @@ def provenance_of(agent: Agent) -> Provenance:
     """A wrapper has that of the agents inside it, and whatever help and costs its own `trained_for` adds."""
     own = agent.trained_for
     if agent.wrapped:
-        found = Provenance(
-            own.get("track") == ASSISTED, bool(own.get("uses_simulator")), False, own.get("inherited", {})
-        )
+        costs = own.get("inherited", {})
+        found = Provenance(own.get("track") == ASSISTED, bool(own.get("uses_simulator")), costs=costs)
         for inner in agent.wrapped:
             found |= provenance_of(inner)
         return found

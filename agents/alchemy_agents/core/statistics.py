@@ -65,7 +65,7 @@ def mean_interval(values: Any, groups: Any = None, bounds: Interval | None = Non
 
 
 def sum_interval(values: Any, intervals: Any, weights: Any) -> Interval:
-    """For a weighted sum of figures from different deals, each with its own interval: a panel's mean, or a gap.
+    """For a weighted sum of figures from different deals, each with its own interval: a mean over tables, or a gap.
 
     Each side adds up the figures' distances to their ends in squares, as Newcombe's method does. A sum is less
     lopsided than its terms, so a short side counts as half its interval.

@@ -128,6 +128,11 @@ def evaluate(
     return Result(names, pd.concat(frames, ignore_index=True), terms, verdict)
 
 
+def play_against(agent: AgentSpec, opponent: AgentSpec, games: Sequence[Game], count: int, seed: int) -> Result:
+    """A match with the opponent in every other seat."""
+    return evaluate(games, [agent, *[opponent] * (games[0].num_players - 1)], count, seed)
+
+
 def _talker_among(agents: Sequence[Agent]) -> Transcriber | None:
     return next(filter(None, (agent.transcriber() for agent in agents)), None)
 

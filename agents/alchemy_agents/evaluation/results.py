@@ -48,7 +48,7 @@ class Result:
         return float(self.games["truncated"].mean())
 
     def points_by_deal(self) -> Array:
-        """The first agent's points: 1 for a win, and an even share of a truncated game or a rival's forfeit."""
+        """The first agent's points: 1 for a win, and an even share of a truncated game or an opponent's forfeit."""
         games, seats = self.games, len(self.agents)
         if "points" in games:
             return games["points"].to_numpy()

@@ -1,4 +1,4 @@
-"""How fair a card set is, judged from one agent's games against itself."""
+"""How fair a card set is, measured on one agent's games against itself."""
 
 from collections.abc import Callable
 from typing import Any

@@ -226,13 +226,17 @@ def _for_game(spec: AgentSpec, game: Game) -> AgentSpec:
 
 
 def _merged(earlier: dict[str, Any], scores: dict[str, Any], provable: set[str]) -> dict[str, Any]:
-    """A row is never lost to one of fewer games. If that may be another agent's, both are kept."""
+    """No row is lost to one of fewer games, or to another agent's. The earlier one then gets a name of its own."""
     rows = earlier | scores
     for name in earlier.keys() & scores.keys():
         old, new = earlier[name], scores[name]
-        if old["games"] * old["seeds"] > new["games"] * new["seeds"]:
-            is_same = name in provable and old["agents"] == new["agents"]
-            rows[name if is_same else numbered([*rows, f"{name} (earlier)"])[-1]] = old
+        fewer, more = sorted([old["agents"], new["agents"]], key=len)
+        is_same = all(seed in more for seed in fewer)
+        gain = new["games"] * new["seeds"] - old["games"] * old["seeds"]
+        if is_same and name in provable:
+            rows[name] = old if gain < 0 else new
+        elif not is_same or (gain <= 0 and old != new):
+            rows[numbered([*rows, f"{name} (earlier)"])[-1]] = old
     return rows
 
 

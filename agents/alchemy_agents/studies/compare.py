@@ -54,7 +54,7 @@ def compare(
     ray: str | None = None,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Comparison:
-    """Rate each run's kept weights in the first run's game, with the first baseline at Elo 0.
+    """Rate each run's snapshots in the first run's game, with the first baseline at Elo 0.
 
     Each meets the baselines, the weights before it and the next run's at the same point, `games` times.
     A sweep's folder stands for all its runs. Called again, it plays only the missing matches. The picture
@@ -118,7 +118,7 @@ def compare(
 
 
 def _steps_of(run: str, metrics: pd.DataFrame) -> int:
-    """Weights of format 1 do not say how long they were trained."""
+    """As its weights say, or else its metrics."""
     return int(read_weights(run)[0]["trained_for"].get("steps", metrics["steps"].max()))
 
 

@@ -45,7 +45,8 @@ def entries_of(agents: Agents) -> list[Entry]:
     named: dict[str, list[AgentSpec]] = defaultdict(list)
     entries = []
     if isinstance(agents, Mapping):
-        named |= {str(name): list(own) if isinstance(own, list | tuple) else [own] for name, own in agents.items()}
+        given: Mapping[str, Any] = agents
+        named |= {str(name): list(own) if isinstance(own, list | tuple) else [own] for name, own in given.items()}
     else:
         for spec in agents:
             if isinstance(spec, str) and (match := _NAMED.fullmatch(spec)) and not is_stored(spec):
@@ -158,7 +159,7 @@ def _cpu_seconds(agent: Agent) -> float | None:
 
 
 def _has_met_held_out(task: Task, met: frozenset[str], game: Game) -> bool:
-    """An opponent that is also in the open half is not held out. Older weights name their opponents."""
+    """An opponent that is also in the open half is not held out. `met` holds fingerprints and names."""
     opponents: dict[bool, set[str]] = {True: set(), False: set()}
     opponents[True].update(*(_fingerprints(name, game) for name in task.met_held_out))
     for matchup in task.matchups:

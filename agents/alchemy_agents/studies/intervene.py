@@ -12,8 +12,7 @@ from alchemy_agents.core.records import Record
 from alchemy_agents.core.statistics import mean_interval, share_interval
 from alchemy_agents.evaluation import restricted
 from alchemy_agents.evaluation.behaviours import Moves, behaviour
-from alchemy_agents.evaluation.matches import resolve_games
-from alchemy_agents.evaluation.rivals import play_against
+from alchemy_agents.evaluation.matches import play_against, resolve_games
 from alchemy_agents.interop.answers import keeping_answers
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_env import Game, InputError

@@ -15,7 +15,7 @@ from alchemy_agents.studies.suite import games_at, matchup_figures, seats_at
 def opus_panel(
     agent: AgentSpec = "ppo", games: int = 200, seed: int = 0, on_row: Callable[[dict[str, Any]], None] | None = None
 ) -> pd.DataFrame:
-    """A row for each match. Those against one hoarder of many, itself or seven rivals are half as long."""
+    """A row for each match. Those against one hoarder of many, itself or seven opponents are half as long."""
     rows = []
     with keeping_answers(repr(["panel", agent, games, seed])):
         for matchup in wide_suite(games):

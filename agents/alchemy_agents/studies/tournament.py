@@ -70,7 +70,7 @@ def tournament(
     repeats = bool(repeats) or len(agents) < seats
     seatings = all_seatings(len(agents), seats, games, repeats)
     cards = [each.cards_hash for each in variants]
-    settings = {"game": variants[0].id, "options": variants[0].options, "cards": cards}
+    settings: dict[str, Any] = {"game": variants[0].id, "options": variants[0].options, "cards": cards}
     settings |= {"games": games, "seed": seed, "repeats": repeats}
     players = enter(agents, variants[0], out, "tournament", settings)
     entered = Field(variants, players, numbered([player.name for player in players]), games, seed)
@@ -139,7 +139,7 @@ def summarise(entered: Field, played: Iterable[tuple[Seating, Result]]) -> dict[
 
 def _shares(points: Array) -> Array:
     """The row's share of the points between it and the column; NaN where they never met."""
-    return (pd.DataFrame(points) / (points + points.T)).to_numpy()
+    return np.asarray(pd.DataFrame(points) / (points + points.T))
 
 
 def _payoff(games: pd.DataFrame, seating: Seating, agent: int) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from alchemy_agents.core.agent import Agent
 from alchemy_agents.core.arena import Arena
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.names import AgentName
-from alchemy_agents.evaluation.rivals import play_against
+from alchemy_agents.evaluation.matches import play_against
 from alchemy_agents.registry import make_agent, shipped_policy
 from alchemy_agents.training.config import Config
 from alchemy_env import Game, InputError, make_game

@@ -13,8 +13,7 @@ import torch
 from alchemy_agents.core.classes import is_importable
 from alchemy_agents.core.command import one_command
 from alchemy_agents.core.storage import holds_files, read_json, working_in
-from alchemy_agents.evaluation.matches import resolve_games
-from alchemy_agents.evaluation.rivals import play_against
+from alchemy_agents.evaluation.matches import play_against, resolve_games
 from alchemy_agents.formats.runs import RUN_FORMAT
 from alchemy_agents.networks.history import WEIGHTS_FILE
 from alchemy_agents.networks.weights import rebuilt_from_weights

@@ -163,11 +163,11 @@ def test_a_seed_counts_once_and_only_when_it_has_finished():
 
 
 def test_a_folder_keeps_every_row_and_the_one_of_most_games():
-    for agent, games in (("greedy", 30), ("random", 6), ("greedy", 6), ("random", 30), ("greedy=passive", 6)):
+    for agent, games in (("greedy", 30), ("random", 6), ("greedy", 6), ("random", 30), ("greedy=passive", 30)):
         benchmark("sprint", [agent], "out", games=games, workers=0)
     rows = json.loads(Path("out/results.json").read_text())["scores"]
     found = {name: (each["agents"][0]["name"], each["games"]) for name, each in rows.items()}
-    assert found == {"greedy": ("passive-v0", 11), "random": ("random-v0", 31), "greedy (earlier)": ("greedy-v0", 31)}
+    assert found == {"greedy": ("passive-v0", 31), "random": ("random-v0", 31), "greedy (earlier)": ("greedy-v0", 31)}
 
 
 def test_an_agent_object_plays_every_table_and_forfeits_are_shown():
