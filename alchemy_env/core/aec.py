@@ -1,8 +1,12 @@
 """The PettingZoo AEC environment, for any game. It checks its own input, so it needs no wrappers."""
 
+import pickle
+import sys
 import warnings
+from array import array
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -51,11 +55,12 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         self.agents: list[str] = []
         self.view = view  # the agent whose view is rendered; None shows everything
         self._viewer()
-        self.action_names = game.action_names
-        self.action_layout = dict(game.action_layout)
-        self.observation_layout = dict(game.observation.slices)
-        self.actions: list[int] = []  # this game's moves so far
-        self.decided: set[str] = set()  # the agents that have made one
+        self.decided: set[str] = set()  # the agents that have moved in this game
+        # An array is copied at once, however long the game. `actions` lists it when asked.
+        self._played = array("I")
+        self._listed: list[int] = []
+        self._derived: dict[str, dict[str, Any]] = {}  # by attribute, what a copy can build again
+        self._streams = pickle.dumps({})  # in a copy, the states of its action spaces' generators
 
         self._positions = Positions([game], 1)
         self._turns = Turns()
@@ -64,25 +69,52 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         self._start: Array | None = None
         self._next_seed: int | None = None
         self.in_progress = False
-        self._offender: str | None = None
+        self.offender: str | None = None  # the agent that forfeited by an illegal action
         self._has_warned = False
         self._window = Window(game.id) if render_mode == "human" else None
         # `step` makes the next observation in the same compiled call; `observe` hands it out once.
         self._unread: dict[str, Array] | None = None
 
     @cached_property
+    def action_names(self) -> tuple[str, ...]:
+        """Each action's name, by its id."""
+        return self.game.action_names
+
+    @cached_property
+    def action_layout(self) -> dict[str, slice]:
+        """The ids of each kind of action."""
+        return self._derive("action_layout", self.game.action_layout)
+
+    @cached_property
+    def observation_layout(self) -> dict[str, slice]:
+        """The entries of each part of an observation."""
+        return self._derive("observation_layout", self.game.observation.slices)
+
+    @cached_property
     def observation_spaces(self) -> dict[str, spaces.Dict]:
-        return {
-            agent: spaces.Dict(
-                observation=self.game.observation.space(),
-                action_mask=spaces.Box(0, 1, (self._action_count,), np.int8),
-            )
-            for agent in self.possible_agents
-        }
+        def space() -> spaces.Dict:
+            mask = spaces.Box(0, 1, (self._action_count,), np.int8)
+            return spaces.Dict(observation=self.game.observation.space(), action_mask=mask)
+
+        return self._derive("observation_spaces", {agent: space() for agent in self.possible_agents})
 
     @cached_property
     def action_spaces(self) -> dict[str, spaces.Space[Any]]:
-        return {agent: spaces.Discrete(self._action_count) for agent in self.possible_agents}
+        built: dict[str, Any] = {agent: spaces.Discrete(self._action_count) for agent in self.possible_agents}
+        for agent, state in pickle.loads(self._streams).items():
+            built[agent].np_random.bit_generator.state = state
+        return self._derive("action_spaces", built)
+
+    def _derive(self, name: str, entries: dict[str, Any]) -> dict[str, Any]:
+        self._derived[name] = entries
+        return dict(entries)
+
+    @property
+    def actions(self) -> list[int]:
+        """This game's moves so far."""
+        with self._turns:
+            self._listed.extend(self._played[len(self._listed) :])
+            return self._listed
 
     @cached_property
     def state_space(self) -> spaces.Box:
@@ -137,7 +169,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         states = self._positions.states
         self._next_seed = derive_seed("next deal", deal)
         self._start = copy_records(states)
-        self.actions, self.decided = [], set()
+        self._played, self._listed, self.decided = self._played[:0], [], set()
         self.agents = list(self.possible_agents)
         self.agent_selection = self.agents[states["player"][0]]
         self.rewards = dict.fromkeys(self.agents, 0.0)
@@ -145,13 +177,15 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos: dict[str, dict[str, float]] = {agent: {} for agent in self.agents}
-        self.in_progress, self._offender, self._unread, self._skip_agent_selection = True, None, None, None
+        self.in_progress, self.offender, self._unread, self._skip_agent_selection = True, None, None, None
         if states["over"][0]:
             self._finish()
 
     def step(self, action: Any) -> None:
         """Play for whoever decides now; once the game is over, each seat steps with None."""
-        with self._turns:
+        turns = self._turns
+        turns.acquire()  # `with` would slow a step by a twentieth
+        try:
             if not self.in_progress:
                 self._retire(action)
                 return
@@ -167,13 +201,15 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
             if seat == ILLEGAL:
                 self._refuse(action)
                 return
-            self.actions.append(action)
+            self._played.append(action)
             self.decided.add(self.agent_selection)
             if seat == OVER:
                 self._finish()
             else:
                 self.agent_selection = self.possible_agents[seat]
                 self._unread = {"observation": view, "action_mask": mask}
+        finally:
+            turns.release()
         if self._window is not None:
             self.render()
 
@@ -190,6 +226,9 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, float]]:
         """The deciding seat's observation, reward, termination, truncation and info."""
+        if (unread := self._unread) is not None and observe and type(self) is AlchemyEnv:  # the usual case, for speed
+            self._unread = None
+            return unread, 0.0, False, False, self.infos[self.agent_selection]
         if not self.agents:
             raise RuntimeError("no game is in progress; call reset()")
         agent = self.agent_selection
@@ -203,8 +242,9 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         """Yield the seat that decides, until every seat has left the game."""
         if self._start is None:
             raise RuntimeError("call reset() first")
-        while self.agents and max_iter > 0:
-            max_iter -= 1
+        for _ in repeat(None, int(min(max_iter, sys.maxsize))):
+            if not self.agents:
+                return
             yield self.agent_selection
 
     def seat(self, agent: str) -> int:
@@ -249,8 +289,8 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
             before = fields_of(copy_records(replay.states))
             replay.move(ONLY_ROW, [action])
             events += self.game.events(before, action, after)
-        if self._offender is not None:
-            events.append({"type": "forfeit", "turn": int(after.turn), "player": self.seat(self._offender)})
+        if self.offender is not None:
+            events.append({"type": "forfeit", "turn": int(after.turn), "player": self.seat(self.offender)})
         return events
 
     def render(self) -> str | Array | None:
@@ -304,8 +344,8 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         if not self._has_warned:
             warnings.warn(f"the game is forfeited: {error}", stacklevel=3)
             self._has_warned = True
-        self._offender = self.agent_selection
-        self._finish([-1.0 if agent == self._offender else 1 / (len(self.agents) - 1) for agent in self.agents])
+        self.offender = self.agent_selection
+        self._finish([-1.0 if agent == self.offender else 1 / (len(self.agents) - 1) for agent in self.agents])
 
     def _retire(self, action: Any) -> None:
         if not self.agents:
@@ -315,7 +355,30 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         self._was_dead_step(None)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_play": None, "_unread": None}
+        """For `copy.deepcopy` and `pickle`. Tree searches copy often, so this leaves out all that the game gives."""
+        with self._turns:
+            state = self.__dict__ | {"_play": None, "_unread": None, "_listed": [], "_derived": {}}
+            state["_positions"] = self._positions.states.tobytes(), self._positions.legal.tobytes()
+            state["_start"] = None if self._start is None else self._start.tobytes()
+        if state.get("action_names") is self.game.action_names:
+            del state["action_names"]
+        for name, entries in self._derived.items():
+            drawn = {key: each.np_random for key, each in entries.items() if getattr(each, "_np_random", None)}
+            if state.get(name) == entries and (name == "action_spaces" or not drawn):  # or else the user changed it
+                del state[name]
+                if drawn:
+                    state["_streams"] = pickle.dumps({key: each.bit_generator.state for key, each in drawn.items()})
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._positions = positions = Positions([self.game], 1)
+        positions.states = self._records(state["_positions"][0])
+        positions.legal[0] = np.frombuffer(state["_positions"][1], np.bool_)
+        self._start = state["_start"] and self._records(state["_start"])
+
+    def _records(self, data: bytes) -> Array:
+        return copy_records(np.frombuffer(data, self.game.state_dtype))
 
 
 @cache

@@ -2,9 +2,10 @@
 
 import importlib
 import importlib.util
+import pickle
 from abc import ABC
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
@@ -211,6 +212,7 @@ class Game(ABC):
         return picture
 
     @classmethod
+    @cache
     def _shows(cls, module: str) -> Any:
         # Loaded on first use, so that playing never waits for Pillow.
         name = f"{cls.views}.{module}"
@@ -224,8 +226,11 @@ class Game(ABC):
         return IllegalActionError(f"action {action} ({name}) is illegal for {who}; legal: {legal or 'none'}")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        build: Any = type(self)
-        return partial(build, **self._keywords()), ()
+        return rebuild_game, (type(self), self._pickled_keywords)
+
+    @cached_property
+    def _pickled_keywords(self) -> bytes:
+        return pickle.dumps(self._keywords())
 
     def __deepcopy__(self, _memo: dict[int, Any]) -> Self:
         return self
@@ -233,3 +238,9 @@ class Game(ABC):
     def __repr__(self) -> str:
         options = "".join(f"{key}={value!r}, " for key, value in self.options.items())
         return f"{self.id}({options}cards={self.cards_hash})"
+
+
+@lru_cache(maxsize=64)
+def rebuild_game(kind: Any, keywords: bytes) -> Any:
+    """Pickles name this function. A game is immutable, so its copies can be one object, which is built once."""
+    return kind(**pickle.loads(keywords))

@@ -11,7 +11,7 @@ import numba
 import numpy as np
 
 from alchemy_env.core.packing import unpack_one
-from alchemy_env.jit.compiled import inlined, kernel
+from alchemy_env.jit.compiled import inlined, kernel, short_kernel
 from alchemy_env.jit.fields import NOBODY, Array
 from alchemy_env.jit.memory import copy_bytes, copy_rows, prefetch
 from alchemy_env.jit.rng import episode_seed
@@ -156,9 +156,9 @@ class Kernels:
                 unpack_one(packed[row], spans, spare_bytes[0])
                 out[row] = find_fault(spare[0], setups[spare[0].setup])
 
-        @kernel
+        @short_kernel
         def play_one(states: Array, setups: Array, legal: Array, action: int, view: Array, mask: Array) -> int:
-            """One whole step of a single game, since each call from Python costs more than the step."""
+            """One whole step of a single game, since each call from Python costs more than the step does."""
             state, setup = states[0], setups[0]
             if not legal[0, action]:
                 return ILLEGAL

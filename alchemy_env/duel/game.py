@@ -11,6 +11,7 @@ from alchemy_env.duel.effects import build_setup
 from alchemy_env.duel.state import CAPACITY, CHARACTERS, SLOTS, STATE_DTYPE, State
 from alchemy_env.errors import whole_number
 from alchemy_env.formats.files import FilePath, known_name
+from alchemy_env.jit.fields import values_of
 
 MAX_TURNS = 200
 MAX_HEAD_START = CAPACITY - 1
@@ -61,6 +62,7 @@ class Duel(Game):
             self.observation = self.full_state = observation.ASKING_LAYOUT
 
     def describe(self, state: State) -> dict[str, Any]:
+        state = values_of(state)
         return snapshot.describe(state) | (snapshot.describe_question(state) if self.asks else {})
 
     def fill(self, state: State, parsed: snapshot.Snapshot, seed: int) -> None:

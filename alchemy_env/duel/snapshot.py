@@ -50,7 +50,9 @@ def slots(snapshot: dict[str, Any], seat: int) -> dict[str, str]:
 
 
 def _names(table: Sequence[str], places: int) -> list[str]:
-    return sorted((name for place, name in enumerate(table) if has(places, place)), key=CHARACTERS.index)
+    return (
+        sorted([name for place, name in enumerate(table) if has(places, place)], key=CHARACTERS.index) if places else []
+    )
 
 
 def _places(table: Sequence[str], names: Collection[str]) -> int:
@@ -60,11 +62,11 @@ def _places(table: Sequence[str], names: Collection[str]) -> int:
 
 
 def describe(state: State) -> dict[str, Any]:
-    table = [CHARACTERS[card] for card in state.table]
+    table = [CHARACTERS[card] for card in state.table.tolist()]
     homes, center = [table[: s.CENTER], table[s.REACHABLE_SLOTS :]], table[s.CENTER : s.REACHABLE_SLOTS]
     toward_seat_1 = _names(table, int(state.top_faces_seat_1))
     return {
-        "characters": [CHARACTERS[card] for card in state.characters],
+        "characters": [CHARACTERS[card] for card in state.characters.tolist()],
         "inventories": [dict(zip(ITEMS, counts, strict=True)) for counts in state.inventories.tolist()],
         "homes": homes,
         "center": center,

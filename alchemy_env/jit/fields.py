@@ -1,5 +1,6 @@
 """Record dtypes derived from classes of annotated fields, so that mypy checks the rules' field names."""
 
+from types import SimpleNamespace
 from typing import Annotated, Any, TypeAlias, get_type_hints
 
 import numpy as np
@@ -41,6 +42,11 @@ def new_record(dtype: np.dtype[Any]) -> tuple[Array, Any]:
 def fields_of(records: Array, index: int = 0) -> Any:
     """One record as an object whose attributes read and write its fields."""
     return records.view(np.recarray)[index]
+
+
+def values_of(record: Any) -> Any:
+    """A record's fields as Python's own numbers and plain arrays, which are ten times as fast to read."""
+    return SimpleNamespace(**dict(zip(record.dtype.names, record.item(), strict=True)))
 
 
 def as_blocks(records: Array) -> Array:

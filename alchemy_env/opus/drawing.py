@@ -1,11 +1,12 @@
 """The Opus table as a picture: the piles and the open offer, then a strip for each player."""
 
 import math
+from functools import lru_cache
 
 from alchemy_env.core.game import View
 from alchemy_env.opus import text
 from alchemy_env.opus.game import Opus
-from alchemy_env.render.canvas import ACCENT, FAINT, INK, PAPER, SHADE, Box, Canvas, Picture
+from alchemy_env.render.canvas import ACCENT, FAINT, INK, PAPER, SHADE, Canvas, Picture
 from alchemy_env.render.words import seat_name, title
 
 _WIDTH, _MARGIN, _GAP = 1060, 14, 8
@@ -43,7 +44,7 @@ def draw(game: Opus, view: View) -> Picture:
     return canvas.image
 
 
-def _draw_player(canvas: Canvas, game: Opus, view: View, seat: int, top: float) -> None:
+def _draw_player(canvas: Canvas, game: Opus, view: View, seat: int, top: int) -> None:
     deciding, left = view["player"] == seat, _MARGIN + 12
     canvas.panel((_MARGIN, top, _WIDTH - 2 * _MARGIN, _STRIP_HEIGHT), PAPER, ACCENT if deciding else None, 4)
     canvas.label(left, top + 24, "▶ " * deciding + seat_name(seat, view["viewer"]), 15, width=130, bold=True)
@@ -61,7 +62,7 @@ def _draw_player(canvas: Canvas, game: Opus, view: View, seat: int, top: float) 
         _draw_row(canvas, game, cards, unseen, y)
 
 
-def _draw_row(canvas: Canvas, game: Opus, cards: dict[str, int], hidden: int, top: float) -> None:
+def _draw_row(canvas: Canvas, game: Opus, cards: dict[str, int], hidden: int, top: int) -> None:
     faces = []
     for name, count in cards.items():
         kind = (
@@ -74,9 +75,15 @@ def _draw_row(canvas: Canvas, game: Opus, cards: dict[str, int], hidden: int, to
     lines = min(2, max(1, math.ceil(len(faces) / _CARDS_IN_A_ROW)))
     if len(faces) > (room := lines * _CARDS_IN_A_ROW):
         faces[room - 1 :] = [(f"+{len(faces) - room + 1} more kinds", SHADE, INK)]
-    height = (_CARD_HEIGHT + 2) / lines - 2
-    for place, (words, fill, ink) in enumerate(faces):
+    height = (_CARD_HEIGHT + 2) // lines - 2
+    for place, face in enumerate(faces):
         line, column = divmod(place, _CARDS_IN_A_ROW)
-        box: Box = 204 + column * (_CARD_WIDTH + 4), top + line * (height + 2), _CARD_WIDTH, height
-        canvas.panel(box, fill, FAINT, 1, 5)
-        canvas.paragraphs((box[0] + 4, box[1] + 1, _CARD_WIDTH - 7, height - 2), [words], 12, ink)
+        canvas.image.paste(_card(*face, height), (204 + column * (_CARD_WIDTH + 4), top + line * (height + 2)))
+
+
+@lru_cache(maxsize=1024)
+def _card(words: str, fill: str, ink: str, height: int) -> Picture:
+    canvas = Canvas(_CARD_WIDTH + 1, height + 1, PAPER)
+    canvas.panel((0, 0, _CARD_WIDTH, height), fill, FAINT, 1, 5)
+    canvas.paragraphs((4, 1, _CARD_WIDTH - 7, height - 2), [words], 12, ink)
+    return canvas.image

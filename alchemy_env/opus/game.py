@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, Self
 
 from alchemy_env.core.game import MAX_TURN_LIMIT, Game
@@ -9,7 +10,7 @@ from alchemy_env.core.kernels import Rules
 from alchemy_env.core.packing import Packing
 from alchemy_env.errors import InputError, unknown, whole_number
 from alchemy_env.formats.files import FilePath, known_name
-from alchemy_env.jit.fields import fields_of
+from alchemy_env.jit.fields import fields_of, values_of
 from alchemy_env.opus import consistency, counting, observation, rules, scrambling, snapshot
 from alchemy_env.opus.cards import BUILT_IN, DEFAULT_FILE, CardSet, load_cards
 from alchemy_env.opus.names import as_listed
@@ -90,24 +91,23 @@ class Opus(Game):
 
     def shortest_plan(self, table: Mapping[str, int] | None = None) -> list[Production]:
         """The fewest productions that lead to the goal from `table`, by default an empty one."""
-        counts = [(table or {}).get(name, 0) for name in self.cards.substance_names]
-        return [self.productions[action] for action in plan_from(self.setup, counts)]
+        return list(_shortest_plan(self, tuple(table.items()) if table else ()))
 
     def cards_needed(self, table: Mapping[str, int]) -> Counter[str]:
         """All that the shortest plan from `table` plays from the hand."""
         return sum((Counter(step.from_hand) for step in self.shortest_plan(table)), Counter())
 
     def describe(self, state: State) -> dict[str, Any]:
-        return snapshot.describe(state, self.num_players, self.cards)
+        return snapshot.describe(values_of(state), self.num_players, self.cards)
 
     def fill(self, state: State, parsed: snapshot.Snapshot, seed: int) -> None:
         snapshot.fill(state, fields_of(self.setup), parsed, self.cards, seed)
 
     def conceal(self, snapshot: dict[str, Any], viewer: int | None) -> dict[str, Any]:
         """`hands` holds the cards that the viewer knows of, and `hidden` counts each hand's others."""
-        hands = [
-            hand if viewer in (None, seat) else snapshot["known"][seat] for seat, hand in enumerate(snapshot["hands"])
-        ]
+        hands = list(snapshot["hands" if viewer is None else "known"])
+        if viewer in range(len(hands)):
+            hands[viewer] = snapshot["hands"][viewer]
         hidden = [sum(hand.values()) - sum(seen.values()) for hand, seen in zip(snapshot["hands"], hands, strict=True)]
         public = {key: value for key, value in snapshot.items() if key not in ("draw_pile", "rng", "reshuffle")}
         return public | {"hands": hands, "hidden": hidden, "draw_pile_size": len(snapshot["draw_pile"])}
@@ -122,3 +122,10 @@ class Opus(Game):
         if after.reshuffles != before.reshuffles:
             events.append({"type": "reshuffle", "turn": int(after.turn), "player": int(after.active)})
         return events
+
+
+@lru_cache(maxsize=1024)  # text and pictures ask at every move, and tables seldom change
+def _shortest_plan(game: Opus, table: tuple[tuple[str, int], ...]) -> list[Production]:
+    counts = dict(table)
+    plan = plan_from(game.setup, [counts.get(name, 0) for name in game.cards.substance_names])
+    return [game.productions[action] for action in plan]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
@@ -75,7 +75,12 @@ class Snapshot(SnapshotHeader):
 
 
 def counts_by_name(counts: Array, names: Sequence[str]) -> dict[str, int]:
-    return {name: count for name, count in zip(names, counts.tolist(), strict=False) if count}
+    return {names[index]: count for index, count in _held(counts[: len(names)].tobytes())}
+
+
+@lru_cache(maxsize=1024)  # most piles are as they were a move ago
+def _held(counts: bytes) -> list[tuple[int, int]]:
+    return [(index, count) for index, count in enumerate(counts) if count]
 
 
 def _counted(key: str, cards: Mapping[str, int], names: Sequence[str]) -> list[int]:

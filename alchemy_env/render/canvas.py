@@ -1,7 +1,8 @@
 """The shapes that both games' pictures are made of."""
 
+import math
 import re
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import distribution
 from typing import TypeAlias
 
@@ -21,6 +22,7 @@ Box: TypeAlias = tuple[float, float, float, float]  # left, top, width, height
 FELT, PAPER, SHADE, INK, FAINT, ACCENT = "#23403a", "#fbf7ec", "#ddd8c8", "#1d1d1b", "#63615a", "#ffd25e"
 _SMALLEST_FONT = 8
 _CAPTION_HEIGHT = 48
+_KEPT_TEXTS = 4096  # setting type is most of a picture's cost, and the next picture has much the same words
 
 
 def _font_file(bold: bool) -> str:
@@ -44,6 +46,7 @@ def drawable(text: str) -> str:
     return " ".join(word if _letters().issuperset(word) else anyascii(word) or "?" for word in text.split(" "))
 
 
+@lru_cache(maxsize=_KEPT_TEXTS)
 def wrapped(text: str, width: float, size: int) -> list[str]:
     lines = [""]
     for word in re.split(r"(?<!\b\d) ", drawable(text)):  # a count stays with its noun
@@ -53,9 +56,26 @@ def wrapped(text: str, width: float, size: int) -> list[str]:
     return lines
 
 
+@lru_cache(maxsize=_KEPT_TEXTS)
+def _typeset(
+    text: str, size: int, width: float, bold: bool, anchor: str, x: float, y: float
+) -> tuple[Picture, int, int]:
+    """A line's shape, for an anchor at `x`, `y` within its pixel, and where its corner lies from that pixel."""
+    text = drawable(text)
+    while size > _SMALLEST_FONT and font(size, bold).getlength(text) > width:
+        size -= 1
+    while len(text) > 1 and font(size, bold).getlength(text) > width:
+        text = text[:-2] + "…"
+    left, top, right, bottom = map(int, font(size, bold).getbbox(text, anchor=anchor))
+    left, top = min(left, 0) - 1, min(top, 0) - 1
+    shape = Image.new("L", (max(right, 0) - left + 2, max(bottom, 0) - top + 2))
+    ImageDraw.Draw(shape).text((x - left, y - top), text, 255, font(size, bold), anchor)
+    return shape, left, top
+
+
 class Canvas:
-    def __init__(self, width: int, height: int) -> None:
-        self.image = Image.new("RGB", (width, height), FELT)
+    def __init__(self, width: int, height: int, background: str = FELT) -> None:
+        self.image = Image.new("RGB", (width, height), background)
         self.pen = ImageDraw.Draw(self.image)
 
     def panel(
@@ -77,12 +97,8 @@ class Canvas:
         anchor: str = "lm",
     ) -> None:
         """One line, shrunk and then cut to fit `width`."""
-        text = drawable(text)
-        while size > _SMALLEST_FONT and font(size, bold).getlength(text) > width:
-            size -= 1
-        while len(text) > 1 and font(size, bold).getlength(text) > width:
-            text = text[:-2] + "…"
-        self.pen.text((x, y), text, colour, font(size, bold), anchor)
+        shape, left, top = _typeset(text, size, width, bold, anchor, x % 1, y % 1)
+        self.pen.bitmap((math.floor(x) + left, math.floor(y) + top), shape, colour)
 
     def paragraphs(self, box: Box, texts: list[str], size: int = 13, colour: str = INK) -> None:
         """Wrapped texts, centred in the box's height, at the largest size up to `size` that fits."""

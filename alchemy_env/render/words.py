@@ -1,9 +1,11 @@
 """Small helpers for saying cards and counts in plain words."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 
+@lru_cache(maxsize=1024)
 def title(name: str) -> str:
     return name.replace("_", " ").title().replace(" Of ", " of ")
 
@@ -15,7 +17,7 @@ def amounts(counts: Mapping[str, int]) -> str:
 
 def listed(counts: Mapping[str, int]) -> str:
     """ "2 Fire, Mixing": a single card needs no number."""
-    return ", ".join(f"{count} {title(name)}".removeprefix("1 ") for name, count in counts.items()) or "nothing"
+    return ", ".join([title(name) if n == 1 else f"{n} {title(name)}" for name, n in counts.items()]) or "nothing"
 
 
 def seat_name(seat: int, viewer: int | None) -> str:

@@ -81,9 +81,8 @@ class SeatEnv(gymnasium.Env[Array, Any]):
             table, agent = self.table, self._agent
             if not table.in_progress:
                 raise RuntimeError("no game is in progress; call reset()")
-            moves = len(table.actions)
             table.step(action)
-            is_forfeit = len(table.actions) == moves
+            is_forfeit = table.offender is not None
             self._let_rivals_move()
             view, info = self._observe(is_forfeit)
             return view, table.rewards[agent], table.terminations[agent], table.truncations[agent], info

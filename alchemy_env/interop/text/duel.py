@@ -1,9 +1,11 @@
 """Duel for language models. Moves name cards, not slots, so that they read the same from both sides."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from alchemy_env.core.game import View
-from alchemy_env.duel.cards import Action
+from alchemy_env.core.moves import Move
+from alchemy_env.duel.cards import Action, Card
 from alchemy_env.duel.game import Duel
 from alchemy_env.duel.state import ACTIONS_PER_TURN, CAPACITY, CHARACTERS
 from alchemy_env.duel.text import ABILITIES, effect, facing, marks
@@ -34,6 +36,28 @@ _ASKING = "The Thief's and the Silversmith's Energy is optional: they are asked 
 
 def _numbered(actions: Sequence[Action]) -> str:
     return " ".join(f"({number}) {effect(action)}" for number, action in enumerate(actions, 1))
+
+
+@lru_cache(maxsize=64)
+def _card_texts(game: Duel) -> dict[str, tuple[str, str, str]]:
+    """Each character's transmutes, and the top and the bottom of its card."""
+
+    def texts(card: Card) -> tuple[str, str, str]:
+        transmutes = _numbered(game.cards.transmutes_of(card.character)).replace("transmute ", "")
+        return transmutes, _numbered(card.top), _numbered(card.bottom)
+
+    return {card.character: texts(card) for card in game.cards.cards}
+
+
+@lru_cache(maxsize=4096)
+def _spellings(move: Move) -> list[str]:
+    if not move.cards:
+        return [move.name]
+    plain = " ".join([move.kind, *move.cards])
+    if move.number is not None:
+        return [f"{plain} {move.number}", plain, move.name]
+    orders = [joint.join(cards) for cards in (move.cards, move.cards[::-1]) for joint in (" ", " with ", " and ")]
+    return [*(f"{move.kind} {cards}" for cards in orders), move.name]
 
 
 class DuelWording(Wording):
@@ -72,14 +96,7 @@ class DuelWording(Wording):
         return "\n".join([*lines, left if view["rotated"] else f"You have yet to rotate a card. {left}"])
 
     def spellings(self, view: View, action: int) -> list[str]:
-        move = self.game.move(view, action)
-        if not move.cards:
-            return [move.name]
-        plain = " ".join([move.kind, *move.cards])
-        if move.number is not None:
-            return [f"{plain} {move.number}", plain, move.name]
-        orders = [joint.join(cards) for cards in (move.cards, move.cards[::-1]) for joint in (" ", " with ", " and ")]
-        return [*(f"{move.kind} {cards}" for cards in orders), move.name]
+        return list(_spellings(self.game.move(view, action)))
 
     def event(self, before: View, action: int, after: View) -> list[str]:
         (line,), move, seat = super().event(before, action, after), self.game.move(before, action), before["player"]
@@ -90,12 +107,13 @@ class DuelWording(Wording):
         return [f"{line} ({effect(actions[move.number - 1])})"]
 
     def _transmutes(self, character: str) -> str:
-        return _numbered(self.game.cards.transmutes_of(character)).replace("transmute ", "")
+        return _card_texts(self.game)[character][0]
 
     def _card(self, view: View, card: str) -> str:
-        mine, theirs = (facing(self.game, view, card, seat) for seat in (view["viewer"], 1 - view["viewer"]))
-        noted = f" ({', '.join(marks(view, card))})" if marks(view, card) else ""
-        return f"  {card}{noted}, facing you: {_numbered(mine)}. Other end: {_numbered(theirs)}"
+        _, top, bottom = _card_texts(self.game)[card]
+        mine, theirs = (top, bottom) if view["top_faces"][card] == view["viewer"] else (bottom, top)
+        noted = f" ({', '.join(found)})" if (found := marks(view, card)) else ""
+        return f"  {card}{noted}, facing you: {mine}. Other end: {theirs}"
 
 
 wording_for.register(Duel, DuelWording)

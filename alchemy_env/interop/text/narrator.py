@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from itertools import compress, zip_longest
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Narrator:
         self._asks_forced = asks_forced
         self._views = self._look()
         self._news = [deque[str](maxlen=MAX_NEWS) for _ in self._views]
+        self._spelt: tuple[list[int], dict[int, list[str]]] | None = None  # the latest list, by its allowed actions
         self._verbs = {move.kind for move in game.moves} | set(self.wording.verbs)
 
     @property
@@ -53,7 +54,7 @@ class Narrator:
         was_asked = not was_forced and (self._asks_forced or self.positions.legal[0].sum() > 1)
         self.positions.move(ONLY_ROW, [action])
         self.moves_followed += 1
-        self._views = self._look()
+        self._views, self._spelt = self._look(), None
         if was_asked:
             self._news[mover].clear()
         for seat, news in enumerate(self._news):
@@ -87,13 +88,10 @@ class Narrator:
         """The actions that a reply of the deciding seat stands for. Raises `InvalidReplyError`."""
         listed = self._listed()
         words = final_move(reply, self._verbs, [spellings[0] for spellings in listed.values()])
-        whole, without_remark = squashed(words), squashed(words.partition(":")[0])
-        for matches in (
-            [action for action, ways in listed.items() if words == ways[0]],
-            [action for action, ways in listed.items() if whole in map(squashed, ways)],
-            [action for action, ways in listed.items() if without_remark in map(squashed, ways)],
-        ):
-            if len(matches) == 1:
+        if len(matches := [action for action, ways in listed.items() if words == ways[0]]) == 1:
+            return Choice((matches[0],))
+        for wanted in (squashed(words), squashed(words.partition(":")[0])):  # the second is without a remark
+            if len(matches := [action for action, ways in listed.items() if wanted in map(squashed, ways)]) == 1:
                 return Choice((matches[0],))
         return self._read_unlisted(words)
 
@@ -103,16 +101,28 @@ class Narrator:
         return None if words is None else f"[{words}]"
 
     def _listed(self) -> dict[int, list[str]]:
-        view, moves = self._views[self.player], self.game.moves
-        actions = [each for each in self._allowed(self.positions) if moves[each].kind not in self.wording.unlisted]
-        return {action: self.wording.spellings(view, action) for action in actions}
+        allowed = self._allowed(self.positions)
+        if self._spelt is None or self._spelt[0] != allowed:
+            view, moves, unlisted = self._views[self.player], self.game.moves, self.wording.unlisted
+            actions = [each for each in allowed if moves[each].kind not in unlisted]
+            self._spelt = allowed, {action: self.wording.spellings(view, action) for action in actions}
+        return self._spelt[1]
 
     def _unlisted(self) -> Iterator[str]:
         if any(self.game.moves[action].kind in self.wording.unlisted for action in self._allowed(self.positions)):
-            for words in self.wording.simple_unlisted(self._views[self.player]):
-                with suppress(InvalidReplyError):
-                    self._read_unlisted(words)
+            choices = self.wording.unlisted_choices(self._views[self.player])
+            for words in compress(choices, self._are_legal([each.actions for each in choices.values()])):
+                if self.restriction is None or self._permits(choices[words]):
                     yield words
+
+    def _are_legal(self, sequences: list[tuple[int, ...]]) -> Array:
+        """Plays each sequence of actions on a copy of the position, all side by side."""
+        trial, legal = self._trial(len(sequences)), np.ones(len(sequences), np.bool_)
+        for actions in map(np.array, zip_longest(*sequences, fillvalue=-1)):
+            legal &= (actions < 0) | trial.legal[np.arange(len(actions)), actions]
+            rows = np.flatnonzero(legal & (actions >= 0))
+            trial.move(rows, actions[rows])
+        return legal
 
     def _read_unlisted(self, words: str) -> Choice:
         choice = self.wording.read_unlisted(words, self._views[self.player], self._trial())
@@ -130,11 +140,11 @@ class Narrator:
 
     def _allowed(self, positions: Positions) -> list[int]:
         mask = positions.legal[0] if self.restriction is None else self.restriction(positions)
-        return [int(action) for action in np.flatnonzero(mask)]
+        return list(np.flatnonzero(mask).tolist())
 
-    def _trial(self) -> Positions:
-        trial = self.positions.blank(1)
-        trial.put(ONLY_ROW, self.positions.states)
+    def _trial(self, count: int = 1) -> Positions:
+        trial = self.positions.blank(count)
+        trial.put(np.arange(count), self.positions.states)
         return trial
 
     def _look(self) -> list[View]:

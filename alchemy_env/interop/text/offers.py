@@ -1,15 +1,20 @@
 """An Opus offer as one reply: "offer 2 fire, table azoth for mixing to player_1: a message"."""
 
 import re
-from typing import Any
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, TypeAlias
 
 from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.game import View
 from alchemy_env.core.positions import Positions
 from alchemy_env.interop.text.replies import Choice, InvalidReplyError, harmless, squashed
 from alchemy_env.opus.game import Opus
-from alchemy_env.opus.state import MAX_COPIES
+from alchemy_env.opus.state import EVERYONE, MAX_COPIES
 from alchemy_env.render.words import title
+
+Cards: TypeAlias = list[tuple[str, str]]  # the place and name of each
 
 VERBS = ("offer", "trade")
 _NO_CARDS = "no cards"  # with a space, which no card's own name has
@@ -41,13 +46,10 @@ def read_offer(game: Opus, words: str, view: View, trial: Positions) -> Choice:
         raise InvalidReplyError(f"you can make {limit} offers on your own turn, and only before you produce or discard")
     mark = _MESSAGE.search(words)
     terms, message = (words[: mark.start()], words[mark.start() :].removeprefix(":")) if mark else (words, "")
-    if len(terms) > _MAX_TERMS or not (match := _TERMS.fullmatch(_with_names_joined(game, terms))):
-        raise InvalidReplyError("an offer reads: offer CARDS for CARDS")
-    given, asked, seat = _cards(game, match[1]), _cards(game, match[2]), view["player"]
-    if match[3] is not None and int(match[3]) not in set(range(game.num_players)) - {seat}:
-        raise InvalidReplyError(f"player_{match[3]} is not one of your rivals")
-    target = 0 if match[3] is None else (int(match[3]) - seat) % game.num_players
-    steps = _pair(game, given, asked, target) if game.offers == "pairs" else _bundle(game, given, asked, target)
+    (given, asked, partner), seat = _read_terms(game, terms), view["player"]
+    if partner is not None and int(partner) not in set(range(game.num_players)) - {seat}:
+        raise InvalidReplyError(f"player_{partner} is not one of your rivals")
+    steps = _steps(game, given, asked, 0 if partner is None else (int(partner) - seat) % game.num_players)
     for action, problem in steps:
         if not trial.legal[0, action]:
             raise InvalidReplyError(problem)
@@ -55,23 +57,69 @@ def read_offer(game: Opus, words: str, view: View, trial: Positions) -> Choice:
     return Choice(tuple(action for action, _ in steps), harmless(message.strip().strip('"\u201c\u201d')))
 
 
+def simple_offers(game: Opus, hand: Iterable[str]) -> dict[str, Choice]:
+    """Each offer to everyone of at most one hand card a side, legal or not."""
+    givable = [*hand, empty_side(game)]
+    return {words: choice for given in givable for words, choice in _offers_of(game, given).items()}
+
+
+@lru_cache(maxsize=512)
+def _offers_of(game: Opus, given: str) -> dict[str, Choice]:
+    found = {}
+    for asked in (*game.cards.names, empty_side(game)):
+        with suppress(InvalidReplyError):  # a card may have a name that no reply can hold, such as a number
+            if given != asked:
+                words = f"offer {given} for {asked}"
+                steps = _steps(game, *_read_terms(game, words)[:2], 0)
+                found[words] = Choice(tuple(action for action, _ in steps))
+    return found
+
+
+def _read_terms(game: Opus, terms: str) -> tuple[Cards, Cards, str | None]:
+    """What is given, what is asked for, and the partner's seat."""
+    if len(terms) > _MAX_TERMS or not (match := _TERMS.fullmatch(_with_names_joined(game, terms))):
+        raise InvalidReplyError("an offer reads: offer CARDS for CARDS")
+    return _cards(game, match[1]), _cards(game, match[2]), match[3]
+
+
+def _steps(game: Opus, given: Cards, asked: Cards, target: int) -> list[tuple[int, str]]:
+    """Each action, with what to say if it is illegal."""
+    return (_pair if game.offers == "pairs" else _bundle)(game, given, asked, target)
+
+
+@lru_cache(maxsize=64)
+def _action_ids(game: Opus) -> dict[tuple[Any, ...], int]:
+    return {(move.kind, *move.slots, *move.cards, move.target): index for index, move in enumerate(game.moves)}
+
+
+@lru_cache(maxsize=64)
+def _names_with_joining_words(game: Opus) -> list[str]:
+    names = [name for name in game.cards.names if re.search("_(?:and|for|to|with)_", name)]
+    return sorted(names, key=len, reverse=True)
+
+
 def _with_names_joined(game: Opus, terms: str) -> str:
     """Observations write "Salt And Pepper", which must not be split at its "and"."""
     terms = " ".join(terms.lower().split())
-    for name in sorted(game.cards.names, key=len, reverse=True):
-        if re.search("_(?:and|for|to|with)_", name):
-            terms = re.sub(rf"(?<!\w){name.replace('_', ' ')}(?!\w)", name, terms)
+    for name in _names_with_joining_words(game):
+        terms = re.sub(rf"(?<!\w){name.replace('_', ' ')}(?!\w)", name, terms)
     return terms
 
 
-def _cards(game: Opus, words: str) -> list[tuple[str, str]]:
-    """The place and name of each card of "2 fire, table azoth"."""
+@lru_cache(maxsize=64)
+def _spellings(game: Opus) -> tuple[dict[str, tuple[str, str]], dict[str, tuple[str, str]]]:
+    """Each card's place and name: by its exact spelling, and by those that are forgiven."""
     known = {place + squashed(name): ("hand", name) for name in game.cards.names for place in ("hand", "")}
     known |= {f"table{squashed(name)}": ("table", name) for name in game.cards.substance_names}
     known |= {f"{squashed(name)}table": ("table", name) for name in game.cards.substance_names}
     exact = {name: ("hand", name) for name in game.cards.names}
     exact |= {f"table {name}": ("table", name) for name in game.cards.substance_names}
-    cards = []
+    return exact, known
+
+
+def _cards(game: Opus, words: str) -> Cards:
+    """Those of "2 fire, table azoth"."""
+    (exact, known), cards = _spellings(game), []
     for part in filter(None, map(str.strip, re.split(r",|\+| and ", words))):
         if part not in (_NO_CARDS, empty_side(game)) and (match := _ITEM.fullmatch(part)):
             if (card := exact.get(match[2]) or known.get(squashed(match[2]))) is None:
@@ -80,19 +128,16 @@ def _cards(game: Opus, words: str) -> list[tuple[str, str]]:
     return cards
 
 
-def _pair(game: Opus, given: list[tuple[str, str]], asked: list[tuple[str, str]], target: int) -> list[tuple[int, str]]:
+def _pair(game: Opus, given: Cards, asked: Cards, target: int) -> list[tuple[int, str]]:
     if target or [place for place, _ in given] != ["hand"] or [place for place, _ in asked] != ["hand"]:
         raise InvalidReplyError("an offer is one hand card for one hand card, and goes to everyone")
     cards = given[0][1], asked[0][1]
-    action = next(index for index, move in enumerate(game.moves) if move.kind == "offer" and move.cards == cards)
+    action = _action_ids(game)["offer", *cards, EVERYONE]
     return [(action, "the two cards must differ" if cards[0] == cards[1] else f"you hold no {title(cards[0])}")]
 
 
-def _bundle(
-    game: Opus, given: list[tuple[str, str]], asked: list[tuple[str, str]], target: int
-) -> list[tuple[int, str]]:
-    ids = {(move.kind, *move.slots, *move.cards, move.target): index for index, move in enumerate(game.moves)}
-    steps = []
+def _bundle(game: Opus, given: Cards, asked: Cards, target: int) -> list[tuple[int, str]]:
+    ids, steps = _action_ids(game), []
     for side, cards, who in (("give", given, "you do not have"), ("ask", asked, "no rival can have")):
         for place, card in cards:
             where = "in hand" if place == "hand" else "on the table"

@@ -1,8 +1,7 @@
 """Opus for language models."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import product
+from collections.abc import Sequence
+from functools import lru_cache
 
 from alchemy_env.core.game import View
 from alchemy_env.core.positions import Positions
@@ -49,6 +48,11 @@ def _recipe(production: Production) -> str:
     return f"{production.name}: from the hand {listed(production.from_hand)}{table}{extra}"
 
 
+@lru_cache(maxsize=64)
+def _recipes(game: Opus) -> dict[str, str]:
+    return {each.name: _recipe(each) for each in game.productions}
+
+
 def _terms(offer: dict[str, dict[str, int]]) -> str:
     return f"{bundle(offer, 'give')} in return for {bundle(offer, 'ask')}"
 
@@ -68,7 +72,7 @@ class OpusWording(Wording):
             limit=HAND_LIMIT,
             trading=_TRADING.format(length=MAX_MESSAGE, **options) if options["max_offers"] else "",
             deck=listed(self.game.cards.copies),
-            recipes="\n".join(map(_recipe, self.game.productions)),
+            recipes="\n".join(_recipes(self.game).values()),
         )
 
     def first_words(self) -> list[str]:
@@ -85,9 +89,9 @@ class OpusWording(Wording):
         ]
         if len(game.productions) > _FEW_RECIPES:
             planned = {step.name for step in game.shortest_plan(view["tables"][me])}
-            recipes = [each for action, each in enumerate(game.productions) if each.name in planned or action in legal]
+            planned |= {game.moves[action].name for action in legal}
             lines.append("Recipes that you can follow now, or that lie on your shortest way:")
-            lines += [f"  {_recipe(each)}" for each in recipes]
+            lines += [f"  {recipe}" for name, recipe in _recipes(game).items() if name in planned]
         if (offer := view["offer"]) is not None:
             lines.append(f"Open offer: {seat_name(view['active'], me)} would give {_terms(offer)}.")
         if any(game.moves[action].kind in self.unlisted for action in legal):
@@ -121,16 +125,17 @@ class OpusWording(Wording):
             return lines
         if before["draw_pile_size"] == 0 and after["draw_pile_size"]:
             lines.append("The discards are shuffled into a new draw pile")
-        drawn = Counter(after["hands"][me]) - Counter(before["hands"][me])
+        held = before["hands"][me]
+        drawn = {
+            card: gained for card, count in after["hands"][me].items() if (gained := count - held.get(card, 0)) > 0
+        }
         return [*lines, f"{seat_name(after['active'], me)} starts a turn" + f" and draws {listed(drawn)}" * bool(drawn)]
 
     def read_unlisted(self, words: str, view: View, trial: Positions) -> Choice | None:
         return offers.read_offer(self.game, words, view, trial) if squashed(words).startswith(self.verbs) else None
 
-    def simple_unlisted(self, view: View) -> Iterable[str]:
-        sides = [offers.empty_side(self.game)] * (self.game.offers == "bundles")
-        pairs = product([*view["hands"][view["player"]], *sides], [*self.game.cards.names, *sides])
-        return (f"offer {given} for {asked}" for given, asked in pairs if given != asked)
+    def unlisted_choices(self, view: View) -> dict[str, Choice]:
+        return offers.simple_offers(self.game, view["hands"][view["player"]])
 
     def write(self, view: View, action: int) -> str | None:
         move = self.game.moves[action]

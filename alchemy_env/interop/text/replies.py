@@ -22,6 +22,7 @@ _BRACKETED = re.compile(
     re.VERBOSE,
 )
 _ASIDE = re.compile(r"\[\W{0,9}(?:player[_ ]?)?\d{0,9}\W{0,9}\]", re.IGNORECASE)  # [1], [player_1], [...]
+_NO_LETTER = re.compile("[^a-z0-9]+")
 _MOVE_LIST_HEADING = re.compile(r"legal(?=[\W_]*move)", re.IGNORECASE)
 
 
@@ -36,6 +37,8 @@ class Choice(NamedTuple):
 
 def squashed(words: str) -> str:
     """What is left of a move when case, spacing and punctuation are forgiven."""
+    if words.isascii():
+        return _NO_LETTER.sub("", words.lower())
     folded = unicodedata.normalize("NFKC", words).casefold()
     return "".join(char for char in folded if unicodedata.category(char)[0] in "LMN")
 
@@ -52,6 +55,8 @@ def final_move(reply: str, verbs: Collection[str], listed: Collection[str]) -> s
         if not squashed(answer).startswith(starts) or re.search(r"[:?~]", answer):
             raise InvalidReplyError("it holds no move in square brackets")
         return answer
+    if found[0][0] == answer:
+        return found[0][1].strip()
     last, chosen = found[-1], squashed(found[-1][1])
     another = next((each for each in reversed(found) if squashed(each[1]) != chosen), None)
     before, after = answer[: last.start()], _ASIDE.sub("", answer[last.end() :])

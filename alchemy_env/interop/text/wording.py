@@ -1,6 +1,6 @@
 """How one game is put into words for a language model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import singledispatch
 
 from alchemy_env.core.game import Game, View
@@ -42,9 +42,9 @@ class Wording:
         """The choice that words outside the list stand for, if any. It may be tried out on `trial`."""
         return None
 
-    def simple_unlisted(self, view: View) -> Iterable[str]:
-        """Words outside the list that a constrained model may choose from. Those that are not valid are dropped."""
-        return ()
+    def unlisted_choices(self, view: View) -> dict[str, Choice]:
+        """Words outside the list that a constrained model may choose from. Those that are not legal are dropped."""
+        return {}
 
     def write(self, view: View, action: int) -> str | None:
         """The reply that ends in this action; None for a step toward a later one, or what no reply says."""

@@ -1,12 +1,14 @@
 """A kernel compiles afresh when its stored code is damaged, and without storing it when that is impossible."""
 
+import gc
+
 import numba
 import numpy as np
 import pytest
-from numba.core import caching
+from numba.core import caching, event
 
 from alchemy_env.jit import cache
-from alchemy_env.jit.compiled import kernel
+from alchemy_env.jit.compiled import inlined, jitable, kernel
 
 
 def doubled():
@@ -50,3 +52,25 @@ def test_without_a_writable_folder_there_is_one_warning(tmp_path, monkeypatch):
     with pytest.warns(UserWarning, match="NUMBA_CACHE_DIR") as warned:
         assert [doubled(), doubled()] == [False, False]
     assert len(warned) == 1
+
+
+def test_a_helper_is_compiled_once_for_all_its_callers_and_the_collector_comes_back():
+    @inlined
+    def twice(value):
+        return 2 * value
+
+    @jitable
+    def four_times(value):
+        return twice(twice(value))
+
+    @kernel
+    def eight_times(value):
+        return twice(four_times(value))
+
+    with event.install_recorder("numba:run_pass") as recorder:
+        assert eight_times(5) == 40
+    lowered = [
+        each.data["name"] for _, each in recorder.buffer if each.is_end and "native_lowering" in each.data["name"]
+    ]
+    assert len(lowered) == 3
+    assert gc.isenabled()
