@@ -9,7 +9,7 @@ from loopback import on_loopback_only
 
 
 @pytest.mark.parametrize("game", ["duel", "opus"])
-@pytest.mark.parametrize("library", ["sb3", "tianshou", "torchrl", "pytorch", "rllib"])
+@pytest.mark.parametrize("library", ["sb3", "tianshou", "torchrl", "rllib"])
 def test_example_trains_and_plays_legally(library, game, tmp_path):
     script = Path(__file__).with_name(f"with_{library}.py")
     command = [sys.executable, str(script), game, "--steps", "2000", "--games", "20"]

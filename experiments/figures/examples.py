@@ -22,7 +22,7 @@ def printed(script: str, *flags: str, library: str = "") -> str:
 
 
 def trainers(_folder: Path) -> Rows:
-    for library in ("sb3", "pytorch", "rollouts", *ENVIRONMENTS):
+    for library in ("sb3", "rollouts", *ENVIRONMENTS):
         script = f"with_{library}.py"
         (rate,) = re.findall(r"(?:trained|play)" + 3 * NUMBER, printed(script, library=library))
         yield {"script": script, **figure("wins against random", *map(float, rate))}

@@ -1,4 +1,4 @@
-"""Opus's figures, on the default cards."""
+"""Opus's figures on the default cards, for the assisted track."""
 
 from pathlib import Path
 
@@ -30,7 +30,7 @@ def baselines(_folder: Path) -> Rows:
 def training(folder: Path) -> Rows:
     for seed in range(3):
         run = folder / f"seed-{seed}"
-        costs = timed_training("opus", run, "--seed", str(seed))
+        costs = timed_training("opus", run, "--preset", "assisted", "--seed", str(seed))
         for rival, options in (("greedy", {}), ("greedy", {"max_offers": 0}), ("random", {})):
             row = match("opus", run, rival, 400, **options)
             del row["agent"]
@@ -40,9 +40,8 @@ def training(folder: Path) -> Rows:
 def ingredients(folder: Path) -> Rows:
     for number, (name, setting) in enumerate(REMOVED.items()):
         run = folder / f"without-{number}"
-        timed_training(
-            "opus", run, "--set", setting, "--set", "evaluation.opponents=[]", "--set", "evaluation.curve_points=0"
-        )
+        changes = setting, "evaluation.opponents=[]", "evaluation.curve_points=0"
+        timed_training("opus", run, "--preset", "assisted", *(f"--set={each}" for each in changes))
         row: Row = {"without": name, "setting": setting}
         for rival in ("greedy", "random"):
             rate, result = wins(f"against {rival}", "opus", run, rival, 200)

@@ -1,7 +1,26 @@
+import runpy
 import subprocess
 import sys
 
+import numpy as np
+
+from alchemy_agents import evaluate, save_agent
 from support import ROOT
+
+
+def test_the_single_file_ppo_learns_duel_and_can_be_saved_as_an_agent(tmp_path):
+    file = ROOT / "examples" / "ppo_duel.py"
+    assert len(file.read_text("utf-8").splitlines()) <= 250
+    assert "import alchemy_agents" not in file.read_text("utf-8").replace("from ", "import ")
+    example = runpy.run_path(file)
+    network = example["train"](example["Settings"](steps=160_000, games=128, minibatch=512))
+    save_agent(network, "duel", tmp_path / "mine.safetensors", track="plain")
+    assert evaluate("duel", [tmp_path / "mine.safetensors", "random"], 100).win_rates[0] > 0.7
+
+
+def test_independent_learners_each_learn_to_beat_random_players():
+    win_rates = runpy.run_path(ROOT / "examples" / "independent_learners.py")["main"](25)
+    assert np.min(win_rates) > 0.45
 
 
 def test_a_batch_inside_lax_scan_plays_whole_games():
