@@ -28,7 +28,7 @@ class Board:
             self._write(step=rows[-1]["steps"] + 1 if rows else 0, session_log=SessionLog(status=SessionLog.START))
 
     def log(self, row: Mapping[str, Any]) -> None:
-        numbers = {name: value for name, value in row.items() if name != "steps" and not isinstance(value, str | None)}
+        numbers = {name: value for name, value in row.items() if name != "steps" and not isinstance(value, str)}
         values = [
             Summary.Value(tag=name, simple_value=value) for name, value in numbers.items() if math.isfinite(value)
         ]

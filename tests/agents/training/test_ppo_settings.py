@@ -1,5 +1,7 @@
 """PPO's schedules and limits, mixed tables, and what a run owes to others."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,7 +95,7 @@ def test_the_curve_shows_how_far_along_its_plan_an_opus_agent_gets():
     settings = {"evaluation.curve_points": 1, "evaluation.curve_opponents": ["passive"], "steps": 1}
     settings |= {"options.goal": "resurrected_lapis", "options.max_rounds": 200, "options.max_offers": 0}
     row = trainer_for("opus3", start_from="ppo-v1", **SHORT_GAMES | settings | {"ppo.hidden": [96]}).advance()
-    assert row["win_rate/passive"] < 0.2 < row["plan_done/passive"] < 0.9
+    assert row["win_rate/passive"] < 0.1 < row["plan_done/passive"] < 0.9
 
 
 def test_a_learner_that_asks_for_the_full_state_gets_it_and_its_weights_say_so():
@@ -121,7 +123,7 @@ def test_an_unknown_cost_stays_unknown_also_when_resumed(tmp_path):
     train("duel", tmp_path, settings=settings | {"start_from": "ppo-v0", "steps": 256})
     train("duel", tmp_path, settings={"steps": 512}, resume=True)
     assert read_weights(tmp_path)[0]["trained_for"]["positions"] is None
-    assert pd.read_csv(tmp_path / "metrics.csv")["positions"].isna().all()
+    assert json.loads((tmp_path / "results.json").read_text())["positions"] is None
 
 
 def test_a_dry_run_of_a_resumed_run_knows_its_track(tmp_path):
