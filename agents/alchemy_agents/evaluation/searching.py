@@ -52,7 +52,7 @@ def _evaluator_of(source: Network | FilePath | Agent | None, game: Game) -> Eval
     if source is None:
         return HeuristicEvaluator(game)
     if callable(source):
-        return NetworkEvaluator(game, source)
+        return NetworkEvaluator(game, lambda positions, rows: source(positions.observe(rows), positions.legal[rows]))
     agent = make_agent(source, game)
     if agent.weights() is not None and agent.reads_history:
         raise InputError(f"{agent.name} has memory, which search cannot carry")

@@ -1,11 +1,12 @@
 """The agents that play from a network."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from alchemy_agents.core.agent import Agent, Assessment, Request
+from alchemy_agents.core.history import History
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.names import SAMPLING
 from alchemy_agents.networks.actor import Actor, Prediction
@@ -28,7 +29,8 @@ class NetworkAgent(Agent):
         self._usually_samples = kit_for(game).knowledge.hides_cards
         self._saved_samples = self._usually_samples if samples is None else samples
         self.samples = self._saved_samples
-        self.evaluator = NetworkEvaluator(game, self.network, 0.0 if policy.traits.has_outlook else shaping)
+        self._evaluator = NetworkEvaluator(game, self._priors_and_values, 0.0 if policy.traits.has_outlook else shaping)
+        self.evaluator = None if self.reads_history else self._evaluator  # search cannot carry a memory
 
     @property
     def samples(self) -> bool:
@@ -45,9 +47,8 @@ class NetworkAgent(Agent):
     def terms(self) -> dict[str, Any]:
         return {} if self.samples == self._usually_samples else {"samples": self.samples}
 
-    def network(self, observations: Array, masks: Array) -> tuple[Array, Array]:
-        """Probabilities; and the critic's raw output, or the network's outlook if it has one."""
-        prediction = self.policy.predict(self.policy.encode(observations, self.game), masks)
+    def _priors_and_values(self, positions: Positions, rows: Array) -> tuple[Array, Array]:
+        prediction = self.predict_rows(positions, rows)
         return prediction.probabilities, _expected_result(prediction)
 
     def choose(self, request: Request) -> Array:
@@ -79,8 +80,18 @@ class NetworkAgent(Agent):
 
     def assess(self, env: AlchemyEnv) -> Assessment:
         request = self.request_for(env)
-        priors, values = self.evaluator.evaluate_rows(request.positions, request.rows)
-        return Assessment(priors[0], float(np.clip(values[0], -1, 1)))
+        prediction = self._predict(request, np.arange(1))
+        values = self._evaluator.unshaped(_expected_result(prediction), request.positions, request.rows)
+        return Assessment(prediction.probabilities[0], float(np.clip(values[0], -1, 1)))
+
+
+class _Recalled(NamedTuple):
+    """How far a seat's memory has followed one game."""
+
+    owner: Agent  # kept alive, so that no later agent can get its id
+    moves: int
+    position: Array  # after those, as a length-1 array of states
+    state: Array
 
 
 class RememberingAgent(NetworkAgent):
@@ -88,67 +99,39 @@ class RememberingAgent(NetworkAgent):
 
     reads_history = True
 
-    def __init__(
-        self, name: str, game: Game, seed: int, policy: Actor, shaping: float = 0.0, samples: bool | None = None
-    ) -> None:
-        super().__init__(name, game, seed, policy, shaping, samples)
-        self._shaping, self._advisor, self.evaluator = self.evaluator.shaping, self.evaluator.advisor, None
-
     def act(self, env: AlchemyEnv) -> int:
         return Agent.act(self, env)  # only a request brings the history
-
-    def network(self, observations: Array, masks: Array) -> tuple[Array, Array]:
-        raise InputError(f"{self.name} has memory, so it cannot evaluate a position without the game that led to it")
 
     def _predict(self, request: Request, which: Array) -> Prediction:
         if not request.histories:
             raise InputError(f"{self.name} has memory, so it must be told the whole game, and this caller does not")
-        histories, seats = (
-            [request.histories[each] for each in which],
-            request.positions.states["player"][request.rows[which]],
-        )
-        # A note holds its agent, so that no later one can get the same id.
-        keys, blank = (
-            [f"memory {id(self)} {seat}" for seat in seats],
-            self.policy.initial_state(1).detach().cpu().numpy(),
-        )
-        notes = [
-            each.notes.get(key, (self, 0, each.start, blank[0])) for each, key in zip(histories, keys, strict=True)
+        histories, rows = [request.histories[each] for each in which], request.rows[which]
+        states = self._states(request.positions.blank(len(rows)), histories, request.positions.states["player"][rows])
+        return self.predict_rows(request.positions, rows, states)
+
+    def _states(self, replay: Positions, histories: Sequence[History], seats: Array) -> Array:
+        """Show the network those of each seat's decisions that it has not seen yet, by playing them in `replay`."""
+        keys = [f"memory {id(self)} {seat}" for seat in seats]
+        blank = self.policy.initial_state(1)[0].detach().cpu().numpy()
+        recalled = [
+            history.notes.get(key, _Recalled(self, 0, history.start, blank))
+            for history, key in zip(histories, keys, strict=True)
         ]
-        _, done, starts, recalled = zip(*notes, strict=True)
-        replay, states = request.positions.blank(len(which)), np.stack(recalled)
-        replay.put(np.arange(len(which)), np.frombuffer(b"".join(each.tobytes() for each in starts), starts[0].dtype))
-        pending = [history.actions[moves:] for history, moves in zip(histories, done, strict=True)]
-        lengths, least = np.array([len(each) for each in pending]), 1 + bool(self.trained_for.get("skip_forced"))
+        starts = np.frombuffer(b"".join(each.position.tobytes() for each in recalled), replay.states.dtype)
+        replay.put(np.arange(len(seats)), starts)
+        states = np.stack([each.state for each in recalled])
+        pending = [history.actions[each.moves :] for history, each in zip(histories, recalled, strict=True)]
+        lengths = np.array([len(each) for each in pending])
+        least_choice = 2 if self.trained_for.get("skip_forced") else 1
         for step in range(lengths.max()):
             rows = np.flatnonzero(lengths > step)
-            own = rows[(replay.states["player"][rows] == seats[rows]) & (replay.legal[rows].sum(axis=1) >= least)]
-            if len(own):
+            is_shown = (replay.states["player"][rows] == seats[rows]) & (replay.legal[rows].sum(axis=1) >= least_choice)
+            if len(own := rows[is_shown]):
                 states[own] = self.predict_rows(replay, own, states[own]).state
             replay.move(rows, [pending[row][step] for row in rows])
         for row, (history, key) in enumerate(zip(histories, keys, strict=True)):
-            history.notes[key] = self, len(history.actions), replay.get([row]), states[row].copy()
-        return self.predict_rows(request.positions, request.rows[which], states)
-
-    def assess(self, env: AlchemyEnv) -> Assessment:
-        request = self.request_for(env)
-        prediction, seat = self._predict(request, np.arange(1)), request.positions.states["player"][0]
-        potential = self._advisor.heuristic_values(request.positions, request.rows)[0, seat] if self._shaping else 0
-        value = _expected_result(prediction)[0] + self._shaping * potential
-        return Assessment(prediction.probabilities[0], float(np.clip(value, -1, 1)))
-
-
-class LiveEvaluator(NetworkEvaluator):
-    """For search during training, where each leaf is encoded for its own variant of the game."""
-
-    def __init__(self, game: Game, actor: Actor, shaping: float) -> None:
-        agent = NetworkAgent("learner", game, 0, actor, shaping)
-        super().__init__(game, agent.network, agent.evaluator.shaping)
-        self._agent = agent
-
-    def ask(self, positions: Positions, rows: Array) -> tuple[Array, Array]:
-        prediction = self._agent.predict_rows(positions, rows)
-        return prediction.probabilities, _expected_result(prediction)
+            history.notes[key] = _Recalled(self, len(history.actions), replay.get([row]), states[row].copy())
+        return states
 
 
 def _expected_result(prediction: Prediction) -> Array:

@@ -49,30 +49,27 @@ class HeuristicEvaluator:
 
 
 class NetworkEvaluator:
-    """`shaping` is the weight of the potential that the network was trained with, which its values lack."""
+    """`ask` gives the priors and the deciding seat's values for some rows of positions.
+
+    `shaping` is the weight of the potential that the network was trained with, which its values lack.
+    """
 
     exploration = 1.0
 
-    def __init__(self, game: Game, network: Network, shaping: float = 0.0) -> None:
-        self.network, self.shaping, self.advisor = network, shaping, Advisor(game)
+    def __init__(self, game: Game, ask: Callable[[Positions, Array], tuple[Any, Any]], shaping: float = 0.0) -> None:
+        self.ask, self.shaping, self.advisor = ask, shaping, Advisor(game)
 
     def __call__(self, leaves: Positions, streams: Array) -> tuple[Array, Array]:
         players = leaves.game.num_players
-        priors, values = (
-            np.zeros(leaves.legal.shape, np.float32),
-            np.zeros((len(leaves), players), np.float32),
-        )
+        priors, values = np.zeros(leaves.legal.shape, np.float32), np.zeros((len(leaves), players), np.float32)
         rows = np.flatnonzero(~leaves.states["over"])
         if len(rows):
-            priors[rows], own = self.evaluate_rows(leaves, rows)
+            priors[rows], own = self._evaluate(leaves, rows)
             values[rows] = -own[:, None] / (players - 1)
             values[rows, leaves.states["player"][rows]] = own
         return priors, values
 
-    def ask(self, positions: Positions, rows: Array) -> tuple[Any, Any]:
-        return self.network(positions.observe(rows), positions.legal[rows])
-
-    def evaluate_rows(self, positions: Positions, rows: Array) -> tuple[Array, Array]:
+    def _evaluate(self, positions: Positions, rows: Array) -> tuple[Array, Array]:
         """Priors over the legal actions, and the deciding seat's value."""
         masks = positions.legal[rows]
         priors, values = (np.asarray(part, np.float32) for part in self.ask(positions, rows))
@@ -84,12 +81,14 @@ class NetworkEvaluator:
         if not (np.isfinite(priors).all() and np.isfinite(values).all() and priors.min() >= 0):
             raise InputError("the network must return finite values, and probabilities rather than logits")
         priors = (priors + 1e-12) * masks
-        values = values.reshape(-1)
-        if self.shaping:
-            seats = positions.states["player"][rows]
-            potentials = self.advisor.heuristic_values(positions, rows)[np.arange(len(rows)), seats]
-            values = values + self.shaping * potentials
-        return priors / priors.sum(axis=1, keepdims=True), values
+        return priors / priors.sum(axis=1, keepdims=True), self.unshaped(values.reshape(-1), positions, rows)
+
+    def unshaped(self, values: Array, positions: Positions, rows: Array) -> Array:
+        """The deciding seats' values for the game's own reward."""
+        if not self.shaping:
+            return values
+        potentials = self.advisor.heuristic_values(positions, rows)
+        return np.asarray(values + self.shaping * potentials[np.arange(len(rows)), positions.states["player"][rows]])
 
 
 class MixedEvaluator:

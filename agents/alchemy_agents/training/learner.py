@@ -11,7 +11,7 @@ from torch import Tensor
 from alchemy_agents.core.agent import Agent, Decisions
 from alchemy_agents.core.classes import find_class
 from alchemy_agents.networks.actor import Actor, Prediction
-from alchemy_agents.networks.agent import LiveEvaluator, agent_for
+from alchemy_agents.networks.agent import NetworkAgent, agent_for
 from alchemy_agents.networks.contract import Output
 from alchemy_agents.networks.probabilities import sample_actions
 from alchemy_agents.search.puct import RootSelection, SearchResult, search_rows
@@ -123,8 +123,8 @@ class Learner(ABC):
         """For `act`: tree search in all the rollout's games at once, with the live network. See `run_search`."""
         if self.actor.traits.has_memory:
             raise InputError(f"{self.actor.title} has memory, which search cannot carry")
-        own = self.actor.traits.has_agent and agent_for("learner", self.rollouts.game, 0, self.actor).evaluator
-        evaluator = own or LiveEvaluator(self.rollouts.game, self.actor, self.config.shaping.weight)
+        player = "learner", self.rollouts.game, 0, self.actor, self.config.shaping.weight
+        evaluator = agent_for(*player).evaluator or NetworkAgent(*player).evaluator
         rows = self.rollouts.games.rows
         result = search_rows(self.rollouts.positions, rows, simulations, evaluator, self.rng, noise, select_root)
         self.simulated += simulations * len(rows)

@@ -25,7 +25,6 @@ from alchemy_agents import (
     save_agent,
     train,
 )
-from alchemy_agents.networks.agent import LiveEvaluator
 from alchemy_agents.networks.weights import read_weights
 from alchemy_agents.training.curves import curve_point
 from alchemy_env import Batch, InputError
@@ -319,7 +318,7 @@ def test_replay_and_search_encode_each_row_for_its_own_table():
     assert len(np.unique(rollout.moments.setup)) == 2
     values = learner.replay(rollout).value.detach().reshape(7, -1)[:-1].numpy()
     assert values == pytest.approx(rollout.extras["value"], abs=1e-3)
-    judged = LiveEvaluator(trainer.games[0], trainer.actor, 0).ask(learner.rollouts.positions, np.arange(16))[1]
+    judged = trainer.agent().evaluator.ask(learner.rollouts.positions, np.arange(16))[1]
     assert judged == pytest.approx(learner.replay(rollout).outlook[-16:].detach().numpy(), abs=1e-3)
 
 
