@@ -297,20 +297,20 @@ def _verify(actor: Actor, about: dict[str, Any], tensors: dict[str, Tensor], gam
     """
     if actor.blueprint.name not in built_in_networks(game):
         actor.check(game)
-    has_layout = about["layout_hash"] == game.layout_hash
+    tried, is_same_layout = actor, about["layout_hash"] == game.layout_hash
     if stored := about["probe"]:
-        probe, has_cards = Probe.from_text(stored["data"]), stored["cards_hash"] == game.cards_hash
-        if can_rebuild and not (has_cards and about["options"] == game.options):
+        probe = Probe.from_text(stored["data"])
+        if (stored["cards_hash"], about["options"]) != (game.cards_hash, game.options):
+            if not can_rebuild:
+                return
             cards = stored["cards"] and game.cards.model_validate(stored["cards"])
             game = make_game(game.id, cards=cards, **about["options"])
-            actor = _built(actor.blueprint, tensors, game)
-        elif not (has_cards and has_layout and about["options"].get("goal") == game.options.get("goal")):
-            return
-    elif about.get("graph") and has_layout and about["cards_hashes"] == [game.cards_hash]:
+            tried = _built(actor.blueprint, tensors, game)
+    elif about.get("graph") and is_same_layout and about["cards_hashes"] == [game.cards_hash]:
         probe = Probe.of(actor_from(about["graph"], tensors, actor.blueprint, game), game)
     else:
         return
-    if not probe.holds_for(actor, game):
+    if not probe.holds_for(tried, game):
         raise InputError(
             f"{actor.title} no longer gives the outputs that were stored with these weights, so its code has changed; "
             "restore the code, or hand over the old class with make_agent(path, env, network=OldClass)"

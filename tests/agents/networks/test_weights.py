@@ -13,7 +13,7 @@ from torch.nn.utils import parametrizations
 from alchemy_agents import evaluate, make_agent, save_agent, train
 from alchemy_agents.core.provenance import provenance_of
 from alchemy_agents.networks.weights import read_weights
-from alchemy_env import InputError, duel_v0
+from alchemy_env import InputError, duel_v0, opus_v0
 from support import OWN_RUN, advance, small_env, small_game
 
 FILE = "a.safetensors"
@@ -119,10 +119,19 @@ def test_an_edit_that_changes_the_outputs_is_refused_in_any_game(edit, options, 
     monkeypatch.setattr("alchemy_agents.core.classes._given", {})  # as in the next program
     write_module(MODULE + "\n# A comment changes nothing.")
     assert_plays_as(network, make_agent(FILE, game))
+    assert make_agent(FILE, game).actor.is_verified
     write_module(MODULE.replace(*edit))
     with pytest.raises(InputError, match=r"edited:Net no longer gives the outputs .* its code has changed"):
         make_agent(FILE, game)
     assert_plays_as(network, make_agent(FILE, game, network=type(network)))
+
+
+def test_other_options_are_no_edit_though_an_encoder_reads_them():
+    policy = make_agent("ppo-v1", opus_v0.env()).policy
+    save_agent(policy, "opus", FILE)
+    for handed_over in (None, policy.network):
+        agent = make_agent(FILE, opus_v0.env(max_offers=0, max_rounds=1500), network=handed_over)
+        assert torch.equal(agent.weights()["habits"], policy.network.habits)
 
 
 def test_a_run_whose_network_learns_outside_its_state_dict_stops_after_one_update():
