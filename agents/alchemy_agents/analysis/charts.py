@@ -1,5 +1,6 @@
 """Charts for the tables of this package."""
 
+import math
 import textwrap
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -119,7 +120,8 @@ def plot_changes(tables: Tables, measure: str = "the win rate") -> Any:
 def plot_through_training(table: pd.DataFrame, title: str = "") -> Figure:
     """A panel for each behaviour of `behaviours.through_training`, with its interval as a band."""
     groups = table.groupby("behaviour", sort=False)
-    columns, rows = min(len(groups), _PANELS_A_ROW), -(-len(groups) // _PANELS_A_ROW)
+    rows = math.ceil(len(groups) / _PANELS_A_ROW)
+    columns = math.ceil(len(groups) / rows)
     figure = Figure(figsize=(max(7.5, 2.2 * columns), 0.7 + 1.7 * rows), dpi=200, layout="constrained")
     for number, (name, points) in enumerate(groups, 1):
         axes = figure.add_subplot(rows, columns, number)

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from alchemy_agents.analysis.tables import means, shares
+from alchemy_agents.evaluation.review import MARKS
 from alchemy_env.duel import state as s
 from alchemy_env.duel.actions import ANSWER
 from alchemy_env.duel.cards import CardSet
@@ -131,7 +132,7 @@ def metals_made(decisions: pd.DataFrame) -> pd.DataFrame:
 
 
 def mistakes(reviewed: pd.DataFrame, game: Duel) -> pd.DataFrame:
-    """The marked rows of a `review`, each with its `kind`: the kind of move played, and the kind that was best."""
+    """The mistakes in a `review`, each with its `kind`: the kind of move played, and the kind that was best."""
 
     def kind(row: dict[Any, Any]) -> str:
         kinds = (game.moves[row[key]].kind for key in ("action", "best_action"))
@@ -140,5 +141,5 @@ def mistakes(reviewed: pd.DataFrame, game: Duel) -> pd.DataFrame:
             return "missing a forced win"
         return f"the wrong {played}" if played == best else f"{played} instead of {best}"
 
-    marked = reviewed[reviewed["mark"] != ""]
+    marked = reviewed[reviewed["mark"].isin(MARKS)]
     return marked.assign(kind=[kind(row) for row in marked.to_dict("records")])

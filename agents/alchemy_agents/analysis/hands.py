@@ -72,7 +72,7 @@ class Hands:
                 turns[step.output, NOTHING] += (totals == 0).sum()
                 for name, share in zip(names, (cards / totals.clip(min=1)).sum(axis=0), strict=True):
                     turns[step.output, OWN_CARD if name == step.output else name] += share
-        waits: pd.DataFrame = pd.Series(+turns).unstack(fill_value=0) / self._games
+        waits = pd.Series(+turns).unstack(fill_value=0) / self._games
         return waits.reindex([name for name in self.game.cards.build_order() if name in waits.index])
 
     def copies(self) -> pd.DataFrame:
@@ -90,7 +90,8 @@ class Hands:
         chances = {"seed": self._seeds[rows], "card": np.array(self.game.cards.names)[cards]}
         rates = shares(pd.DataFrame(chances | {"discarded": self._discarded[rows] == cards}), "card", "discarded")
         is_hoarded = (rates["count"] >= _HOARD_HELD * discards.sum()) & (rates["value"] < _HOARD_DISCARDED)
-        return rates[is_hoarded].sort_values("count", ascending=False)
+        hoarded: pd.DataFrame = rates[is_hoarded]
+        return hoarded.sort_values("count", ascending=False)
 
     def blocks(self) -> pd.DataFrame:
         """For each card, the share of turns in which it holds every copy, and an opponent's plan needs one."""

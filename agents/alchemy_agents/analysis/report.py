@@ -51,18 +51,18 @@ def set_parameters(notebook: NotebookNode, values: Mapping[str, Any]) -> None:
 def execute(notebook: NotebookNode, folder: Path, on_progress: Callable[[int, int, str], None] | None = None) -> None:
     """Run it in `folder`, and store its outputs in it. `on_progress` is told the cells done, all, and the section."""
     section = "Playing the first matches"
-
-    def on_cell_start(cell: NotebookNode, cell_index: int) -> None:
-        nonlocal section
-        if cell.source.startswith("## "):
-            section = cell.source.splitlines()[0].removeprefix("## ")
-        if on_progress is not None:
-            on_progress(cell_index, len(notebook.cells), section)
-
     try:
         with tempfile.TemporaryDirectory() as private:
-            settings = {"record_timing": False, "coalesce_streams": True, "on_cell_start": on_cell_start}
-            NotebookClient(notebook, _kernel(private), **settings).execute(cwd=folder, cleanup_kc=True)
+            client = NotebookClient(notebook, _kernel(private), record_timing=False, coalesce_streams=True)
+            client.shutdown_kernel = "immediate"  # a busy kernel that is asked to stop prints tracebacks
+            # Cell by cell, since `client.execute` takes over Ctrl-C and ends it with a traceback.
+            with client.setup_kernel(cwd=folder, cleanup_kc=True):
+                for index, cell in enumerate(notebook.cells):
+                    if cell.source.startswith("## "):
+                        section = cell.source.splitlines()[0].removeprefix("## ")
+                    if on_progress is not None:
+                        on_progress(index, len(notebook.cells), section)
+                    client.execute_cell(cell, index, client.code_cells_executed + 1)
     except CellExecutionError as error:
         if error.ename not in ("InputError", "AgentError"):
             raise
@@ -91,4 +91,4 @@ def _as_html(output: NotebookNode) -> str:
     text = html.escape(data.get("text/plain", output.get("text", "")))
     if "image/png" in data:
         return f'<img src="data:image/png;base64,{data["image/png"]}" alt="{text}">'
-    return f"<div>{data['text/html']}</div>" if "text/html" in data else f"<pre>{text}</pre>"
+    return str(data.get("text/html", f"<pre>{text}</pre>"))

@@ -1,8 +1,8 @@
 """The agents that a report studies: their game, their names, and their matches."""
 
 import os
-import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,26 +15,33 @@ from alchemy_agents.core.identity import numbered
 from alchemy_agents.core.names import split_sampling
 from alchemy_agents.core.records import Record
 from alchemy_agents.evaluation.matches import play_against
-from alchemy_agents.networks.history import WEIGHTS_FILE, split_steps, weights_file
+from alchemy_agents.networks.history import WEIGHTS_FILE, weights_file
 from alchemy_agents.networks.weights import read_weights
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_env import Game, InputError, make_game
 from alchemy_env.catalog import game_class
 
 
-def is_stored(agent: object) -> bool:
-    """Whether it names a run folder or a weights file."""
-    return isinstance(agent, str | os.PathLike) and split_steps(split_sampling(str(agent))[0])[0].exists()
+def _weights_of(agent: object) -> Path | None:
+    if not isinstance(agent, str | os.PathLike):
+        return None
+    file = weights_file(split_sampling(str(agent))[0])
+    members = sorted(file.parent.glob(f"response-*/{WEIGHTS_FILE}")) if file.name == WEIGHTS_FILE else []  # of PSRO
+    return next(filter(os.path.isfile, [file, *members]), None)
+
+
+def has_weights(agent: object) -> bool:
+    """Whether it names a run folder, a population's folder or a weights file."""
+    return _weights_of(agent) is not None
 
 
 def home_game(agents: Sequence[AgentSpec | None], game: str | None = None, **options: Any) -> Game:
     """The game that the first stored agent was trained on, with these options changed. Other agents need `game`."""
-    if (agent := next(filter(is_stored, agents), None)) is None:
+    if (file := next(filter(None, map(_weights_of, agents)), None)) is None:
         if game is None:
             raise InputError(f"found no run at {agents[0]}; for another kind of agent, add --game duel or --game opus")
         return make_game(game, **options)
-    file = weights_file(split_sampling(str(agent))[0])
-    about, _ = read_weights(file)
+    agent, (about, _) = next(filter(has_weights, agents)), read_weights(file)
     rules = game_class(about["game"])
     if game is not None and game_class(game).name != rules.name:
         raise InputError(f"{agent} was trained on {about['game']}, and cannot play {game}")
@@ -54,7 +61,7 @@ def by_name(agents: Sequence[AgentSpec], game: Game) -> dict[str, AgentSpec]:
     for source in agents:
         if (agent := make_agent(source, game)).talks:
             raise InputError(f"{agent.name} replies in text, and a report would ask it for thousands of games")
-        parts = Path(os.path.abspath(str(source))).parts if is_stored(source) else (agent.name,)
+        parts = Path(os.path.abspath(str(source))).parts if has_weights(source) else (agent.name,)
         paths.append([part.removesuffix(".safetensors") for part in parts if part != WEIGHTS_FILE])
     for length in range(1, max(map(len, paths)) + 1):
         if len(set(names := ["/".join(parts[-length:]) for parts in paths])) == len(names):
@@ -63,15 +70,12 @@ def by_name(agents: Sequence[AgentSpec], game: Game) -> dict[str, AgentSpec]:
 
 
 def fitting(opponents: Sequence[AgentSpec], game: Game) -> list[AgentSpec]:
-    """Those that are made for this game. Shipped weights may not fit other cards or options."""
+    """Those that can play this game. Shipped weights may not fit other cards or options."""
     found = []
     for name in opponents:
-        try:
-            with warnings.catch_warnings(action="error", category=UserWarning):
-                make_agent(name, game)
-        except (InputError, UserWarning):
-            continue
-        found.append(name)
+        with suppress(InputError):
+            make_agent(name, game)
+            found.append(name)
     return found
 
 

@@ -1,5 +1,7 @@
 """Showing findings in a notebook, and gathering them into a summary above."""
 
+import warnings
+from functools import cache
 from html import escape
 from io import BytesIO
 from pathlib import Path
@@ -17,6 +19,19 @@ def say(text: str) -> None:
     """Show each line as a paragraph. The text may hold any name, and is never read as markup."""
     paragraphs = "".join(f"<p>{escape(line)}</p>" for line in text.splitlines())
     display({"text/plain": text, "text/html": paragraphs}, raw=True)
+
+
+def say_warnings() -> None:
+    """From now on, show each warning once, as a sentence without its place in the code."""
+    say_once = cache(say)
+    warnings.showwarning = lambda message, *_, **__: say_once(f"Warning: {message}")
+
+
+def show(figure: Figure) -> None:
+    """Show a figure at its full resolution, whatever Matplotlib's backend."""
+    figure.savefig(picture := BytesIO(), format="png")
+    size = {"image/png": {"width": round(100 * figure.get_figwidth())}}
+    display({"text/plain": figure.get_label(), "image/png": picture.getvalue()}, raw=True, metadata=size)
 
 
 def show_table(env: AlchemyEnv) -> None:
@@ -51,10 +66,8 @@ class Summary:
         self._add(text)
 
     def show(self, figure: Figure, name: str = "figure") -> None:
-        """Show a figure at its full resolution, and list its title. `name` goes into the name of its file."""
-        figure.savefig(picture := BytesIO(), format="png")
-        size = {"image/png": {"width": round(100 * figure.get_figwidth())}}
-        display({"text/plain": figure.get_label(), "image/png": picture.getvalue()}, raw=True, metadata=size)
+        """Show a figure, and list its title. `name` goes into the name of its file."""
+        show(figure)
         self._add(str(figure.get_label()))
         self._figures += 1
         if self._folder is not None:

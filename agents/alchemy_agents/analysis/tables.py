@@ -9,7 +9,8 @@ from alchemy_agents.core.statistics import Interval, mean_interval, share_interv
 
 def _table(frame: pd.DataFrame, by: str, figure: Callable[[pd.DataFrame], tuple[float, float, float]]) -> pd.DataFrame:
     rows = [(key, *figure(group), len(group)) for key, group in frame.groupby(by, observed=True)]
-    return pd.DataFrame(rows, columns=[by, "value", "low", "high", "count"])
+    types = {"value": float, "low": float, "high": float, "count": int}  # also for a table without rows
+    return pd.DataFrame(rows, columns=[by, *types]).astype(types)
 
 
 def shares(frame: pd.DataFrame, by: str, column: str) -> pd.DataFrame:

@@ -12,7 +12,8 @@ from alchemy_agents import Network, Output, make_agent, save_agent, train
 from alchemy_agents.analysis.report import as_page, notebook_for
 from alchemy_agents.analysis.subjects import by_name, home_game
 from alchemy_agents.analysis.summary import say
-from alchemy_env import InputError, make_game
+from alchemy_env import InputError, duel_v0, make_game
+from alchemy_env.formats.files import as_toml
 from support import TEA, alchemy
 
 SMALL_RUN = {"steps": 2000, "threads": 1, "ppo.games": 16, "ppo.rollout_steps": 32, "ppo.minibatch": 128}
@@ -132,6 +133,15 @@ def test_a_recurrent_network_that_was_saved_is_reported(findings, tmp_path):
     assert "The past of memory cannot be played" in text
 
 
+def test_a_run_on_duel_cards_that_no_engine_knows_has_its_mistakes_reviewed(findings, tmp_path):
+    (cards := tmp_path / "cards.toml").write_text(as_toml(duel_v0.random_cards(1)))
+    train("duel", tmp_path / "mine", settings=SMALL_RUN | {"options": {"cards": str(cards), "max_turns": 20}})
+    text = findings("duel", RUN=tmp_path / "mine", SIZE=0.01)
+    assert "games of mine are reviewed by ppo-v0" in text
+    assert "left out: engine:100." in text
+    assert text.count("Warning: ppo-v0 was trained on another card set") == 1
+
+
 def test_a_value_run_shows_what_cards_are_worth(findings, tmp_path):
     settings = {"preset": "value", "steps": 2000, "threads": 1, "ppo.games": 16, "options": MARKET | {"max_offers": 0}}
     train("opus", tmp_path / "value", settings=settings | {"evaluation.opponents": [], "evaluation.curve_points": 0})
@@ -169,6 +179,7 @@ def test_agents_get_names_that_differ_and_weights_keep_their_game(tmp_path):
     assert list(by_name(files, game)) == ["a/net", "b/net"]
     assert len(by_name(["greedy", make_agent("greedy", game)], game)) == 2
     assert repr(home_game(["greedy", f"{files[0]}:sampled"])) == repr(game)
+    assert repr(home_game([tmp_path / "a"], "opus")) == repr(make_game("opus"))  # a folder that only shares a name
     with pytest.raises(InputError, match="trained on duel_v0, and cannot play opus"):
         home_game(files, "opus")
 
