@@ -31,6 +31,8 @@ class Probe(NamedTuple):
         """On positions from random play, each a few moves deeper than the last."""
         positions, rows, rng = Positions([game], _POSITIONS), np.arange(_POSITIONS), np.random.default_rng(0)
         positions.deal(rows, rows)
+        if game.rules.scramble is not None:  # random play would never show the inputs of a game's later stages
+            positions.scramble(rows[::2])
         for step in range(_MOVES_APART * (_POSITIONS - 1)):
             moving = rows[_MOVES_APART * rows > step]
             positions.move(moving, sample_legal(positions.legal[moving], rng))

@@ -126,6 +126,27 @@ def test_an_edit_that_changes_the_outputs_is_refused_in_any_game(edit, options, 
     assert_plays_as(network, make_agent(FILE, game, network=type(network)))
 
 
+def test_an_edit_that_shows_only_late_in_a_game_is_refused():
+    class OfTables(nn.Module):
+        def __init__(self, game):
+            super().__init__()
+            self.tables = game.observation.slices["tables"]
+            self.layer = nn.Linear(self.tables.stop - self.tables.start, len(game.moves))
+
+        def forward(self, observation):
+            logits = self.layer(observation[:, self.tables])
+            return logits, logits[:, 0]
+
+    class Edited(OfTables):
+        def forward(self, observation):
+            return super().forward(observation / 2)
+
+    env = opus_v0.env(max_offers=0)
+    save_agent(OfTables(env.game), env, FILE)
+    with pytest.raises(InputError, match="its code has changed"):
+        make_agent(FILE, env, network=Edited)
+
+
 def test_other_options_are_no_edit_though_an_encoder_reads_them():
     policy = make_agent("ppo-v1", opus_v0.env()).policy
     save_agent(policy, "opus", FILE)
