@@ -111,9 +111,10 @@ def review(
     elif len(decisions) <= _LONGEST_LISTING:
         print_table(_listing(decisions), f"Game {game}; the chances are the mover's")
     else:
-        worst = decisions.nlargest(_WORST_MOVES, "loss").query("loss > 0").sort_index()
+        cost = decisions.eval("loss + missed_gain + missed_win")
+        worst = decisions.loc[cost[cost > 0].nlargest(_WORST_MOVES).index].sort_index()
         print_table(_listing(worst), f"The costliest of {len(decisions)} decisions; --out writes them all")
-    print_table(tables["players"], f"Judged by {decisions.attrs['judge']}")
+    print_table(tables["players"], f"Evaluated by {decisions.attrs['judge']}")
     if caveat := decisions.attrs["caveat"]:
         print(caveat)
 
@@ -128,7 +129,10 @@ def _listing(decisions: pd.DataFrame) -> pd.DataFrame:
                 "move": row["move"],
                 "lost": f"{row['loss']:.0%}" if row["loss"] >= _LEAST_SHOWN_LOSS else "",
                 "mark": ", ".join(filter(None, [row["mark"], "missed win" * row["missed_win"]])),
-                "better": row["best_move"] if row["loss"] >= _LEAST_SHOWN_LOSS or row["missed_win"] else "",
+                "missed": f"{row['missed_gain']:.0%}" if row["missed_gain"] >= _LEAST_SHOWN_LOSS else "",
+                "better": row["best_move"]
+                if row["loss"] + row["missed_gain"] + row["missed_win"] >= _LEAST_SHOWN_LOSS
+                else "",
             }
             for row in decisions.to_dict("records")
         ]

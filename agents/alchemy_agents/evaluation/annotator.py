@@ -1,6 +1,6 @@
 """What a review needs to know about one game, beyond its rules."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 from alchemy_agents.core.kit import kit_for
@@ -15,9 +15,9 @@ class Annotator:
         """What a move does in this position, in words for the seat `reader`, or for a spectator."""
         return str(game.explain(snapshot, action))
 
-    def wording_key(self, env: AlchemyEnv, action: int) -> Hashable:
-        """Equal for two moves of one game that are reported to the mover in the same words."""
-        return len(env.actions), action
+    def glance(self, env: AlchemyEnv) -> dict[str, Any]:
+        """As much of a snapshot as `report` reads. A whole one can take longer than the evaluation of a move."""
+        return env.snapshot()
 
     def chances(self, game: Any) -> Callable[[Array], Array] | None:
         """From states to each seat's probability of winning. None leaves that to the evaluating agent."""

@@ -15,8 +15,8 @@ from alchemy_env.core.positions import Positions
 from alchemy_env.jit.fields import Array
 
 _BATCH = 512
-# Every move is tried in a few determinizations. One that seems to have this much regret is tried in more.
-_FIRST_WORLDS, _SUSPECT_REGRET, _MORE_WORLDS = 2, 0.02, 32
+# Every move is tried briefly in a few determinizations. One that seems to have this much regret is tried in full.
+_FIRST_WORLDS, _SUSPECT_REGRET, _MORE_WORLDS = 4, 0.04, 32
 _LONGEST_TURN = 200  # decisions; an agent could go on making and withdrawing offers
 
 
@@ -79,6 +79,7 @@ class RolloutEvaluator(Evaluator):
         super().__init__(copy.copy(agent))
         self.agent.samples, self.agent.rng = False, np.random.default_rng(0)  # a network gives its likeliest move
         self._formula = formula
+        self._chosen: dict[bytes, int] = {}  # by observation, within one batch
 
     def chances(self, env: AlchemyEnv) -> Array:
         return np.asarray(self._formula(env.positions.states)[0])
@@ -92,24 +93,34 @@ class RolloutEvaluator(Evaluator):
             yield from self._verdicts_on(positions, np.array([action for action, _ in batch]))
 
     def _verdicts_on(self, positions: Positions, played: Array) -> Iterator[Verdict]:
+        self._chosen.clear()
         rows = np.arange(len(played))
         best, regrets = self._choose(positions, rows), np.zeros(len(rows))
         has_win, keeps_win = np.zeros((2, len(rows)), bool)
         suspects = rows[best != played]
-        for count in (_FIRST_WORLDS, _MORE_WORLDS):
+        for count, is_brief in ((_FIRST_WORLDS, True), (_MORE_WORLDS, False)):
             if len(suspects):
                 worlds = self._determinized(positions, suspects.repeat(count))
-                better, worse = (self._roll_out(worlds, actions[suspects]) for actions in (best, played))
+                better, worse = (self._roll_out(worlds, actions[suspects], is_brief) for actions in (best, played))
                 regrets[suspects] = (better.chance - worse.chance).clip(0)
                 has_win[suspects], keeps_win[suspects] = better.wins_alone, worse.always_wins
-                suspects = suspects[regrets[suspects] >= _SUSPECT_REGRET]
+                suspects = np.flatnonzero((regrets >= _SUSPECT_REGRET) | (has_win & ~keeps_win))
         chances = self._formula(positions.states)
         for row, seat in enumerate(positions.states["player"].tolist()):
             sure_winner = seat if has_win[row] else None
             yield Verdict(seat, chances[row], int(best[row]), float(regrets[row]), sure_winner, bool(keeps_win[row]))
 
     def _choose(self, positions: Positions, rows: Array) -> Array:
-        return np.asarray(self.agent.choose(Request(positions, rows, rows, np.ones(len(rows), bool))))
+        """The agent is asked only where there is a choice, and only once about each observation."""
+        legal = positions.legal[rows]
+        actions, has_choice = legal.argmax(axis=1), legal.sum(axis=1) > 1
+        views = list(map(bytes, positions.observe(rows[has_choice])))
+        if new := {view: row for view, row in zip(views, rows[has_choice], strict=True) if view not in self._chosen}:
+            asked = np.array(list(new.values()))
+            answers = self.agent.choose(Request(positions, asked, asked, np.ones(len(asked), bool)))
+            self._chosen.update(zip(new, answers.tolist(), strict=True))
+        actions[has_choice] = [self._chosen[view] for view in views]
+        return np.asarray(actions)
 
     def _determinized(self, positions: Positions, rows: Array) -> Positions:
         """These rows, each with what its mover cannot know dealt afresh."""
@@ -119,15 +130,20 @@ class RolloutEvaluator(Evaluator):
         worlds.put(np.arange(len(worlds)), states)
         return worlds
 
-    def _roll_out(self, worlds: Positions, actions: Array) -> _Outcomes:
-        """Each action is made in its share of `worlds`, and the agent plays out the turn for every seat."""
+    def _roll_out(self, worlds: Positions, actions: Array, is_brief: bool) -> _Outcomes:
+        """Each action is made in its share of `worlds`, and the agent plays out the turn for every seat.
+
+        A brief rollout ends as soon as other seats have answered, and the mover is to decide again.
+        """
         trials, rows, seats = copy.deepcopy(worlds), np.arange(len(worlds)), worlds.states["player"]
         trials.move(rows, actions.repeat(len(worlds) // len(actions)))
         states, is_alone = trials.states, np.ones(len(rows), bool)
         for _ in range(_LONGEST_TURN):
-            if not len(going := np.flatnonzero((states["turn"] == worlds.states["turn"]) & ~states["over"])):
+            is_movers = states["player"] == seats
+            is_going = (states["turn"] == worlds.states["turn"]) & ~states["over"] & ~(is_brief & is_movers & ~is_alone)
+            if not len(going := np.flatnonzero(is_going)):
                 break
-            is_alone[going] &= states["player"][going] == seats[going]
+            is_alone[going] &= is_movers[going]
             trials.move(going, self._choose(trials, going))
         found = self._formula(states)[rows, seats], states["winner"] == seats, is_alone
         chance, has_won, is_alone = (each.reshape(len(actions), -1) for each in found)

@@ -1,6 +1,6 @@
 """What each move of a recorded game gave away."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,7 +15,7 @@ from alchemy_agents.evaluation.annotator import annotator_for
 from alchemy_agents.evaluation.evaluators import Evaluator, RolloutEvaluator, SearchEvaluator, ValueEvaluator, Verdict
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_agents.search.engine import DEFAULT_BUDGET, Engine
-from alchemy_env import AlchemyEnv, Game, InputError
+from alchemy_env import Game, InputError
 from alchemy_env.errors import shown
 from alchemy_env.formats.files import FilePath
 from alchemy_env.jit.fields import Array
@@ -41,7 +41,7 @@ def review(
 
     `chance` is the mover's probability of winning before the move. `chance_0`, `chance_1` and so on are every seat's,
     and add up to 1. `loss` is how far the mover's chance fell with the move, if the move is to blame. `missed_gain` is
-    how much a better move would have added, on a row whose `mark` is "missed gain".
+    how much a better move would have added beyond that.
 
     `judge` is the evaluator, an engine or an agent with a network: by default `engine:budget` where the game has one,
     and otherwise `ppo`. `attrs["judge"]` is its name. `attrs["rough"]` says that the marks are found without search,
@@ -115,20 +115,15 @@ def decision_rows(
     record: Record, verdicts: Sequence[Verdict], final: Array | None, evaluator: Evaluator
 ) -> list[dict[str, Any]]:
     """The rows of one game's review, without the game's number."""
-    annotator, wordings, rows = annotator_for(record.game), dict[Hashable, str](), []
-
-    def words(env: AlchemyEnv, action: int, seat: int) -> str:
-        if (key := annotator.wording_key(env, action)) not in wordings:  # a snapshot takes longer than a verdict
-            wordings[key] = annotator.report(record.game, env.snapshot(), action, seat)
-        return wordings[key]
-
-    grades, winners = _grades(verdicts, final, is_rough=bool(evaluator.caveat)), record.winners
+    game, annotator, winners, rows = record.game, annotator_for(record.game), record.winners, []
+    grades = _grades(verdicts, final, is_rough=bool(evaluator.caveat))
     for action, verdict, grade, env in zip(record.actions, verdicts, grades, record.replay(), strict=False):
-        seat, best, chances = verdict.seat, verdict.best_action, verdict.chances.tolist()
+        seat, best, chances, now = verdict.seat, verdict.best_action, verdict.chances.tolist(), annotator.glance(env)
+        words = {each: annotator.report(game, now, each, seat) for each in {action, best}}
         row = {"seed": record.seed, "decision": len(rows), "turn": env.positions.states["turn"].item(), "player": seat}
-        row |= {"agent": record.agents[seat], "action": action, "move": words(env, action, seat)}
-        row |= {"chance": chances[seat], "best_action": best, "best_move": words(env, best, seat), **grade}
-        rows.append(row | {"won": seat in winners} | {f"chance_{each}": value for each, value in enumerate(chances)})
+        row |= {"agent": record.agents[seat], "action": action, "move": words[action], "won": seat in winners}
+        row |= {"chance": chances[seat], "best_action": best, "best_move": words[best], **grade}
+        rows.append(row | {f"chance_{each}": chance for each, chance in enumerate(chances)})
     _unmark_repeated_gains(rows)
     return rows
 
@@ -146,17 +141,19 @@ def _grades(verdicts: Sequence[Verdict], final: Array | None, is_rough: bool) ->
         loss, missed_win = fall * is_to_blame, verdict.sure_winner == seat and not still_won
         mark = next((mark for mark, least in MARKS.items() if loss >= least), "")
         # A search's chance already counts on the best move, so only a rough one can leave a gain to be missed.
-        missed_gain = regret if is_rough and regret >= LEAST_MARKED and not (mark or missed_win) else 0.0
-        grade = {"loss": loss, "mark": MISSED_GAIN if missed_gain else mark, "missed_gain": missed_gain}
+        missed_gain = max(0.0, regret - loss) * is_rough
+        if missed_gain >= LEAST_MARKED and not (mark or missed_win):
+            mark = MISSED_GAIN
+        grade = {"loss": loss, "mark": mark, "missed_gain": missed_gain}
         yield grade | {"forced_win": verdict.sure_winner == seat, "missed_win": missed_win}
 
 
 def _unmark_repeated_gains(rows: list[dict[str, Any]]) -> None:
     """A better move that a seat passes over turn after turn stays marked only where it was worth most."""
     marked = set()
-    for row in sorted((row for row in rows if row["missed_gain"]), key=lambda row: -row["missed_gain"]):
+    for row in sorted((row for row in rows if row["mark"] == MISSED_GAIN), key=lambda row: -row["missed_gain"]):
         if (better := (row["player"], row["best_move"])) in marked:
-            row.update(mark="", missed_gain=0.0)
+            row["mark"] = ""
         marked.add(better)
 
 

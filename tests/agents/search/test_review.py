@@ -18,7 +18,7 @@ def test_opus_chances_add_up_and_no_move_loses_more_than_there_is(cards):
     assert by_seat.sum(axis=1) == pytest.approx(1)
     assert (by_seat[decisions.index, decisions["player"]] == decisions["chance"]).all()
     assert decisions["loss"].between(0, decisions["chance"]).all()
-    losses = decisions.groupby("agent")["loss"].sum()
+    losses = decisions.eval("loss + missed_gain").groupby(decisions["agent"]).sum()
     assert losses["random-v0"] > losses["greedy-v0"] / 2
 
 
@@ -31,14 +31,14 @@ def test_the_race_is_calibrated_on_games_that_it_was_not_fitted_on():
     assert favourite_won.mean() == pytest.approx(chances.max(axis=1).mean(), abs=0.1)
 
 
-def test_passing_over_a_win_in_opus_is_a_loss():
+def test_passing_over_a_win_in_opus_is_a_missed_win():
     won = next(each for each in play_games("opus", ["greedy"] * 2, 2, cards="market") if each.winner is not None)
     *_, env = Record(won.game, won.seed, won.agents, won.actions[:-1], None, False).replay()
     spoilt = [each for each in np.flatnonzero(env.positions.legal[0]) if env.game.moves[each].kind == "end_turn"]
     spoilt = spoilt or [env.action_names.index("discard elixir")]
     env.step(spoilt[0])
     last = review(Record(won.game, won.seed, won.agents, tuple(env.actions), None, False), "greedy").iloc[-1]
-    assert (last["best_action"], last["chance"] > 0.95, last["loss"] > 0) == (won.actions[-1], True, True)
+    assert (last["best_action"], last["chance"] > 0.95, last["missed_win"]) == (won.actions[-1], True, True)
 
 
 def test_the_winner_by_forfeit_has_won():

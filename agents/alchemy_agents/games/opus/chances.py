@@ -1,7 +1,7 @@
 """Each seat's probability of winning a race to the goal when all hands are given, and the review that states it."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ from alchemy_agents.evaluation.annotator import Annotator
 from alchemy_agents.games.opus.distance import Distances
 from alchemy_env import AlchemyEnv
 from alchemy_env.jit.fields import NOBODY, Array
+from alchemy_env.opus import text
 from alchemy_env.opus.game import Opus
+from alchemy_env.opus.snapshot import describe_bundle
 from alchemy_env.opus.state import DISCARD
 
 # For `Race.features`, as experiments/figures/chances.py fits them to the winners of games. On other cards than the
@@ -90,7 +92,7 @@ class Race(Chances):
 class OpusAnnotator(Annotator):
     def report(self, game: Opus, snapshot: dict[str, Any], action: int, reader: int | None) -> str:
         """An answer names the proposer, since a log holds the answers to many offers."""
-        words, proposer = game.explain(snapshot, action), snapshot["active"]
+        words, proposer = text.move(game, snapshot, action), snapshot["active"]
         offer = "your offer" if proposer == reader else f"player_{proposer}'s offer"
         match game.moves[action].kind:
             case "decline":
@@ -99,11 +101,10 @@ class OpusAnnotator(Annotator):
                 return words.replace("accept:", f"accept {offer}:", 1)
         return words.replace(f"propose to player_{reader}:", "propose to you:")
 
-    def wording_key(self, env: AlchemyEnv, action: int) -> Hashable:
-        if env.game.moves[action].kind not in ("propose", "accept", "decline"):
-            return action
+    def glance(self, env: AlchemyEnv) -> dict[str, Any]:
         states = env.positions.states
-        return action, states["active"].item(), states["offer"].tobytes()
+        offer = describe_bundle(states["offer"][0], env.game.cards) if states["offer_cards"].item() else None
+        return {"active": states["active"].item(), "offer": offer}
 
     def chances(self, game: Opus) -> Race:
         return Race(game)

@@ -1,10 +1,11 @@
 """How far a seat is from the goal, in productions and in cards."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from alchemy_env.opus.game import Opus
+from alchemy_env.opus.tables import Production
 
 # Of one table's partial plans. The built-in sets need a few hundred at most.
 _MAX_TRIES = 20_000
@@ -37,21 +38,23 @@ class Distances:
     def _search(self, table: Mapping[str, int]) -> tuple[int, list[Counter[str]]]:
         game, rank = self.game, self._rank
         length, plans = len(game.shortest_plan(table)), [game.cards_needed(table)]
-        start = Counter({name: -count for name, count in table.items()})
-        start[game.options["goal"]] = 1
-        partial: list[tuple[int, Counter[str], Counter[str]]] = [(0, start, Counter())]
+        start = {name: -count for name, count in table.items()} | {game.options["goal"]: 1}
+        makers = defaultdict(list)
+        for step in game.productions:
+            if all(rank[name] < rank[step.output] for name in step.from_table):
+                makers[step.output].append(step)
+        partial: list[tuple[dict[str, int], tuple[Production, ...]]] = [(start, ())]
         for _ in range(_MAX_TRIES):
             if not partial:
                 break
-            steps, lacking, played = partial.pop()
-            if not (wanted := +lacking):
+            lacking, steps = partial.pop()
+            if not (wanted := {name: count for name, count in lacking.items() if count > 0}):
+                played = Counter(card for step in steps for card, count in step.from_hand.items() for _ in range(count))
                 plans += [played] * (played not in plans)
-            elif steps + wanted.total() <= length:
-                target = max(wanted, key=rank.__getitem__)
-                for step in game.productions:
-                    if step.output == target and all(rank[name] < rank[target] for name in step.from_table):
-                        after = lacking.copy()
-                        after.update(step.from_table)
-                        after.subtract(filter(None, (target, step.byproduct)))
-                        partial.append((steps + 1, after, played + Counter(step.from_hand)))
+            elif len(steps) + sum(wanted.values()) <= length:
+                for step in makers[max(wanted, key=rank.__getitem__)]:
+                    after = lacking | {name: lacking.get(name, 0) + count for name, count in step.from_table.items()}
+                    for made in filter(None, (step.output, step.byproduct)):
+                        after[made] = after.get(made, 0) - 1
+                    partial.append((after, (*steps, step)))
         return length, plans
