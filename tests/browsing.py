@@ -1,19 +1,32 @@
 """What the tests of the browser app share."""
 
+import re
 import socket
 import threading
 from contextlib import contextmanager
 
 import uvicorn
+from fastapi import FastAPI, Response
 
-from alchemy_agents import read_records
+from alchemy_agents import make_agent, read_records
 from alchemy_app.play.session import HUMAN, Session
 from alchemy_app.web.app import create_app
 from alchemy_app.web.library import Library
+from alchemy_env import duel_v0
+from alchemy_env.duel.state import CHARACTERS
+from support import TRANSMUTES
 
 TOKEN = "of-the-tests"
 MY_MOVE = ".board:not([aria-busy]) button.legal, .task .over"
 LAPTOP, PHONE = {"width": 1280, "height": 720}, {"width": 380, "height": 667}
+
+
+def silver_trades():
+    """Duel cards on which the mover can hand over Silver, as on none of the built-in ones."""
+    end = [{"type": "collect", "gain": {"silver": 1, "lead": 1}}]
+    end.append({"type": "trade", "give": {"silver": 1}, "get": {"lead": 1}})
+    cards = [{"character": name, "top": end, "bottom": end} for name in CHARACTERS]
+    return duel_v0.CardSet.model_validate({"transmutes": TRANSMUTES, "cards": cards})
 
 
 @contextmanager
@@ -47,6 +60,35 @@ def deal(runs, game, seed, rival="greedy"):
     Session(game, [HUMAN, *[rival] * (game.num_players - 1)], seed).save(runs / "games" / "mine.jsonl")
 
 
+def save_when(runs, game, is_wanted, rival="greedy"):
+    """Save the first position that `is_wanted`, in games where greedy plays for the person too."""
+    for seed in range(200):
+        session = Session(game, [HUMAN, *[rival] * (game.num_players - 1)], seed)
+        stand_in = make_agent("greedy", game)
+        while session.awaits_person and len(session.env.actions) < 120:
+            if is_wanted(session):
+                session.save(runs / "games" / "mine.jsonl")
+                return session
+            session.play(session.guide.advice(session.env, stand_in, 0)[0])
+            list(session.advance())
+    raise AssertionError("no such position came up")
+
+
+def first_move_model(wait=lambda: None, is_down=lambda: False):
+    """A language model's server, which answers with the first legal move."""
+    model = FastAPI()
+
+    @model.post("/v1/chat/completions")
+    def complete(request: dict):
+        wait()
+        if is_down():
+            return Response(status_code=404)
+        move = re.search(r"\[.*?\]", request["messages"][-1]["content"].split("Legal moves")[1])[0]
+        return {"choices": [{"message": {"role": "assistant", "content": move}, "finish_reason": "stop"}]}
+
+    return model
+
+
 def go_on(page, address, speed="Instant"):
     page.goto(address)
     page.get_by_role("link", name="mine.jsonl").click()
@@ -58,8 +100,8 @@ def sit_down(page, address, runs, game, seed, rival="greedy"):
     go_on(page, address)
 
 
-def saved_game(runs):
-    return read_records(runs / "games" / "mine.jsonl")[0]
+def saved_game(runs, cards=None):
+    return read_records(runs / "games" / "mine.jsonl", cards)[0]
 
 
 def kinds_played(runs):

@@ -8,7 +8,6 @@ from alchemy_env.core.game import View
 from alchemy_env.duel import text
 from alchemy_env.duel.cards import Action
 from alchemy_env.duel.game import Duel
-from alchemy_env.duel.state import ACTIONS_PER_TURN
 from alchemy_env.render.words import amounts, title
 
 Items: TypeAlias = Counter[str]  # a loss is below zero
@@ -47,8 +46,8 @@ def changes_by(game: Duel, before: dict[str, Any], action: int) -> tuple[Items, 
     """What a move itself adds to the mover's items and to the rival's, without the start of the next turn."""
     if game.moves[action].kind not in MOVES_WITH_ITEMS:
         return Counter(), Counter()
-    # With actions to spare, the turn cannot end.
-    return _changes(game, before | {"actions_left": ACTIONS_PER_TURN}, action)
+    # With two actions left, the turn cannot end. Three are not possible for a seat that is asked after an action.
+    return _changes(game, before | {"actions_left": max(before["actions_left"], 2)}, action)
 
 
 def _changes(game: Duel, before: dict[str, Any], action: int) -> tuple[Items, Items]:

@@ -6,11 +6,14 @@ import time
 from collections.abc import Iterable
 from itertools import count, islice
 from pathlib import Path
+from typing import Any
 
-from alchemy_agents.core.records import Record
+from alchemy_agents.core.records import Record, read_records
 from alchemy_app.guides import guide_for
-from alchemy_app.play.session import Session, Told
-from alchemy_env import InputError
+from alchemy_app.play.roster import is_baseline
+from alchemy_app.play.session import HUMAN, Session, Told
+from alchemy_env import Game, InputError
+from alchemy_env.catalog import game_id
 from alchemy_env.errors import unknown
 from alchemy_env.formats.files import plain_name, user_path
 
@@ -36,6 +39,8 @@ class Terminal:
         session = self.session
         print(f"You are player_{session.seat}. Type a move's number or name, or 'help'.", *self.guide.help, sep="\n")
         try:
+            if not session.env.actions:
+                self._tell(Told(0, seat, "deal", (), words) for seat, words in session.opening)
             self._tell(session.advance())
             while session.in_progress:
                 print("", self._position(), *self.guide.notes(session.env), sep="\n")
@@ -74,7 +79,9 @@ class Terminal:
                 case "quit" | "exit" | "q":
                     raise EOFError
                 case "help" | "?":
-                    entries = [f"{name}: {text}" for name, text in (*self.guide.rules, *_COMMANDS.items())]
+                    entries = [
+                        f"{name}: {text}" for name, text in (*self.guide.rules_of(self.game), *_COMMANDS.items())
+                    ]
                     for entry in (*entries, *self.guide.help):
                         print(textwrap.fill(entry, 80, subsequent_indent="  "))
                 case "hint":
@@ -86,11 +93,11 @@ class Terminal:
                 case "show":
                     return True
                 case "undo":
-                    session.undo()
+                    print(f"Undo {session.undo()}.")
                     return True
                 case "skip":
                     self._tell(told for told in session.skip() if told.kind in self.guide.landmark_kinds)
-                    if reason := session.real_choice():
+                    if reason := session.why_stopped():
                         print(f"Stopped: {reason}")
                     return True
                 case _:
@@ -130,11 +137,34 @@ class Terminal:
         print(f"Saved. To open it: alchemy {command} {file}" + " --cards YOUR_CARD_FILE" * own_cards)
 
 
+def play(game: Game, opponent: str, seat: int, seed: int) -> None:
+    if opponent == HUMAN:
+        raise InputError("--opponent must be an agent")
+    Terminal(Session(game, [HUMAN if each == seat else opponent for each in range(game.num_players)], seed)).run()
+
+
+def resume(file: Path, game: str, opponent: str | None, cards: Any) -> None:
+    """Go on with a saved game, by default against the agents that it names."""
+    record, *others = read_records(file, cards)
+    if others or record.agents.count(HUMAN) != 1:
+        raise InputError(f"{file} is not a saved game of one person; watch it with alchemy replay")
+    if record.game.id != game_id(game):
+        raise InputError(f"{file} is a game of {record.game.id}")
+    seats = [name if name == HUMAN else opponent or name for name in record.agents]
+    # Loading a policy runs its code, which a file from someone else must not be able to ask for.
+    foreign = [name for name in seats if ":" in name and not is_baseline(name.partition("+")[0], record.game)]
+    if opponent is None and foreign:
+        raise InputError(f"{file} was played against {foreign[0]!r}; name it with --opponent to load it")
+    Terminal(Session.resume(record, seats, user_path(file)), user_path(file)).run()
+
+
 def step_through(record: Record, viewer: int | None, pause: bool) -> None:
     """Print each move. With `pause`, show the table too, and wait for Enter, a number of moves, b or q."""
     game, guide, replay, total = record.game, guide_for(record.game), record.replay(), len(record.actions)
     env, target = next(replay), 0 if pause else total
-    print(", ".join(f"player_{seat} is {agent!r}" for seat, agent in enumerate(record.agents)))
+    print(", ".join(f"player_{seat} is {guide.label(agent)!r}" for seat, agent in enumerate(record.agents)))
+    for seat, words in guide.opening(env.snapshot()):
+        print(f"player_{seat}: {words}")
     while True:
         if target < len(env.actions):
             replay = record.replay()

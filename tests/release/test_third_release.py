@@ -109,7 +109,10 @@ def test_a_saved_game_goes_on_and_keeps_its_bookmarks(file):
     session = Session.resume(read_records(file)[0], [HUMAN, "greedy"], file)
     assert session.awaits_person
     session.save(file)
-    assert contents("games", "*") == contents(DATA / "games", "*")
+    assert contents("games", "*.jsonl") == contents(DATA / "games", "*.jsonl")
+    for released in (DATA / "games").glob(f"{file.stem}.bookmarks.json"):
+        marks = json.loads(Path("games", released.name).read_text())
+        assert marks == json.loads(released.read_text()) | {"format": 2, "spent": []}
 
 
 def test_a_tournament_plays_only_its_missing_match():

@@ -7,13 +7,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from alchemy_agents.cli import options as o
-from alchemy_agents.core.records import nth_record, read_records
+from alchemy_agents.core.records import nth_record
+from alchemy_app import terminal
 from alchemy_app.play.replay import export_gif
-from alchemy_app.play.roster import is_baseline
-from alchemy_app.play.session import HUMAN, Session
-from alchemy_app.terminal import Terminal, step_through
 from alchemy_env import InputError, make_game
-from alchemy_env.catalog import game_id
 from alchemy_env.errors import whole_number
 from alchemy_env.formats.files import user_path
 from alchemy_env.jit.rng import checked_seed
@@ -23,7 +20,7 @@ def play(
     game: o.GameName,
     opponent: Annotated[str | None, Option(help=f"By default greedy; or {o.AGENTS_HELP}")] = None,
     seat: Annotated[int | None, Option(help="Your seat. By default 0, which starts.")] = None,
-    seed: Annotated[int | None, Option(help="The deal; by default a random one.")] = None,
+    seed: Annotated[int | None, Option(help="The seed of the deal; by default a random one.")] = None,
     resume: Annotated[Path | None, Option(metavar="FILE", help="Go on with a saved game.")] = None,
     cards: o.Cards = None,
     players: o.Players = None,
@@ -33,25 +30,12 @@ def play(
     """Play against an agent in the terminal."""
     if resume is None:
         rules = make_game(game, **o.game_options(game, cards, players, goal, option))
-        seats = [opponent or "greedy"] * rules.num_players
-        seats[whole_number("--seat", seat or 0, 0, rules.num_players - 1)] = HUMAN
-        if opponent == HUMAN:
-            raise InputError("--opponent must be an agent")
-        Terminal(Session(rules, seats, checked_seed(seed))).run()
-        return
-    if fixed := o.given(seat=seat, seed=seed, players=players, goal=goal, option=option or None):
+        seat = whole_number("--seat", seat or 0, 0, rules.num_players - 1)
+        terminal.play(rules, opponent or "greedy", seat, checked_seed(seed))
+    elif fixed := o.given(seat=seat, seed=seed, players=players, goal=goal, option=option or None):
         raise InputError(f"--{next(iter(fixed))} is fixed by the saved game; leave it out")
-    record, *others = read_records(resume, cards)
-    if others or record.agents.count(HUMAN) != 1:
-        raise InputError(f"{resume} is not a saved game of one person; watch it with alchemy replay")
-    if record.game.id != game_id(game):
-        raise InputError(f"{resume} is a game of {record.game.id}")
-    seats = [name if name == HUMAN else opponent or name for name in record.agents]
-    # Loading a policy runs its code, which a file from someone else must not be able to ask for.
-    foreign = [name for name in seats if ":" in name and not is_baseline(name.partition("+")[0], record.game)]
-    if opponent is None and foreign:
-        raise InputError(f"{resume} was played against {foreign[0]!r}; name it with --opponent to load it")
-    Terminal(Session.resume(record, seats, user_path(resume)), user_path(resume)).run()
+    else:
+        terminal.resume(resume, game, opponent, cards)
 
 
 def replay(
@@ -61,13 +45,13 @@ def replay(
     seat: Annotated[int | None, Option(help="Show only what this seat sees.")] = None,
     cards: o.Cards = None,
     html: Annotated[Path | None, Option(metavar="PAGE", help="Write the browser's viewer to this new file.")] = None,
-    review: Annotated[bool, Option(help="With --html: judge the moves, which takes some seconds.")] = True,
+    review: Annotated[bool, Option(help="With --html: review the moves, which takes some seconds.")] = True,
 ) -> None:
     """Step through a recorded game, or export it as a GIF or a web page."""
     record = nth_record(file, game, cards)
     viewer = None if seat is None else whole_number("--seat", seat, 0, record.game.num_players - 1)
     if gif is None and html is None:
-        step_through(record, viewer, pause=sys.stdin.isatty())
+        terminal.step_through(record, viewer, pause=sys.stdin.isatty())
     if html is not None:
         from alchemy_app.web.page import export_page
 

@@ -86,6 +86,7 @@ class Agent(ABC):
     trained_for: Mapping[str, Any] = {}  # what its weights record, such as "track" and "steps"
     wrapped: Sequence["Agent"] = ()  # the agents that it plays through, whose provenance it inherits
     code: Sequence[Any] = ()  # the user's functions that it plays through; a study asks them for a `version`
+    knows_cards = True  # false for a network that was trained on other cards only
     is_built_in = False  # the user did not make it, so training against it costs nothing
     reads_history = False  # it is given each game's history
     talks = False  # it replies in text, and may forfeit

@@ -253,6 +253,7 @@ def load_agent(source: FilePath, name: str, game: Game, seed: int, network: Any 
             _require_layout(name, about, game)
         _warn_of_other_cards(name, about, game)
     agent = agent_for(name, game, seed, actor, about["shaping"], about["trained_for"], about["samples"])
+    agent.knows_cards = actor.traits.plays_any_table or game.cards_hash in about["cards_hashes"]
     skip_forced = bool(about["trained_for"].get("skip_forced"))
     setattr(actor.network, _LOADED, _Loaded(provenance_of(agent), about["shaping"], skip_forced, about["samples"]))
     return agent

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from alchemy_agents.core.agent import Agent
+from alchemy_agents.core.kit import kit_for
 from alchemy_agents.evaluation.annotator import Annotator
 from alchemy_env import AlchemyEnv, Game, InputError, make_game
 
@@ -17,7 +18,7 @@ class Setting(NamedTuple):
     values: Sequence[int | str]
     default: int | str
     notes: Sequence[str] = ()  # on each value
-    shapes_agents: bool = True  # an agent that was trained with one value may be unable to play with another
+    shapes_agents: bool = True  # if not, only the default is tried for an agent that cannot play the chosen value
 
 
 class Aim(NamedTuple):
@@ -41,8 +42,30 @@ class Guide(Annotator):
     title = ""
     blurb = ""
     rules: tuple[tuple[str, str], ...] = ()  # headings and paragraphs
-    levels: dict[str, str] = {}  # opponents for a person, the weakest first, and what to call each
+    card_sets: dict[str, str] = {}  # a line on "default", and on each other built-in set
+    levels: dict[str, str] = {}  # the opponents that have a title, the weakest first
+    log_moves = 200  # how many of the latest moves the log holds
     board = "plain"  # the module in web/static/boards that draws `scene`
+
+    def rules_of(self, game: Game) -> tuple[tuple[str, str], ...]:
+        """`rules`, and those that depend on the game's options."""
+        return self.rules
+
+    def opponents(self, game: Game) -> dict[str, str]:
+        """The agents to offer, the weakest first, each with a line that says what it is."""
+        return {
+            "random": "It picks any legal move.",
+            kit_for(game).knowledge.styles[0]: "A scripted player.",
+            "mcts:400": "Monte Carlo tree search with 400 simulations a move.",
+        }
+
+    def label(self, agent: str) -> str:
+        """What to call an agent."""
+        return f"Level {list(self.levels).index(agent) + 1}: {self.levels[agent]}" if agent in self.levels else agent
+
+    def opening(self, deal: dict[str, Any]) -> list[tuple[int, str]]:
+        """The lines of the log that come before the first move, each with its seat. Every seat may read them."""
+        return []
 
     def narrate(self, game: Game, snapshot: dict[str, Any], action: int, reader: int | None) -> str:
         """A move that the seat `reader` may choose, in words. `report` has the words for one that is made."""
@@ -75,6 +98,10 @@ class Guide(Annotator):
     def routine_move(self, env: AlchemyEnv, aim: Aim) -> int | str:
         """The move that `skip` makes for the person; or, where there is a real choice, words that name it."""
         return "this game has no routine moves to skip"
+
+    def threats(self, env: AlchemyEnv, seat: int) -> list[str]:
+        """Words for each rival that `seat` can see to be about to win. A new one stops the fast-forward."""
+        return []
 
     def checked_aim(self, env: AlchemyEnv, seat: int, aim: Aim) -> Aim:
         """`aim`, without the cards that the seat does not hold."""

@@ -37,13 +37,19 @@ class DuelGuide(DuelAnnotator, Guide):
         ("Cards", "A card has two ends, and you can use only the one that faces you. Rotating exchanges them."),
         ("Play", "Use one action of a card in your row or the center. Each card can be played once a turn."),
         ("Transmute", "Use one of your character's own transmutes, as often as you can pay for it."),
+        ("Trades", "A card's trade is forced. If both of you have the items and the room, your rival cannot refuse."),
         ("Swap", "Exchange a center card with one in either home row. Only its owner can use a home row."),
         ("The token", "It lies on the card that was rotated last. That card cannot be rotated on the next turn."),
         ("Locks", "The cards that your rival swapped last turn are locked: you can use them, but not swap them."),
         ("Characters", "Each of you has a character with an ability, which is written beside its name."),
     )
+    card_sets = {
+        "default": "The standard cards. Some characters are stronger than others.",
+        "balanced": "The same cards, with the prices of transmutes tuned so that every character has a fair chance.",
+    }
     # The weaker ones err by seeing less far. None of them makes a random move.
     levels = {
+        "mcts-v0:12": "Beginner",
         "mcts-v0:1000": "Novice",
         "mcts-v0:12+ppo-v0": "Apprentice",
         "ppo-v1": "Journeyman",
@@ -51,7 +57,33 @@ class DuelGuide(DuelAnnotator, Guide):
         "engine-v1:300": "Master",
         "engine-v1:5000": "Magus",
     }
+    log_moves = 2000  # a whole game, so that the log adds up to the inventories
     board = "duel"
+
+    def rules_of(self, game: Game) -> tuple[tuple[str, str], ...]:
+        lead, turns = 1 + int(game.options.get("head_start", 0)), game.options["max_turns"]
+        start = f"Player 0 moves first and has no Lead. To make up for moving second, Player 1 starts with {lead} Lead."
+        limit = f"If nobody has made Gold after {turns} turns, counting both players', the game ends with no winner."
+        return *self.rules, ("The start", start), ("The limit", limit)
+
+    def opponents(self, game: Game) -> dict[str, str]:
+        return {
+            "random": "It picks any legal move.",
+            "greedy": "A scripted player that takes whatever gains most right now, and makes no plan.",
+            "mcts-v0:12": "It tries a dozen short lines of play, and often misses a better one.",
+            "mcts-v0:1000": "Tree search that tries 1,000 lines of play, and values them by a rule of thumb.",
+            "ppo-v0": "A small policy network that reads any cards, and does not look ahead.",
+            "mcts-v0:12+ppo-v0": "A small policy network that also tries a dozen lines of play.",
+            "ppo-v1": "A policy network that learnt by playing itself. It does not look ahead.",
+            "ppo-v2": "A policy network that learnt from the engine. It does not look ahead.",
+            "engine-v1:15": "The engine, a value network under minimax search, limited to 15 positions a move.",
+            "engine-v1:300": "The engine, searching 300 positions a move.",
+            "engine": "The engine as it gives hints and reviews games.",
+            "engine-v1:5000": "The engine, searching 5,000 positions a move.",
+        }
+
+    def opening(self, deal: dict[str, Any]) -> list[tuple[int, str]]:
+        return log.opening(deal)
 
     def narrate(self, game: Any, snapshot: dict[str, Any], action: int, reader: int | None) -> str:
         if game.moves[action].kind in ("rotate", "take_energy"):
@@ -170,7 +202,9 @@ class DuelGuide(DuelAnnotator, Guide):
 
     def scene(self, game: Any, snapshot: dict[str, Any], viewer: int | None) -> dict[str, Any]:
         view: View = game.view(snapshot, viewer)
-        return view | {"slots": slots(view, view["player"]), "clock": f"Turn {view['turn'] + 1}"}
+        limit = game.options["max_turns"]
+        clock = {"clock": f"Turn {min(view['turn'] + 1, limit)}", "limit": f"{limit} turn{'s' * (limit != 1)}"}
+        return view | clock | {"slots": slots(view, view["player"])}
 
 
 def _name(move: Move) -> str:

@@ -24,6 +24,8 @@ _TRADE_EXAMPLE = "trade 2 fire, table azoth for mixing with player_1"
 _TRADE = re.compile(r"trade\s+(.+?)\s+for\s+(.+?)(?:\s+(?:with|to)\s+(?:all|everyone|(?:player[_ ]?)?(\d)))?")
 _CARDS = re.compile(r"(?:(\d{1,9})\s+)?(?:(table|hand)\s+)?(.+)")
 _OFFERING = ("give", "ask", "offer", "propose")
+# More than half of all wins take the last two productions in one turn.
+_NEAR = {1: "one production", 2: "two productions"}
 
 
 class OpusGuide(OpusAnnotator, Guide):
@@ -32,7 +34,7 @@ class OpusGuide(OpusAnnotator, Guide):
     help = (
         f"Draw, trade, produce, then discard down to {HAND_LIMIT}. The first to produce the goal wins.",
         f"{_TRADE_EXAMPLE}: offer a trade. Either side may be 'nothing'; without 'with', everyone is asked.",
-        "skip: discard spare cards until you can make your next production, or an offer would help.",
+        "skip: discard spare cards until you can produce, an offer would help, or a rival is about to win.",
     )
     quiet_kinds = ("give", "ask")
     typed_kinds = ("offer",)
@@ -55,8 +57,47 @@ class OpusGuide(OpusAnnotator, Guide):
             f"With more than {HAND_LIMIT} cards in hand, you discard down to {HAND_LIMIT}, which ends your turn.",
         ),
         ("What is known", "Tables and discards are open. A card in a hand is known once it is offered or traded."),
+        (
+            "Fast-forward",
+            "It takes your routine turns: it discards spare cards and declines offers that do not help. It stops when "
+            "you can produce, when an offer would help you, and when a rival is about to win.",
+        ),
+        (
+            "Work toward",
+            "Choose a substance, and fast-forward collects its cards and makes the steps that lead to it. "
+            "It stops when you can produce that substance.",
+        ),
+        ("Keep", "Press Keep under a card, and fast-forward never discards it, uses it or stops to trade it away."),
     )
+    card_sets = {
+        "default": "The full recipe tree. The whole game takes hundreds of rounds; a nearer goal makes it shorter.",
+        "market": "A short game of about 20 rounds for three to six players, in which trades decide.",
+    }
     board = "opus"
+
+    def rules_of(self, game: Game) -> tuple[tuple[str, str], ...]:
+        limit = f"If nobody has won after {game.options['max_rounds']:,} rounds, the game ends with no winner."
+        return *self.rules, ("The limit", limit)
+
+    def opponents(self, game: Game) -> dict[str, str]:
+        weak = {
+            "passive": "It never produces or trades, so you can learn the recipes in peace.",
+            "random": "It picks any legal move.",
+        }
+        scripted = {
+            "greedy": "A scripted player that follows its shortest plan, and trades one card for one.",
+            "lopsided": "Like greedy, but it offers only trades that favour itself.",
+            "mcts:400": "Tree search around greedy's moves, with 400 simulations a move.",
+        }
+        hoarder = {"hoarder": "Like greedy, but it keeps every copy of one procedure from its rivals."}
+        trained = {
+            "ppo-v1": "A policy network that learnt with the help of a planner.",
+            "mcts:400+ppo": "The policy network, with 400 simulations a move.",
+            "engine": "A value network that tries each move, and foresees who will accept an offer.",
+        }
+        # On the market there is a way round every procedure, so hoarding one only clogs the hand.
+        is_market = game.cards_hash == load_cards("market").hash
+        return weak | (hoarder | scripted if is_market else scripted | hoarder) | trained
 
     def refusal(self, env: AlchemyEnv, action: int) -> str:
         game: Any = env.game
@@ -96,6 +137,12 @@ class OpusGuide(OpusAnnotator, Guide):
 
     def routine_move(self, env: AlchemyEnv, aim: Aim) -> int | str:
         return routine.routine_move(env, aim)
+
+    def threats(self, env: AlchemyEnv, seat: int) -> list[str]:
+        game: Any = env.game
+        rivals = [rival for rival in range(game.num_players) if rival != seat]
+        left = {rival: ways_to(game).length(routine.cards_of(env, rival)[1]) for rival in rivals}
+        return [f"player_{rival} is {_NEAR[count]} from winning" for rival, count in left.items() if count in _NEAR]
 
     def checked_aim(self, env: AlchemyEnv, seat: int, aim: Aim) -> Aim:
         if aim.target not in (None, *env.game.cards.substance_names):
@@ -162,16 +209,19 @@ class OpusGuide(OpusAnnotator, Guide):
             "kinds": {name: kind for kind, names in kinds.items() for name in names},
             "productions": [each._asdict() for each in game.productions],
             "whole_plan": len(game.shortest_plan()),
+            "near": max(_NEAR),
             "hand_limit": HAND_LIMIT,
         }
 
-    def scene(self, game: Game, snapshot: dict[str, Any], viewer: int | None) -> dict[str, Any]:
-        view = game.view(snapshot, viewer)
+    def scene(self, game: Any, snapshot: dict[str, Any], viewer: int | None) -> dict[str, Any]:
+        view: View = game.view(snapshot, viewer)
         plans = [
             () if seat == view["winner"] else _plan(game, tuple(table.items()))
             for seat, table in enumerate(view["tables"])
         ]
-        return view | {"plans": plans, "clock": f"Round {view['turn'] // game.num_players + 1}"}
+        limit = game.options["max_rounds"]
+        clock = f"Round {min(view['turn'] // game.num_players + 1, limit)}"
+        return view | {"plans": plans, "clock": clock, "limit": f"{limit} round{'s' * (limit != 1)}"}
 
 
 @lru_cache(256)

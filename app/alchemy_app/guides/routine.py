@@ -52,13 +52,28 @@ def routine_move(env: AlchemyEnv, aim: Aim) -> int | str:
     return action_id(f"discard {card}") if card else "every card is kept or needed next, so choose what to discard"
 
 
-def _spare_card(game: Opus, hand: Cards, table: Cards, aim: Aim) -> str | None:
-    plan, copies = course(game, hand, table, aim), game.cards.copies
+def _next_steps(game: Opus, hand: Cards, table: Cards, aim: Aim) -> list[Production]:
+    """Those for which cards are held: to the target, and on from there to the goal."""
+    plan = course(game, hand, table, aim)
     if aim.target is not None:
         rest = hand - sum((Counter(step.from_hand) for step in plan), Counter())
         plan = plan + ways_to(game).plan(rest, reduce(table_after, plan, table))
+    return plan[:_STEPS_AHEAD]
+
+
+def _whole_wait(game: Opus, hand: Cards, table: Cards, aim: Aim) -> float:
+    """For all the cards that the next steps lack. A later step counts for less."""
+    wait = 0.0
+    for place, step in enumerate(_next_steps(game, hand, table, aim)):
+        wait += _PATIENCE**place * ways_to(game).wait(step, hand)
+        hand = hand - Counter(step.from_hand)
+    return wait
+
+
+def _spare_card(game: Opus, hand: Cards, table: Cards, aim: Aim) -> str | None:
+    plan, copies = _next_steps(game, hand, table, aim), game.cards.copies
     unused, worth = hand.copy(), dict[str, float]()
-    for place, step in enumerate(plan[:_STEPS_AHEAD]):
+    for place, step in enumerate(plan):
         worth |= {card: _PATIENCE**place / copies[card] for card in step.from_hand if unused[card]}
         unused -= Counter(step.from_hand)
     worth |= dict.fromkeys(unused, 0.0)
@@ -79,5 +94,8 @@ def _gain(game: Opus, hand: Cards, table: Cards, offer: dict[str, Any], aim: Aim
     if ways.length(new_table) > ways.length(table) or not Counter(aim.keep) & hand <= new_hand:
         return None
     now, then = ways.plan(hand, table)[0], ways.plan(new_hand, new_table)[0]
-    is_nearer = ways.wait(then, new_hand) < ways.wait(now, hand)
-    return f"this offer brings {title(then.output)} nearer" if is_nearer else None
+    if ways.wait(then, new_hand) < ways.wait(now, hand):
+        return f"this offer brings {title(then.output)} nearer"
+    if _whole_wait(game, new_hand, new_table, aim) < _whole_wait(game, hand, table, aim):
+        return "this offer brings a card that you will need"
+    return None

@@ -21,7 +21,8 @@ def export_gif(record: Record, path: Path, viewer: int | None) -> int:
     game, guide, total = record.game, guide_for(record.game), len(record.actions)
     stride = max(1, -(-total // (MAX_FRAMES - 1)))
     shown = {*range(0, total, stride), total}
-    caption = "The deal. " + ", ".join(f"{seat_name(seat, viewer)}: {name}" for seat, name in enumerate(record.agents))
+    names = [guide.label(agent) for agent in record.agents]
+    caption = "The deal. " + ", ".join(f"{seat_name(seat, viewer)}: {name}" for seat, name in enumerate(names))
     frames = []
     for done, env in enumerate(record.replay()):
         if done in shown:

@@ -1,6 +1,7 @@
 """One game between a person and agents, or among agents alone. It reads no input and writes no output."""
 
 import copy
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -16,13 +17,12 @@ from alchemy_agents.interop.journal import journal_of
 from alchemy_agents.registry import make_agent
 from alchemy_app.guides import guide_for
 from alchemy_app.guides.base import Aim
-from alchemy_app.play.bookmarks import Bookmarks, read_bookmarks, write_bookmarks
+from alchemy_app.play.bookmarks import Bookmarks, read_bookmarks, read_transcript, write_bookmarks
 from alchemy_env import AlchemyEnv, Game, IllegalActionError, InputError
 from alchemy_env.errors import whole_number
 from alchemy_env.jit.rng import derive_seed
 
 HUMAN = "human"
-_STORY_MOVES = 400  # how far back a resumed game is narrated
 
 
 class Told(NamedTuple):
@@ -58,21 +58,23 @@ class Session:
         }
         self.names = [self.rivals[seat].name if seat in self.rivals else HUMAN for seat in range(len(seats))]
         self.env = self.env_after(())
+        self.opening = self.guide.opening(self.env.snapshot())
         self.story: list[Told] = []
+        self._story_start = len(actions)  # the index of the earliest move that it covers
         self.forfeit: int | None = None  # the seat that gave the game up
         self._choices: list[int] = []  # how many moves had been made at each of the person's choices
         self._skips = _before(skips, len(actions))  # where each fast-forward began and ended, in moves made
         self._twins: dict[int, Agent] = {}
         self.aim = Aim()
+        self._spent: list[tuple[int, Aim]] = []  # what moves have taken from the aim
+        self._threats: list[str] = []  # that the person could see when the latest fast-forward began
         is_midway, skipped = False, {index for start, end in self._skips for index in range(start + 1, end)}
         for index, action in enumerate(actions):
             if self.awaits_person and not is_midway and index not in skipped:
                 self._choices.append(index)
             is_midway = self._is_quiet(action)
-            if index < len(actions) - _STORY_MOVES:
-                self.env.step(action)
-            else:
-                self._step(action)
+            self.env.step(action)
+        self._recall()
 
     @classmethod
     def resume(cls, record: Record, seats: Sequence[str], file: Path | None = None) -> Self:
@@ -82,6 +84,9 @@ class Session:
         session.forfeit = record.forfeit
         if session.seat is not None:
             session.set_aim(marks.aim)
+            session._spent = [each for each in marks.spent if each[0] < len(record.actions)]
+        if file is not None:
+            read_transcript(file, record.seed, journal_of(session.env))
         return session
 
     @cached_property
@@ -122,6 +127,11 @@ class Session:
         move = self.guide.routine_move(self.env, self.aim) if self.awaits_person else None
         return move if isinstance(move, str) else None
 
+    def why_stopped(self) -> str | None:
+        """Why a fast-forward does not go on from here."""
+        reasons = [*self._new_threats(), self.real_choice()] if self.awaits_person else []
+        return ", and ".join(filter(None, reasons)) or None
+
     def set_aim(self, aim: Aim) -> None:
         if self.seat is None:
             raise InputError("you are only watching this game")
@@ -142,6 +152,7 @@ class Session:
         self._choices.append(len(self.env.actions))
         told = [told for action in actions if (told := self._step(action))]
         if told[-1].kind == self.guide.aimed_kind and self.aim.target in told[-1].cards:
+            self._spent.append((told[-1].ply, Aim(self.aim.target)))
             self.aim = self.aim._replace(target=None)
         return told
 
@@ -170,6 +181,7 @@ class Session:
             raise InputError(reason)
         self._choices.append(start := len(self.env.actions))
         self._skips.append((start, start))
+        self._threats = self.guide.threats(self.env, self.mover)
         yield from self.skip_on()
 
     def skip_on(self) -> Iterator[Told]:
@@ -180,13 +192,20 @@ class Session:
             self._skips[-1] = self._skips[-1][0], len(self.env.actions)
             yield told
 
-    def undo(self) -> None:
-        """Go back to the person's last choice."""
+    def undo(self) -> str:
+        """Go back to the person's last choice, and say what was taken back."""
         if not self.can_undo:
             raise InputError("there is nothing to undo")
-        self.rewind(self._choices.pop())
+        choice = self._choices.pop()
+        if any(start == choice for start, _ in self._skips):
+            words = "the fast-forward"
+        else:
+            self._recall(choice)
+            own, *later = (told for told in self.story if told.ply >= choice and told.kind != "forfeit")
+            words = f"your move ({own.text})" + f" and {len(later)} more after it" * bool(later)
+        self.rewind(choice)
         self.forfeit = None
-        self.set_aim(self.aim)
+        return f"took back {words}"
 
     def rewind(self, moves: int) -> None:
         kept = self.env.actions[:moves]
@@ -195,7 +214,14 @@ class Session:
             self.env.step(action)
         journal_of(self.env)  # forgets what was said with the moves that were taken back
         self.story = [told for told in self.story if told.ply < moves]
+        self._story_start = min(self._story_start, moves)
+        self._recall()
         self._skips = _before(self._skips, moves)
+        while self._spent and self._spent[-1][0] >= moves:
+            _, (target, keep) = self._spent.pop()
+            self.aim = Aim(target or self.aim.target, self.aim.keep + keep)
+        if self.seat is not None:
+            self.set_aim(self.aim)
 
     def hint(self) -> tuple[list[int], str]:
         """The adviser's move for the person, and the same in words."""
@@ -227,7 +253,7 @@ class Session:
         """Write the game so far as a record, with a transcript beside it if a language model has played."""
         env, journal = self.env, journal_of(self.env)
         file.parent.mkdir(parents=True, exist_ok=True)
-        write_bookmarks(file, Bookmarks(self.seed, self._skips, self.aim))
+        write_bookmarks(file, Bookmarks(self.seed, self._skips, self.aim, self._spent))
         write_text(
             file, record_line(self.game, self.seed, self.names, env.actions, env.positions.states[0], self.forfeit)
         )
@@ -236,10 +262,15 @@ class Session:
 
     def _routine(self) -> Iterator[Told]:
         yield from self.advance()
-        while self.awaits_person and not isinstance(action := self.guide.routine_move(self.env, self.aim), str):
+        while self.awaits_person and not self._new_threats():
+            if isinstance(action := self.guide.routine_move(self.env, self.aim), str):
+                return
             if told := self._step(action):
                 yield told
             yield from self.advance()
+
+    def _new_threats(self) -> list[str]:
+        return [threat for threat in self.guide.threats(self.env, self.mover) if threat not in self._threats]
 
     def _before_last(self, actions: Sequence[int]) -> AlchemyEnv:
         """A copy of the game in which all but the last action of a whole, legal move are made."""
@@ -266,18 +297,38 @@ class Session:
         return self.game.moves[action].kind in self.guide.quiet_kinds
 
     def _step(self, action: int) -> Told | None:
-        index, seat, before = len(self.env.actions), self.mover, self.env.snapshot()
+        told, ply, kept = self._told(self.env, action), len(self.env.actions), Counter(self.aim.keep)
         self.env.step(action)
+        if kept:
+            self.set_aim(self.aim)
+        if gone := tuple((kept - Counter(self.aim.keep)).elements()):
+            self._spent.append((ply, Aim(None, gone)))
+        if told is not None:
+            talks = told.seat in self.rivals and self.rivals[told.seat].talks
+            if talks and (said := journal_of(self.env).messages.get(ply)):
+                told = told._replace(text=f'{told.text}, saying "{said}"')
+            self.story.append(told)
+        return told
+
+    def _told(self, env: AlchemyEnv, action: int) -> Told | None:
+        """A move that is about to be made; None for a quiet step."""
         if self._is_quiet(action):
             return None
-        if self.aim.keep:
-            self.set_aim(self.aim)
+        before, seat = env.snapshot(), env.seat(env.agent_selection)
         move = self.game.move(self.game.view(before, self.seat), action)
         text = self.guide.report(self.game, before, action, self.seat)
-        if seat != self.seat and self.rivals[seat].talks and (said := journal_of(self.env).messages.get(index)):
-            text += f', saying "{said}"'
-        self.story.append(Told(index, seat, move.kind, move.cards, text))
-        return self.story[-1]
+        return Told(len(env.actions), seat, move.kind, move.cards, text)
+
+    def _recall(self, start: int | None = None) -> None:
+        """Extend the story back to a move; by default, as far as the log goes. A long game's whole story is slow."""
+        actions = self.env.actions
+        start = max(0, len(actions) - self.guide.log_moves) if start is None else start
+        if start < self._story_start:
+            env, earlier = self.env_after(actions[:start]), []
+            for action in actions[start : self._story_start]:
+                earlier.append(self._told(env, action))
+                env.step(action)
+            self.story, self._story_start = [*filter(None, earlier), *self.story], start
 
 
 def _before(skips: Sequence[tuple[int, int]], moves: int) -> list[tuple[int, int]]:

@@ -36,11 +36,12 @@ def thoughts_of(agent: Agent, env: AlchemyEnv, guide: Guide, reader: int | None)
         (against, steps), trial = heapq.heappop(begun), copy.deepcopy(env)
         for step in steps:
             trial.step(step)
-        odds, snapshot = -against * ((steps and agent.assess(trial)) or first).probabilities, trial.snapshot()
-        for action in np.flatnonzero(odds >= _LEAST_SHARE / 10).tolist():
+        probabilities = -against * ((steps and agent.assess(trial)) or first).probabilities
+        snapshot = trial.snapshot()
+        for action in np.flatnonzero(probabilities >= _LEAST_SHARE / 10).tolist():
             if env.game.moves[action].kind in guide.quiet_kinds:
-                heapq.heappush(begun, (-odds[action], (*steps, action)))
+                heapq.heappush(begun, (-probabilities[action], (*steps, action)))
             else:
-                shares[action, guide.report(env.game, snapshot, action, reader)] += odds[action]
+                shares[action, guide.report(env.game, snapshot, action, reader)] += probabilities[action]
     moves = [(*move, float(share)) for move, share in shares.most_common(_LIKELIEST) if share >= _LEAST_SHARE]
     return Thoughts(moves, first.value, agent.assessed_by)

@@ -11,8 +11,9 @@ from alchemy_env.render.words import title
 def introduce(game: Game) -> dict[str, Any]:
     guide = guide_for(game)
     name = (guide.title or title(game.name)) + f" v{game.version}" * bool(game.version)
-    words = {"title": name, "blurb": guide.blurb, "rules": guide.rules}
-    return {"id": game.id, "board": guide.board, "levels": list(guide.levels.items())} | words
+    words = {"title": name, "blurb": guide.blurb, "rules": guide.rules_of(game)}
+    levels = [[agent, guide.label(agent)] for agent in guide.levels]
+    return {"id": game.id, "board": guide.board, "levels": levels} | words
 
 
 def about(game: Game) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from alchemy_app.web.guard import Guard, problem, proxy_names
 from alchemy_app.web.library import DEFAULT_CARDS, Library
 from alchemy_app.web.page import STATIC, as_json, page
 from alchemy_app.web.shelf import MAX_UPLOAD_BYTES
-from alchemy_app.web.tables import Tables, advance, hint, make_move, skip
+from alchemy_app.web.tables import Tables, advance, hint, make_move, skip, undo
 from alchemy_app.web.verdicts import verdicts
 from alchemy_env import InputError
 from alchemy_env.errors import shown, whole_number
@@ -120,6 +120,10 @@ def _playing(library: Library, tables: Tables) -> APIRouter:
         tables.remove(key)
         return _json({})
 
+    @router.post("/caveats")
+    def caveats(body: _NewGame) -> Response:
+        return _json({"caveats": library.caveats(body.seats, library.new_game(body.game, body.cards, body.options))})
+
     @router.post("/tables")
     def start(body: _NewGame) -> Response:
         game = library.new_game(body.game, body.cards, body.options)
@@ -151,8 +155,8 @@ def _playing(library: Library, tables: Tables) -> APIRouter:
         return change(key, body, lambda session: session.set_aim(Aim(body.target, tuple(body.keep))))
 
     @router.post("/tables/{key}/undo")
-    def undo(key: str, body: _Change) -> Response:
-        return change(key, body, Session.undo)
+    def take_back(key: str, body: _Change) -> Response:
+        return change(key, body, undo)
 
     @router.post("/tables/{key}/hint")
     def advise(key: str, body: _Change) -> Response:
@@ -167,7 +171,7 @@ def _playing(library: Library, tables: Tables) -> APIRouter:
 
 
 def _reviewing(library: Library, tables: Tables) -> APIRouter:
-    router, judging = APIRouter(), asyncio.Lock()
+    router, reviewing = APIRouter(), asyncio.Lock()
 
     @router.post("/uploads")
     async def upload(request: Request, name: str = "") -> Response:
@@ -175,9 +179,9 @@ def _reviewing(library: Library, tables: Tables) -> APIRouter:
 
     @router.get("/records/{key}/{number}")
     def frames(key: str, number: int) -> Response:
-        record, games = library.record_to_review(key, number)
-        agents = {"opponents": library.agents(record.game), "seated": _seated(library, record)}
-        return _json({"film": film(record), "games": games} | agents)
+        record, games, is_cut_off = library.record_to_review(key, number)
+        seats = {"opponents": library.offer(record.game), "seated": _seated(library, record)}
+        return _json({"film": film(record), "games": games, "cut_off": is_cut_off} | seats)
 
     @router.get("/records/{key}/{number}/verdicts")
     async def review(key: str, number: int, request: Request) -> Response:
@@ -185,23 +189,25 @@ def _reviewing(library: Library, tables: Tables) -> APIRouter:
             if from_thread.run(request.is_disconnected):
                 raise ClientDisconnect
 
-        def judge() -> dict[str, Any]:
+        def evaluate() -> dict[str, Any]:
             require_caller()
-            return verdicts(library.record_to_review(key, number)[0], require_caller)
+            return verdicts(library.record_to_review(key, number).record, require_caller)
 
         # One at a time, so that leafing through a file does not pile up reviews which nobody waits for.
-        async with judging:
-            return _json(await run_in_threadpool(judge))
+        async with reviewing:
+            return _json(await run_in_threadpool(evaluate))
 
     @router.get("/records/{key}/{number}/page")
-    def export(key: str, number: int) -> Response:
-        record, games = library.record_to_review(key, number)
+    def export(key: str, number: int, seat: int | None = None) -> Response:
+        record, games, _ = library.record_to_review(key, number)
+        viewer = None if seat is None else whole_number("seat", seat, 0, record.game.num_players - 1)
         name = quote(library.shelf.path_of(key).stem + f"-{number}" * (games > 1), errors="replace")
-        return HTMLResponse(page(record), headers={"Content-Disposition": f"attachment; filename*=UTF-8''{name}.html"})
+        headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}.html"}
+        return HTMLResponse(page(record, viewer), headers=headers)
 
     @router.post("/records/{key}/{number}/play")
     def play_on(key: str, number: int, body: _PlayOn) -> Response:
-        record, _ = library.record_to_review(key, number)
+        record = library.record_to_review(key, number).record
         kept = record.actions[: whole_number("moves", body.moves, 0, len(record.actions))]
         return _json({"id": tables.start(record.game, body.seats, record.seed, kept)})
 

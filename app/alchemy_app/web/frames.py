@@ -44,6 +44,7 @@ def film(record: Record) -> dict[str, Any]:
         "finished": record.finished,
         "forfeit": record.forfeit,
         "end": start,  # how many actions lead to the last frame
+        "opening": guide.opening(next(record.replay()).snapshot()),
         "frames": frames,
         "moves": moves,
     }

@@ -3,27 +3,35 @@
 import os
 import re
 import tempfile
+import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.records import Record, nth_record, read_records
 from alchemy_agents.registry import make_agent
 from alchemy_app.guides import guide_for
 from alchemy_app.guides.base import Setting
-from alchemy_app.play.roster import baselines, is_baseline
+from alchemy_app.play.roster import baselines, caveat, is_baseline, usual_opponent
 from alchemy_app.play.session import HUMAN
 from alchemy_app.web.about import introduce
 from alchemy_app.web.shelf import Shelf, stamp_of, summary
 from alchemy_env import Game, InputError, make_game
 from alchemy_env.catalog import GAMES, game_id
-from alchemy_env.errors import shown, unknown
+from alchemy_env.errors import shown, unknown, whole_number
 from alchemy_env.render.words import title
 
 DEFAULT_CARDS = "default"
+
+
+class Opened(NamedTuple):
+    record: Record
+    games: int  # the whole ones in its file
+    is_cut_off: bool  # the file ends with part of another
 
 
 class Library:
@@ -47,7 +55,10 @@ class Library:
 
         def card_set(name: str, game: Game) -> dict[str, Any]:
             settings = [each._asdict() | {"values": list(each.values)} for each in _settings(game)]
-            return {"name": name, "players": game.num_players, "settings": settings, "agents": self.agents(game, runs)}
+            is_built_in = name in (DEFAULT_CARDS, *game.built_in_cards)
+            line = guide_for(game).card_sets.get(name, "") if is_built_in else "You offered this file with --cards."
+            facts = {"name": name, "line": line, "players": game.num_players, "settings": settings}
+            return facts | self.offer(game, runs)
 
         games = [
             introduce(sets[DEFAULT_CARDS]) | {"card_sets": [card_set(*each) for each in sets.items()]}
@@ -63,9 +74,25 @@ class Library:
                 raise InputError(unknown(name, value, map(str, settings[name])))
         return game.replace(**options)
 
-    def agents(self, game: Game, runs: dict[str, list[str]] | None = None) -> list[str]:
+    def agents(self, game: Game, runs: dict[str, list[str]] | None = None) -> dict[str, str]:
+        """A line on each. The package's own come first, the weakest at the top."""
         trained = (self.shelf.survey()[0] if runs is None else runs).get(game.id, [])
-        return list(dict.fromkeys([*baselines(game), *self._agents, *trained]))
+        own = baselines(game)
+        others = dict.fromkeys(self._agents, "You offered it with --agent.")
+        return own | others | dict.fromkeys(trained, "The latest weights of one of your training runs.") | own
+
+    def offer(self, game: Game, runs: dict[str, list[str]] | None = None) -> dict[str, Any]:
+        """The opponents, as a page takes them."""
+        agents = self.agents(game, runs)
+        return {"agents": list(agents), "lines": list(agents.values()), "usual": usual_opponent(game)}
+
+    def caveats(self, names: Sequence[str], game: Game) -> dict[str, str]:
+        """On those of these agents that need one. A user's code or model is left alone until a game starts."""
+        found = {}
+        for name in {self.picked_agent(name, game) for name in names} - {HUMAN, *self._agents}:
+            with suppress(InputError):  # Start says what to change
+                found[name] = caveat(make_agent(name, game))
+        return {name: words for name, words in found.items() if words}
 
     def picked_agent(self, name: str, game: Game) -> str:
         """The agent that a page asks for. One of the package's own may have any version or budget."""
@@ -79,27 +106,39 @@ class Library:
             return run
         raise InputError(f"this game was played with {shown(name)}, which is not on this server's list; see --agent")
 
-    def require_fit(self, name: str, game: Game) -> None:
-        """If an agent cannot play `game`, but could with other settings, raise an error that names the fewest."""
-        if name == HUMAN or _can_play(name, game):
-            return
-        for changes, variant in sorted(self._variants(game), key=lambda each: len(each[0])):
-            if _can_play(name, variant):
-                fix = f"set {' and '.join(changes)}, or pick another opponent"
-                raise InputError(f"“{name}” cannot play with these settings: {fix}")
+    def misfit(self, names: Sequence[str], game: Game, error: InputError, is_fixed: bool) -> str:
+        """Why a game did not start, with the fewest changes after which it does. A record's settings are fixed."""
+        agents, label = [name for name in dict.fromkeys(names) if name != HUMAN], guide_for(game).label
+        if not (unfit := [f"“{label(name)}”" for name in agents if not _can_play(name, game)]):
+            return str(error)
+        problem = f"{' and '.join(unfit)} cannot play with these settings"
+        swap = f"pick another opponent, such as “{label(usual_opponent(game))}”"
+        if is_fixed:
+            return f"{problem}: {swap}"
+        for changes, base, options in sorted(self._variants(game), key=lambda each: len(each[0])):
+            with suppress(InputError):  # a small deck does not go round a large table
+                variant = base.replace(**options)
+                if all(_can_play(name, variant) for name in agents):
+                    return f"{problem}: set {' and '.join(changes)}, or {swap}"
+        return f"{problem} ({error}): {swap}"
 
-    def record(self, path: Path, number: int) -> tuple[Record, int]:
-        """A file's game, from 1, and how many it holds."""
-        about = summary(path, stamp_of(path)) or {}
-        return nth_record(path, number, self._own_cards.get(about.get("game", ""))), about.get("games", 1)
+    def record(self, path: Path, number: int) -> Opened:
+        """A file's game, counted from 1."""
+        about = summary(path, stamp_of(path)) or {"game": "", "games": 1, "cut_off": False}
+        number = whole_number("the game's number", number, 1, about["games"])
+        try:
+            record = nth_record(path, number, self._own_cards.get(about["game"]))
+        except InputError as error:
+            raise InputError(_for_a_page(str(error))) from None
+        return Opened(record, about["games"], about["cut_off"])
 
-    def record_to_review(self, key: str, number: int) -> tuple[Record, int]:
+    def record_to_review(self, key: str, number: int) -> Opened:
         path = self.shelf.path_of(key)
-        record, games = _read_once(self, path, number, stamp_of(path))
+        record = (opened := _read_once(self, path, number, stamp_of(path))).record
         is_in_play = HUMAN in record.agents and not record.finished and record.forfeit is None
         if is_in_play and path.parent != self.shelf.uploads and kit_for(record.game).knowledge.hides_cards:
             raise InputError("this game is still being played, and a review would show the hidden cards")
-        return record, games
+        return opened
 
     def add_upload(self, data: bytes, name: str) -> str:
         """Keep an uploaded record file, if it is one, and return its key."""
@@ -107,31 +146,34 @@ class Library:
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=self.shelf.uploads) as folder:
             (scratch := Path(folder, "upload")).write_bytes(data)
             if (about := summary(scratch, None)) is None:
+                if re.match(rb'{"format":\d+,"game":[^\n]*[^}\s]\s*\Z', data):
+                    raise InputError("its only game is cut off")
                 raise InputError("it is not a record of a game, such as the app saves or --record writes")
             try:
-                read_records(scratch, self._own_cards.get(about["game"]))
+                with warnings.catch_warnings(action="ignore"):  # the page tells of a last game that is cut off
+                    read_records(scratch, self._own_cards.get(about["game"]))
             except InputError as error:
-                cause = re.sub(r"(not JSON) \(.*", r"\1", str(error).removeprefix(str(scratch)).lstrip(",: "))
-                raise InputError(cause) from None
+                raise InputError(_for_a_page(str(error).removeprefix(str(scratch)).lstrip(",: "))) from None
             return self.shelf.keep_upload(scratch, name)
 
     def _needs_no_run(self, name: str, game: Game) -> bool:
         return name == HUMAN or name in self._agents or is_baseline(name, game)
 
-    def _variants(self, game: Game) -> Iterator[tuple[list[str], Game]]:
-        """The games that the start page can set up, each with what to change there."""
+    def _variants(self, game: Game) -> Iterator[tuple[list[str], Game, dict[str, int | str]]]:
+        """What the start page can set up: the changes to make there, a game with those cards, and its options."""
+        now = {each.name: each.default for each in _settings(game)} | game.options
         for cards, base in self._games.get(game.id, {}).items():
-            is_same = base.cards_hash == game.cards_hash
+            is_same, settings = base.cards_hash == game.cards_hash, _settings(base)
             first = [] if is_same else [f"“Cards” to {title(cards) if cards.isidentifier() else cards}"]
-            settings = [each for each in _settings(base) if each.shapes_agents]
-            now = {each.name: each.default for each in _settings(game)} | game.options
-            for values in product(*(each.values for each in settings)):
-                chosen = list(zip(settings, values, strict=True))
-                changes = [f"“{each.label}” to {title(str(new))}" for each, new in chosen if new != now[each.name]]
-                try:
-                    yield first + changes, (game if is_same else base).replace(**{s.name: new for s, new in chosen})
-                except InputError:  # a small deck does not go round a large table
-                    continue
+            kept = [now[each.name] if now[each.name] in each.values else each.default for each in settings]
+            tried = [s.values if s.shapes_agents else [old, s.default] for s, old in zip(settings, kept, strict=True)]
+            for values in product(*map(dict.fromkeys, tried)):
+                changes = list(first)
+                for setting, old, new in zip(settings, kept, values, strict=True):
+                    # With other cards, the page keeps a value that the person chose and resets one that they did not.
+                    if new != old or (not is_same and new != setting.default):
+                        changes.append(f"“{setting.label}” to {title(str(new))}")
+                yield changes, base, {setting.name: new for setting, new in zip(settings, values, strict=True)}
 
     def _add_cards(self, file: str) -> None:
         problems = []
@@ -154,6 +196,12 @@ def _listed(what: str, name: str, choices: Any) -> str:
     if name not in choices:
         raise InputError(unknown(what, name, choices))
     return name
+
+
+def _for_a_page(problem: str) -> str:
+    """A record's fault, without the parser's details, and with advice that holds in the app."""
+    problem = problem.replace("give that card file", "start the server with --cards and that card file")
+    return re.sub(r"(not JSON) \(.*", r"\1", problem)
 
 
 def _has_kit(key: str) -> bool:
@@ -184,6 +232,6 @@ def _same_run(saved: Path, folders: Sequence[str], runs: Path) -> str | None:
 
 
 @lru_cache(8)
-def _read_once(library: Library, path: Path, number: int, _stamp: object) -> tuple[Record, int]:
+def _read_once(library: Library, path: Path, number: int, _stamp: object) -> Opened:
     """The same object each time, by which its review is remembered."""
     return library.record(path, number)

@@ -18,7 +18,7 @@ _POLICY = "default-src 'none'; script-src 'unsafe-inline' data:; style-src 'unsa
 
 
 def page(record: Record, viewer: int | None = None, review: bool = True) -> str:
-    """The page starts at `viewer`'s view, but holds every hand. Without `review`, no engine judges the moves."""
+    """The page starts at `viewer`'s view, but holds every hand. Without `review`, the moves are not evaluated."""
     data = {"film": film(record), "verdicts": verdicts(record) if review else None, "viewer": viewer}
     modules: dict[str, str] = {}
     entry = _bundle(STATIC / "offline.js", modules)

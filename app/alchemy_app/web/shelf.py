@@ -90,8 +90,10 @@ class Shelf:
     def _described(self, records: Iterable[tuple[Stamp, str]]) -> Iterator[dict[str, Any]]:
         for stamp, file in records:
             if about := summary(path := Path(file), stamp):
-                can_resume = path.parent == self.saves and about["games"] == 1 and not about["finished"]
-                place = {"id": self.key_of(path), "name": path.relative_to(self.runs).as_posix()}
+                is_one_game = about["games"] == 1 and not about["cut_off"]
+                can_resume = path.parent == self.saves and is_one_game and not about["finished"]
+                place: dict[str, Any] = {"id": self.key_of(path), "name": path.relative_to(self.runs).as_posix()}
+                place["has_transcript"] = transcript_path(path).exists()
                 yield about | place | {"time": stamp[0] / 1e9, "resume": can_resume, "own": self._is_removable(path)}
 
     def _walk(self) -> Iterator[os.DirEntry[str]]:
@@ -120,7 +122,10 @@ def summary(path: Path, _stamp: object) -> dict[str, Any] | None:
     """A line about a file's first game; None for a file that holds something else than records."""
     try:
         lines = read_lines(path, MAX_RECORD_LENGTH)
-        first = json.loads(next(lines)[1])
+        first, games = json.loads(last := next(lines)[1]), 1
+        for _, text in lines:
+            last, games = text, games + 1
+        is_cut_off = not _is_json(last)
         return {
             "game": str(first["game"]),
             "agents": list(map(str, first["agents"])),
@@ -128,10 +133,19 @@ def summary(path: Path, _stamp: object) -> dict[str, Any] | None:
             "forfeit": None if first.get("forfeit") is None else int(first["forfeit"]),
             "finished": bool(first["finished"]) or first.get("forfeit") is not None,
             "moves": len(first["actions"]),
-            "games": 1 + sum(1 for _ in lines),
+            "games": games - is_cut_off,
+            "cut_off": is_cut_off,  # a last game, as after a crash, which is not counted
         }
     except (StopIteration, ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
         return None
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 @lru_cache(2**18)

@@ -14,6 +14,7 @@ from typing import Any
 from alchemy_agents.core.agent import OutageError
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.user_code import AgentError
+from alchemy_app.play.roster import caveat
 from alchemy_app.play.session import Session
 from alchemy_app.play.thoughts import thoughts_of
 from alchemy_app.web.library import Library
@@ -23,7 +24,6 @@ from alchemy_env.formats.files import content_hash
 from alchemy_env.jit.fields import NOBODY
 
 _KEPT_TABLES = 8
-_STORY_LINES = 120
 _SKIP_SECONDS = 0.3  # of fast-forward in one request, after which the page shows how it stands and may stop
 
 
@@ -68,6 +68,7 @@ class Table:
             for action in session.moves()
         ]
         aims = session.seat is not None and session.in_progress
+        log_start = len(env.actions) - guide.log_moves
         return {
             "revision": self.revision,
             "seat": session.seat,
@@ -82,7 +83,9 @@ class Table:
             "can_skip": session.can_skip,
             "last_choice": session.last_choice,
             "course": guide.course(env, session.seat or 0, session.aim) if aims else None,
-            "story": [told._asdict() for told in session.story[-_STORY_LINES:]],
+            "opening": session.opening if log_start <= 0 else [],
+            "story": [told._asdict() for told in session.story[-guide.log_moves :]],
+            "caveats": {agent.name: words for agent in session.rivals.values() if (words := caveat(agent))},
         }
 
     def thoughts(self) -> list[dict[str, Any]]:
@@ -133,7 +136,11 @@ def skip(session: Session, goes_on: bool) -> dict[str, Any]:
     for _ in session.skip_on() if goes_on else session.skip():
         if time.monotonic() - began > _SKIP_SECONDS:
             return {"skipping": session.in_progress}
-    return {"stopped": session.real_choice()}
+    return {"note": session.why_stopped()}
+
+
+def undo(session: Session) -> dict[str, Any]:
+    return {"note": f"Undo {session.undo()}"}
 
 
 def hint(session: Session) -> dict[str, Any]:
@@ -150,15 +157,13 @@ class Tables:
         self._locks: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
         self._lock = threading.Lock()
 
-    def start(self, game: Game, seats: Sequence[str], seed: int, actions: Sequence[int] = ()) -> str:
-        """Begin a game between agents from the list, and return its key."""
+    def start(self, game: Game, seats: Sequence[str], seed: int, actions: Sequence[int] | None = None) -> str:
+        """Begin a game between agents from the list, and return its key. `actions` are a record's, to play on from."""
         names = [self._library.picked_agent(name, game) for name in seats]
         try:
-            session = Session(game, names, seed, actions)
-        except InputError:
-            for each in dict.fromkeys(names):
-                self._library.require_fit(each, game)
-            raise
+            session = Session(game, names, seed, actions or ())
+        except InputError as error:
+            raise InputError(self._library.misfit(names, game, error, is_fixed=actions is not None)) from None
         name = f"{game.name}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}.jsonl"
         table = Table(session, self._shelf.saves / name)
         table.save()
@@ -187,8 +192,8 @@ class Tables:
             yield self._shelf.path_of(key)  # it may have been removed meanwhile
 
     def _load(self, path: Path) -> Table:
-        record, games = self._library.record(path, 1)
-        if games > 1 or path.parent != self._shelf.saves:
+        record, games, is_cut_off = self._library.record(path, 1)
+        if games > 1 or is_cut_off or path.parent != self._shelf.saves:
             raise InputError("this file is not a saved game; review it, and play on from there")
         seats = [self._library.saved_agent(name, record.game) for name in record.agents]
         session = Session.resume(record, seats, path)

@@ -149,10 +149,13 @@ def test_fast_forward_stops_for_a_win_by_any_way(table):
         ("fire", "earth", ("earth",), None),
         ("fire", "burning", (), None),
         ("water", "earth", (), None),
+        ("elixir", "sulfur", (), "this offer brings a card that you will need"),
+        ("elixir", "sulfur", ("sulfur", "sulfur"), None),
+        ("elixir", "burning", (), None),
     ],
 )
 def test_fast_forward_stops_only_for_an_offer_that_helps(given, asked, keep, reason):
-    env = opus_at(["sulfur burning fire earth", "fire water"], options=MARKET, active=1, player=1, turn=1)
+    env = opus_at(["sulfur sulfur burning fire earth", "fire water elixir"], options=MARKET, active=1, player=1, turn=1)
     play(env, f"give hand {given}", f"ask hand {asked}", "propose all")
     session = seated_at(env)
     session.set_aim(Aim(None, keep))
@@ -169,10 +172,51 @@ def test_fast_forward_reaches_its_target_keeps_cards_and_is_undone_after_a_resta
     session.save(file := tmp_path / "game.jsonl")
     resumed = Session.resume(read_records(file)[0], session.seats, file)
     assert resumed.aim == Aim("azoth", (kept,))
-    resumed.undo()
+    assert resumed.undo() == "took back the fast-forward"
     assert (resumed.env.actions, resumed.can_undo) == ([], False)
     session.play(session.guide.course(session.env, 0, session.aim)["plan"])
     assert session.aim.target is None
+
+
+def test_an_undo_gives_back_the_target_the_kept_cards_and_the_log_even_after_a_restart(tmp_path):
+    session = Session(make_game("opus"), [HUMAN, "passive"], 1)
+    session.set_aim(Aim("azoth"))
+    list(session.skip())
+    (last_step,) = session.guide.course(session.env, 0, session.aim)["plan"]
+    session.set_aim(aim := Aim("azoth", ("azoth",)))
+    story = session.story[-20:]
+    session.play([last_step])
+    while len(session.env.actions) < story[-1].ply + 2 * session.guide.log_moves:
+        list(session.skip()) if session.can_skip else session.play(session.moves()[:1])
+        list(session.advance())
+    assert session.aim == Aim()
+    session.save(file := tmp_path / "game.jsonl")
+    for each in (session, Session.resume(read_records(file)[0], session.seats, file)):
+        while len(each.env.actions) > story[-1].ply + 1:
+            words = each.undo()
+        assert words.startswith("took back your move (produce Azoth")
+        assert (each.aim, each.story[-20:]) == (aim, story)
+
+
+def test_fast_forward_never_runs_to_a_rivals_win_unannounced():
+    game, warned_of, losses = make_game("opus", cards="market", num_players=3), set(), 0
+    for seed in range(8):
+        session = Session(game, [HUMAN, "greedy", "greedy"], seed)
+        while session.in_progress:
+            if not session.can_skip:
+                session.play(session.moves()[-1:] if session.env.snapshot()["offer"] else session.moves()[:1])
+                list(session.advance())
+                continue
+            to_go = [len(game.shortest_plan(table)) for table in session.env.snapshot()["tables"]]
+            list(session.skip())
+            if winner := session.env.snapshot()["winner"]:
+                assert to_go[winner] <= 2
+                losses += 1
+            for rival, words in re.findall(r"player_(\d) is (one|two) production", session.why_stopped() or ""):
+                now = len(game.shortest_plan(session.env.snapshot()["tables"][int(rival)]))
+                assert now == {"one": 1, "two": 2}[words] != to_go[int(rival)]
+                warned_of.add(now)
+    assert (warned_of, losses > 0) == ({1, 2}, True)
 
 
 @pytest.mark.parametrize(

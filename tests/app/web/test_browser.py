@@ -123,7 +123,7 @@ def test_a_whole_game_of_market(page, tmp_path, offers):
 
 
 def test_watching(page, tmp_path):
-    moves = page.locator(".story li")
+    moves = page.locator(".story li", has_not_text="Start with")
     with serving(tmp_path) as address:
         page.clock.install()
         page.goto(address)
@@ -136,6 +136,8 @@ def test_watching(page, tmp_path):
         page.clock.pause_at(page.evaluate("Date.now() / 1000 + 60"))
         press(page, "Start")
         press(page, "Pause")
+        page.reload()
+        expect(page.locator(".task")).to_contain_text("Paused")
         page.clock.run_for(10_000)
         press(page, "Step")
         expect(moves).to_have_count(1)
@@ -231,10 +233,11 @@ def test_keeping_house(page, address, tmp_path, market_file):
     upload.set_input_files({"name": "Café final.jsonl", "mimeType": "text/plain", "buffer": market_file.read_bytes()})
     page.get_by_label("Game, of 3").fill("2")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("link", name="Save as a page")).to_have_attribute("href", re.compile("/2/page"))
+    page.wait_for_url(re.compile("/2$"))
+    page.wait_for_selector(".graph")
     expect(page.get_by_label("Game, of 3")).to_be_focused()
     with page.expect_download() as download:
-        page.get_by_role("link", name="Save as a page").click()
+        press(page, "Save as a page")
     assert download.value.suggested_filename == "Café final-2.html"
 
     for number in range(8):
@@ -243,6 +246,7 @@ def test_keeping_house(page, address, tmp_path, market_file):
     press(page, "Show more")
     expect(page.locator(".files li")).to_have_count(9)
     page.get_by_role("button", name="Remove").click()  # the only one: a run's records are not the app's to remove
+    expect(page.get_by_role("dialog")).to_contain_text("Remove these 3 games?")
     press(page, "Remove")
     expect(page.locator(".files li")).to_have_count(8)
     assert not list(tmp_path.glob("uploads/*"))

@@ -73,7 +73,7 @@ def test_a_game_of_each_kind_and_its_review(address, driver, tmp_path):
 
     driver.set_window_size(1280, 800)
     sit_down(make_game("duel"), 3)
-    find("[data-key=Speed]").send_keys("H")
+    find("[data-key=Hint]").send_keys("H")
     click("button.marked")
     see(".task", "3 actions left")
     assert find(".zone").value_of_css_property("background-color").replace("rgba", "rgb").startswith("rgb(233, 226")
@@ -91,7 +91,15 @@ def test_a_game_of_each_kind_and_its_review(address, driver, tmp_path):
     find(".graph .line")
     assert driver.execute_script("return document.documentElement.scrollWidth <= innerWidth")
 
-    export_page(saved_game(tmp_path), tmp_path / "game.html", None, False)
+    export_page(saved_game(tmp_path), tmp_path / "game.html", 1, True)
     driver.get((tmp_path / "game.html").as_uri())
+    find(".graph .line")
+    assert Select(find("[data-key=View]")).first_selected_option.text == "Player 1: greedy-v0"
+    see(".rivals", "hidden")
+    click("[aria-label='Next move']")
+    driver.refresh()
+    see(".task", "move 2 of")
+    find("[data-key=View]").send_keys("All")
+    wait(lambda _: "hidden" not in find(".rivals").text)
     click("[aria-label='Last move']")
     see(".task", "has won")

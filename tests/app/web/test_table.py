@@ -5,52 +5,32 @@ import re
 import threading
 from urllib.parse import urlsplit
 
-import pytest
-from fastapi import FastAPI, Response
 from playwright.sync_api import expect
 
-from alchemy_agents import make_agent
-from alchemy_app.play.session import HUMAN, Session
 from alchemy_env import make_game
+from alchemy_env.formats.files import as_toml
 from browsing import (
     LAPTOP,
     MY_MOVE,
     PHONE,
     click_to_the_end,
+    first_move_model,
     go_on,
     is_in_view,
     kinds_played,
     press,
     running,
+    save_when,
     saved_game,
     serving,
+    silver_trades,
     sit_down,
 )
 
 
-def save_when(runs, game, is_wanted):
-    """Save the first position that `is_wanted`, in games where greedy plays for the person too."""
-    for seed in range(200):
-        session = Session(game, [HUMAN, *["greedy"] * (game.num_players - 1)], seed)
-        stand_in = make_agent("greedy", game)
-        while session.awaits_person and len(session.env.actions) < 60:
-            if is_wanted(session):
-                return session.save(runs / "games" / "mine.jsonl")
-            session.play(session.guide.advice(session.env, stand_in, 0)[0])
-            list(session.advance())
-    pytest.fail("no such position came up")
-
-
 def test_clicks_while_a_language_model_thinks(page, tmp_path, monkeypatch):
-    message, model, may_answer, is_down = page.locator(".message"), FastAPI(), threading.Event(), threading.Event()
-
-    @model.post("/v1/chat/completions")
-    def complete(request: dict):
-        may_answer.wait()
-        if is_down.is_set():
-            return Response(status_code=404)
-        move = re.search(r"\[.*?\]", request["messages"][-1]["content"].split("Legal moves")[1])[0]
-        return {"choices": [{"message": {"role": "assistant", "content": move}, "finish_reason": "stop"}]}
+    message, may_answer, is_down = page.locator(".message"), threading.Event(), threading.Event()
+    model = first_move_model(may_answer.wait, is_down.is_set)
 
     def finish_turn():
         while not re.search("to move|Paused", page.locator(".task").inner_text()):
@@ -69,8 +49,10 @@ def test_clicks_while_a_language_model_thinks(page, tmp_path, monkeypatch):
                 expect(message).not_to_contain_text("not your move")
                 page.locator(target).first.click()
                 expect(message).to_have_text("It is not your move.")
-            page.get_by_role("button", name="Undo").click(click_count=3)
+            page.get_by_role("button", name="Undo").click()
             expect(message).to_contain_text("The undo follows")
+            press(page, "Undo")
+            press(page, "Undo")
             may_answer.set()
             expect(page.locator(".task")).to_contain_text("Turn 1Play a card, transmute or swap: 3 actions left")
             assert kinds_played(tmp_path) == ["rotate"]
@@ -133,9 +115,9 @@ def test_what_is_asked_for_is_in_view_at_a_table_of_eight(page, address, tmp_pat
             for depth in (0, 400):
                 page.evaluate(f"scrollTo(0, {depth})")
                 assert is_in_view(page.get_by_role("button", name=answer))
-            page.get_by_label("Speed").focus()
             page.keyboard.press("T")
             assert is_in_view(page.locator(".thought li").first)
+            page.keyboard.press("T")
         if answer == "Accept":
             expect(page.locator(".rivals .known").first).to_have_text("known to all:")
 
@@ -156,7 +138,7 @@ def test_a_whole_default_game_of_opus_takes_few_clicks(page, tmp_path):
         expect(keep).to_have_text("✓ Kept")
         kept = keep.get_attribute("aria-label")
         page.keyboard.press("f")
-        expect(message).to_contain_text(re.compile("This offer|You can produce"))
+        expect(message).to_contain_text(re.compile("This offer|You can produce|from winning"))
         expect(page.get_by_role("button", name=kept, exact=True, pressed=True)).to_have_count(1)
 
     with serving(tmp_path, urlsplit(address).port):
@@ -183,3 +165,96 @@ def test_a_fast_forward_can_be_stopped_and_is_undone_at_once(page, address, tmp_
     expect(page.get_by_role("button", name="Fast-forward")).not_to_have_class(re.compile("idle"))
     press(page, "Undo")
     expect(page.locator(".story li")).to_have_count(0)
+    expect(page.locator(".message")).to_have_text("Undo took back the fast-forward.")
+
+
+def test_while_a_swap_is_half_made_a_click_anywhere_on_a_card_completes_it(page, address, tmp_path):
+    sit_down(page, address, tmp_path, make_game("duel"), 3)
+    page.locator("button.legal[data-kind=rotate]").first.click()
+    expect(page.locator(".message")).to_contain_text("so that it offers you “")
+    spot = page.get_by_role("article", name="Mage").locator("button.legal[data-kind=play]").bounding_box()
+    press(page, "Swap Trader" if page.locator(".center").get_by_label("Mage").count() else "Swap Miner")
+    expect(page.locator(".task")).to_contain_text("with which card?")
+    page.mouse.click(spot["x"] + spot["width"] / 2, spot["y"] + spot["height"] / 2)
+    expect(page.locator(".task")).to_contain_text("2 actions left")
+    assert kinds_played(tmp_path) == ["rotate", "swap"]
+
+    page.get_by_role("button", name="Undo").dblclick()
+    expect(page.locator(".message")).to_contain_text("Undo took back your move (swap")
+    page.wait_for_selector(MY_MOVE)
+    assert kinds_played(tmp_path) == ["rotate"]
+
+
+def test_the_log_of_a_mage_adds_up_on_the_page(page, address, tmp_path):
+    def is_a_mages_third_turn(session):
+        return (now := session.env.snapshot())["characters"][0] == "mage" and now["turn"] == 4
+
+    save_when(tmp_path, make_game("duel"), is_a_mages_third_turn)
+    go_on(page, address)
+    expect(page.locator(".story li", has_text="1 Energy as the Mage").last).to_have_text(re.compile("^YouStart with"))
+    expect(page.locator(".story li", has_text="then you gain 1 Energy as the Mage")).to_have_count(2)
+
+
+def test_letters_typed_into_a_list_choose_from_it(page, address, tmp_path):
+    sit_down(page, address, tmp_path, make_game("opus"), 2, "passive")
+    press(page, "End turn")
+    expect(page.locator(".task")).to_contain_text("Round 2You can")
+    moves, target = saved_game(tmp_path).actions, page.get_by_label("Work toward")
+    target.focus()
+    page.keyboard.type("Fix", delay=150)
+    expect(page.locator(".recipes h2")).to_contain_text("Your shortest way to Fix")
+    page.keyboard.type("u")
+    page.wait_for_selector(MY_MOVE)
+    assert saved_game(tmp_path).actions == moves
+    expect(target).to_be_focused()
+
+
+def test_a_second_offer_is_told_its_own_answer(page, address, tmp_path):
+    sit_down(page, address, tmp_path, make_game("opus", cards="market", num_players=4), 2)
+    for rival in ("Player 1", "Player 3"):
+        page.get_by_role("button", name="Make an offer").click()
+        page.get_by_label("You ask for").get_by_role("button", name="Fire", exact=True).click()
+        page.get_by_label("To", exact=True).select_option(rival)
+        press(page, "Propose")
+        expect(page.locator("dialog")).to_have_count(0)
+        page.wait_for_selector(MY_MOVE)
+        expect(page.locator(".message")).to_have_text(f"Your offer: {rival} declined.")
+    # With both offers made, ending the turn was the only move.
+    assert kinds_played(tmp_path)[:7] == ["ask", "propose", "decline"] * 2 + ["end_turn"]
+    expect(page.locator(".story li", has_text="YouEnd the turn")).to_have_count(1)
+    press(page, "Undo")
+    expect(page.get_by_role("button", name="Make an offer (1 left)")).to_be_visible()
+
+
+def test_the_race_is_in_view_and_fast_forward_stops_before_a_rival_wins(page, address, tmp_path):
+    sit_down(page, address, tmp_path, make_game("opus", cards="market", num_players=8), 2)
+    for size in (PHONE, LAPTOP):
+        page.set_viewport_size(size)
+        page.evaluate("scrollTo(0, 300)")
+        expect(seats := page.get_by_label("The race").locator("li")).to_have_count(8)
+        assert all(map(is_in_view, seats.all()))
+    sit_down(page, address, tmp_path, make_game("opus", cards="market"), 2)
+    favourites = "[data-key=Fast-forward]:not(.idle)", "[data-kind=decline]", "button.legal[data-kind]"
+    page.wait_for_selector(MY_MOVE)
+    while "from winning" not in page.locator(".message").inner_text():
+        assert page.locator(".task .over").count() == 0
+        next(found for each in favourites if (found := page.locator(each)).count()).first.click()
+        page.wait_for_selector(MY_MOVE)
+    expect(page.locator(".message")).to_contain_text("Player 1 is two productions from winning")
+    expect(page.locator(".strip .near")).to_contain_text("2 to go")
+
+
+def test_a_silversmith_is_asked_in_the_rivals_turn(page, tmp_path):
+    (cards := tmp_path / "cards.toml").write_text(as_toml(silver_trades()))
+    game = make_game("duel", cards=cards, optional_energy="ask", max_turns=8)
+    before = save_when(tmp_path, game, lambda session: session.env.positions.states["out_of_turn"][0], "random")
+    with serving(tmp_path, cards=[str(cards)]) as address:
+        go_on(page, address)
+        expect(page.locator(".task")).to_contain_text("Do you want your character's extra Energy?")
+        expect(page.locator(".message")).to_contain_text(re.compile("Player 1: play .* you gain 1 Silver"))
+        page.get_by_role("button", name="gain 2 Energy").click()
+        expect(page.locator(".story")).to_contain_text("YouUse the Silversmith's ability: gain 2 Energy")
+        page.wait_for_selector(MY_MOVE)
+        press(page, "Undo")
+        expect(page.locator(".task")).to_contain_text("extra Energy?")
+    assert list(saved_game(tmp_path, cards).actions) == before.env.actions

@@ -51,12 +51,47 @@ export function fill(parent, ...children) {
 export const button = (label, onclick, more) =>
   h("button.button", { type: "button", "data-key": label, onclick, ...more }, label);
 
-/** A labelled list. `options` are pairs of a value and its text. */
-export function choice(label, options, chosen, onpick) {
-  const onchange = (event) => onpick(options[event.target.selectedIndex][0]);
+const TYPING_PAUSE = 1000; // milliseconds, after which a letter begins a new word
+let typed = {};
+let isPointing = false;
+document.addEventListener("pointerdown", () => (isPointing = true), true);
+document.addEventListener("keydown", () => (isPointing = false), true);
+
+/** Pick an entry by its first letters. The browser's own search would start again whenever the list is redrawn. */
+function typeInto(select, event) {
+  const goesOn = typed.key === select.dataset.key && event.timeStamp - typed.time < TYPING_PAUSE;
+  const isLetter = event.key?.length === 1 && !(event.ctrlKey || event.metaKey || event.altKey);
+  if (!isLetter || (event.key === " " && !goesOn)) return;
+  event.preventDefault();
+  event.stopPropagation();
+  const text = (goesOn ? typed.text : "") + event.key.toLowerCase();
+  typed = { key: select.dataset.key, time: event.timeStamp, text };
+  // One letter, even if it is repeated, goes on to the next entry that begins with it.
+  const isCycling = new Set(text).size === 1;
+  const after = isCycling ? [...select.options].slice(select.selectedIndex + 1) : [];
+  const fits = (option) => option.text.toLowerCase().startsWith(isCycling ? text[0] : text);
+  const found = [...after, ...select.options].find(fits);
+  if (!found) return;
+  found.selected = true;
+  select.dispatchEvent(new Event("change"));
+}
+
+/** A labelled list. `options` are pairs of a value and its text. `notes` are shown under it. */
+export function choice(label, options, chosen, onpick, ...notes) {
+  const onchange = () => {
+    if (isPointing) select.blur(); // or it would take the letters that are meant as shortcuts
+    onpick(options[select.selectedIndex][0]);
+  };
+  const onkeydown = (event) => typeInto(select, event);
   const entries = options.map(([value, text]) => h("option", { selected: value === chosen }, text));
-  const select = h("select", { onchange, "data-key": label, "aria-label": label }, entries);
-  return h("label.field", {}, h("span", {}, label), select);
+  const select = h("select", { onchange, onkeydown, "data-key": label, "aria-label": label }, entries);
+  return h("div.field", {}, h("label", {}, h("span", {}, label), select), notes);
+}
+
+/** Say why something failed, in an element that stands beside its control. */
+export function complain(problem, words) {
+  problem.textContent = words;
+  problem.scrollIntoView({ block: "nearest" });
 }
 
 export const panel = (heading, ...children) => h("section.panel", {}, h("h2", {}, heading), children);
@@ -75,7 +110,7 @@ export function dialog(heading, ...children) {
   return box;
 }
 
-/** Call `actions[key]` until `signal` aborts. Letters count in either case. A closed menu keeps only ↑ and ↓. */
+/** Call `actions[key]` until `signal` aborts. Letters count in either case, but a list that has the focus keeps them. */
 export function shortcuts(actions, signal) {
   const onKey = (event) => {
     const action = actions[event.key?.length === 1 ? event.key.toLowerCase() : event.key];

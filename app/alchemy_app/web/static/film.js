@@ -1,4 +1,4 @@
-// A record's positions and the verdicts on its moves, as frames.py and verdicts.py send them.
+// A record's positions, as frames.py sends them.
 
 function patched(old, patch) {
   if (Array.isArray(patch)) return patch[0];
@@ -16,17 +16,4 @@ export function scenesOf(film) {
   const frames = [];
   for (const patch of film.frames) frames.push(patched(frames.at(-1), patch));
   return (index, viewer) => frames[index] && { ...frames[index].all, ...frames[index].seats[viewer] };
-}
-
-/** The verdicts by the index of their move. An offer has several decisions: the first's chances count, and the worst's loss. */
-export function byMove(film, rows) {
-  const found = new Map();
-  let index = 0;
-  for (const row of rows) {
-    while (film.moves[index + 1]?.start <= row.ply) index++;
-    const known = found.get(index);
-    if (film.moves[index] && (!known || row.loss > known.loss))
-      found.set(index, { ...row, index, chances: (known ?? row).chances });
-  }
-  return found;
 }

@@ -3,11 +3,12 @@
 import { button, dialog, fill, h } from "./dom.js";
 
 // A second click or a held key would land on whatever the first one put in that place.
+// Only a control that is made for repeating, such as a review's arrows, has `data-repeats`.
 const once = (isRepeat) => (event) => {
-  if (!isRepeat(event) || !event.target.closest("[data-once]")) return;
+  if (!isRepeat(event) || event.target.closest("[data-repeats], input, select")) return;
   event.preventDefault();
   event.stopPropagation();
-  document.dispatchEvent(new Event("repeated"));
+  if (event.target.closest("button")) document.dispatchEvent(new Event("repeated"));
 };
 const onClick = once((event) => event.detail > 1);
 const onKey = once((event) => event.repeat && event.key === "Enter");

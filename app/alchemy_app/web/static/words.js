@@ -8,26 +8,21 @@ export const seatName = (seat, you) => (seat === you ? "You" : `Player ${seat}`)
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-/** An agent's name. A long path is cut to an end that tells it from the `others`. */
-export function agentName(name, others) {
+/** An agent's level, or else its name. A long path is cut to an end that tells it from the `others`. */
+export function agentName(name, about, others = []) {
+  const level = about?.levels.find(([agent]) => agent === name);
+  if (level) return level[1];
   const end = (path, count) => path.split(/[/\\]/).slice(-count).join("/");
   let count = 2;
   while (count < 99 && others.some((other) => other !== name && end(other, count) === end(name, count))) count++;
   return name.length <= 24 || end(name, count) === end(name, 99) ? name : `…/${end(name, count)}`;
 }
 
-/** An agent's place among a game's levels, if it has one. */
-export function levelName(name, { levels }) {
-  const place = levels.findIndex(([agent]) => agent === name);
-  return place < 0 ? undefined : `Level ${place + 1}: ${levels[place][1]}`;
-}
-
-export const agentChoices = (names, about) =>
-  names.map((name) => [name, levelName(name, about) ?? agentName(name, names)]);
+export const agentChoices = (names, about) => names.map((name) => [name, agentName(name, about, names)]);
 
 /** How a game that is over ended. */
-export function ending({ winner, forfeit }, you) {
+export function ending({ winner, forfeit }, { limit = "turns" }, you) {
   if (forfeit != null) return `${seatName(forfeit, you)} forfeited`;
-  if (winner === null) return "The limit of turns is reached: nobody wins";
+  if (winner === null) return `The limit of ${limit} is reached: nobody wins`;
   return winner === you ? "You have won" : `Player ${winner} has won`;
 }

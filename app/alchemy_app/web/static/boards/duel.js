@@ -72,12 +72,16 @@ const slotOf = (scene, name) => Object.keys(scene.slots).find((slot) => scene.sl
 function card(context, name, near) {
   const { about, scene, legal, refuse, touched, previous } = context;
   const slot = slotOf(scene, name);
+  const swap = swapTool(context, name);
+  // While a swap is half made, the whole card is its button, and nothing on it can be played.
+  const isSwapping = Boolean(legal && context.memory.picked);
+  const face = isSwapping ? { ...context, legal: null, refuse: undefined } : context;
   const end = (seat) => {
     const actions = about.legend.cards[name][scene.top_faces[name] === seat ? "top" : "bottom"];
     const id = (index) =>
       seat === scene.player ? actionId(about, "play", { slots: [slot], number: index + 1 }) : undefined;
     const onclick = (event) => {
-      if (!refuse || event.target.closest("button")) return;
+      if (!refuse || isSwapping || event.target.closest("button")) return;
       if (slot.startsWith("rival")) refuse(`${title(name)} is in your rival's row; swap it to the center first`);
       else if (seat !== near) refuse("that end faces your rival; a rotation turns it toward you");
       else if (!legal) refuse();
@@ -86,27 +90,29 @@ function card(context, name, near) {
       "div.end",
       { is: { near: seat === near, far: seat !== near }, onclick },
       h("span.facing", { role: "img", "aria-label": `Faces player ${seat}` }, seat === near ? "▼" : "▲"),
-      actions.map((action, index) => moveButton(context, id(index), "action", effect(action))),
+      actions.map((action, index) => moveButton(face, id(index), "action", effect(action))),
     );
   };
   const badges = Object.entries(BADGES)
     .filter(([key]) => [scene[key]].flat().includes(name))
     .map(([key, [text, why]]) => h(`span.badge.${key}`, { title: why }, text));
   const rotate = actionId(about, "rotate", { slots: [slot] });
-  const showsRotate = rotate !== undefined && (legal ? !scene.rotated : context.marks.has(rotate));
+  const showsRotate = rotate !== undefined && (legal ? !scene.rotated && !isSwapping : context.marks.has(rotate));
   const band = h(
     "div.band",
     {},
     h("h3", {}, title(name)),
     h("span.badges", {}, badges),
-    h("span.tools", {}, showsRotate && moveButton(context, rotate, "tool", "↻ Rotate"), swapTool(context, name)),
+    h("span.tools", {}, showsRotate && moveButton(context, rotate, "tool", "↻ Rotate"), swap),
   );
   const is = {
     touched: touched.includes(name),
     turned: previous && previous.top_faces[name] !== scene.top_faces[name],
     picked: context.memory.picked === name,
+    swapping: isSwapping,
   };
-  return h("article.card", { is, "aria-label": title(name) }, end(1 - near), band, end(near));
+  const onclick = (event) => isSwapping && !event.target.closest("button") && swap.click();
+  return h("article.card", { is, onclick, "aria-label": title(name) }, end(1 - near), band, end(near));
 }
 
 function swapTool(context, name) {
@@ -126,7 +132,7 @@ function swapTool(context, name) {
   const isPicked = memory.picked === name;
   const options = memory.picked && !isPicked ? swaps(memory.picked, name) : own;
   const allowed = options.filter((action) => legal.has(action));
-  if (!scene.rotated && !own.some((action) => legal.has(action))) return null;
+  if (!memory.picked && !scene.rotated && !own.some((action) => legal.has(action))) return null;
   const onclick = () => {
     if (isPicked || (!memory.picked && allowed.length)) {
       memory.picked = isPicked ? null : name;
@@ -144,7 +150,6 @@ function swapTool(context, name) {
     "aria-pressed": isPicked,
     "data-key": `swap ${name}`,
     "data-kind": "swap",
-    "data-once": true,
     onclick,
   };
   return h("button.move.tool", attributes, isPicked ? "Cancel" : memory.picked ? "⇄ Here" : "⇄ Swap", tags(labels));
@@ -169,7 +174,7 @@ function player(context, seat) {
   };
   const freeSwap = h("input", { type: "checkbox", "data-key": "free swap", checked: !memory.savesFreeSwap, onchange });
   const hasBothSwaps = mayDo(context, "swap") && mayDo(context, "free_swap");
-  const budget = [pips(scene.actions_left, 3), `${plural(scene.actions_left, "action")} left`];
+  const budget = [pips(scene.actions_left, 3), `${scene.actions_left} left`];
   return h(
     "div.player",
     {},

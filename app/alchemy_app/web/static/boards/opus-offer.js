@@ -37,11 +37,11 @@ export function buildOffer(context) {
   const onTables = (seats) => (isPair ? [] : [...new Set(seats.flatMap((seat) => Object.keys(scene.tables[seat])))]);
   const others = Object.keys(about.legend.kinds).filter((name) => !lacked.has(name));
 
-  const pick = (label, key, onclick, name) =>
-    h("button.chip", { type: "button", "data-key": key, onclick }, glyph(about, name), label);
+  const pick = (label, key, onclick, name, repeats = false) =>
+    h("button.chip", { type: "button", "data-key": key, "data-repeats": repeats, onclick }, glyph(about, name), label);
   const shelf = (heading, side, place, names) => {
     const add = (name) => () => change(() => ({ [side]: [...(isPair ? [] : offer[side]), { place, name }] }));
-    const picks = names.map((name) => pick(title(name), `${side} ${place} ${name}`, add(name), name));
+    const picks = names.map((name) => pick(title(name), `${side} ${place} ${name}`, add(name), name, true));
     return names.length > 0 && [h("h4", {}, heading), h("div.chips", {}, picks)];
   };
   const tray = (side) => {
@@ -89,7 +89,7 @@ export function buildOffer(context) {
     );
   };
 
-  const propose = button("Propose", () => inTurn(send), { is: { primary: true }, "data-once": true });
+  const propose = button("Propose", () => inTurn(send), { is: { primary: true } });
   render();
   const box = dialog("Make an offer", body, h("footer", {}, problem, whom, propose));
 }

@@ -33,6 +33,21 @@ export function answers([own, ...since]) {
   return words.length > 0 && `Your offer: ${words.join(", ")}`;
 }
 
+export function strip({ about, scene, you }) {
+  const whole = about.legend.whole_plan;
+  return scene.plans.map(({ length }, seat) => {
+    const isNear = length <= about.legend.near && scene.winner === null;
+    const label = `${seatName(seat, you)}: ${plural(length, "production")} to go`;
+    return h(
+      "li",
+      { is: { own: seat === you, near: isNear && seat !== you }, title: label },
+      h("b", {}, seat === you ? "You" : [h("span.wide", {}, "Player "), h("span.narrow", {}, "P"), seat]),
+      h("progress", { max: whole, value: whole - length, "aria-hidden": true }),
+      h("span", {}, `${length} to go`),
+    );
+  });
+}
+
 export function draw(context) {
   const { about, scene, viewer, memory } = context;
   const others = scene.tables.map((_, seat) => seat).filter((seat) => seat !== viewer);
@@ -63,7 +78,6 @@ export function draw(context) {
 
 function seatPanel(context, seat) {
   const { about, scene, viewer, course } = context;
-  const [toGo, whole] = [scene.plans[seat].length, about.legend.whole_plan];
   const row = (label, cards) =>
     h("div.row", {}, h("h4", {}, label), h("div.chips", {}, cards.length ? cards : h("span.muted", {}, "empty")));
   const hidden = scene.hidden[seat] > 0 ? [h("span.chip.hidden", {}, `${scene.hidden[seat]} hidden`)] : [];
@@ -78,7 +92,6 @@ function seatPanel(context, seat) {
     "section.seat",
     { is: { own: seat === viewer, moving: seat === context.mover }, "aria-label": seatName(seat, context.you) },
     seatHeading(context, seat),
-    h("div.progress", {}, h("progress", { max: whole, value: whole - toGo, "aria-hidden": true }), `${toGo} to go`),
     row("Table", chips(about, scene.tables[seat])),
     seat === viewer && course && aim(context),
     seat === viewer ? hand(context, seat) : row("Hand", [...hidden, ...known, ...held]),

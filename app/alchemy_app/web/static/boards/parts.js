@@ -1,7 +1,7 @@
 // What the boards share.
 
 import { h } from "../dom.js";
-import { agentName, levelName, seatName, sentence } from "../words.js";
+import { agentName, seatName, sentence } from "../words.js";
 
 const tables = new WeakMap();
 
@@ -31,14 +31,13 @@ export function moveButton(context, action, classes, ...content) {
     "aria-description": entry ? "legal" : "not allowed now",
     "data-key": `move ${action}`,
     "data-kind": context.about.moves[action][0],
-    "data-once": true,
     onclick: () => play([action]),
   };
   return h(`button.move.${classes}`, attributes, content, tags(marks.get(action)));
 }
 
 export function seatHeading({ about, agents, you, mover }, seat, status = "to move") {
-  const agent = seat === you ? `Player ${seat}` : (levelName(agents[seat], about) ?? agentName(agents[seat], agents));
+  const agent = seat === you ? `Player ${seat}` : agentName(agents[seat], about, agents);
   return h(
     "div.who",
     {},

@@ -2,11 +2,12 @@
 
 import { boardFor } from "../boards/index.js";
 import { button, choice, fill, h, panel, shortcuts } from "../dom.js";
-import { byMove, scenesOf } from "../film.js";
+import { scenesOf } from "../film.js";
 import { keyHelp, shell, showRules } from "../shell.js";
-import { agentName, ending, percent, sentence } from "../words.js";
-import { chancesOf, cost, graph, sign } from "./graph.js";
-import { mistakes } from "./mistakes.js";
+import { forThisTab } from "../store.js";
+import { agentName, ending, sentence } from "../words.js";
+import { graph } from "./graph.js";
+import { cost, markLists, sign, size, worstFirst } from "./marks.js";
 
 const LISTED = 60; // moves on each side of the current one, so that a long game stays quick
 const LANDMARKS = { produce: ["Production", "p"], accept: ["Trade", "t"] };
@@ -14,27 +15,30 @@ const LANDMARKS = { produce: ["Production", "p"], accept: ["Trade", "t"] };
 export function showFilm(frame, signal, { film, verdicts, viewer, extras }) {
   const review = new Review(film, viewer);
   review.show(frame, signal, extras);
-  verdicts.then((answer) => review.judge(answer ?? { rows: [], note: "This page was made without a review." }));
+  const none = { chances: [], marks: [], note: "This page was made without a review." };
+  verdicts.then((answer) => review.annotate(answer ?? none));
 }
 
 class Review {
-  index = 0;
   memory = {};
-  verdicts = new Map();
-  points = [];
+  marks = new Map(); // by the index of their move
   parts = {
     task: h("div.task", { role: "status" }),
     message: h("p.message.verdict"),
     slider: h("input", { type: "range", min: 0, value: 0, "aria-label": "Move" }),
+    strip: h("ul.strip", { "aria-label": "The race" }),
     board: h("div.board"),
     chance: h("h2", {}, "Winning chance"),
-    graph: h("div", {}, h("p.muted", {}, "Judging the moves…")),
+    graph: h("div", {}, h("p.muted", {}, "Reviewing the moves…")),
     mistakes: h("div"),
     list: h("ol.story.moves"),
   };
 
   constructor(film, viewer) {
-    Object.assign(this, { film, viewer, sceneAt: scenesOf(film), board: boardFor(film.about) });
+    // The same address may hold another game after an undo, or another page that was saved over this one.
+    this.bookmark = JSON.stringify(["review", location.pathname, location.hash, film.end, film.agents, viewer]);
+    const place = { index: 0, viewer, ...forThisTab.get(this.bookmark) };
+    Object.assign(this, { film, ...place, sceneAt: scenesOf(film), board: boardFor(film.about) });
   }
 
   show(frame, signal, extras) {
@@ -54,20 +58,22 @@ class Review {
       const [back, on] = [-1, 1].map((direction) => () => this.seek(direction, isWanted, noun));
       keys[key] = (event) => (event.shiftKey ? back() : on());
       help[key.toUpperCase()] = `next ${noun.toLowerCase()}`;
-      const arrow = (text, action, side) => button(text, action, { "aria-label": `${side} ${noun.toLowerCase()}` });
+      const arrow = (text, action, side) =>
+        button(text, action, { "aria-label": `${side} ${noun.toLowerCase()}`, "data-repeats": true });
       return h("div.jump", {}, arrow("‹", back, "Previous"), noun, arrow("›", on, "Next"));
     };
     const jumps = [
       about.landmarks.map((kind) =>
         jump(LANDMARKS[kind] ?? [sentence(kind), kind[0]], (index) => about.moves[moves[index].action][0] === kind),
       ),
-      jump(["Mistake", "m"], (index) => this.verdictOn(index)?.mark),
+      jump(["Mistake", "m"], (index) => this.marks.has(index)),
+      button("Worst mistake", () => this.showWorst()),
     ];
     const views = [
       [null, about.hides_cards ? "All hands" : "Spectator"],
-      ...film.agents.map((name, seat) => [seat, `Player ${seat}: ${agentName(name, film.agents)}`]),
+      ...film.agents.map((name, seat) => [seat, `Player ${seat}: ${agentName(name, about, film.agents)}`]),
     ];
-    const arrow = (text, key, label) => button(text, keys[key], { "aria-label": label });
+    const arrow = (text, key, label) => button(text, keys[key], { "aria-label": label, "data-repeats": true });
     const prompt = h(
       "div.prompt",
       {},
@@ -81,6 +87,7 @@ class Review {
         arrow("›", "ArrowRight", "Next move"),
         arrow("»", "End", "Last move"),
       ),
+      parts.strip,
     );
     const setViewer = (viewer) => {
       this.viewer = viewer;
@@ -90,15 +97,15 @@ class Review {
     const aside = h(
       "aside",
       {},
-      h("section.panel", {}, parts.chance, parts.graph, h("div.controls", {}, jumps)),
-      parts.mistakes,
-      panel("Moves", parts.list),
       h(
         "div.panel.controls.extras",
         {},
         choice("View", views, this.viewer, setViewer),
         extras?.(() => ({ index: this.index, viewer: this.viewer })),
       ),
+      h("section.panel", {}, parts.chance, h("div.controls", {}, jumps), parts.graph),
+      parts.mistakes,
+      panel("Moves", parts.list),
       keyHelp({ ...help, Shift: "backward" }),
     );
     shell({ ...frame, about, label: "Review" }, h("div.stage.review", {}, prompt, parts.board, aside));
@@ -106,16 +113,16 @@ class Review {
     this.draw();
   }
 
-  judge({ rows, note }) {
-    Object.assign(this, { note, verdicts: byMove(this.film, rows) });
+  annotate(verdicts) {
+    Object.assign(this, { verdicts, marks: new Map(verdicts.marks.map((each) => [each.index, each])) });
     this.drawGraph();
     this.draw();
   }
 
   /** In one seat's view of a game with hidden cards, a rival's better move would show its hand. */
   verdictOn(index) {
-    const verdict = this.verdicts.get(index);
-    const isSecret = this.film.about.hides_cards && ![null, verdict?.seat].includes(this.viewer);
+    const verdict = this.marks.get(index);
+    const isSecret = verdict && this.film.about.hides_cards && ![null, verdict.seat].includes(this.viewer);
     return isSecret ? { ...verdict, better: undefined } : verdict;
   }
 
@@ -128,24 +135,40 @@ class Review {
     let index = this.index + direction;
     while (this.film.moves[index] && !isWanted(index)) index += direction;
     if (this.film.moves[index]) this.go(index);
-    else if (noun === "Mistake" && this.note === undefined)
-      fill(this.parts.message, "The moves are still being judged.");
+    else if (noun === "Mistake" && !this.verdicts) fill(this.parts.message, "The moves are still being reviewed.");
     else fill(this.parts.message, `There is no ${direction > 0 ? "later" : "earlier"} ${noun.toLowerCase()}.`);
   }
 
+  /** That of the seat in view, if it made any. */
+  showWorst() {
+    const marks = worstFirst([...this.marks.values()]);
+    const worst = marks.find(({ seat }) => seat === this.viewer) ?? marks[0];
+    if (worst) this.point(worst.index);
+    else if (!this.verdicts) fill(this.parts.message, "The moves are still being reviewed.");
+    else if (!this.verdicts.chances.length) fill(this.parts.message, this.verdicts.note);
+    else fill(this.parts.message, `No move lost ${this.verdicts.least} points of chance or missed a win.`);
+  }
+
+  /** Go to a move from a list that may lie far below the board. */
+  point(index) {
+    this.go(index);
+    scrollTo(0, 0);
+  }
+
   drawGraph() {
-    if (this.note === undefined) return;
-    const marked = [...this.verdicts.values()].filter((each) => each.mark);
-    this.points = this.verdicts.size ? chancesOf(this.film, this.verdicts, this.viewer ?? 0) : [];
-    const picture = this.verdicts.size > 0 && graph(this.film, this.points, marked, (index) => this.go(index));
-    const kinds = [...new Set(marked.map((each) => each.mark))].sort();
+    const { film, verdicts, parts } = this;
+    if (!verdicts) return;
+    const isReviewed = verdicts.chances.length > 0;
+    const kinds = [...new Set(verdicts.marks.map((each) => each.mark))].sort();
     const legend = kinds.map((mark) => h("span", {}, sign(mark), mark));
-    fill(this.parts.graph, picture, h("p.signs", {}, legend), h("p.muted", {}, this.note));
-    fill(this.parts.mistakes, this.verdicts.size > 0 && mistakes(this.film, marked, (index) => this.go(index)));
+    const picture = isReviewed && graph(film, verdicts, this.viewer ?? 0, (index) => this.go(index));
+    fill(parts.graph, picture, h("p.signs", {}, legend), h("p.muted", {}, verdicts.note));
+    fill(parts.mistakes, isReviewed && markLists(film, verdicts, (index) => this.point(index)));
   }
 
   draw() {
     const { film, parts, index, viewer } = this;
+    forThisTab.set(this.bookmark, { index, viewer });
     const [move, verdict, scene] = [film.moves[index], this.verdictOn(index), this.sceneAt(index, viewer)];
     const marks = new Map(move ? [[move.action, ["Played"]]] : []);
     if (verdict?.better) marks.set(verdict.best, ["Better"]);
@@ -164,18 +187,19 @@ class Review {
       redraw: () => this.draw(),
     };
     fill(parts.board, this.board.draw(context));
+    fill(parts.strip, this.board.strip?.(context));
 
-    const result = film.finished || film.forfeit !== null ? ending(film, null) : "The record ends here";
+    const result = film.finished || film.forfeit !== null ? ending(film, scene, null) : "The record ends here";
     const place = [scene.clock, move && `move ${index + 1} of ${film.moves.length}`].filter(Boolean).join(" · ");
     const heading = move ? sentence(`Player ${move.seat}: ${move.text}`) : result;
     fill(parts.task, h("small", {}, place), h("strong", { is: { over: !move } }, heading));
-    const loss = verdict?.mark && [sign(verdict.mark), `${cost(verdict)}. `];
+    const loss = verdict && [sign(verdict.mark), `${cost(verdict, this.verdicts.chances)}. `];
     fill(parts.message, loss, verdict?.better && sentence(`Better: ${verdict.better}.`));
     parts.slider.value = index;
     parts.slider.setAttribute("aria-valuetext", heading);
 
-    const chance = this.points.findLast(([at]) => at <= index)?.[1];
-    const now = chance !== undefined && h("span", {}, `Player ${viewer ?? 0}: ${percent(chance)}`);
+    const chance = this.verdicts?.chances[index]?.[viewer ?? 0];
+    const now = chance !== undefined && h("span", {}, `Player ${viewer ?? 0}: ${chance}%`);
     fill(parts.chance, "Winning chance", now);
     parts.graph.style.setProperty("--at", `${(100 * index) / Math.max(film.moves.length, 1)}%`);
     this.drawList();
@@ -186,14 +210,27 @@ class Review {
     const first = Math.max(0, index - LISTED);
     const line = (move, offset) => {
       const at = first + offset;
-      const mark = this.verdictOn(at)?.mark;
+      const verdict = this.marks.get(at);
       const onclick = () => this.go(at);
       const attributes = { type: "button", tabindex: -1, "aria-current": at === index, "data-key": at + 1, onclick };
       const words = h("span", {}, h("b", {}, `Player ${move.seat}`), sentence(move.text));
-      return h("li", {}, h("button", attributes, h("small", {}, at + 1), words, mark && sign(mark)));
+      return h(
+        "li",
+        {},
+        h(
+          "button",
+          attributes,
+          h("small", {}, at + 1),
+          words,
+          verdict && [sign(verdict.mark), h("small.size", {}, size(verdict))],
+        ),
+      );
     };
-    fill(parts.list, film.moves.slice(first, index + LISTED).map(line));
-    const current = parts.list.children[index - first] ?? parts.list.lastChild;
+    const opening = (first ? [] : film.opening).map(([seat, text]) =>
+      h("li.opening", {}, h("b", {}, `Player ${seat}`), sentence(text)),
+    );
+    fill(parts.list, opening, film.moves.slice(first, index + LISTED).map(line));
+    const current = parts.list.children[opening.length + index - first] ?? parts.list.lastChild;
     parts.list.scrollTop = (current?.offsetTop ?? 0) - parts.list.clientHeight / 2.5;
   }
 }

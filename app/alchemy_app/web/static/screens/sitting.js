@@ -1,6 +1,7 @@
 // The course of a game at the table: its state, the requests that change it, and the agents' pace. It draws nothing.
 
 import { ask } from "../server.js";
+import { forGood } from "../store.js";
 import { sentence } from "../words.js";
 
 // The pause before an agent's move, in milliseconds.
@@ -13,12 +14,12 @@ export class Sitting {
   requests = Promise.resolve();
   waiting = 0; // requests that are not answered yet
   isSkipping = false;
-  isPaused = false;
   isStuck = false; // the agents could not move, and wait to be asked again
   speed = localStorage.getItem("speed") ?? "Normal";
 
   constructor(key, state, stride, screen, signal) {
     Object.assign(this, { key, state, stride, screen, signal });
+    this.isPaused = forGood.get(`paused ${key}`) === true;
   }
 
   get awaitsAgents() {
@@ -90,14 +91,13 @@ export class Sitting {
   async skip(hasBegun) {
     const isEarly = !hasBegun && this.awaitsAgents;
     const request = isEarly ? ["advance", { moves: INSTANT_MOVES }] : ["skip", { goes_on: hasBegun }];
-    const { skipping, stopped, problem, mover } = this.isSkipping ? await this.change(...request) : {};
+    const { skipping, problem, mover } = this.isSkipping ? await this.change(...request) : {};
     if (this.isSkipping && (skipping || (isEarly && !problem && mover !== null))) {
       this.inTurn(() => this.skip(!isEarly));
       return;
     }
     this.isSkipping = false;
     this.screen.draw();
-    if (stopped) this.screen.say(null, stopped);
   }
 
   step() {
@@ -108,6 +108,7 @@ export class Sitting {
 
   setPaused(isPaused) {
     Object.assign(this, { isPaused, isStuck: false });
+    forGood.set(`paused ${this.key}`, isPaused || undefined);
     this.screen.draw();
     this.schedule();
   }
@@ -118,14 +119,14 @@ export class Sitting {
     this.schedule();
   }
 
-  accept({ hint, refused, stale, skipping, stopped, ...state }, problem) {
+  accept({ hint, refused, stale, skipping, note, ...state }, problem) {
     if (this.signal.aborted) return;
     const before = { scene: this.state.scene, progress: this.progress };
-    Object.assign(this, { state, hint, problem });
+    Object.assign(this, { state, hint, problem, note });
     const hasMoved = this.progress !== before.progress;
     if (hasMoved) this.previous = before.scene;
     this.screen.show(hasMoved);
-    this.screen.say(problem);
+    this.screen.say(problem, note);
     this.schedule();
   }
 

@@ -5,11 +5,10 @@ import { moveButton } from "../boards/parts.js";
 import { button, choice, fill, h, panel, shortcuts } from "../dom.js";
 import { ask } from "../server.js";
 import { keyHelp, shell, showRules } from "../shell.js";
+import { forThisTab } from "../store.js";
 import { agentName, ending, seatName, sentence } from "../words.js";
-import { story, thoughts } from "./asides.js";
+import { caveats, story, thoughts } from "./asides.js";
 import { Sitting, SPEEDS } from "./sitting.js";
-
-const STORY_LINES = 120; // as many as the server sends
 
 export async function showTable(frame, signal, key) {
   const { about, state } = await ask(`tables/${key}`, undefined, "Setting the table");
@@ -23,6 +22,7 @@ class Table {
     task: h("div.task", { role: "status" }),
     message: h("p.message", { role: "alert" }),
     tools: h("div.controls"),
+    strip: h("ul.strip", { "aria-label": "The race" }),
     board: h("div.board"),
     thoughts: h("div.thoughts"),
     story: h("div"),
@@ -40,11 +40,12 @@ class Table {
     const aside = h(
       "aside",
       {},
+      caveats(sitting.state, about),
       parts.thoughts,
       panel("Moves", parts.story),
       keyHelp({ ...keys, ...(this.offersSkip && { F: "fast-forward" }), T: "thoughts", "?": "rules" }),
     );
-    const prompt = h("div.prompt", {}, h("div.says", {}, parts.task, parts.message), parts.tools);
+    const prompt = h("div.prompt", {}, h("div.says", {}, parts.task, parts.message), parts.tools, parts.strip);
     const label = isWatching ? "Watch" : "Play";
     shell({ ...frame, about, label }, h("div.stage", {}, prompt, parts.board, aside));
     const unlessHeld = (action) => (event) => event.repeat || action();
@@ -59,9 +60,10 @@ class Table {
     const watching = { p: () => sitting.setPaused(!sitting.isPaused), ArrowRight: () => sitting.step() };
     const always = { t: () => this.toggleThoughts(), "?": () => showRules(about) };
     shortcuts({ ...(isWatching ? watching : playing), ...always }, signal);
-    const explain = () => sitting.requests.then(() => sitting.hint || this.say(null, "a double click counts as one"));
-    document.addEventListener("repeated", explain, { signal });
+    const explain = () => sitting.hint || sitting.note || this.say(null, "a double click counts as one");
+    document.addEventListener("repeated", () => sitting.requests.then(explain), { signal });
     sitting.accept(sitting.state);
+    if (forThisTab.get(`thoughts ${this.key}`)) this.toggleThoughts();
   }
 
   /** Show a state that has just come. */
@@ -78,6 +80,7 @@ class Table {
 
   toggleThoughts() {
     this.showsThoughts = !this.showsThoughts;
+    forThisTab.set(`thoughts ${this.key}`, this.showsThoughts);
     this.draw();
     fill(this.parts.thoughts, this.showsThoughts && panel("What the agent thinks", h("p.muted", {}, "Thinking…")));
     if (this.showsThoughts) scrollTo(0, 0);
@@ -102,26 +105,24 @@ class Table {
   say(problem, note) {
     const { sitting, parts } = this;
     const { hint, state } = sitting;
-    const advice = hint && `Hint: ${agentName(hint.agent, [])} would ${hint.text}`;
-    const words = [problem || note || advice || this.news()].flat().filter(Boolean);
+    const advice = hint && `Hint: ${agentName(hint.agent, this.about)} would ${hint.text}`;
+    const words = problem || note || advice || this.news();
     const follow = () => sitting.decide("move", { actions: hint.actions });
     parts.message.dataset.tone = problem ? "refusal" : note || hint ? "hint" : "plain";
     fill(
       parts.message,
-      words.map((each) => `${sentence(each)}.`).join(" "),
-      hint && !problem && state.mover !== null && button("Do so", follow, { "data-once": true }),
+      words && `${sentence(words)}.`,
+      hint && !problem && state.mover !== null && button("Do so", follow),
     );
   }
 
-  /** The latest move, after the answers to the person's own, which later moves must not push out of sight. */
+  /** The answers to the person's last move, which later moves must not push out of sight; or else the latest move. */
   news() {
     const { story: moves, seat, last_choice } = this.sitting.state;
     const since = moves.filter(({ ply }) => last_choice !== null && ply >= last_choice);
     const last = moves.at(-1);
-    return [
-      since[0]?.seat === seat && since.length < STORY_LINES && this.board.answers?.(since),
-      last && `${seatName(last.seat, seat)}: ${last.text}`,
-    ];
+    const answers = since[0]?.seat === seat && this.board.answers?.(since);
+    return answers || (last && `${seatName(last.seat, seat)}: ${last.text}`);
   }
 
   focusLegal(offset) {
@@ -161,9 +162,10 @@ class Table {
     const choices = decides ? [board.choices?.(context) ?? [], loose].flat() : [];
     const held = sitting.isHeld ? "Paused" : `${seatName(mover, seat)} to move`;
     const doing = sitting.isSkipping ? "Fast-forwarding…" : held;
-    const task = mover === null ? ending(state, seat) : decides ? board.task(context) : doing;
+    const task = mover === null ? ending(state, scene, seat) : decides ? board.task(context) : doing;
     fill(parts.task, scene.clock && h("small", {}, scene.clock), h("strong", { is: { over: mover === null } }, task));
     this.drawTools(decides);
+    fill(parts.strip, board.strip?.(context));
     parts.board.classList.toggle("fresh", hasMoved);
     fill(parts.board, board.draw(context), choices.length > 0 && h("div.controls.choices", {}, choices));
     fill(parts.story, story(state));
@@ -195,12 +197,12 @@ class Table {
     const { sitting } = this;
     const { isHeld } = sitting;
     const help = [button("Hint", () => sitting.decide("hint")), button("Undo", () => sitting.undo())];
-    const skip = { "data-key": "Fast-forward", "data-once": true, is: { skip: true } };
+    const skip = { "data-key": "Fast-forward", is: { skip: true } };
     const speeds = Object.keys(SPEEDS).map((name) => [name, name]);
     const pause = button(isHeld ? "Go on" : "Pause", () => sitting.setPaused(!isHeld), { "data-key": "pause" });
     return [
       (this.isWatching || isHeld) && pause,
-      this.isWatching ? button("Step", () => sitting.step()) : help,
+      this.isWatching ? button("Step", () => sitting.step(), { "data-repeats": true }) : help,
       this.offersSkip && button(sitting.isSkipping ? "Stop" : "Fast-forward", () => sitting.toggleSkipping(), skip),
       button("Thoughts", () => this.toggleThoughts(), { "aria-pressed": this.showsThoughts }),
       choice("Speed", speeds, sitting.speed, (speed) => sitting.setSpeed(speed)),
