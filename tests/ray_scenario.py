@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ray.cluster_utils import Cluster
 
+from alchemy_agents.studies.psro import psro
 from alchemy_agents.studies.sweep import sweep
 from alchemy_agents.studies.tournament import tournament
 from alchemy_agents.studies.workers import _joined, run_tasks
@@ -25,7 +26,8 @@ try:
             trained = folder / "local" / "sweep" / "setting0-seed0"
             standings = tournament("duel", ["random", "greedy", trained], 10, out=folder / name / "matches", **where)
             weights = (runs.folder / "setting0-seed1" / "weights.safetensors").read_bytes()
-            results.append((runs.runs.to_csv(), standings.ratings.to_csv(), weights))
+            grown = psro("duel", 1, folder / name / "psro", settings=TINY_RUN, games=4, **where)
+            results.append((runs.runs.to_csv(), standings.ratings.to_csv(), grown.payoffs.to_csv(), weights))
     assert results[0] == results[1]
 
     finished = {}

@@ -47,8 +47,9 @@ def evaluate(
     games = games if games is not None else 1000 if sprt is None else 100_000
     if out is not None and not (user_path(out) / _STOPPED).exists():
         o.require_new(out)
-    elif out is not None and (file := user_path(out) / "games.csv").exists() and len(pd.read_csv(file)) > games:
-        raise InputError(f"{out} holds more games of a match that stopped; ask for as many, or name a new folder")
+    kept = len(pd.read_csv(file)) if out is not None and (file := user_path(out) / "games.csv").exists() else 0
+    if kept > games:
+        raise InputError(f"{out} holds {kept} games of a match that stopped; ask for as many, or name a new folder")
     with nullcontext() if out is None else working_in(user_path(out)):
         try:
             with progress_bar("games") as report:
@@ -57,7 +58,7 @@ def evaluate(
                 )
         except AgentError as error:
             if error.result is not None:
-                _report(error.result, out)
+                _report(error.result, out if len(error.result.games) >= kept else None)
             if out is not None:
                 write_text(user_path(out) / _STOPPED, f"{error}\n")
             raise

@@ -94,13 +94,14 @@ def inherited_from(sources: Iterable[Agent] = (), opponents: Iterable[Agent] = (
     for source in sources:
         found |= provenance_of(source)
     for opponent in opponents:
-        for agent in innermost(opponent):
-            found |= _owed_to_opponent(agent)
+        found |= _owed_to_opponent(opponent)
     return found
 
 
 def _owed_to_opponent(agent: Agent) -> Provenance:
     """Built-in opponents are free to all. One that the user trained is part of the user's method."""
+    if agent.wrapped:
+        return Provenance(costs=agent.trained_for.get("inherited", {})) | inherited_from(opponents=agent.wrapped)
     met = Provenance(met=frozenset([fingerprint(agent)]))
     if agent.is_built_in:
         return met

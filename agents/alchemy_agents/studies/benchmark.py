@@ -176,7 +176,8 @@ class _Seated:
         self._label = None if isinstance(spec, str | Path) else label
         self.matches: dict[str, Match] = {}
         self._keys: dict[int, list[str]] = defaultdict(list)  # by matchup
-        refusals: list[InputError] = []
+        refusals: dict[str, InputError] = {}  # by layout
+        fitting: set[str] = set()
         for options in ({}, task.alternative):
             self.options = dict(options)
             for number, matchup in enumerate(task.matchups):
@@ -184,14 +185,18 @@ class _Seated:
                 entered = _for_game(spec, game)
                 try:
                     self._sit(task, number, game, entered, share)
+                    fitting.add(game.layout_hash)
                 except InputError as error:
-                    refusals.append(error)
+                    refusals[game.layout_hash] = error
             if self.matches:
                 break
         else:
-            raise refusals[0]
+            raise next(iter(refusals.values()))
+        if unexplained := refusals.keys() & fitting:  # only weights that do not fit a layout lose its tables
+            raise refusals[unexplained.pop()]
         if lost := len(task.matchups) - len(self._keys):
-            warnings.warn(f"{lost} of {len(task.matchups)} tables count as lost, since {refusals[-1]}", stacklevel=2)
+            *_, cause = refusals.values()
+            warnings.warn(f"{lost} of {len(task.matchups)} tables count as lost, since {cause}", stacklevel=2)
 
     def _sit(self, task: Task, number: int, game: Game, spec: AgentSpec, share: float) -> None:
         matchup = task.matchups[number]

@@ -165,7 +165,10 @@ def conclude(
         return result
     failures = dict(sorted(failures.items()))
     listed = pd.DataFrame({"task": list(failures), "error": list(map(str, failures.values()))})
-    write_tables(folder, tables | {"failures": listed})
+    if stored(folder / "results.json", TABLES_FORMAT, lambda earlier: "failures" not in earlier):
+        write_csv(folder / "failures.csv", listed)  # whole results are not replaced by a part of them
+    else:
+        write_tables(folder, tables | {"failures": listed})
     (task, error), *others = failures.items()
     more = f" and {len(others)} more" if others else ""
     raise StudyError(f"{task}{more} failed (see {folder / 'failures.csv'}): {error}", failures, result)

@@ -76,6 +76,7 @@ def psro(
     variants = resolve_games(game, **chosen.options)
     seats, players = variants[0].num_players, _first_members(planned, first)
     members = [lasting_name(str(each.spec), variants[0]) for each in players]
+    deals = derive_seed("payoffs", chosen.seed)  # not those on which a user would evaluate the mixture
     all_seatings(len(first) + whole_number("iterations", iterations, 1), seats, games, repeats=True)
 
     with study_folder(out, _KIND, {"games": games}, notes=notes) as folder:
@@ -98,7 +99,7 @@ def psro(
                 players.append(Player(folder / run, variants[0]))
                 players[-1].name = run  # so that its matches are kept when the folder moves
                 members.append(run)
-            field = Field(variants, players, numbered([each.name for each in players]), games, chosen.seed, _decisions)
+            field = Field(variants, players, numbered([each.name for each in players]), games, deals, _decisions)
             seatings = all_seatings(len(players), seats, games, repeats=True) if len(players) > 1 else []
             new = [each for each in seatings if each not in played]
             played |= field.play(folder, new, failures, workers=workers, ray=ray)
@@ -113,7 +114,7 @@ def psro(
                 on_progress(iteration, last)
         found = {name: tables[name] for name in ("mixture", "payoffs", "iterations") if name in tables}
         result = Population(folder, **found) if "payoffs" in found else None
-        return conclude(folder, tables if len(mixtures) > trained else {}, failures, result)
+        return conclude(folder, tables, failures, result)
 
 
 def _first_members(planned: Plan, names: list[str]) -> list[Player]:

@@ -149,5 +149,5 @@ def _play(match: Match, agents: dict[str, bytes], home: Path, identity: object) 
         record = Path(scratch, "games.jsonl") if match.measure else None
         games = evaluate(list(match.variants), list(agents), match.games, match.seed, record=record).games
         if match.measure and record:
-            games = games.assign(**match.measure(read_records(record, match.variants[0].cards)))
+            games = games.assign(**match.measure(read_records(record, [each.cards for each in match.variants])))
     return games.to_dict("list")

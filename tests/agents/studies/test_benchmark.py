@@ -11,6 +11,7 @@ from alchemy_agents.core.tasks import Matchup
 from alchemy_agents.games.opus.tasks import SOLO, solo_progress
 from alchemy_agents.networks.dense import PlainActorCritic
 from alchemy_agents.networks.history import kept_file
+from alchemy_agents.registry import Entrant
 from alchemy_agents.studies import benchmark as module
 from alchemy_agents.studies.benchmark import benchmark, tasks
 from alchemy_agents.studies.workers import StudyError
@@ -175,6 +176,17 @@ def test_an_agent_object_plays_every_table_and_forfeits_are_shown():
     result = benchmark("sprint", [make_agent("greedy", make_game("opus")), mute], games=3, workers=0)
     assert all(table["games"] for table in result.scores["greedy-v0"]["tables"])
     assert result.summary()["forfeits"].tolist() == [0, 1]
+
+
+def test_only_a_layout_that_does_not_fit_is_a_lost_table():
+    class Fussy(Entrant):
+        def enter(self, game, seed, name=None):
+            if game.options["max_offers"] == 0:
+                raise InputError("it is broken")
+            return make_agent("random", game)
+
+    with pytest.raises(InputError, match="it is broken"):
+        benchmark("opus-race", [Fussy()])
 
 
 def test_an_agent_that_fails_has_no_score_and_the_others_keep_theirs():

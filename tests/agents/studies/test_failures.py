@@ -65,6 +65,11 @@ def test_the_same_call_tries_a_failed_match_again():
     Path("data").touch()
     assert len(play([needs_a_file, "random"]).ratings) == 2
     assert not Path("study/failures.csv").exists()
+    whole = Path("study/results.json").read_text()
+    Path("data").unlink()
+    with pytest.raises(StudyError), pytest.warns(UserWarning, match="played again"):
+        play([needs_a_file, "random"])
+    assert (Path("study/results.json").read_text(), Path("study/failures.csv").exists()) == (whole, True)
 
 
 def test_tasks_are_drawn_as_there_is_room_and_run_on_one_thread(monkeypatch):

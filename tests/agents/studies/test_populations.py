@@ -13,7 +13,7 @@ import pytest
 from open_spiel.python.egt import alpharank
 
 from alchemy_agents import evaluate, make_agent, read_records
-from alchemy_agents.core.provenance import provenance_of
+from alchemy_agents.core.provenance import inherited_from, provenance_of
 from alchemy_agents.evaluation.ratings import alpha_rank
 from alchemy_agents.studies.psro import psro
 from alchemy_agents.studies.workers import StudyError
@@ -81,7 +81,8 @@ def test_psro_goes_on_loses_nothing_and_counts_all_its_members(capsys):
 
     played = [json.loads(file.read_text())["games"]["decisions"] for file in Path("population/matches").iterdir()]
     shutil.move("population", "moved")
-    assert provenance_of(make_agent("moved", DUEL)).positions == 2 * 256 + np.sum(played)
+    agent = make_agent("moved", DUEL)
+    assert provenance_of(agent).positions == inherited_from(opponents=[agent]).positions == 2 * 256 + np.sum(played)
 
 
 def test_at_a_larger_table_each_opponent_is_drawn_from_the_alpha_rank_mixture():
