@@ -38,15 +38,16 @@ class AlphaZero(Learner):
         prediction, legal = self.predict(decisions, inputs), decisions.action_mask
         logits = np.where(legal, np.log(prediction.probabilities + 1e-12), -np.inf)
         drawn = logits + self.rng.gumbel(size=logits.shape)
+        survivors = self._survivors[legal.sum(axis=1).clip(max=self.candidates)]  # games × simulations
         first, alive = 0, np.zeros((0, 0), np.bool_)
 
         def select_root(tree: Tree, simulation: int) -> Array:
             nonlocal first, alive
             if simulation == 1:  # games come in groups, when their trees are large
                 first, alive = first + len(alive), tree.root_legal
-            scores = drawn[first : first + len(alive)] + self.sharpness * np.nan_to_num(tree.root_values())
-            survivors = self._survivors[tree.root_legal.sum(axis=1).clip(max=self.candidates), simulation - 1]
-            alive = _best(np.where(alive, scores, -np.inf), survivors)
+            group = slice(first, first + len(alive))
+            scores = drawn[group] + self.sharpness * np.nan_to_num(tree.root_values())
+            alive = _best(np.where(alive, scores, -np.inf), survivors[group, simulation - 1])
             return np.asarray(np.where(alive, scores - 1e6 * tree.root_visits(), -np.inf).argmax(axis=1))
 
         found = self.search(self.simulations, select_root=select_root)
@@ -93,5 +94,5 @@ def sequential_halving(candidates: int, simulations: int) -> list[int]:
 
 def _best(scores: Array, counts: Array) -> Array:
     """Marks the highest finite scores of each row, as many as its count."""
-    ranks = np.argsort(-scores, axis=1).argsort(axis=1)
-    return np.asarray((ranks < counts[:, None]) & np.isfinite(scores))
+    least = np.sort(scores, axis=1)[np.arange(len(scores)), -counts, None]
+    return np.asarray((scores >= least) & np.isfinite(scores))
