@@ -40,10 +40,11 @@ lint: .venv/installed-dev
 notebooks: .venv/installed-dev
 	.venv/bin/python notebooks/execute.py $(ARGS)
 
+# Renews the pages' tables, and builds the site into docs/_build/html. ARGS=--pictures films the games again.
 docs: .venv/installed-dev
-	.venv/bin/python docs/generate.py
-	.venv/bin/python docs/reference.py
+	.venv/bin/python docs/generate.py $(ARGS)
 	.venv/bin/python docs/scoreboard.py
+	.venv/bin/python -m sphinx --quiet --fail-on-warning --fresh-env --doctree-dir docs/_build/doctrees docs docs/_build/html
 
 # Tianshou pins pandas and RLlib pins Gymnasium, so these two keep apart from the main environment.
 examples: .venv-examples/installed .venv-rllib/installed

@@ -24,7 +24,10 @@ def env(
     optional_energy: str = "take",
     head_start: int = 0,
 ) -> AlchemyEnv:
-    """One game. `max_cycles` is PettingZoo's name for the limit, in turns for each player.
+    """One game of Duel as a PettingZoo AEC environment.
+
+    `cards` is a card file, a card set or "balanced". The game is truncated after `max_turns` turns in all, or after
+    `max_cycles` turns for each player.
 
     With `optional_energy="ask"`, the Thief and the Silversmith decide about their Energy.
     `head_start` is more Lead for the second seat; 3 evens out the seats.

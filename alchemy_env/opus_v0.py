@@ -25,9 +25,11 @@ def env(
     view: str | None = None,
     max_cycles: int | None = None,
 ) -> AlchemyEnv:
-    """One game. A card set that names its goal is played for that, unless `goal` is given.
+    """One game of Opus as a PettingZoo AEC environment.
 
-    `max_cycles` is PettingZoo's name for `max_rounds`.
+    `cards` is a card file, a card set or "market". Cards that name a goal are played for that, unless `goal` is given.
+    `max_offers` limits the offers in a turn, and 0 turns trading off. With `offers="pairs"`, an offer is one decision.
+    The game is truncated after `max_rounds` rounds, which PettingZoo calls `max_cycles`.
     """
     rounds = max_rounds if max_cycles is None else max_cycles
     return AlchemyEnv(Opus(cards, num_players, max_offers, rounds, goal, offers), render_mode, illegal, view)

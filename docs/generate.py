@@ -1,10 +1,13 @@
-"""Rewrites the tables between <!-- table NAME --> and <!-- end --> in these pages, and the pictures."""
+"""Rewrites the tables between <!-- table NAME --> and <!-- end --> in these pages. `--pictures` films the games too."""
 
 import math
 import re
+import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from PIL import Image
 
 from alchemy_agents import make_agent
 from alchemy_env import AlchemyEnv, make_game
@@ -30,6 +33,24 @@ def actions(game):
     for kind, part in game.action_layout.items():
         names = game.action_names[part]
         yield f"`{kind}`", ids(part), " … ".join(f"`{name}`" for name in dict.fromkeys([names[0], names[-1]]))
+
+
+def facts(game, seats, rewards, limit):
+    name, size, count = game.id, game.observation.size, len(game.action_names)
+    space = game.observation.space()
+    yield "", f"`{name}`"
+    yield "Import", f"`from alchemy_env import {name}`"
+    yield "Id", f'`pettingzoo.make("aec", "alchemy/{game.name}-v{game.version}")`'
+    yield "Agents", seats
+    yield "Action space", f"`Discrete({count})`, with a mask"
+    yield (
+        "Observation space",
+        f"`Dict` of `observation`, shape `({size},)`, and `action_mask`, shape `({count},)`; int8",
+    )
+    yield "Observation values", f"{space.low.min()} to {space.high.max()}".replace("-", "−")
+    yield "Full state", f"shape `({game.full_state.size},)`"
+    yield "Rewards", rewards
+    yield "Limit", limit
 
 
 def duel_cards():
@@ -85,6 +106,18 @@ def markdown(rows):
 
 
 TABLES = {
+    "duel facts": lambda: facts(
+        DUEL,
+        "`player_0` and `player_1`, in turns",
+        "+1 for the winner and −1 for the loser, at the end",
+        f"truncated after {DUEL.options['max_turns']} turns, with 0 for both",
+    ),
+    "opus facts": lambda: facts(
+        OPUS,
+        "`player_0` up to `player_7`, in turns; the shapes below are for two",
+        "+1 for the winner and −1/(players − 1) for each loser, at the end",
+        f"truncated after {OPUS.options['max_rounds']:,} rounds, with 0 for all",
+    ),
     "duel observation": lambda: observation(DUEL),
     "duel actions": lambda: actions(DUEL),
     "duel cards": duel_cards,
@@ -102,19 +135,25 @@ def with_tables(text):
     return re.sub(r"<!-- table (.+?) -->\n.*?<!-- end -->", table, text, flags=re.DOTALL)
 
 
-def picture(game, agent, ready, view=None):
+def film(game, agent, view=None, frames=30):
+    """The last moves of a game."""
     env = AlchemyEnv(game, view=view)
     env.reset(seed=3)
-    player = make_agent(agent, env)
-    while not ready(env.snapshot()):
+    player, snapshots = make_agent(agent, env), []
+    while env.in_progress:
         env.step(player.act(env))
-    env.picture().quantize(128).save(DOCS / f"{game.name}.png", optimize=True)
+        snapshots.append(env.snapshot())
+    pictures = [game.picture(each, view and env.seat(view)) for each in snapshots[-frames:]]
+    palette = Image.fromarray(np.vstack(pictures[::4])).quantize(128, Image.Quantize.FASTOCTREE)
+    first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in pictures)
+    durations = [900] * len(rest) + [3000]
+    first.save(DOCS / f"{game.name}.gif", save_all=True, append_images=rest, duration=durations, loop=0)
 
 
 if __name__ == "__main__":
     for page in DOCS.glob("*.md"):
-        page.write_text(with_tables(page.read_text("utf-8")), "utf-8")
-    picture(DUEL, "mcts:100", lambda now: now["turn"] > 10 and now["played"] and now["locked"])
-    picture(
-        OPUS.replace(num_players=3), "greedy", lambda now: now["turn"] > 900 and now["phase"] == "respond", "player_0"
-    )
+        if (renewed := with_tables(text := page.read_text("utf-8"))) != text:
+            page.write_text(renewed, "utf-8")
+    if "--pictures" in sys.argv:
+        film(DUEL, "mcts:100")
+        film(OPUS.replace(num_players=3, goal="fertile_mercury"), "greedy", "player_0", 40)

@@ -51,6 +51,26 @@ def test_openenv_plays_two_sessions_of_one_seed_alike_and_to_the_end(game, optio
             one.step(action)
 
 
+NO_COMPILING = """
+from numba.core.dispatcher import Dispatcher
+
+from alchemy_agents.interop.openenv import TextAction, TextSeat, make_app
+from alchemy_env import make_game
+
+game = make_game("opus", cards="market")
+make_app(game)
+Dispatcher.compile = None  # which also loads from the cache
+seat = TextSeat(game)
+seen = seat.reset(seed=3)
+while not seen.done:
+    seen = seat.step(TextAction(reply=seen.moves[0]))
+"""
+
+
+def test_openenv_has_compiled_all_that_it_needs_before_a_client_waits():
+    subprocess.run([sys.executable, "-c", NO_COMPILING], check=True)
+
+
 def test_openenv_scores_forfeits_passes_messages_and_refuses_bad_resets():
     heard = []
     with serving("opus", TextAgent(heard.append), cards="market") as client, client() as env:

@@ -1,5 +1,7 @@
+import importlib
 import re
 import runpy
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -25,13 +27,12 @@ def test_tables_are_current_links_resolve_and_samples_run(page, tmp_path, monkey
         exec(compile(sample, str(page), "exec"), names)
 
 
-def test_the_reference_is_current():
-    reference = runpy.run_path(ROOT / "docs" / "reference.py")
-    assert reference["page"]() == reference["PAGE"].read_text("utf-8"), "run `make docs`"
-
-
-def test_every_row_of_the_reference_has_a_description():
-    assert re.findall(r"^\| `(.*?)`.*\|  \|$", (ROOT / "docs" / "reference.md").read_text("utf-8"), re.MULTILINE) == []
+@pytest.mark.parametrize("path", ["alchemy_env", "alchemy_env.duel_v0", "alchemy_env.opus_v0", "alchemy_agents"])
+def test_every_exported_name_is_described_and_listed_as_stable_or_as_provisional(path):
+    module, lists = importlib.import_module(path), tomllib.loads((ROOT / "docs" / "api.toml").read_text("utf-8"))
+    listed = [name for each in lists.values() for name in each.get(path, ()) if "." not in name]
+    assert sorted(listed) == sorted(module.__all__), "list it in docs/api.toml"
+    assert [name for name in listed if not getattr(module, name).__doc__] == []
 
 
 def test_every_setting_has_a_description():

@@ -32,7 +32,11 @@ _INT8, _empty = np.dtype(np.int8), np.empty
 
 
 class AlchemyEnv(AECEnv):  # type: ignore[misc]
-    """One game as a PettingZoo AEC environment."""
+    """One game as a PettingZoo AEC environment.
+
+    `render_mode` is "ansi", "rgb_array" or "human". An illegal action raises an error, or with `illegal="forfeit"`
+    loses the game. `view` names the agent whose view is rendered; by default every hand is shown.
+    """
 
     def __init__(
         self, game: Game, render_mode: str | None = None, illegal: str = "raise", view: str | None = None
@@ -214,7 +218,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
             self.render()
 
     def observe(self, agent: str) -> dict[str, Array]:
-        """What a seat sees, with its mask."""
+        """What a seat sees: `observation`, of shape (size,), and `action_mask`, of shape (actions,). Both are int8."""
         unread = self._unread
         if unread is not None and agent == self.agent_selection:
             self._unread = None
@@ -254,12 +258,12 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
         return self.possible_agents.index(agent)
 
     def state(self) -> Array:
-        """The whole position, hidden cards included, as an array."""
+        """The whole position, hidden cards included, as an int8 array in `state_space`."""
         with self._turns:
             return np.asarray(self.positions.reveal()[0])
 
     def successors(self) -> Successors:
-        """Every legal move's resulting observation for whoever decides now, with its `action`. Nothing is played."""
+        """The afterstates: each legal move's `action` and `observation`, for whoever decides. Nothing is played."""
         with self._turns:
             return self.positions.successors(ONLY_ROW[: self.in_progress])
 
@@ -357,7 +361,7 @@ class AlchemyEnv(AECEnv):  # type: ignore[misc]
     def __getstate__(self) -> dict[str, Any]:
         """For `copy.deepcopy` and `pickle`. Tree searches copy often, so this leaves out all that the game gives."""
         with self._turns:
-            state = self.__dict__ | {"_play": None, "_unread": None, "_listed": [], "_derived": {}}
+            state: dict[str, Any] = self.__dict__ | {"_play": None, "_unread": None, "_listed": [], "_derived": {}}
             state["_positions"] = self._positions.states.tobytes(), self._positions.legal.tobytes()
             state["_start"] = None if self._start is None else self._start.tobytes()
         if state.get("action_names") is self.game.action_names:

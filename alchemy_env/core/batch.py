@@ -19,13 +19,13 @@ from alchemy_env.jit.threads import MAX_THREADS, share_rows
 class Step(NamedTuple):
     """What a batch returns. The arrays are yours: the batch never writes to one that you still hold."""
 
-    observation: Array  # games × size, for `player`
+    observation: Array  # games × size, int8; as `player` sees it
     action_mask: Array  # games × actions, bool
-    player: Array  # who decides next
-    turn: Array
+    player: Array  # games; the seat that decides next
+    turn: Array  # games; the turns that have ended
     rewards: Array  # games × players, for the move just made
-    terminated: Array  # likewise; with autoreset the game has already restarted
-    truncated: Array
+    terminated: Array  # games, bool; that move won, and with autoreset the game has already restarted
+    truncated: Array  # games, bool; that move reached the limit on turns
     final_observation: Array  # finished games × players × size
 
 
@@ -35,7 +35,11 @@ def games_for(build: Callable[[Any], Game], cards: object) -> list[Game]:
 
 
 class Batch:
-    """`count` games. With several `games` (card sets), the episodes take them in turn."""
+    """`count` games that one call steps together, on up to `threads` threads.
+
+    With `autoreset`, a game that ends is dealt again at once. With several `games`, which differ only in their cards,
+    the episodes take them in turn.
+    """
 
     def __init__(self, games: Game | Sequence[Game], count: int, autoreset: bool = True, threads: int = 1) -> None:
         self.num_games = whole_number("the number of games", count, 1)
@@ -109,7 +113,10 @@ class Batch:
                 positions.scramble_checked(rows, self._depths[rows])
 
     def step(self, actions: object, where: object = None) -> Step:
-        """Play `actions[i]` in game i, skipping finished games and those where the bool `where` is false."""
+        """Play `actions[i]` in game i, skipping finished games and those where the bool `where` is false.
+
+        Both have the shape (games,).
+        """
         with self._turns:
             positions = self.positions
             chosen = integers("actions", actions, self.num_games, IllegalActionError)
@@ -129,18 +136,18 @@ class Batch:
             return self._advance(np.zeros(self.num_games, np.int64), ~self._every_game)
 
     def observe(self, seat: object) -> Array:
-        """Every game from one seat, or from `seat[i]` in game i."""
+        """Every game from one seat, or from `seat[i]` in game i. The result is games × size, int8."""
         with self._turns:
             seats = np.full(self.num_games, seat) if np.ndim(seat) == 0 else seat  # type: ignore[arg-type]
             return self.positions.observe(self._all, seats)
 
     def successors(self, indices: object = None) -> Successors:
-        """Every legal move's resulting observation for the mover, with its `row` and `action`. No game changes."""
+        """The afterstates: each legal move's `row`, `action` and `observation`, for the mover. No game changes."""
         with self._turns:
             return self.positions.successors(self._all if indices is None else indices)
 
     def state(self) -> Array:
-        """Every whole position, hidden cards included."""
+        """Every whole position, hidden cards included, as games × full size, int8."""
         with self._turns:
             return self.positions.reveal()
 

@@ -16,7 +16,7 @@ MAX_DEPTH = 1_000_000
 
 
 class Successors(NamedTuple):
-    """An entry for each legal move, by game and then by action. None shows a card that the mover could not know."""
+    """The afterstates: an entry for each legal move, by game and then by action. None shows a hidden card."""
 
     row: Array  # the game
     action: Array

@@ -106,7 +106,7 @@ class Opus(Game):
     def conceal(self, snapshot: dict[str, Any], viewer: int | None) -> dict[str, Any]:
         """`hands` holds the cards that the viewer knows of, and `hidden` counts each hand's others."""
         hands = list(snapshot["hands" if viewer is None else "known"])
-        if viewer in range(len(hands)):
+        if viewer is not None and 0 <= viewer < len(hands):
             hands[viewer] = snapshot["hands"][viewer]
         hidden = [sum(hand.values()) - sum(seen.values()) for hand, seen in zip(snapshot["hands"], hands, strict=True)]
         public = {key: value for key, value in snapshot.items() if key not in ("draw_pile", "rng", "reshuffle")}

@@ -4,8 +4,8 @@ import importlib
 import inspect
 import json
 import re
-import runpy
 import sys
+import tomllib
 from itertools import takewhile
 
 import pytest
@@ -17,7 +17,7 @@ from alchemy_env.formats.files import read_toml
 from support import ROOT, TESTS, alchemy
 
 RELEASED = json.loads((TESTS / "data" / "manual.json").read_text())
-REFERENCE = runpy.run_path(ROOT / "docs" / "reference.py")
+STABLE = tomllib.loads((ROOT / "docs" / "api.toml").read_text("utf-8"))["stable"]
 TODAY = "".join(page.read_text("utf-8") for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")))
 # The samples that today's manual still has are run there.
 CHANGED = [page for page, samples in RELEASED["samples"].items() if not all(each in TODAY for each in samples)]
@@ -38,21 +38,33 @@ def parameters(call):
     return [name for name in takewhile(lambda name: "*" not in name, names) if name], set(names) - {"*", ""}
 
 
+def parameters_now(function):
+    found = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
+    stars = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
+    in_order = [each.name for each in found if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    return in_order, {stars.get(each.kind, "") + each.name for each in found}
+
+
 @pytest.mark.parametrize("path", RELEASED["names"])
 def test_every_name_takes_its_arguments(path):
     module = importlib.import_module(path)
     for call in RELEASED["names"][path]:
         name, *member = call.partition("(")[0].split(".")
+        assert ".".join([name, *member]) in STABLE[path]
         thing = getattr(module, name)
         if member:
             thing = getattr(thing, member[0])
         if "(" in call and not (name == "Kit" and member):  # those functions are the user's
-            now = REFERENCE["call"](
-                name, thing if inspect.isfunction(thing) or hasattr(thing, "_fields") else thing.__init__
-            )
-            (in_order, every), (in_order_now, every_now) = parameters(call), parameters(now)
+            function = thing if inspect.isfunction(thing) or hasattr(thing, "_fields") else thing.__init__
+            (in_order, every), (in_order_now, every_now) = parameters(call), parameters_now(function)
             assert in_order_now[: len(in_order)] == in_order, call
             assert every <= every_now, call
+
+
+def commands(command, path):
+    yield path, command
+    for name, each in getattr(command, "commands", {}).items():
+        yield from commands(each, f"{path} {name}")
 
 
 def test_every_setting_and_flag_is_still_there():
@@ -60,7 +72,7 @@ def test_every_setting_and_flag_is_still_there():
     assert set(RELEASED["settings"]) <= general_settings().keys() | sections
     flags = {
         name: {flag for each in command.params for flag in each.opts + each.secondary_opts}
-        for name, command in REFERENCE["commands"](typer.main.get_command(app), "alchemy")
+        for name, command in commands(typer.main.get_command(app), "alchemy")
     }
     for command, released in RELEASED["flags"].items():
         assert {each for each in released if each.startswith("-")} <= flags[command], command

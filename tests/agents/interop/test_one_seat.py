@@ -156,3 +156,17 @@ def test_wrappers_are_rebuilt_from_the_spec():
     for each in (env, gymnasium.make(env.spec)):
         outcomes.append(each.step(each.reset(seed=0)[0]["action_mask"].argmax())[1])
     assert outcomes[0] == outcomes[1] != 0
+
+
+def test_the_vec_env_seats_a_list_of_opponents_in_turn_order():
+    seen = {"next": set(), "last": set(), "also last": set()}
+
+    def noting(name):
+        return lambda decisions: seen[name].update(decisions.player.tolist()) or decisions.action_mask.argmax(axis=1)
+
+    opponents = [noting("next"), {noting("last"): 1, noting("also last"): 1}]
+    envs = AlchemyVecEnv("opus", 16, opponents, seat=1, seed=0, num_players=3, cards="market", max_offers=0)
+    envs.reset()
+    for _ in range(8):
+        envs.step(envs.action_masks().argmax(axis=1))
+    assert seen == {"next": {2}, "last": {0}, "also last": {0}}
