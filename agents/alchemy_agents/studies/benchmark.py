@@ -222,7 +222,7 @@ def _for_game(spec: AgentSpec, game: Game) -> AgentSpec:
     with suppress(InputError), warnings.catch_warnings(action="ignore"):
         if Player(spec.name, spec.game).is_twin_of(Player(spec, spec.game)):
             return spec.name
-    if spec.weights() is not None and not spec.wrapped:
+    if spec.actor is not None and not (spec.actor.traits.plays_any_table or spec.actor.traits.plays_any_layout):
         return spec  # its weights do not fit
     raise InputError(
         f"{spec.name} was made for {spec.game}, and this task also has other seats or options; "

@@ -42,9 +42,8 @@ def stored_studies(out: FilePath | None, kind: str) -> Iterator[tuple[Path, dict
 
     One that has finished nothing binds no call, so a command that failed can be corrected.
     """
-    for file in (
-        sorted(Path("runs").glob(f"{kind}-*/{kind}.json")) if out is None else [user_path(out) / f"{kind}.json"]
-    ):
+    files = Path("runs").glob(f"{kind}-*/{kind}.json") if out is None else [user_path(out) / f"{kind}.json"]
+    for file in sorted(files):
         try:
             if file.exists() and any(any(file.parent.glob(pattern)) for pattern in _WORK):
                 yield file.parent, _read_study(file)

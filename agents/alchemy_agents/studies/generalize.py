@@ -52,15 +52,14 @@ def generalize(
         files, run = [folder / "cards" / f"{seed}.toml" for seed in range(seen)], folder / "run"
         for file, variant in zip(files, games, strict=False):
             write_text(file, as_toml(variant.cards))
-        require_same_code(run, game)
-        train_in(run, game, given | {"options.cards": files}, on_progress)
+        given["options.cards"] = files
+        require_same_code(folder, {run.name: load_config(game, None, given)})
+        train_in(run, game, given, on_progress)
 
         chosen, agent, rows = load_config(game, run / CONFIG_FILE), make_agent(run, games[0]), []
         for name, group in (("seen", games[:seen]), ("unseen", games[seen:])):
-            result = play_against(
-                agent, player.spec, group, 2 * chosen.evaluation.games, derive_seed(name, chosen.seed)
-            )
-            figures = matchup_figures(result.games)
+            count, seed = 2 * chosen.evaluation.games, derive_seed(name, chosen.seed)
+            figures = matchup_figures(play_against(agent, player.spec, group, count, seed).games)
             del figures["games"]
             rows.append({"sets": name, "win_rate": figures.pop("share"), **figures})
         table = pd.DataFrame([*rows, _difference(*rows)])

@@ -17,7 +17,7 @@ from alchemy_agents.registry import lasting_name, member_of
 from alchemy_agents.studies.folder import conclude, stored_studies, study_folder, write_tables
 from alchemy_agents.studies.plans import Plan, plan
 from alchemy_agents.studies.players import Player
-from alchemy_agents.studies.runs import train_missing
+from alchemy_agents.studies.runs import require_same_code, train_missing
 from alchemy_agents.studies.store import Field, Seating
 from alchemy_agents.studies.tournament import all_seatings, summarise
 from alchemy_agents.training.run_folder import RESULTS_FILE
@@ -80,6 +80,7 @@ def psro(
     all_seatings(len(first) + whole_number("iterations", iterations, 1), seats, games, repeats=True)
 
     with study_folder(out, _KIND, {"games": games}, notes=notes) as folder:
+        require_same_code(folder, planned.configs)
         trained = len(list(folder.glob(f"{_RESPONSE}-*/{RESULTS_FILE}")))
         failures: dict[str, Exception] = {}
         played: dict[Seating, Result] = {}

@@ -3,18 +3,20 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from alchemy_agents.core.classes import standing_in
 from alchemy_agents.core.identity import module_of, version_of
 from alchemy_agents.core.storage import read_json, replacing, write_json
+from alchemy_agents.core.user_code import AgentError
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.formats.runs import RUN_FORMAT
 from alchemy_agents.networks.blueprint import network_class
@@ -31,9 +33,10 @@ from alchemy_agents.training.train import OnProgress, train
 from alchemy_env import InputError
 from alchemy_env.formats.files import FilePath, as_toml, read_toml, user_path
 
-FIRST_UPDATE_FILE, FIRST_UPDATE_FORMAT = "first_update.json", 1
+_FIRST_UPDATES_FORMAT = 1  # raise it whenever training changes so that a seed gives other weights
 _WEIGHTS_A_TENSOR = 16
 _RESULT_COLUMNS = {"opponent", "win_rate", "low", "high", "mean_return", "truncated"}
+_Hardware: TypeAlias = dict[tuple[str, str], tuple[str, str]]
 
 
 def run_configs(runs: Sequence[FilePath]) -> dict[str, Config]:
@@ -42,10 +45,8 @@ def run_configs(runs: Sequence[FilePath]) -> dict[str, Config]:
         raise InputError("give a list of one or more run folders")
     configs = {}
     for given in map(user_path, runs):
-        swept = (
-            sorted(file.parent for file in given.glob(f"*/{CONFIG_FILE}")) if (given / "sweep.json").exists() else []
-        )
-        for run in swept or [given]:
+        swept = sorted(file.parent for file in given.glob(f"*/{CONFIG_FILE}"))
+        for run in swept if swept and (given / "sweep.json").exists() else [given]:
             if not (run / CONFIG_FILE).is_file():
                 raise InputError(f"{run} is not a run folder: it has no {CONFIG_FILE}")
             configs[str(run)] = load_config(str(read_toml(run / CONFIG_FILE).get("game")), run / CONFIG_FILE)
@@ -64,21 +65,9 @@ def train_missing(
     folder = manifest.parent
     results = {run: _stored_results(folder / run) for run in plan.configs}
     missing, hardware = [run for run in results if results[run] is None], _hardware(folder, plan, ray)
-
-    def task(run: str) -> _Run:
-        config, stays = plan.configs[run], ray is None and not worker_count(workers)
-        return _packed(manifest.absolute(), run, plan, hardware[config.device, config.precision], stays)
-
-    # One seed of each setting stands for the others.
-    unproven = {
-        run.partition("-seed")[0]: run
-        for run, config in plan.configs.items()
-        if _lacks_a_version(config) and (folder / run / FIRST_UPDATE_FILE).exists()
-    }
-    for run, weights in run_tasks(((run, task(run).first_update) for run in unproven.values()), workers, ray):
-        _require_same_weights(folder / run, weights)
-
-    finished = run_tasks(((run, task(run).train) for run in missing), workers, ray, failures=failures)
+    stays = ray is None and not worker_count(workers)
+    tasks = ((run, _packed(manifest.absolute(), run, plan, hardware, stays).train) for run in missing)
+    finished = run_tasks(tasks, workers, ray, failures=failures)
     for done, (run, files) in enumerate(finished, len(results) - len(missing) + 1):
         # The results come last, since they mark a run as complete.
         for relative in sorted(files, key=lambda file: file == RESULTS_FILE):
@@ -102,9 +91,9 @@ def _stored_results(run: Path) -> list[dict[str, Any]] | None:
     return stored(run / RESULTS_FILE, RUN_FORMAT, rows)
 
 
-def _hardware(folder: Path, plan: Plan, ray: str | None) -> dict[tuple[str, str], tuple[str, str]]:
+def _hardware(folder: Path, plan: Plan, ray: str | None) -> _Hardware:
     """What each device and precision that is asked for comes to: the same for every run, on whatever machine."""
-    chosen: dict[tuple[str, str], tuple[str, str]] = {}
+    chosen: _Hardware = {}
     for run, config in plan.configs.items():
         with suppress(InputError, KeyError):  # it has not begun
             begun = read_json(folder / run / RUN_FILE, RUN_FORMAT)
@@ -118,10 +107,11 @@ def _hardware(folder: Path, plan: Plan, ray: str | None) -> dict[tuple[str, str]
     return chosen
 
 
-def _packed(manifest: Path, run: str, plan: Plan, hardware: tuple[str, str], stays: bool) -> "_Run":
+def _packed(manifest: Path, run: str, plan: Plan, hardware: _Hardware, stays: bool) -> "_Run":
     config, players = plan.configs[run], plan.players[run]
     games = resolve_games(config.game, **config.options)
-    settings = flatten(config.model_dump(mode="json")) | dict(zip(("device", "precision"), hardware, strict=True))
+    settings = flatten(config.model_dump(mode="json"))
+    settings["device"], settings["precision"] = hardware[config.device, config.precision]
     agents = {name: player.packed(stays) for name, player in players.items()}
     # A resumed run asks for its agents by their lasting names.
     agents |= {lasting_name(str(player.spec), games[0]): agents[name] for name, player in players.items()}
@@ -142,76 +132,59 @@ class _Run:
 
     def train(self) -> dict[str, bytes]:
         """Train in the run's own folder, from its checkpoint. A node that cannot see the study returns the files."""
-        with self._unpacked() as (settings, scratch):
-            if self.manifest.exists() and self.manifest.stat().st_mtime_ns == self.opened:
-                train_in(self.folder, settings["game"], settings)
-                return {}
-            train_in(run := scratch / "run", settings["game"], settings)
-            return {
-                path.relative_to(run).as_posix(): path.read_bytes() for path in run.rglob("[!.]*") if path.is_file()
-            }
-
-    def first_update(self) -> list[float]:
-        with self._unpacked() as (settings, _):
-            return _first_update(settings)
-
-    @contextmanager
-    def _unpacked(self) -> Iterator[tuple[dict[str, Any], Path]]:
         with tempfile.TemporaryDirectory() as scratch, providing(self.agents), standing_in(self.code):
-            files = [Path(scratch, f"{index}.toml") for index in range(len(self.cards))]
-            for file, text in zip(files, self.cards, strict=True):
+            cards = [Path(scratch, f"{index}.toml") for index in range(len(self.cards))]
+            for file, text in zip(cards, self.cards, strict=True):
                 file.write_text(text, encoding="utf-8")
-            yield self.settings | ({"options.cards": files} if files else {}), Path(scratch)
+            sees_study = self.manifest.exists() and self.manifest.stat().st_mtime_ns == self.opened
+            run = self.folder if sees_study else Path(scratch, "run")
+            train_in(run, self.settings["game"], self.settings | ({"options.cards": cards} if cards else {}))
+            files = [] if sees_study else filter(Path.is_file, run.rglob("[!.]*"))
+            return {file.relative_to(run).as_posix(): file.read_bytes() for file in files}
 
 
 def train_in(run: Path, game: str, settings: Mapping[str, Any], on_progress: OnProgress | None = None) -> None:
-    """Go on from the run's checkpoint, or begin it and note its first update."""
-    if (run / CHECKPOINT_FILE).exists() or (run / WEIGHTS_FILE).exists():
-        hardware = {key: settings[key] for key in ("device", "precision") if key in settings}
-        train(game, run, settings=hardware, resume=True, on_progress=on_progress)
-        return
-
-    def note(network: Any, _row: Any) -> None:
-        if not (run / FIRST_UPDATE_FILE).exists():
-            write_json(run / FIRST_UPDATE_FILE, {"format": FIRST_UPDATE_FORMAT, "weights": _some_weights(network)})
-
-    shutil.rmtree(run, ignore_errors=True)  # it holds settings at most
-    train(game, run, settings=settings, on_progress=on_progress, callback=note)
+    """Go on from the run's checkpoint, or begin it."""
+    if resume := (run / CHECKPOINT_FILE).exists() or (run / WEIGHTS_FILE).exists():
+        settings = {key: settings[key] for key in ("device", "precision") if key in settings}
+    else:
+        shutil.rmtree(run, ignore_errors=True)  # it holds settings at most
+    train(game, run, settings=settings, resume=resume, on_progress=on_progress)
 
 
-def require_same_code(run: Path, game: str) -> None:
-    """Code without a version must repeat the first update of a run that has begun."""
-    if (run / FIRST_UPDATE_FILE).exists() and _lacks_a_version(config := load_config(game, run / CONFIG_FILE)):
-        _require_same_weights(run, _first_update(flatten(config.model_dump(mode="json"))))
-
-
-def _lacks_a_version(config: Config) -> bool:
-    return None in map(version_of, own_code(config).values())
-
-
-def _require_same_weights(run: Path, weights: list[float]) -> None:
-    noted = read_json(run / FIRST_UPDATE_FILE, FIRST_UPDATE_FORMAT).get("weights", [])
-    if len(noted) != len(weights) or not np.allclose(noted, weights, atol=1e-6):
-        raise other_study(f"weights or code: yours does not repeat the first update of {run}")
+def require_same_code(folder: Path, configs: Mapping[str, Config]) -> None:
+    """Code without a `version` must give the weights after one update that it gave when the study's runs began."""
+    unproven = {  # one seed of each setting stands for the others
+        run.partition("-seed")[0]: config
+        for run, config in configs.items()
+        if None in map(version_of, own_code(config).values())
+    }
+    # Another release of torch may draw or round otherwise, so each has a file of its own.
+    file = folder / f"first-updates-{_FIRST_UPDATES_FORMAT}-torch-{version('torch')}.json"
+    found = {setting: _first_update(config) for setting, config in unproven.items()}
+    has_runs = file.exists() and any(folder.glob(f"*/{WEIGHTS_FILE}"))
+    noted = read_json(file, _FIRST_UPDATES_FORMAT).get("weights", {}) if has_runs else {}
+    for setting, weights in found.items():
+        if (then := noted.get(setting)) and not (len(then) == len(weights) and np.allclose(then, weights, atol=1e-6)):
+            raise other_study(f"weights or code: yours does not repeat the first update of {setting}")
+    if found:
+        write_json(file, {"format": _FIRST_UPDATES_FORMAT, "weights": found})
 
 
 class _StopError(Exception):
     pass
 
 
-def _first_update(settings: Mapping[str, Any]) -> list[float]:
-    """Some weights of a run with these settings, after one update."""
+def _first_update(config: Config) -> list[float]:
+    """A few of each tensor's weights. There are none if the run fails, which its own task will report."""
     weights = []
 
     def stop(network: Any, _row: Any) -> None:
-        weights.extend(_some_weights(network))
+        for tensor in network.parameters():
+            weights.extend(tensor.flatten()[:: tensor.numel() // _WEIGHTS_A_TENSOR + 1].tolist())
         raise _StopError
 
-    with tempfile.TemporaryDirectory() as scratch, suppress(_StopError):
-        train(settings["game"], scratch, settings=settings, callback=stop)
+    settings = config.model_dump(mode="json") | {"precision": "float32"}
+    with tempfile.TemporaryDirectory() as scratch, suppress(_StopError, AgentError, InputError):
+        train(config.game, scratch, settings=settings, callback=stop)
     return weights
-
-
-def _some_weights(network: Any) -> list[float]:
-    tensors = [each.detach().flatten() for each in network.parameters()]
-    return [weight for each in tensors for weight in each[:: len(each) // _WEIGHTS_A_TENSOR + 1].tolist()]

@@ -44,7 +44,7 @@ def sweep(
 ) -> Sweep:
     """Train every combination in `grid` with every seed. Called again, it goes on from its runs' checkpoints."""
     from alchemy_agents.studies.plans import plan
-    from alchemy_agents.studies.runs import train_missing  # torch takes seconds to import
+    from alchemy_agents.studies.runs import require_same_code, train_missing  # torch takes seconds to import
 
     for name, values in grid.items():
         if not isinstance(values, list | tuple | np.ndarray) or not len(values):
@@ -63,6 +63,7 @@ def sweep(
         raise InputError("evaluation.opponents: a sweep needs at least one to compare its runs by")
 
     with study_folder(out, "sweep", {}, notes=notes) as folder:
+        require_same_code(folder, planned.configs)
         failures: dict[str, Exception] = {}
         results = train_missing(folder / "sweep.json", planned, workers, ray, on_progress, failures)
         rows = [

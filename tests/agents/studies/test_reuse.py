@@ -10,12 +10,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from alchemy_agents import evaluate, forbid, make_agent, read_records, save_agent
+from alchemy_agents import PPO, evaluate, forbid, make_agent, read_records, save_agent
 from alchemy_agents.core import classes
 from alchemy_agents.formats.studies import upgrade_study
 from alchemy_agents.registry import lasting_name
 from alchemy_agents.studies import runs as training_runs
 from alchemy_agents.studies import sweep, tournament
+from alchemy_agents.studies.generalize import generalize
 from alchemy_agents.studies.players import Player
 from alchemy_agents.studies.store import Match, play_matches
 from alchemy_agents.studies.workers import StudyError
@@ -244,3 +245,18 @@ def test_a_version_of_the_code_does_not_vouch_for_its_arguments(make):
     vouched = make(0)
     vouched.version = 1
     assert Player(vouched, DUEL).is_provable
+
+
+def test_a_study_notices_a_changed_global_of_a_learner():
+    weight = [0.0]
+
+    class Pulled(PPO):
+        def extra_loss(self, batch, output):
+            return weight[0] * output.value.mean()
+
+    generalized = partial(generalize, 1, 1, "random", "study", settings=TINY_RUN | {"steps": 256, "learner": Pulled})
+    generalized()
+    weight[0] = 100.0
+    for _ in range(2):
+        with pytest.raises(InputError, match="does not repeat the first update"):
+            generalized()
