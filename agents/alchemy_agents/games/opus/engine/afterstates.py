@@ -32,7 +32,11 @@ class Evaluator(NamedTuple):
     numbers: Array  # by part, card and count from 0 to LEVELS + 1: its input, or the number that stands for none
     sums: Array  # the first layer's for the loaded afterstate
     other_sums: Array
-    evaluations: Array  # one number: how many afterstates it has scored
+
+    @property
+    def evaluations(self) -> int:
+        """How many afterstates it has scored."""
+        return int(self.scratch.rows[-1])
 
 
 def input_numbers(setups: Array) -> Array:
@@ -49,7 +53,7 @@ def input_numbers(setups: Array) -> Array:
 
 def evaluator_for(layers: Layers, numbers: Array) -> Evaluator:
     sums, other_sums = np.zeros((2, layers.first.shape[1]), np.float32)
-    return Evaluator(layers, scratch_for(layers), numbers, sums, other_sums, np.zeros(1, np.int64))
+    return Evaluator(layers, scratch_for(layers), numbers, sums, other_sums)
 
 
 @inlined
@@ -92,9 +96,15 @@ def load(evaluator: Evaluator, afterstate: Array) -> int:
 
 
 @inlined
+def _count(scratch: Scratch) -> None:
+    """No input reaches the last entry. One more array in `Evaluator` would slow every call by a fifth."""
+    scratch.rows[np.uint64(len(scratch.rows) - 1)] += 1
+
+
+@inlined
 def changed(evaluator: Evaluator, on: int, off: int) -> float:
     """The score of the loaded afterstate, with one input more and one fewer."""
-    evaluator.evaluations[0] += 1
+    _count(evaluator.scratch)
     return evaluate_change(evaluator.layers, evaluator.scratch, evaluator.sums, on, off)
 
 
@@ -103,7 +113,7 @@ def score(evaluator: Evaluator, setup: Setup, afterstate: Array) -> float:
     """The loaded afterstate stays as it is."""
     if afterstate[TABLE, setup.goal] > 0:
         return 0.0
-    evaluator.evaluations[0] += 1
+    _count(evaluator.scratch)
     add_inputs(evaluator.layers.first, evaluator.scratch, list_inputs(evaluator, afterstate), evaluator.other_sums)
     return evaluate_change(
         evaluator.layers, evaluator.scratch, evaluator.other_sums, no_input(evaluator), no_input(evaluator)

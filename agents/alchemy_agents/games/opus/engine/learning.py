@@ -78,7 +78,7 @@ class AfterstateLearning(ValueAlgorithm):
         actions, states = scores.argmax(axis=1), positions.states
         offering, pairs = _offers(positions, rows, actions)
         inputs = player.describe_offers(request, evaluator, rows[offering], pairs, standings[offering])
-        self.simulated += int(evaluator.evaluations[0])
+        self.simulated += evaluator.evaluations
         offers = np.zeros((len(rows), *inputs.shape[1:]), np.int8)
         offers[offering] = inputs
         if positions not in self._samples:
@@ -109,7 +109,7 @@ class AfterstateLearning(ValueAlgorithm):
         evaluator = player.new_evaluator()
         practice.practise(evaluator, self.game.setup, settings, self._games, starts, draws, stream, steps)
         self.metrics = {"practice_wins": float(steps.won.sum())}
-        self.simulated += int(evaluator.evaluations[0])
+        self.simulated += evaluator.evaluations
         longest = np.count_nonzero(steps.inputs.reshape(steps.best.size, -1).max(axis=0))
         return Trajectories(
             steps.inputs[..., : max(1, longest)], steps.best, steps.played, steps.goes_on.astype(np.int8), steps.played

@@ -49,7 +49,7 @@ class ValuePlayer(LookaheadAgent):
         twin, evaluator = copy.copy(self), self.new_evaluator()
         twin.rng = np.random.default_rng(0)  # counting must not change its play
         twin.score_moves(request, evaluator)
-        return int(evaluator.evaluations[0])
+        return evaluator.evaluations
 
     def score_moves(self, request: Request, evaluator: afterstates.Evaluator) -> tuple[Array, Array, Array]:
         """For each row: the moves' scores, the seats' own from the mover's on, and the mover's afterstate."""
