@@ -19,6 +19,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 RELEASE = "04e5a2e"
 SECONDS, ROUNDS = 0.015, 3  # for each figure, of which the best counts
+GAMES = ("duel", "opus")
 STEP = "step of `env()`"
 # The game, its options, and the random moves that are played first.
 CASES = {
@@ -50,6 +51,7 @@ def largest_cards():
 def cost(work, prepare=lambda: None):
     """Microseconds for a call of `work`. `prepare` comes before each, outside the timing."""
     best = float("inf")
+    work()  # it may have to be compiled
     for _ in range(ROUNDS):
         spent = calls = 0
         while spent < SECONDS:
@@ -107,11 +109,14 @@ def costs_at(name, options, moves):
     for _ in range(moves):
         random_move(env)
     manuals_step(env)
+    other, snapshot = AlchemyEnv(game), env.snapshot()
     found = {
         "`copy.deepcopy`": repeated(lambda: copy.deepcopy(env), 3),
         "`pickle`, there and back": repeated(lambda: pickle.loads(pickle.dumps(env)), 3),
         "`snapshot()`": repeated(env.snapshot, 10),
-        **text_costs(game, env.snapshot()),
+        "`reset` to a snapshot": repeated(lambda: other.reset(0, {"snapshot": snapshot}), 3),
+        "`determinize()`": repeated(lambda: env.determinize("player_0", 0), 3),
+        **text_costs(game, snapshot),
         "`picture()`": cost(env.picture, lambda: [random_move(env) for _ in range(5)]),
     }
     return {STEP: repeated(lambda: manuals_step(env)), **found}
@@ -121,12 +126,14 @@ def other_costs(name):
     import gymnasium
     import numpy as np
 
+    from alchemy_agents import AlchemyVecEnv
     from alchemy_env import AlchemyEnv, Batch, make_game, sample_legal
 
     env, rng = AlchemyEnv(make_game(name)), np.random.default_rng(0)
     games, seat = Batch([env.game], 1024), gymnasium.make(f"alchemy_agents:alchemy/{name.title()}-v0")
     masks = {"batch": games.reset(seed=0).action_mask, "seat": seat.reset(seed=0)[1]["action_mask"]}
     env.reset(seed=0)
+    (envs := AlchemyVecEnv(name, 256, seed=0)).reset()
 
     def batch_step():
         masks["batch"] = games.step(sample_legal(masks["batch"], rng)).action_mask
@@ -139,7 +146,23 @@ def other_costs(name):
         "step of `env()`, without a space's sampling": repeated(lambda: random_move(env), 200),
         "step of a batch of 1,024": repeated(batch_step, 10),
         "Gymnasium step against `greedy`": repeated(seat_step, 10),
+        "`AlchemyVecEnv` step of 256": repeated(lambda: envs.step(sample_legal(envs.action_masks(), rng)), 10),
+        **open_spiel_costs(name),
     }
+
+
+def open_spiel_costs(name):
+    from alchemy_env import make_game
+    from alchemy_env.interop.openspiel import spiel_game
+
+    game = spiel_game(make_game(name))
+    states = [game.new_initial_state()]
+
+    def step():
+        state = states[0] = game.new_initial_state() if states[0].is_terminal() else states[0]
+        state.apply_action(random.choice(state.legal_actions()))
+
+    return {"OpenSpiel step": repeated(step), "OpenSpiel `clone()`": repeated(states[0].clone, 10)}
 
 
 def all_costs():
@@ -147,7 +170,6 @@ def all_costs():
     return {case: costs_at(*CASES[case]) for case in CASES} | {name.title(): other_costs(name) for name in GAMES}
 
 
-GAMES = ("duel", "opus")
 FIRST_MOVE = "from alchemy_env import {0}_v0; e = {0}_v0.env(); e.reset(); e.step(e.last()[0]['action_mask'].argmax())"
 FIRST_UPDATE = (
     "import os; from alchemy_agents import train; "
@@ -157,19 +179,21 @@ FIRST_UPDATE = (
 
 def run_in(tree, *arguments, cwd=None, **variables):
     paths = os.pathsep.join(str(tree / each) for each in ("", "agents", "app"))
-    variables = os.environ | {"PYTHONPATH": paths, "OMP_NUM_THREADS": "1"} | variables
+    variables = os.environ | {"PYTHONPATH": paths} | variables
     return subprocess.check_output([sys.executable, *arguments], env=variables, cwd=cwd or tree)
 
 
 def cold_seconds(tree, program):
     with tempfile.TemporaryDirectory() as empty:
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        run_in(tree, "-c", program, cwd=empty, NUMBA_CACHE_DIR=empty)
+        run_in(tree, "-c", program, cwd=empty, NUMBA_CACHE_DIR=empty, OMP_NUM_THREADS="1")
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
 def tree_at(commit):
-    """A copy of the code at that commit. It is kept, and with it the compiled code."""
+    """A checkout's folder, or a copy of the code at a commit. That is kept, and with it the compiled code."""
+    if Path(commit).is_dir():
+        return Path(commit).resolve()
     tree = ROOT / "runs" / f"tree-{commit}"
     if not tree.exists():
         files = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
@@ -188,14 +212,22 @@ def table(heading, header, rows):
 
 
 def interfaces(earlier):
-    now, then = (json.loads(run_in(tree, __file__, "--measure")) for tree in (ROOT, earlier))
-    rows = []
-    for interface in dict.fromkeys(key for costs in now.values() for key in costs):
-        for case in (case for case in now if interface in now[case]):
-            new, old = now[case][interface], then[case][interface]
-            steps = [figure(each[case][interface] / each[case][STEP]) if case in CASES else "" for each in (now, then)]
-            rows.append((interface, case, figure(new), f"{figure(old / new)}×", *steps))
-    return table("Interfaces", ("interface", "position", "µs", "speed to then", "in steps", "in steps then"), rows)
+    now, then = (json.loads(run_in(tree, __file__, "--measure", OMP_NUM_THREADS="1")) for tree in (ROOT, earlier))
+
+    def section(heading, cases, cell):
+        rows = ((name, *(cell(now[case], then[case], name) for case in cases)) for name in now[cases[0]])
+        return table(heading, ("interface", *cases), rows)
+
+    def in_steps(new, old, name):
+        if name == STEP:
+            return f"{figure(new[name])} µs ({figure(old[name])})"
+        return f"{figure(new[name] / new[STEP])} ({figure(old[name] / old[STEP])})"
+
+    def in_time(new, old, name):
+        return f"{figure(new[name])} ({figure(old[name])})"
+
+    steps = section("Interfaces, in steps of `env()`, with the earlier commit's in brackets", list(CASES), in_steps)
+    return f"{steps}\n{section('Other interfaces, in µs', [name.title() for name in GAMES], in_time)}"
 
 
 def cold_starts(earlier, with_training):
@@ -217,7 +249,7 @@ def main():
     if args.measure:
         print(json.dumps(all_costs()))
         return
-    earlier = Path(args.beside).resolve() if Path(args.beside).is_dir() else tree_at(args.beside)
+    earlier = tree_at(args.beside)
     print(interfaces(earlier), flush=True)
     if args.cold != "no":
         print(cold_starts(earlier, args.cold == "training"))

@@ -17,11 +17,13 @@ import pettingzoo
 from llvmlite.binding import get_host_cpu_name
 from pettingzoo.classic.connect_four import connect_four
 
+import interfaces
 import subjects
 import waits
 from alchemy_agents.core.storage import write_text
 from alchemy_agents.training.devices import cpu_has_bfloat16
 from alchemy_env import duel_v0, opus_v0
+from interfaces import table
 
 PACKAGES = ("numpy", "numba", "torch", "sb3-contrib", "pettingzoo", "pgx", "jax", "open-spiel")
 SIZES = (256, 1024, 4096, 16384, 65536)
@@ -68,8 +70,7 @@ def gather():
         for size in LARGE:
             yield f"{name}, {size:,} games, 2 threads", None, subjects.batch(module.batch(size, threads=2)), width
         yield f"{name}, search simulations", 64, subjects.search(module.batch(64), 100), None
-        for what, work in subjects.copies(module.env(), module.batch(1024)).items():
-            yield f"{name}, {what}", None, work, None
+        yield f"{name}, get_state and set_state, a game", None, subjects.copies(module.batch(1024)), None
     yield "Opus, trading, turns through env()", None, subjects.aec_turns(opus_v0.env()), None
     yield "Opus, trading, turns in a batch", 512, subjects.batch(opus_v0.batch(512), count_turns=True), None
     short = opus_v0.batch(512, max_rounds=5)
@@ -122,11 +123,6 @@ def peak_megabytes(module, size):
     return peak / 1e6
 
 
-def table(heading, header, rows):
-    lines = [header, ["---", *["--:"] * (len(header) - 1)], *rows]
-    return f"### {heading}\n\n" + "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
-
-
 def fastest(repeats, seconds):
     """By name: the median rate at the best batch size, that size, the observation's size and the work."""
     rows = list(gather())
@@ -174,7 +170,10 @@ def sections(args):
     shares = ((name, f"{own:.0f}", f"{most:.0f}", f"{own / most:.0%}") for name, (own, most) in limits.items())
     yield table("The update beside its limit", ("default training", "GFLOPS", "one large product", "share"), shares)
     pin_for("2 threads")
-    yield table(f"Waits, beside `{args.beside}`", ("wait", "now", "then", "ratio"), waits.rows(args.beside))
+    earlier = interfaces.tree_at(args.beside)
+    yield table(f"Waits, beside `{args.beside}`", ("wait", "now", "then", "ratio"), waits.rows(earlier))
+    yield interfaces.interfaces(earlier)
+    yield interfaces.cold_starts(earlier, with_training=True)
 
 
 def main():
@@ -182,7 +181,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--pairs", type=int, default=12, help="of back-to-back timings behind each ratio; 2 or more")
     parser.add_argument("--seconds", type=float, default=0.2, help="for each subject in each repeat")
-    parser.add_argument("--beside", default="6779ed8", help="the commit that the waits are compared with")
+    parser.add_argument("--beside", default=interfaces.RELEASE, help="the commit to compare with")
     parser.add_argument("--print-only", action="store_true", help="leave the page as it is")
     args = parser.parse_args()
     if args.pairs < 2 or args.repeats < 1:

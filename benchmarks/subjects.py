@@ -1,6 +1,5 @@
 """What is measured. Each function sets a subject up and returns `work()`, which says how many units it did."""
 
-import copy
 import random
 import statistics
 import timeit
@@ -138,19 +137,14 @@ def search(games, simulations):
     return lambda: int(run_search(games, simulations).visits.sum())
 
 
-def copies(env, games):
-    env.reset(seed=0)
+def copies(games):
     games.reset(seed=0)
-    return {
-        "copy.deepcopy(env)": lambda: copy.deepcopy(env) and 1,
-        "env.snapshot()": lambda: env.snapshot() and 1,
-        "get_state and set_state, a game": lambda: games.set_state(None, games.get_state()) or len(games),
-    }
+    return lambda: games.set_state(None, games.get_state()) or len(games)
 
 
 def trainer_for(game, settings):
+    from alchemy_agents.training.processes import started
     from alchemy_agents.training.settings import load_config
-    from alchemy_agents.training.train import started
 
     config = load_config(game, None, {"evaluation.curve_points": 0, "threads": 1} | settings)
     return _UNTIL_EXIT.enter_context(started(config))

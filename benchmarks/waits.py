@@ -3,7 +3,6 @@
 Run with the name of a wait, it prints that one for the Alchemy that it imports.
 """
 
-import os
 import statistics
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from interfaces import ROOT, run_in
 
 
 def timed(work, *given):
@@ -99,19 +98,9 @@ WAITS = {
 }
 
 
-def measured(name, tree):
-    paths = {"PYTHONPATH": os.pathsep.join([str(tree), str(tree / "agents")])}
-    return float(subprocess.check_output([sys.executable, __file__, name], env=os.environ | paths, cwd=tree))
-
-
-def rows(commit):
-    earlier = ROOT / "runs" / f"tree-{commit}"  # kept, and with it the compiled code
-    if not earlier.exists():
-        files = subprocess.check_output(["git", "archive", commit, "alchemy_env", "agents"], cwd=ROOT)
-        earlier.mkdir(parents=True)
-        subprocess.run(["tar", "-x"], input=files, cwd=earlier, check=True)
+def rows(earlier):
     for name in WAITS:
-        now, then = measured(name, ROOT), measured(name, earlier)
+        now, then = (float(run_in(tree, __file__, name)) for tree in (ROOT, earlier))
         yield name, f"{now:.3g}", f"{then:.3g}", f"{now / then:.2f}"
 
 

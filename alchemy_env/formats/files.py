@@ -23,6 +23,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 MAX_FILE_BYTES = 256 * 1024
 _NOT_UTF8 = re.compile("[\udc80-\udcff]|\0[^\0]\0")  # the second is how UTF-16 reads
+_PLAIN = re.compile("[a-z0-9]+(?:_[a-z0-9]+)*")
 
 
 def user_path(path: FilePath) -> Path:
@@ -78,6 +79,8 @@ def plain_name(name: object) -> str:
     """ "Guild Master", "guild-master" and "guild_master" are one name."""
     if not isinstance(name, str):
         raise ValueError(f"expected a name in quotes, not {shown(name)}")
+    if _PLAIN.fullmatch(name):  # as hundreds are in each snapshot
+        return name
     folded = unicodedata.normalize("NFC", name).replace("\u200b", "").strip().lower()
     return re.sub(r"[\s_\u2010-\u2014-]+", "_", re.sub("['\u2019]", "", folded))
 
@@ -85,9 +88,10 @@ def plain_name(name: object) -> str:
 def known_name(what: str, name: object, choices: Collection[str]) -> str:
     """The choice that `name` means, also as a card prints it: "The Thief", "Latona (Philosophical Sulfur)"."""
     plain = plain_name(name) if isinstance(name, str) else ""
-    for spelling in (plain, re.sub(r"^the_|_?\(.*\)$", "", unicodedata.normalize("NFKC", plain))):
-        if spelling in choices:
-            return spelling
+    if plain in choices:
+        return plain
+    if (bare := re.sub(r"^the_|_?\(.*\)$", "", unicodedata.normalize("NFKC", plain))) in choices:
+        return bare
     raise InputError(unknown(what, plain or name, choices))
 
 

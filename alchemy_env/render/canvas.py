@@ -41,6 +41,11 @@ def _letters() -> frozenset[str]:
         return frozenset(map(chr, regular.getBestCmap().keys() & bold.getBestCmap().keys()))
 
 
+@lru_cache(maxsize=_KEPT_TEXTS)
+def _length(text: str, size: int, bold: bool) -> float:
+    return font(size, bold).getlength(text)
+
+
 def drawable(text: str) -> str:
     """`text`, with each word that the font would draw as boxes spelt in Latin letters."""
     return " ".join(word if _letters().issuperset(word) else anyascii(word) or "?" for word in text.split(" "))
@@ -48,9 +53,11 @@ def drawable(text: str) -> str:
 
 @lru_cache(maxsize=_KEPT_TEXTS)
 def wrapped(text: str, width: float, size: int) -> list[str]:
+    if _length(whole := drawable(text).strip(), size, False) <= width and "  " not in whole:
+        return [whole]
     lines = [""]
     for word in re.split(r"(?<!\b\d) ", drawable(text)):  # a count stays with its noun
-        if lines[-1] and font(size).getlength(f"{lines[-1]} {word}") > width:
+        if lines[-1] and _length(f"{lines[-1]} {word}", size, False) > width:
             lines.append("")
         lines[-1] = f"{lines[-1]} {word}".strip()
     return lines
@@ -62,9 +69,9 @@ def _typeset(
 ) -> tuple[Picture, int, int]:
     """A line's shape, for an anchor at `x`, `y` within its pixel, and where its corner lies from that pixel."""
     text = drawable(text)
-    while size > _SMALLEST_FONT and font(size, bold).getlength(text) > width:
+    while size > _SMALLEST_FONT and _length(text, size, bold) > width:
         size -= 1
-    while len(text) > 1 and font(size, bold).getlength(text) > width:
+    while len(text) > 1 and _length(text, size, bold) > width:
         text = text[:-2] + "…"
     left, top, right, bottom = map(int, font(size, bold).getbbox(text, anchor=anchor))
     left, top = min(left, 0) - 1, min(top, 0) - 1

@@ -2,17 +2,23 @@
 
 import importlib
 import inspect
+import pydoc
 import re
 import textwrap
 import tomllib
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
+from types import UnionType
+from typing import get_args
 
+import numpy as np
 import typer
 from sphinx.ext.autodoc.mock import mock
 
 from alchemy_agents.cli import app as alchemy
 from alchemy_agents.training.presets import DEFAULTS_FILE
+from alchemy_env.jit.fields import Array
 from pages import DOCS, GENERATED, toctree, write
 
 NAMES = tomllib.loads((DOCS / "api.toml").read_text("utf-8"))
@@ -114,19 +120,43 @@ def as_rst(text):
     return "".join(f"\\ ``{pieces[i]}``\\ " if i % 2 and pieces[i].strip() else plain[i] for i in range(len(pieces)))
 
 
+def is_stable(path):
+    """A method is also stable if it overrides one that is."""
+    owner, _, member = path.rpartition(".")
+    kind = pydoc.locate(owner) if path not in STABLE else None
+    bases = kind.__mro__ if inspect.isclass(kind) else ()
+    return path in STABLE or any(f"{owner.rpartition('.')[0]}.{base.__name__}.{member}" in STABLE for base in bases)
+
+
 def describe(_app, what, name, thing, _options, lines):
     text = "" if what == "class" and lines and lines[0].startswith(f"{thing.__name__}(") else "\n".join(lines)
-    blocks = [] if name in STABLE else ["**Provisional.**"]
+    blocks = [] if is_stable(name) else ["**Provisional.**"]
     for block in filter(str.strip, text.split("\n\n")):
         is_code = block.startswith((" ", ">>>"))
         blocks.append(f"::\n\n{textwrap.indent(block, '   ')}" if is_code else as_rst(" ".join(block.split())))
     if what == "class":  # a field is explained, with its shape, by the comment beside it
-        with suppress(OSError, TypeError):
-            blocks.append("\n".join(f":ivar {a}: {as_rst(b)}" for a, b in _FIELD.findall(inspect.getsource(thing))))
+        with suppress(OSError, TypeError, ValueError):
+            kinds = dict.fromkeys(inspect.signature(thing).parameters, "param")
+            fields = _FIELD.findall(inspect.getsource(thing))
+            blocks.append("\n".join(f":{kinds.get(key, 'ivar')} {key}: {as_rst(about)}" for key, about in fields))
     lines[:] = [*"\n\n".join(blocks).split("\n"), ""]
 
 
+def readable(kind):
+    """An annotation, with NumPy's long way to say "any array" cut short."""
+    if kind == Array:
+        return np.ndarray
+    return reduce(or_, map(readable, get_args(kind))) if isinstance(kind, UnionType) else kind
+
+
+def shorten_types(_app, function, _is_bound):
+    for each in (inspect.unwrap(function), function.__init__):
+        annotations = getattr(each, "__annotations__", {})
+        annotations.update({name: readable(kind) for name, kind in annotations.items()})
+
+
 def setup(app):
+    app.connect("autodoc-before-process-signature", shorten_types)
     app.connect("builder-inited", generate)
     app.connect("source-read", list_pages)
     app.connect("autodoc-process-docstring", describe)
