@@ -111,7 +111,7 @@ def review(
     elif len(decisions) <= _LONGEST_LISTING:
         print_table(_listing(decisions), f"Game {game}; the chances are the mover's")
     else:
-        cost = decisions.eval("loss + missed_gain + missed_win")
+        cost = decisions["loss"] + decisions["missed_gain"] + decisions["missed_win"]
         worst = decisions.loc[cost[cost > 0].nlargest(_WORST_MOVES).index].sort_index()
         print_table(_listing(worst), f"The costliest of {len(decisions)} decisions; --out writes them all")
     print_table(tables["players"], f"Evaluated by {decisions.attrs['judge']}")

@@ -25,6 +25,7 @@ def test_a_group_with_an_unbeaten_run_gets_a_bound():
 def test_compare_groups_seeds_and_plays_only_what_is_missing(tmp_path, capsys):
     runs = {"a0": {"seed": 0}, "a1": {"seed": 1}, "b": {"ppo.entropy": 0.5}}
     shared = {"keep_every": 512, "evaluation.curve_points": 2, "evaluation.curve_games": 2, "ppo.entropy": 0.0}
+    shared["ppo.final_entropy"] = 0.0
     for name, settings in runs.items():
         train("duel", tmp_path / name, settings=TINY_RUN | shared | settings | {"options.max_turns": 60})
     folders, out = [tmp_path / name for name in runs], tmp_path / "out"
