@@ -85,7 +85,7 @@ class Terminal:
                     for entry in (*entries, *self.guide.help):
                         print(textwrap.fill(entry, 80, subsequent_indent="  "))
                 case "hint":
-                    print(f"{session.adviser.name} would {session.hint()[1]}")
+                    print(f"{self.guide.label(session.adviser.name)} would {session.hint()[1]}")
                 case "cards":
                     print(self.game.explain_card_set(self.game.cards))
                 case "save":

@@ -1,4 +1,4 @@
-"""The levels that the app offers in Duel, each against the one below."""
+"""The levels that the app offers in Duel, each against the one below, and the first against greedy."""
 
 from itertools import pairwise
 from pathlib import Path
@@ -10,7 +10,7 @@ GAMES = 300
 
 
 def levels(_folder: Path) -> Rows:
-    for below, agent in pairwise(DuelGuide.levels):
+    for below, agent in pairwise(["greedy-v0", *DuelGuide.levels]):
         names = {"level": DuelGuide.levels[agent], "agent": agent, "the level below": below, "games": GAMES}
         yield names | wins("wins", "duel", agent, below, GAMES)[0]
 

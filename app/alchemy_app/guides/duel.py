@@ -78,8 +78,8 @@ class DuelGuide(DuelAnnotator, Guide):
             "ppo-v2": "A policy network that learnt from the engine. It does not look ahead.",
             "engine-v1:15": "The engine, a value network under minimax search, limited to 15 positions a move.",
             "engine-v1:300": "The engine, searching 300 positions a move.",
-            "engine": "The engine as it gives hints and reviews games.",
             "engine-v1:5000": "The engine, searching 5,000 positions a move.",
+            "engine": "The engine that gives hints and reviews games. It is as strong as the last level.",
         }
 
     def opening(self, deal: dict[str, Any]) -> list[tuple[int, str]]:

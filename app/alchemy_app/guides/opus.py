@@ -67,7 +67,7 @@ class OpusGuide(OpusAnnotator, Guide):
             "Choose a substance, and fast-forward collects its cards and makes the steps that lead to it. "
             "It stops when you can produce that substance.",
         ),
-        ("Keep", "Press Keep under a card, and fast-forward never discards it, uses it or stops to trade it away."),
+        ("Keep", "Press Keep under a card, and fast-forward neither discards it nor uses it for a step on the way."),
     )
     card_sets = {
         "default": "The full recipe tree. The whole game takes hundreds of rounds; a nearer goal makes it shorter.",

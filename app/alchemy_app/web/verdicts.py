@@ -5,11 +5,12 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from alchemy_agents.core.records import Record
-from alchemy_agents.evaluation.review import LEAST_MARKED, MISSED_GAIN, decision_rows, evaluator_for, final_chances
+from alchemy_agents.evaluation.review import MARKS, MISSED_GAIN, decision_rows, evaluator_for, final_chances
 from alchemy_app.guides import guide_for
 from alchemy_env import InputError
 
 MISSED_WIN = "missed win"
+_POINTS = {mark: round(100 * least) for mark, least in MARKS.items()}
 _CHECK_EVERY = 8  # decisions
 _finished: WeakKeyDictionary[Record, dict[str, Any]] = WeakKeyDictionary()
 
@@ -50,10 +51,12 @@ def _reviewed(record: Record, check: Callable[[], None]) -> dict[str, Any]:
             actions, words = guide.advice(env, evaluator.agent, None, row["best_action"])
             before, after = chances[index][seat], chances[min(index + 1, len(chances) - 1)][seat]
             size = round(100 * row["missed_gain"]) if mark == MISSED_GAIN else max(0, before - after)
+            if mark in MARKS:  # rounding can lift a fall to the next mark's size
+                mark = next((each for each, least in _POINTS.items() if size >= least), mark)
             better = {"best": actions[-1], "better": words}
             marks.append({"index": index, "seat": seat, "mark": mark, "size": size} | better)
-    note = f"Evaluated by {evaluator.agent.name}. {evaluator.caveat}".strip()
-    return {"chances": chances, "marks": marks, "note": note, "least": round(100 * LEAST_MARKED)}
+    note = f"Evaluated by {guide.label(evaluator.agent.name)}. {evaluator.caveat}".strip()
+    return {"chances": chances, "marks": marks, "note": note, "least": min(_POINTS.values())}
 
 
 def _whole_moves(rows: list[dict[str, Any]], record: Record) -> Iterator[list[dict[str, Any]]]:

@@ -33,7 +33,8 @@ def test_a_marks_loss_is_the_fall_in_the_chance_that_is_shown(game, agents, game
             assert moves[mark["index"]]["seat"] == mark["seat"]
             if mark["mark"] in MARKS:
                 before, after = (frame[mark["seat"]] for frame in shown["chances"][mark["index"] :][:2])
-                assert mark["size"] == before - after >= 100 * MARKS[mark["mark"]] - 1e-9
+                assert mark["size"] == before - after
+                assert mark["mark"] == [None, "inaccuracy", "mistake", "blunder"][min(mark["size"] // 10, 3)]
         gains = Counter((each["seat"], each["better"]) for each in shown["marks"] if each["mark"] == "missed gain")
         assert max(gains.values(), default=1) == 1
     assert kinds.keys() & MARKS.keys()
@@ -56,7 +57,7 @@ def open_review(page, address, name):
     page.wait_for_selector(".graph")
 
 
-def test_random_players_missed_wins_are_listed_drawn_and_the_worst(page, address, tmp_path):
+def test_random_players_missed_wins_are_listed_and_drawn(page, address, tmp_path):
     evaluate("duel", ["random"] * 2, 2, record=tmp_path / "games.jsonl")
     open_review(page, address, "games.jsonl")
     marks = page.request.get(page.url.replace("#review", "api/records") + "/1/verdicts").json()["marks"]
@@ -66,7 +67,7 @@ def test_random_players_missed_wins_are_listed_drawn_and_the_worst(page, address
     for each in wins:
         expect(page.locator(".mistakes").get_by_label(f"Move {each['index'] + 1}. Missed win").first).to_be_attached()
     press(page, "Worst mistake")
-    expect(page.locator(".message")).to_contain_text("Missed win")
+    expect(page.locator(".message")).to_contain_text(f"by {max(each['size'] for each in marks)} points")
 
     loss = next(each for each in marks if each["mark"] in MARKS)
     page.get_by_label("View").select_option(index=1 + loss["seat"])

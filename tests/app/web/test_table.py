@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
+from alchemy_app.guides.base import Aim
+from alchemy_app.guides.routine import cards_of
 from alchemy_env import make_game
 from alchemy_env.formats.files import as_toml
 from browsing import (
@@ -258,3 +260,34 @@ def test_a_silversmith_is_asked_in_the_rivals_turn(page, tmp_path):
         press(page, "Undo")
         expect(page.locator(".task")).to_contain_text("extra Energy?")
     assert list(saved_game(tmp_path, cards).actions) == before.env.actions
+
+
+def test_fast_forward_does_not_decline_the_goals_own_card(page, address, tmp_path):
+    def is_offered_the_goal_for_a_spare_card(session):
+        now, (hand, _) = session.env.snapshot(), cards_of(session.env, 0)
+        if now["phase"] != "respond" or hand["elixir"] or now["offer"]["give_hand"] != {"elixir": 1}:
+            return False
+        plan = [session.game.productions[step] for step in session.guide.course(session.env, 0, Aim())["plan"]]
+        return not any(now["offer"]["ask_hand"].keys() & step.from_hand.keys() for step in plan)
+
+    before = save_when(tmp_path, make_game("opus", cards="market", num_players=4), is_offered_the_goal_for_a_spare_card)
+    go_on(page, address)
+    press(page, "Fast-forward")
+    expect(page.locator(".message")).to_have_text("This offer brings a card that you will need.")
+    assert list(saved_game(tmp_path).actions) == before.env.actions
+
+
+def test_undo_gives_back_the_target_and_the_keep_mark(page, address, tmp_path):
+    sit_down(page, address, tmp_path, make_game("opus"), 1, "passive")
+    (target := page.get_by_label("Work toward")).select_option("Azoth")
+    press(page, "Fast-forward")
+    expect(page.locator(".message")).to_have_text("You can produce Azoth.")
+    (keep := page.get_by_role("button", name="Keep Azoth").first).click()
+    expect(keep).to_have_text("✓ Kept")
+    press(page, "Produce Azoth")
+    expect(target).to_have_value("Each next step to the goal")
+    page.wait_for_selector(MY_MOVE)
+    press(page, "Undo")
+    expect(page.locator(".message")).to_contain_text("Undo took back your move (produce Azoth")
+    expect(target).to_have_value("Azoth")
+    expect(keep).to_have_text("✓ Kept")

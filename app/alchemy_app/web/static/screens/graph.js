@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { markLabel, sign, worstFirst } from "./marks.js";
 
-const MOST_MARKS = 24; // besides the missed wins, which are all shown
+const MOST_MARKS = 24; // and every missed win
 
 export function graph(film, { chances, marks }, seat, go) {
   const total = Math.max(film.moves.length, 1);
@@ -26,7 +26,7 @@ export function graph(film, { chances, marks }, seat, go) {
     const { left, width } = currentTarget.getBoundingClientRect();
     go(Math.round(((clientX - left) / width) * total));
   };
-  const wins = marks.filter(({ mark }) => mark === "missed win").length;
+  const shown = worstFirst(marks).filter(({ mark }, place) => place < MOST_MARKS || mark === "missed win");
   return h(
     "div.graph",
     { onclick },
@@ -39,9 +39,6 @@ export function graph(film, { chances, marks }, seat, go) {
     ),
     ["100%", "50%", "0%"].map((text) => h("small.axis", {}, text)),
     h("i.cursor"),
-    worstFirst(marks)
-      .slice(0, wins + MOST_MARKS)
-      .reverse()
-      .map(marker),
+    shown.reverse().map(marker),
   );
 }

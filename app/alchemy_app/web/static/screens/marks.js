@@ -3,6 +3,7 @@
 import { button, h, panel } from "../dom.js";
 import { agentName, plural, sentence } from "../words.js";
 
+const BLUNDER = 30;
 const SIGNS = { inaccuracy: "?!", mistake: "?", blunder: "??", "missed win": "✕", "missed gain": "↗" };
 
 export const sign = (mark) => h("b.sign", { "data-mark": mark }, SIGNS[mark]);
@@ -20,8 +21,8 @@ export function cost({ index, seat, mark, size }, chances) {
 
 export const markLabel = (verdict, chances) => `Move ${verdict.index + 1}. ${cost(verdict, chances)}`;
 
-/** A missed win is worse than any fall that leaves the game open. */
-const weight = ({ mark, size }) => size + (mark === "missed win" ? 100 : 0);
+/** A missed win counts as a blunder at the least, even if the chance stays high. */
+const weight = ({ mark, size }) => Math.max(size, mark === "missed win" ? BLUNDER : 0);
 export const worstFirst = (marks) => marks.toSorted((a, b) => weight(b) - weight(a));
 
 export function markLists(film, { marks, chances, least }, go) {
