@@ -10,6 +10,7 @@ import torch
 from sb3_contrib import MaskablePPO
 
 from alchemy_agents import make_agent, train
+from alchemy_agents.evaluation.matches import play_against
 from alchemy_agents.training.learner import BUILT_IN_LEARNERS
 from alchemy_env import AlchemyEnv, make_game
 from pretend_gpu import PretendGpu
@@ -92,7 +93,12 @@ def samples_in(page):
 @pytest.mark.parametrize(
     "page", [each for each in PAGES if "train(" in "".join(samples_in(each))], ids=lambda page: page.name
 )
-def test_the_manuals_samples_train_there(page, gpu):
+def test_the_manuals_samples_train_there(page, gpu, monkeypatch):
+    def briefly(agent, opponent, games, _count, seed):
+        return play_against(agent, opponent, games, 2 * games[0].num_players, seed)
+
+    for module in ("train", "curves"):  # their matches would take most of the time
+        monkeypatch.setattr(f"alchemy_agents.training.{module}.play_against", briefly)
     names = {}
     for sample in samples_in(page):
         exec(compile(sample, str(page), "exec"), names)
