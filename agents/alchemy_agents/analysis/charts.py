@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from alchemy_agents.analysis.recipe_graph import draw_recipes
 from alchemy_env.opus.game import Opus
@@ -48,6 +48,10 @@ def _named(tables: Tables) -> Mapping[str, pd.DataFrame]:
 
 def _readable(key: object, column: object) -> str:
     return words.title(str(key)) if column in _CARD_COLUMNS else str(key).replace("_", " ")
+
+
+def _percent(share: float, _place: int) -> str:
+    return f"{100 * share:zg}%"
 
 
 def plot_intervals(
@@ -90,7 +94,7 @@ def plot_intervals(
     axes.margins(x=0.06)
     axes.spines[["top", "right"]].set_visible(False)
     if style.endswith("%"):
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_formatter(_percent)
     if reference is not None:
         axes.axvline(reference, color="0.4", linewidth=1, linestyle="--")
     if len(indexed) > 1:
@@ -114,7 +118,7 @@ def plot_changes(tables: Tables, measure: str = "the win rate") -> Any:
         change = headline(largest, "“{high}”, by {high_value} points", "+.0f")
         titles.append(f"What changes {what} most is {change}." if len(clear) else f"No trial clearly changes {what}.")
     label = f"change in {measure}, in points"
-    return plot_intervals(shown, label, reference=0, title="\n".join(titles), style="+.0f", sort=False)
+    return plot_intervals(shown, label, reference=0, title="\n".join(titles), style="+z.0f", sort=False)
 
 
 def plot_through_training(table: pd.DataFrame, title: str = "") -> Figure:
@@ -130,8 +134,8 @@ def plot_through_training(table: pd.DataFrame, title: str = "") -> Figure:
         axes.set_title(textwrap.fill(drawable(str(name)), 26), fontsize=9, parse_math=False)
         axes.set(xlim=(0, None), ylim=(0, None))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+        axes.yaxis.set_major_formatter(_percent)
         axes.tick_params(labelsize=8)
         axes.grid(alpha=0.3)
     figure.supxlabel("training steps", fontsize=10)
