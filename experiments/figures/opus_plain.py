@@ -94,7 +94,7 @@ def other_cards(folder: Path) -> Rows:
 
 
 def ablation(folder: Path) -> Rows:
-    ppo = {"preset": "plain", "imitation.share": 0.0, "tables": [], "opponents": "passive", "steps": 2_000_000}
+    ppo = {"preset": "distil", "imitation.share": 0.0, "tables": [], "opponents": "passive", "steps": 2_000_000}
     ppo |= {"options.max_offers": 0, "ppo.learning_rate": 3e-3, "ppo.entropy": 0.01}
     changes: dict[str, dict[str, Any]] = {
         "nothing": {},
@@ -109,7 +109,7 @@ def ablation(folder: Path) -> Rows:
 
 
 def plain_policy(folder: Path) -> Rows:
-    cost = trained(run := folder / "run", {"preset": "plain"})
+    cost = trained(run := folder / "run", {"preset": "distil"})
     for rival in ("passive", "greedy"):
         for offers in (OFF, BUNDLES):
             yield cost | against(run, rival, 100, offers)
@@ -117,7 +117,7 @@ def plain_policy(folder: Path) -> Rows:
 
 def plain_policy_for_pairs(folder: Path) -> Rows:
     """A policy's weights fit one kind of offer."""
-    cost = trained(run := folder / "run", {"preset": "plain", "options.offers": "pairs"})
+    cost = trained(run := folder / "run", {"preset": "distil", "options.offers": "pairs"})
     for rival in ("passive", "greedy"):
         yield cost | against(run, rival, 100, PAIRS)
 

@@ -11,24 +11,8 @@ from torch import Tensor, nn
 
 from alchemy_agents.core.kit import SlotMap, kit_for
 from alchemy_agents.networks.contract import Network, Output
+from alchemy_agents.networks.features import ScaledLinear
 from alchemy_env import Game, InputError
-
-
-class ScaledLinear(nn.Linear):
-    """A first layer that divides each input by its typical size."""
-
-    scale: Tensor
-
-    def __init__(self, units: Tensor, outputs: int) -> None:
-        super().__init__(len(units), outputs)
-        self.register_buffer("scale", 1 / units.float())
-
-    def forward(self, input: Tensor) -> Tensor:
-        # Scaling the weights is the same as scaling the inputs, so scale whichever are fewer.
-        is_exported = torch.jit.is_tracing() or torch.compiler.is_compiling()  # type: ignore[attr-defined, no-untyped-call]
-        if not is_exported and input.numel() < self.weight.numel():
-            return super().forward(input * self.scale)
-        return nn.functional.linear(input, self.weight * self.scale, self.bias)
 
 
 class Mlp(nn.Module):

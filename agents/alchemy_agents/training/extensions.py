@@ -15,6 +15,7 @@ EXTENSIONS = (
     "alchemy_agents.learners.extensions.imitation:Imitation",
     "alchemy_agents.learners.extensions.parameter_noise:ParameterNoise",
     "alchemy_agents.learners.extensions.training_mode:ConsistentRatios",
+    "alchemy_agents.games.opus.policy.log_value:RelativeValues",
     "alchemy_agents.learners.extensions.critics:OutcomeHead",
     "alchemy_agents.learners.extensions.step_cost:StepCost",
     "alchemy_agents.learners.extensions.critics:CentralCritic",

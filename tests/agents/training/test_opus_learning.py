@@ -1,4 +1,4 @@
-"""The network that all of Opus's cards share."""
+"""The assisted policy, whose network all of Opus's cards share."""
 
 import copy
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +22,7 @@ from alchemy_agents.training.settings import load_config
 from alchemy_env import AlchemyEnv, InputError, make_game, opus_v0, sample_legal
 from support import TEA, opus_at, play, restored
 
-TINY = {"steps": 512, "ppo.games": 8, "ppo.rollout_steps": 16, "ppo.minibatch": 64}
+TINY = {"preset": "assisted", "steps": 512, "ppo.games": 8, "ppo.rollout_steps": 16, "ppo.minibatch": 64}
 TINY |= {"evaluation.curve_points": 0, "evaluation.games": 2, "evaluation.opponents": []}
 
 
@@ -34,9 +34,9 @@ def run(tmp_path_factory):
     return folder
 
 
-def test_the_defaults_use_no_teacher():
+def test_it_uses_no_teacher():
     for settings in ({}, {"options.cards": "market", "options.num_players": 4}):
-        config = load_config("opus", None, settings)
+        config = load_config("opus", None, {"preset": "assisted"} | settings)
         assert (config.network, config.imitation.share, config.start_from) == ("cards", 0, "")
 
 
@@ -84,7 +84,7 @@ def test_features_ignore_hidden_cards_and_are_the_same_on_any_thread():
 @pytest.mark.parametrize("options", [{}, {"num_players": 8}, {"cards": "market", "num_players": 4, "offers": "pairs"}])
 def test_the_compiled_forward_pass_equals_torchs(options):
     games, rng = opus_v0.batch(48, **options), np.random.default_rng(0)
-    step, policy, views = games.reset(seed=0), make_agent("ppo", games).policy, []
+    step, policy, views = games.reset(seed=0), make_agent("ppo-v1", games).policy, []
     for _ in range(60):
         views.append(step.observation.copy())
         step = games.step(sample_legal(step.action_mask, rng))
@@ -189,7 +189,7 @@ def test_generalize_trains_on_sets_that_each_have_their_goal(tmp_path):
     assert "goal" not in load_config("opus", tmp_path / "run" / "config.toml").options
 
 
-def test_the_default_preset_learns_a_short_goal(tmp_path):
+def test_it_learns_a_short_goal(tmp_path):
     game = {"options.goal": "latona", "options.max_offers": 0, "options.max_rounds": 300, "opponents": "passive"}
     sizes = {"ppo.games": 64, "ppo.minibatch": 256, "evaluation.opponents": ["passive"], "evaluation.games": 100}
     before, after = (

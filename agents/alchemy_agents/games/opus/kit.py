@@ -1,6 +1,8 @@
 """Opus's kit."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from alchemy_agents.core.kit import Kit
 from alchemy_agents.games.opus.agents import PassiveAgent, make_engine, make_hoarder, make_mcts
@@ -14,7 +16,13 @@ from alchemy_env.opus.cards import load_cards
 from alchemy_env.opus.game import Opus
 from alchemy_env.opus.random_cards import random_cards
 
-SHIPPED = Path(__file__).with_name("weights")
+SHIPPED, PRESETS = Path(__file__).with_name("weights"), Path(__file__).with_name("presets")
+
+
+def _defaults(choice: Mapping[str, Any]) -> list[Path]:
+    """Only the assisted network is told the recipes, which several card sets call for."""
+    cards = choice.get("options.cards")
+    return [PRESETS / "assisted.toml"] if isinstance(cards, list) and len(cards) > 1 else []
 
 
 def _policies(game: Opus) -> dict[str, Path]:
@@ -29,9 +37,11 @@ KIT = Kit(
     networks={
         "cards": "alchemy_agents.games.opus.assisted.network:CardsNetwork",
         "counts": "alchemy_agents.games.opus.policy.counts:CountsNetwork",
+        "hand": "alchemy_agents.games.opus.policy.network:OpusNetwork",
         "value": "alchemy_agents.games.opus.engine.learning:AfterstateNetwork",
     },
-    presets=Path(__file__).with_name("presets"),
+    presets=PRESETS,
+    defaults=_defaults,
     policies=_policies,
     columns=columns,
     random_cards=random_cards,

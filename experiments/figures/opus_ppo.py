@@ -1,0 +1,107 @@
+"""Opus's default run, which is model-free PPO. Its settings were tuned on none of these seeds or card sets."""
+
+import runpy
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from alchemy_agents.games.opus.policy.critic import CardCritic, Estimate
+from alchemy_agents.games.opus.policy.network import OpusNetwork
+from alchemy_agents.studies.benchmark import benchmark
+from alchemy_agents.training.settings import load_config
+from alchemy_env import Game, make_game, opus_v0
+from alchemy_env.formats.files import as_toml
+from alchemy_env.opus.game import Opus
+from figures.common import Row, Rows, figure, rows_of, timed_training, wins
+from figures.opus_plain import OFF, QUIET, trained
+
+SEEDS, CARD_SETS = range(11, 16), range(11, 16)
+ALONE = *QUIET.split(), "--set", "threads=1"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "ppo_opus.py"
+
+
+class SilentCritic(CardCritic):
+    def forward(self, hand: Tensor, table: Tensor) -> Estimate:
+        estimate = super().forward(hand, table)
+        return estimate._replace(loss=0 * estimate.loss, gain=0 * estimate.gain)
+
+
+class WithoutGradient(OpusNetwork):
+    def __init__(self, game: Game) -> None:
+        super().__init__(game)
+        self.card_critic.__class__ = SilentCritic
+
+
+class WithoutRelativeValues(OpusNetwork):
+    has_log_value = False
+
+
+REMOVED: dict[str, dict[str, Any]] = {
+    "scrambled starts": {"starts": "deal"},
+    "relative advantages and errors": {"network": WithoutRelativeValues},
+    "the critic's gradient": {"network": WithoutGradient},
+    "Muon": {"optimizer": "adam"},
+}
+
+
+def seed_flags(seed: int) -> list[str]:
+    """The first seed is the shipped `ppo-v2`, so it also measures its learning curve."""
+    curve = ("--set", "evaluation.opponents=[]", "--set", "threads=1") if seed == SEEDS[0] else ALONE
+    return ["--seed", str(seed), *curve]
+
+
+def building(agent: Any, **options: Any) -> Row:
+    """Without trading, so that only its pace counts."""
+    row = wins("against passive", "opus", agent, "passive", 200, **OFF, **options)[0]
+    return row | wins("against greedy, no trading", "opus", agent, "greedy", 400, **OFF, **options)[0]
+
+
+def strength(agent: Any, **options: Any) -> Row:
+    return building(agent, **options) | wins("against greedy", "opus", agent, "greedy", 100, **options)[0]
+
+
+def default_run(folder: Path) -> Rows:
+    for seed in SEEDS:
+        cost = timed_training("opus", run := folder / f"seed-{seed}", *seed_flags(seed))
+        yield {"seed": seed} | cost | strength(run)
+
+
+def market_run(folder: Path) -> Rows:
+    for seed in SEEDS[:3]:
+        cost = timed_training("opus", run := folder / f"seed-{seed}", "--preset", "market", *seed_flags(seed))
+        (row,) = rows_of(benchmark("market", [run], folder / f"scores-{seed}", games=600, workers=0).summary())
+        yield {"seed": seed} | cost | {"games": row.games} | figure("score", row.score, row.low, row.high)
+
+
+def other_cards(folder: Path) -> Rows:
+    folder.mkdir(parents=True, exist_ok=True)
+    for number in CARD_SETS:
+        cards = folder / f"cards-{number}.toml"
+        cards.write_text(as_toml(opus_v0.random_cards(number)), "utf-8")
+        row = {"random set": number, "productions": len(Opus(cards).shortest_plan())}
+        row |= timed_training("opus", run := folder / f"set-{number}", "--cards", str(cards), *ALONE)
+        yield row | strength(run, cards=cards)
+
+
+def ablation(folder: Path) -> Rows:
+    for number, (without, settings) in enumerate(REMOVED.items()):
+        for seed in SEEDS[:3]:
+            trained(
+                run := folder / f"without-{number}-{seed}", {"preset": "ppo", "seed": seed, "threads": 1} | settings
+            )
+            yield {"without": without, "seed": seed} | building(run)
+
+
+def single_file(_folder: Path) -> Rows:
+    network = runpy.run_path(str(EXAMPLE))["train"](make_game("opus", **OFF), load_config("opus").steps, SEEDS[0])
+    yield {"seed": SEEDS[0]} | building(lambda decisions: network.act(decisions)[0].numpy())
+
+
+TABLES = {
+    "opus-ppo": default_run,
+    "market-ppo": market_run,
+    "opus-ppo-cards": other_cards,
+    "opus-ppo-ablation": ablation,
+    "opus-ppo-example": single_file,
+}

@@ -1,0 +1,157 @@
+"""Opus's default run: plain PPO, with a policy that reads its critic's gradient."""
+
+import runpy
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+from alchemy_agents import evaluate, make_agent, train
+from alchemy_agents.games.opus.policy.critic import CardCritic, levels_of
+from alchemy_agents.games.opus.policy.log_value import RelativeValues
+from alchemy_agents.games.opus.policy.network import OpusNetwork
+from alchemy_agents.learners.ppo import PPO
+from alchemy_agents.networks.actor import Actor
+from alchemy_agents.networks.blueprint import Blueprint
+from alchemy_agents.networks.graph import record
+from alchemy_agents.networks.probe import Probe
+from alchemy_agents.training.settings import load_config
+from alchemy_env import make_game
+from support import ROOT, TEA, opus_at, play
+
+TINY = {"steps": 1024, "threads": 1, "ppo.games": 8, "ppo.rollout_steps": 16, "ppo.minibatch": 64}
+TINY |= {"evaluation.curve_points": 0, "evaluation.opponents": []}
+SHORT = {"options.goal": "mercury", "options.max_rounds": 20}
+HANDS = ["fire fire water gold earth soul spirit mixing", "silver earth"]
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    train("opus", folder := tmp_path_factory.mktemp("plain"), settings=TINY)
+    return folder
+
+
+def probabilities(run, env):
+    return dict(zip(env.action_names, make_agent(run, env).assess(env)[0], strict=True))
+
+
+def test_the_default_run_is_on_the_plain_track(run):
+    about = make_agent(run, make_game("opus")).trained_for
+    assert (about["preset"], about["track"], about["progress"]) == ("ppo", "plain", 0)
+    assert about["positions"] == about["steps"]
+
+
+def test_several_card_sets_get_the_network_that_is_told_the_recipes():
+    chosen = [load_config("opus", None, {"options.cards": cards}) for cards in ([TEA], [TEA, TEA])]
+    assert [each.network for each in chosen] == ["hand", "cards"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("seats", "offers"), [(2, "pairs"), (3, "bundles"), (8, "pairs"), (8, "bundles")])
+def test_one_file_plays_any_number_of_seats_and_both_kinds_of_offer(run, seats, offers):
+    result = evaluate("opus", [run, *["random"] * (seats - 1)], seats, max_rounds=3, offers=offers)
+    assert (result.games["turns"] == 3 * seats).all()
+
+
+def test_an_offer_is_as_likely_in_one_decision_as_in_three(run):
+    pairs, env = probabilities(run, opus_at(HANDS, options={"offers": "pairs"})), opus_at(HANDS)
+    giving = probabilities(run, env)
+    assert pairs["offer water for earth"] / pairs["offer fire for earth"] == pytest.approx(
+        giving["give hand water"] / giving["give hand fire"], rel=1e-3
+    )
+    play(env, "give hand water")
+    asking = probabilities(run, env)
+    assert pairs["offer water for earth"] / pairs["offer water for gold"] == pytest.approx(
+        asking["ask hand earth"] / asking["ask hand gold"], rel=1e-3
+    )
+    assert sum(each for name, each in asking.items() if name.startswith("ask hand")) == pytest.approx(1)
+    play(env, "ask hand earth")
+    assert probabilities(run, env)["propose all"] == pytest.approx(1)
+
+
+def test_it_never_gives_up_a_card_from_its_table(run):
+    for asked, may_accept in (("ask hand silver", True), ("ask table latona", False)):
+        env = opus_at(HANDS, ["", "latona"])
+        play(env, "give hand fire", asked, "propose all")
+        assert (probabilities(run, env)["accept"] > 1e-9) == may_accept
+
+
+def test_a_cards_worth_is_the_critics_gradient():
+    torch.manual_seed(0)
+    critic, counts = CardCritic(4, 2, 16), torch.tensor([[0.0, 1, 2, 3]])
+    hand = levels_of(counts).requires_grad_()
+    estimate = critic(hand, torch.ones(1, 6))
+    slopes = torch.autograd.grad(estimate.log_value, hand)[0].reshape(3, 4)  # levels × cards
+    torch.testing.assert_close(estimate.loss[0, 1:], slopes.diagonal(1))
+    torch.testing.assert_close(estimate.gain[0, :3], slopes.diagonal())
+
+
+@pytest.mark.parametrize("scale", [1.0, 1e-9])
+def test_the_critics_error_is_least_at_the_mean_return_however_small(scale):
+    returns, guesses = scale * torch.tensor([0.1, 0.1, 0.4]), [0.15, 0.19, 0.2, 0.21, 0.3]
+    errors = [RelativeValues.value_error(SimpleNamespace(), torch.tensor(scale * each), returns) for each in guesses]
+    assert guesses[np.argmin(errors)] == 0.2
+    assert min(errors) == pytest.approx(0.231, abs=1e-3)
+
+
+class Watching(PPO):
+    def estimate_advantages(self, rollout):
+        advantages, returns = super().estimate_advantages(rollout)
+        for step, ended in rollout.endings.items():
+            own = ended.returns[np.arange(len(ended.rows)), ended.seats]
+            Watching.after_losses += advantages[step, ended.rows[own < 0]].tolist()
+            Watching.after_wins += returns[step, ended.rows[own > 0]].tolist()
+        return advantages, returns
+
+
+def rewards_seen(transitions):
+    Watching.rewards |= set(transitions.reward.tolist())
+    return np.zeros(len(transitions))
+
+
+def test_a_rivals_win_counts_as_a_truncation_but_a_reward_function_sees_the_loss(tmp_path):
+    Watching.after_losses, Watching.after_wins, Watching.rewards = [], [], set()
+    train("opus", tmp_path, settings=TINY | SHORT | {"steps": 4096, "learner": Watching, "reward": rewards_seen})
+    assert 0 < np.abs(Watching.after_losses).max() < 0.02
+    assert min(Watching.after_wins) > 0.98
+    assert Watching.rewards == {-1, 0, 1}
+
+
+def test_memory_and_a_central_critic_are_trained(tmp_path):
+    first = {}
+
+    def note(network, _row):
+        first.setdefault("central", network.central_value.weight.detach().clone())
+
+    train("opus", tmp_path, settings=TINY | {"network_settings": {"memory": True, "critic": True}}, callback=note)
+    network = make_agent(tmp_path, make_game("opus")).policy.network
+    assert network.gru_gain.abs().min() > 0
+    assert not torch.equal(network.central_value.weight, first["central"])
+
+
+def test_the_network_can_be_recorded_as_a_graph():
+    game = make_game("opus", cards="market")
+    actor = Actor(OpusNetwork(game), Blueprint("hand"), game)
+    assert record(actor, game, Probe.of(actor, game), None) is not None
+
+
+def test_the_default_run_learns_a_short_goal(tmp_path):
+    game = {"options.goal": "mercury", "options.max_offers": 0, "options.max_rounds": 150, "opponents": "passive"}
+    sizes = {"ppo.games": 256, "ppo.minibatch": 1024, "evaluation.opponents": ["passive"], "evaluation.games": 50}
+    before, after = (
+        train("opus", tmp_path / str(steps), settings=TINY | game | sizes | {"steps": steps})["win_rate"][0]
+        for steps in (1, 200_000)
+    )
+    assert before < 0.3 < 0.6 < after
+
+
+def test_the_single_file_learns_a_short_goal():
+    file = ROOT / "examples" / "ppo_opus.py"
+    assert len(file.read_text("utf-8").splitlines()) <= 250
+    assert "alchemy_agents" not in file.read_text("utf-8")
+    example, game = runpy.run_path(file), make_game("opus", goal="mercury", max_offers=0, max_rounds=150)
+    before, after = (
+        len(example["rounds_to_win"](example["train"](game, steps, 0), game, 50, 1)) for steps in (1, 300_000)
+    )
+    assert before < 15 < 30 < after
