@@ -57,6 +57,7 @@ class Guide(Annotator):
             "random": "It picks any legal move.",
             kit_for(game).knowledge.styles[0]: "A scripted player.",
             "mcts:400": "Monte Carlo tree search with 400 simulations a move.",
+            **dict.fromkeys(self.levels, "One of this game's levels."),
         }
 
     def label(self, agent: str) -> str:
