@@ -51,6 +51,7 @@ def entry(app, module, name):
     with mock(app.config.autodoc_mock_imports):
         thing, path = getattr(importlib.import_module(module), name), f"{module}.{name}"
     if inspect.isclass(thing):
+        shorten_types(thing)
         listed = ", ".join(members := members_of(path, thing))
         options = f"   :members: {listed}\n   :undoc-members:\n" if members else ""
         return f".. autoclass:: {path}\n{options}"
@@ -149,14 +150,14 @@ def readable(kind):
     return reduce(or_, map(readable, get_args(kind))) if isinstance(kind, UnionType) else kind
 
 
-def shorten_types(_app, function, _is_bound):
-    for each in (inspect.unwrap(function), function.__init__):
+def shorten_types(thing):
+    for each in (inspect.unwrap(thing), thing.__init__, thing.__new__):
         annotations = getattr(each, "__annotations__", {})
         annotations.update({name: readable(kind) for name, kind in annotations.items()})
 
 
 def setup(app):
-    app.connect("autodoc-before-process-signature", shorten_types)
+    app.connect("autodoc-before-process-signature", lambda _app, function, _is_bound: shorten_types(function))
     app.connect("builder-inited", generate)
     app.connect("source-read", list_pages)
     app.connect("autodoc-process-docstring", describe)
