@@ -1,4 +1,5 @@
 import copy
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -120,6 +121,12 @@ def opus_at(hands, tables=None, options=None, pile=None, **changes):
 
 def alchemy(*arguments):
     return main([str(argument) for argument in arguments])
+
+
+def samples_in(page):
+    """A page's Python. Tutorials are written at full size, and have a test of their own."""
+    is_tutorial = page.name.startswith("tutorial-")
+    return [] if is_tutorial else re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
 def as_flags(settings):

@@ -2,13 +2,12 @@ import importlib
 import re
 import runpy
 import tomllib
-from pathlib import Path
 
 import pytest
 
 from alchemy_agents.training.presets import DEFAULTS_FILE
+from support import ROOT, samples_in
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -23,7 +22,7 @@ def test_tables_are_current_links_resolve_and_samples_run(page, tmp_path, monkey
         assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
     monkeypatch.chdir(tmp_path)
     names = {}
-    for sample in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+    for sample in samples_in(page):
         exec(compile(sample, str(page), "exec"), names)
 
 

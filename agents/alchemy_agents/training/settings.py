@@ -134,7 +134,8 @@ def _fits(agent: str, config: Config) -> bool:
     if AgentName.parse(agent).family != "ppo":
         return True
     usual, games = make_game(config.game), resolve_games(config.game, **config.options)
-    return all((each.layout_hash, each.cards_hash) == (usual.layout_hash, usual.cards_hash) for each in games)
+    is_usual = all((each.layout_hash, each.cards_hash) == (usual.layout_hash, usual.cards_hash) for each in games)
+    return is_usual and bool(kit_for(usual).policies(usual))
 
 
 def is_built_in_game(config: Config) -> bool:

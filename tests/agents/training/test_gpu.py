@@ -1,6 +1,5 @@
 """Training on a GPU, which `pretend_gpu` stands in for where there is none."""
 
-import re
 import tomllib
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from alchemy_agents.evaluation.matches import play_against
 from alchemy_agents.training.learner import BUILT_IN_LEARNERS
 from alchemy_env import AlchemyEnv, make_game
 from pretend_gpu import PretendGpu
-from support import ROOT
+from support import ROOT, samples_in
 
 SHORT = {"steps": 64, "ppo.games": 8, "ppo.rollout_steps": 4, "keep_every": 0}
 SHORT |= {"evaluation.opponents": [], "evaluation.curve_points": 0}
@@ -84,10 +83,6 @@ def test_a_run_trains_resumes_and_plays(run, gpu, tmp_path):
 
 def read_options(run):
     return tomllib.loads(Path(run, "config.toml").read_text())["options"]
-
-
-def samples_in(page):
-    return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
 @pytest.mark.parametrize(
