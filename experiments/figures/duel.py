@@ -94,11 +94,13 @@ def seats(_folder: Path) -> Rows:
 
 
 def training(folder: Path) -> Rows:
-    runs = {f"--seed {seed}": f"seed-{seed}" for seed in range(3)} | {"--set learner=value": "value"}
-    for flags, name in runs.items():
-        row = {"flags": flags} | timed_training("duel", folder / name, *flags.split())
-        for rival in ("greedy", "ppo-v0"):
-            row |= wins(f"against {rival}", "duel", folder / name, rival, 2000)[0]
+    """Seeds 100 and up were for tuning."""
+    longer = [f"--steps {steps}" for steps in (30_000_000, 100_000_000)]
+    for flags in [*(f"--seed {seed}" for seed in range(3)), *longer, "--preset assisted", "--preset value"]:
+        run = folder / flags.strip("-").replace(" ", "-")
+        row = {"flags": flags} | timed_training("duel", run, "--threads", "1", *flags.split())
+        for opponent in ("ppo-v0", "ppo-v1", "ppo-v2"):
+            row |= wins(f"against {opponent}", "duel", run, opponent, 2000)[0]
         yield row
 
 

@@ -56,6 +56,7 @@ def test_a_preset_follows_the_runs_length_and_a_resumed_run_keeps_what_it_began_
     short, between, long = (load_config("duel", None, {"steps": steps}).ppo for steps in (10**3, 2 * 10**7, 10**10))
     assert short == load_config("duel").ppo
     assert short.learning_rate > between.learning_rate > long.learning_rate
+    assert sum(short.hidden) < sum(long.hidden)
     assert {short.games, between.games, long.games} == {1024, 2048}
     train("duel", tmp_path, settings=TINY_RUN | {"evaluation.opponents": []})
     train("duel", tmp_path, settings={"steps": 10**10}, resume=True, callback=lambda *_: False)
