@@ -4,9 +4,9 @@ import difflib
 import importlib
 import importlib.util
 import reprlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -54,6 +54,11 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> str:
     close = difflib.get_close_matches(str(name)[:100], choices, n=1)
     fix = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
     return f"unknown {what} {shown(name)}; {fix}"
+
+
+def is_list(value: object) -> TypeGuard[Sequence[Any]]:
+    """Whether it is any sequence but text. The lists of Hydra and OmegaConf are not of the type `list`."""
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
 
 
 def whole_number(name: str, value: object, low: int, high: int | None = None) -> int:

@@ -9,7 +9,7 @@ from alchemy_env.core.game import Game
 from alchemy_env.core.kernels import next_episodes
 from alchemy_env.core.positions import Positions, Successors, integers
 from alchemy_env.core.sharing import Turns
-from alchemy_env.errors import IllegalActionError, InputError, whole_number
+from alchemy_env.errors import IllegalActionError, InputError, is_list, whole_number
 from alchemy_env.jit.fields import Array
 from alchemy_env.jit.recycling import Recycler
 from alchemy_env.jit.rng import checked_seed
@@ -31,7 +31,7 @@ class Step(NamedTuple):
 
 def games_for(build: Callable[[Any], Game], cards: object) -> list[Game]:
     """One game for `cards`, or one for each entry if it is a list."""
-    return [build(entry) for entry in (cards if isinstance(cards, list | tuple) else [cards])]
+    return [build(entry) for entry in (cards if is_list(cards) else [cards])]
 
 
 class Batch:

@@ -14,7 +14,7 @@ from alchemy_env import AlchemyEnv, Game, InputError, make_game
 from alchemy_env.catalog import game_class, option_names
 from alchemy_env.core.aec import ONLY_ROW
 from alchemy_env.core.positions import Positions
-from alchemy_env.errors import shown
+from alchemy_env.errors import is_list, shown
 from alchemy_env.formats.files import FilePath, Format1, Table, parse, read_lines
 from alchemy_env.jit.fields import NOBODY
 
@@ -108,7 +108,7 @@ def read_records(paths: FilePath | Sequence[FilePath], cards: Any = None) -> lis
 def iter_records(paths: FilePath | Sequence[FilePath], cards: Any = None) -> Iterator[Record]:
     """Like `read_records`, with only one game in memory at a time."""
     games = _Games(cards)
-    for path in paths if isinstance(paths, list | tuple) else [paths]:
+    for path in paths if is_list(paths) else [paths]:
         whole, broken = 0, None
         for number, text in read_lines(path, MAX_RECORD_LENGTH):  # type: ignore[arg-type]
             if broken is not None:
@@ -153,7 +153,7 @@ class _Games:
     """Builds each game that records name only once."""
 
     def __init__(self, cards: Any) -> None:
-        self._card_sets = cards if isinstance(cards, list | tuple) else [cards]
+        self._card_sets = cards if is_list(cards) else [cards]
         self._built: dict[str, Game] = {}
 
     def find(self, line: _Line) -> Game:

@@ -10,7 +10,7 @@ from alchemy_agents.core.agent import Decisions, Request
 from alchemy_agents.core.kit import Selector, kit_for
 from alchemy_agents.core.user_code import AgentError, guarding
 from alchemy_env import Game, InputError
-from alchemy_env.errors import shown, unknown
+from alchemy_env.errors import is_list, shown, unknown
 from alchemy_env.jit.fields import Array
 
 # A kind of move, one of the game's behaviours, an action's name with * for anything, or a function that marks actions.
@@ -33,7 +33,7 @@ class Behaviour(NamedTuple):
 
 def behaviour(game: Game, moves: Moves | Sequence[Moves]) -> Behaviour:
     """All the moves that any entry names."""
-    listed = list(moves) if isinstance(moves, list | tuple) else [moves]
+    listed = list(moves) if is_list(moves) else [moves]
     if not listed:
         raise InputError("name at least one kind of move")
     names = (each if isinstance(each, str) else getattr(each, "__name__", "a function") for each in listed)

@@ -23,7 +23,7 @@ from alchemy_env import Game, InputError, make_game
 from alchemy_env.catalog import option_names
 from alchemy_env.core.batch import games_for
 from alchemy_env.core.positions import Positions
-from alchemy_env.errors import shown, whole_number
+from alchemy_env.errors import is_list, shown, whole_number
 from alchemy_env.formats.files import FilePath, user_path
 from alchemy_env.jit.fields import NOBODY, Array
 from alchemy_env.jit.rng import checked_seed, derive_seed, episode_seeds
@@ -38,7 +38,7 @@ def resolve_games(game: str | Game | Sequence[Game], seats: int | None = None, /
     """The game that a name and options mean, once for each card set. `seats` is the default number of players."""
     if not isinstance(game, str):
         games = [game] if isinstance(game, Game) else game
-        if not isinstance(games, list | tuple) or not games or not all(isinstance(each, Game) for each in games):
+        if not is_list(games) or not games or not all(isinstance(each, Game) for each in games):
             raise InputError(f'game must be a name such as "duel" or "opus", or a Game, not {shown(game)}')
         return [each.replace(**options) if options else each for each in games]
     if seats is not None and "num_players" in option_names(game):
@@ -65,7 +65,7 @@ def evaluate(
     their total. With `sprt`, the match ends as soon as the first agent is shown to be stronger or weaker than the
     rest, or a difference of that many Elo is ruled out. If a language model's match stops, the same call goes on.
     """
-    if not isinstance(agents, list | tuple):
+    if not is_list(agents):
         raise InputError(f"agents must be a list with one agent for each seat, not {shown(agents)}")
     variants = resolve_games(game, len(agents), **options)
     players = variants[0].num_players

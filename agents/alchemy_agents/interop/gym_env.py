@@ -12,7 +12,7 @@ from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_env import AlchemyEnv, InputError, make_game
 from alchemy_env.core.aec import RENDER_MODES
 from alchemy_env.core.sharing import Turns
-from alchemy_env.errors import whole_number
+from alchemy_env.errors import is_list, whole_number
 from alchemy_env.jit.fields import Array
 from alchemy_env.jit.rng import SEED_BITS
 from alchemy_env.render.window import RENDER_FPS
@@ -43,7 +43,7 @@ class SeatEnv(gymnasium.Env[Array, Any]):
         self.table = AlchemyEnv(make_game(game, **options), render_mode, illegal)
         self.render_mode = render_mode
         rivals = self.table.game.num_players - 1
-        specs: Any = opponent if isinstance(opponent, list | tuple) else [opponent] * rivals
+        specs: Any = opponent if is_list(opponent) else [opponent] * rivals
         if len(specs) != rivals:
             raise InputError(f"give one opponent, or one for each of the {rivals} rival seats, not {len(specs)}")
         self.opponents = [make_agent(spec, self.table) for spec in specs]

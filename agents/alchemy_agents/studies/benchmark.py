@@ -26,7 +26,7 @@ from alchemy_agents.studies.store import Match, play_matches
 from alchemy_agents.studies.suite import games_at, score, seats_at
 from alchemy_agents.studies.workers import StudyError
 from alchemy_env import GAMES, Game, InputError, make_game
-from alchemy_env.errors import shown, unknown, whole_number
+from alchemy_env.errors import is_list, shown, unknown, whole_number
 from alchemy_env.formats.files import FilePath, content_hash, known_name
 from alchemy_env.jit.rng import derive_seed
 
@@ -100,7 +100,7 @@ def benchmark(
     nothing is known; by default it is "assisted". A further call adds to the matches and rows that `out` holds.
     """
     found, track = find_task(task), track and known_name("track", track, TRACKS)
-    if not isinstance(agents, list | tuple | Mapping) or not agents:
+    if not (is_list(agents) or isinstance(agents, Mapping)) or not agents:
         raise InputError(f"agents must be a list of one or more agents, not {shown(agents)}")
     if quick and games is not None:
         raise InputError("give either quick or a number of games")

@@ -19,6 +19,7 @@ from alchemy_agents.registry import AgentSpec, is_built_in, is_stored, make_agen
 from alchemy_agents.studies.suite import games_at
 from alchemy_agents.training.curves import load_metrics
 from alchemy_env import Game, InputError
+from alchemy_env.errors import is_list
 from alchemy_env.formats.files import read_toml, user_path
 
 BUDGETS = {"1M": 10**6, "10M": 10**7, "100M": 10**8}
@@ -46,7 +47,7 @@ def entries_of(agents: Agents) -> list[Entry]:
     entries = []
     if isinstance(agents, Mapping):
         given: Mapping[str, Any] = agents
-        named |= {str(name): list(own) if isinstance(own, list | tuple) else [own] for name, own in given.items()}
+        named |= {str(name): list(own) if is_list(own) else [own] for name, own in given.items()}
     else:
         for spec in agents:
             if isinstance(spec, str) and (match := _NAMED.fullmatch(spec)) and not is_stored(spec):

@@ -16,6 +16,7 @@ from alchemy_agents.evaluation.matches import play_against, resolve_games
 from alchemy_agents.interop.answers import keeping_answers
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_env import Game, InputError
+from alchemy_env.errors import is_list
 from alchemy_env.jit.rng import checked_seed, derive_seed
 
 # One row, a list of rows, or rows by label. A row may be a tuple of several sets of moves.
@@ -53,7 +54,7 @@ def intervene(
     players = {UNCHANGED: make_agent(agent, table, own_seed)}
     for restrict, trials in ((restricted.forbid, forbid), (restricted.force, force)):
         for label, moves in _labelled(table, trials).items():
-            listed = moves if isinstance(moves, list | tuple) else [moves]
+            listed = moves if is_list(moves) else [moves]
             players[f"{restrict.__name__} {label}"] = restrict(agent, table, *listed, seed=own_seed)
     if len(players) == 1:
         raise InputError('name something to forbid or to force, such as forbid="swap"')
@@ -98,7 +99,7 @@ def _verdict(low: float, high: float) -> str:
 def _labelled(game: Game, trials: Any) -> Mapping[str, Any]:
     if isinstance(trials, Mapping):
         return trials
-    listed = trials if isinstance(trials, list | tuple) else [trials]
+    listed = trials if is_list(trials) else [trials]
     named = {behaviour(game, moves).name: moves for moves in listed}
     if len(named) < len(listed):
         raise InputError('two trials have the same name; give them as a dict, such as {"early": f, "late": g}')

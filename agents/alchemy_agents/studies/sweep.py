@@ -15,6 +15,7 @@ from alchemy_agents.core.identity import numbered
 from alchemy_agents.core.statistics import interquartile_mean, seeds_interval
 from alchemy_agents.studies.folder import conclude, study_folder
 from alchemy_env import InputError
+from alchemy_env.errors import is_list
 from alchemy_env.formats.files import FilePath
 
 MAX_RUNS = 10_000
@@ -47,12 +48,12 @@ def sweep(
     from alchemy_agents.studies.runs import require_same_code, train_missing  # torch takes seconds to import
 
     for name, values in grid.items():
-        if not isinstance(values, list | tuple | np.ndarray) or not len(values):
+        if not (is_list(values) or isinstance(values, np.ndarray)) or not len(values):
             raise InputError(f"{name}: a sweep needs a list of values, such as [0.01, 0.02]")
-    is_list = isinstance(seeds, Sequence | np.ndarray)
-    if is_list and (count := len(seeds) * math.prod(map(len, grid.values()))) > MAX_RUNS:
-        raise InputError(f"this sweep has {count:,} runs, and the limit is {MAX_RUNS:,}")
-    if not is_list or "seed" in grid or "seed" in (settings or {}) or not len(seeds) or len(set(seeds)) != len(seeds):
+    count = len(seeds) if is_list(seeds) or isinstance(seeds, np.ndarray) else 0
+    if (total := count * math.prod(map(len, grid.values()))) > MAX_RUNS:
+        raise InputError(f"this sweep has {total:,} runs, and the limit is {MAX_RUNS:,}")
+    if not count or "seed" in grid or "seed" in (settings or {}) or len(set(seeds)) != count:
         raise InputError("give the seeds as a list of different numbers, and not as a setting")
     points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
     runs = {f"setting{number}-seed{seed}": (number, seed) for number in range(len(points)) for seed in seeds}

@@ -2,12 +2,16 @@ import json
 import os
 import subprocess
 import sys
+from collections import UserList
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from alchemy_agents import evaluate, intervene, read_records
+from alchemy_agents.studies.benchmark import benchmark
+from alchemy_agents.studies.sweep import sweep
 from alchemy_agents.studies.tournament import tournament
 from alchemy_agents.studies.workers import WorkerError, run_tasks
 from alchemy_env import InputError, duel_v0
@@ -95,3 +99,15 @@ def test_generalize(tmp_path):
     assert alchemy("generalize", "--seen", 3, "--unseen", 2, "--out", tmp_path, *as_flags(TINY_RUN)) == 0
     seen, unseen, gap = pd.read_csv(tmp_path / "generalization.csv")["win_rate"]
     assert (gap, len(list((tmp_path / "run" / "cards").iterdir()))) == (pytest.approx(seen - unseen), 3)
+
+
+def test_any_sequence_is_a_list(tmp_path):
+    """As are those of Hydra and OmegaConf."""
+    cards = UserList(map(duel_v0.random_cards, range(2)))
+    games = evaluate("duel", UserList(["greedy", "random"]), 4, cards=cards, record=tmp_path / "games.jsonl").games
+    assert len(read_records(UserList([tmp_path / "games.jsonl"]), cards)) == len(games) == 4
+    assert len(intervene("duel", "greedy", forbid=UserList(["swap", UserList(["steal", "deny"])]), games=2)) == 3
+    scores = benchmark("market", UserList(["random"]), tmp_path / "scores", games=1, workers=0).scores
+    grid, settings = {"ppo.hidden": UserList([UserList([4])])}, TINY_RUN | {"steps": 256}
+    summary = sweep("duel", grid, UserList([0]), settings=settings, out=tmp_path / "sweep", workers=0).summary
+    assert (list(scores), set(summary["setting"])) == (["random"], {"ppo.hidden=[4]"})
