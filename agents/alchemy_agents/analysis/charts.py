@@ -50,7 +50,7 @@ def _readable(key: object, column: object) -> str:
     return words.title(str(key)) if column in _CARD_COLUMNS else str(key).replace("_", " ")
 
 
-def _percent(share: float, _place: int) -> str:
+def _percent(share: float, _place: float) -> str:
     return f"{100 * share:zg}%"
 
 

@@ -1,7 +1,7 @@
 """The agents that a report studies: their game, their names, and their matches."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -79,10 +79,10 @@ def fitting(opponents: Sequence[AgentSpec], game: Game) -> list[AgentSpec]:
     return found
 
 
-def outcomes(game: Game, agent: AgentSpec, opponents: Sequence[AgentSpec], games: int, seed: int) -> pd.DataFrame:
-    """A row for each game against a table of each opponent: its deal, and whether it was `won` or `truncated`."""
+def outcomes(agent: AgentSpec, opponents: Mapping[AgentSpec, Game], games: int, seed: int) -> pd.DataFrame:
+    """A row for each game against each opponent, in its variant: the deal, and whether it was `won` or `truncated`."""
     matches = []
-    for opponent in opponents:
+    for opponent, game in opponents.items():
         rows = play_against(agent, opponent, [game], games, seed).games
         matches.append(rows[["seed", "truncated"]].assign(opponent=str(opponent), won=rows["winner"] == 0))
     return pd.concat(matches).astype({"opponent": pd.CategoricalDtype(list(map(str, opponents)))})

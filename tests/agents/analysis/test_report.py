@@ -1,5 +1,7 @@
 """The report, on many kinds of agent. Two tests run the command; the others run its cells here, which is quicker."""
 
+import re
+
 import nbformat
 import pytest
 import torch
@@ -123,6 +125,13 @@ def test_a_planted_hoard_is_found_and_no_other(findings):
     hoards = [line.partition(": it")[0] for line in planted.splitlines() if " hoards " in line]
     assert hoards == ["hoarder-v0:boiling hoards Boiling", "greedy-v0 hoards no card."]
     assert "In what it keeps, hoarder-v0:boiling differs most from greedy-v0 on Boiling: +" in planted
+
+
+def test_the_long_game_tries_trading_with_it_on_and_cards_with_it_off(findings):
+    text = findings("opus", RUN="greedy", OPTIONS={"max_rounds": 30}, SIZE=0.01)
+    assert "Trading is off where" in text
+    assert re.search("inconclusive: keeping [^,]+, keeping [^,]+, trading", text)
+    assert "greedy-v0 asks for" in text
 
 
 def test_a_recurrent_network_that_was_saved_is_reported(findings, tmp_path):
