@@ -193,6 +193,10 @@ class Config(Section):
         return cards if isinstance(cards, list) else [cards]
 
     @property
+    def has_extra_reward(self) -> bool:
+        return any((self.reward, self.shaping.weight, self.shaping.progress, self.ppo.step_cost))
+
+    @property
     def code(self) -> list[str]:
         """The names of the user's own classes and functions."""
         return [name for name in (self.network, self.learner, self.starts, self.reward) if ":" in name]

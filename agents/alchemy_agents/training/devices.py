@@ -9,6 +9,7 @@ from llvmlite.binding import get_host_cpu_features
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.networks.blueprint import Blueprint
 from alchemy_agents.training.config import Config
+from alchemy_agents.training.learner import learner_class
 from alchemy_env import Game, InputError
 from alchemy_env.errors import shown
 
@@ -18,7 +19,9 @@ _LEAST_WEIGHTS_FOR_GPU = 1_000_000
 
 def blueprint_of(config: Config, game: Game) -> Blueprint:
     sizes = {"hidden": list(config.ppo.hidden), "slot_width": config.ppo.slot_width}
-    return Blueprint.sized(config.network, game, config.network_settings, **sizes)
+    # Only PPO has the loss for a log value, and only the game's own reward keeps its targets between 0 and 1.
+    log_value = issubclass(learner_class(config.learner), learner_class("ppo")) and not config.has_extra_reward
+    return Blueprint.sized(config.network, game, config.network_settings, log_value=log_value, **sizes)
 
 
 def _works(device: str) -> bool:
