@@ -8,7 +8,7 @@ from typer import Argument, Option
 from alchemy_agents.cli import options as o
 from alchemy_agents.cli.display import print_table, progress_bar, showing_failures
 
-_NAMES = "NAME=AGENT names a row, and several agents of one name are the seeds of one method."
+_NAMES = "NAME=AGENT names a row of the results. Agents with the same name are the seeds of one method."
 
 
 def benchmark(
@@ -16,12 +16,15 @@ def benchmark(
     agents: Annotated[list[str], Argument(metavar="AGENT...", help=f"A sweep's folder, or {o.AGENTS_HELP} {_NAMES}")],
     out: o.Out = None,
     quick: Annotated[bool, Option("--quick", help="Play a tenth of the games.")] = False,
-    games: Annotated[int | None, Option(help="Play about so many games in all, instead of the task's own.")] = None,
-    track: Annotated[str | None, Option(help="plain or assisted, for agents of which nothing is known.")] = None,
+    games: Annotated[int | None, Option(help="Play about this many games, instead of the whole task.")] = None,
+    track: Annotated[
+        str | None,
+        Option(help="For agents that record no track: plain, or assisted if they had knowledge of the game."),
+    ] = None,
     workers: o.Workers = None,
     ray: o.Ray = None,
 ) -> None:
-    """Score agents from 0 to 100 on a task of the benchmark. The same command goes on after a stop."""
+    """Score agents from 0 to 100 on a task of the benchmark. Run it again to resume."""
     from alchemy_agents.studies.benchmark import benchmark as score
 
     with showing_failures(_show), progress_bar("matches") as report:

@@ -19,8 +19,8 @@ app = Typer(help="Export and check card files.", rich_markup_mode=None)
 def export(
     game: o.GameName,
     file: Annotated[Path | None, Argument(help="A new file; by default the text is printed.")] = None,
-    random: Annotated[int | None, Option(metavar="SEED", help="This random set instead.")] = None,
-    cards: Annotated[str | None, Option(metavar="NAME", help="This built-in set instead, such as market.")] = None,
+    random: Annotated[int | None, Option(metavar="SEED", help="Write the random card set of this seed.")] = None,
+    cards: Annotated[str | None, Option(metavar="NAME", help="Write a built-in set: market or balanced.")] = None,
 ) -> None:
     """Write a game's default cards, to edit."""
     rules = game_class(game)

@@ -21,7 +21,7 @@ def export(
     list_moves: Annotated[bool, Option(help="List the legal moves in each prompt.")] = True,
     cards: o.Cards = None,
 ) -> None:
-    """Write recorded moves as chat conversations, for tuning a language model."""
+    """Turn recorded games into data for a language model. Each move becomes a chat conversation."""
     from alchemy_agents.interop.chat import export_chat
 
     records = read_records(files, cards)
@@ -34,7 +34,7 @@ def openenv(
     opponent: Annotated[str, Option(help=f"Plays the other seats: {o.AGENTS_HELP}")] = "greedy",
     host: Annotated[str, Option(help="Anyone who can reach this address can play.")] = "127.0.0.1",
     port: Annotated[int, Option(help="0 takes any free port.")] = 8000,
-    sessions: Annotated[int, Option(help="Clients at once, each with its own game.")] = 64,
+    sessions: Annotated[int, Option(help="The most clients at once, each with its own game.")] = 64,
     list_moves: Annotated[bool, Option(help="List the legal moves in each prompt.")] = True,
     cards: o.Cards = None,
     players: o.Players = None,

@@ -28,10 +28,14 @@ def evaluate(
     agents: Agents,
     games: Annotated[
         int | None,
-        Option(help="Rounded up to whole deals, each played from every seat. By default 1,000; with --sprt, 100,000."),
+        Option(
+            help="The games to play, rounded up so that each deal is played from every seat. "
+            "By default 1,000, or at most 100,000 with --sprt."
+        ),
     ] = None,
     sprt: Annotated[
-        float | None, Option(metavar="ELO", help="Stop as soon as a difference of this size is shown or ruled out.")
+        float | None,
+        Option(metavar="ELO", help="A sequential test: stop once a difference of this many Elo is shown or ruled out."),
     ] = None,
     seed: o.Seed = 0,
     out: o.NewFolder = None,
@@ -88,7 +92,7 @@ def _report(result: matches.Result, out: Path | None) -> None:
 def tournament(
     game: o.GameName,
     agents: Agents,
-    games: Annotated[int, Option(help="At each table.")] = 200,
+    games: Annotated[int, Option(help="The games in each matchup.")] = 200,
     seed: o.Seed = 0,
     out: o.Out = None,
     workers: o.Workers = None,
@@ -98,7 +102,7 @@ def tournament(
     goal: o.Goal = None,
     option: o.GameOptions = None,
     repeats: Annotated[
-        bool, Option("--repeats", help="Let an agent hold several seats, and play every mix, as with too few agents.")
+        bool, Option("--repeats", help="Also play the matchups in which an agent holds several seats.")
     ] = False,
 ) -> None:
     """Play a round robin and rate the agents. Run it again to resume."""

@@ -24,7 +24,7 @@ _LONGEST_LISTING, _WORST_MOVES, _LEAST_SHOWN_LOSS = 400, 20, 0.005
 
 def exploitability(
     game: o.GameName,
-    target: Annotated[str, Argument(metavar="AGENT", help=f"The agent to freeze: {o.AGENTS_HELP}")],
+    target: Annotated[str, Argument(metavar="AGENT", help=f"The agent to exploit: {o.AGENTS_HELP}")],
     out: o.Out = None,
     steps: o.Steps = None,
     seed: o.TrainingSeed = None,
@@ -37,7 +37,10 @@ def exploitability(
     option: o.GameOptions = None,
     settings: o.Settings = None,
 ) -> None:
-    """Find the best of several responses to an agent, for a lower bound on its exploitability."""
+    """Find a lower bound on an agent's exploitability.
+
+    It trains a best response, tries the built-in agents too, and reports the best one's mean return.
+    """
     chosen = settings_from(
         settings, o.game_options(game, cards, players, goal, option), preset=preset, steps=steps, seed=seed
     )
@@ -67,7 +70,7 @@ def _new_folder(out: Path | None) -> AbstractContextManager[object]:
 
 def balance(
     agent: Annotated[str, Option(help=f"Plays both seats: {o.AGENTS_HELP}")] = "mcts:400",
-    games: Annotated[int, Option(help="Two for each deal.")] = 2000,
+    games: Annotated[int, Option(help="The games to play, two for each deal.")] = 2000,
     seed: o.Seed = 0,
     out: o.NewFolder = None,
     cards: o.Cards = None,
@@ -91,10 +94,15 @@ def balance(
 
 def review(
     file: Annotated[Path, Argument(help="A file of records.")],
-    game: Annotated[int, Option(help="Which of its games, from 1.")] = 1,
-    every_game: Annotated[bool, Option("--all", help="Sum up all its games, and check the winning chances.")] = False,
-    budget: Annotated[int, Option(help="The engine's positions for each decision.")] = DEFAULT_BUDGET,
-    judge: Annotated[str | None, Option(help="An engine, ppo or a run folder; by default the shipped one.")] = None,
+    game: Annotated[int, Option(help="The game's number in the file, from 1.")] = 1,
+    every_game: Annotated[
+        bool, Option("--all", help="Summarise all games, and check the chances' calibration.")
+    ] = False,
+    budget: Annotated[int, Option(help="The positions that the engine searches for each decision.")] = DEFAULT_BUDGET,
+    judge: Annotated[
+        str | None,
+        Option(help="The agent that evaluates the moves: an engine, ppo or a run folder. By default the engine."),
+    ] = None,
     out: o.NewFolder = None,
     cards: o.Cards = None,
 ) -> None:

@@ -16,12 +16,14 @@ from alchemy_env.formats.files import user_path
 
 def negotiation(
     agent: Annotated[str, Argument(metavar="AGENT", help=o.AGENTS_HELP)],
-    games: Annotated[int, Option(help="For each measure.")] = 1000,
+    games: Annotated[int, Option(help="The games for each measure.")] = 1000,
     seed: o.Seed = 0,
-    offers: Annotated[str, Option(help="pairs, as in the benchmark, or bundles.")] = "pairs",
+    offers: Annotated[
+        str, Option(help="pairs (one card for one, as in the benchmark) or bundles (any cards).")
+    ] = "pairs",
     out: o.NewFolder = None,
 ) -> None:
-    """Measure how an agent trades, on Opus's market at four seats."""
+    """Measure how well an agent trades. It plays Opus's card set `market` at four seats."""
     from alchemy_agents.studies.negotiation import MEASURES, measures
 
     o.require_new(out)
@@ -46,7 +48,7 @@ def trades(
     by: Annotated[str, Option(help="The picture's rows: agent or seat.")] = "agent",
     out: Annotated[Path | None, Option(help="A new folder for every offer, the summary and the picture.")] = None,
 ) -> None:
-    """Sum up the offers of recorded games by agent."""
+    """Summarise each agent's offers in recorded games."""
     from alchemy_agents.analysis.trades import plot_trades, trade_summary, trades_frame
 
     o.require_new(out)

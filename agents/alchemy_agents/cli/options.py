@@ -14,8 +14,8 @@ from alchemy_env.errors import unknown
 from alchemy_env.formats.files import user_path
 
 AGENTS_HELP = (
-    "random, greedy, hoarder, hoarder:CARD, lopsided, passive, mcts:N, ppo, mcts:N+ppo, engine:N, "
-    "llm:MODEL[,KEY=VALUE], openspiel:mcts:N, a run folder or module:callable."
+    "random, greedy, ppo, engine, mcts:N, llm:MODEL, a run folder, a weights file or module:callable. "
+    "docs/agents.md has all the names."
 )
 
 GameName: TypeAlias = Annotated[str, Argument(metavar="GAME", help="duel or opus.")]
@@ -30,14 +30,14 @@ GameOptions: TypeAlias = Annotated[
 Seed: TypeAlias = Annotated[int, Option("--seed", help="Decides the deals and the agents' random choices.")]
 Out: TypeAlias = Annotated[Path | None, Option("--out", help="The folder for the results; by default one under runs/.")]
 NewFolder: TypeAlias = Annotated[Path | None, Option("--out", help="A new folder for the results as CSV and JSON.")]
-Workers: TypeAlias = Annotated[int | None, Option("--workers", help="Local processes; by default one a core.")]
+Workers: TypeAlias = Annotated[int | None, Option("--workers", help="Local processes; by default one for each core.")]
 Ray: TypeAlias = Annotated[str | None, Option("--ray", metavar="ADDRESS", help="Run on this Ray cluster instead.")]
 
 ConfigFile: TypeAlias = Annotated[Path | None, Option("--config", help="A TOML file of settings.")]
 Preset: TypeAlias = Annotated[str | None, Option("--preset", help="A block of settings; `alchemy presets` lists them.")]
-Steps: TypeAlias = Annotated[int | None, Option("--steps", help="The learner's decisions in all.")]
+Steps: TypeAlias = Annotated[int | None, Option("--steps", help="The training steps: the learner's decisions.")]
 TrainingSeed: TypeAlias = Annotated[int | None, Option("--seed", help="The run's seed.")]
-Resume: TypeAlias = Annotated[bool, Option("--resume", help="Go on with the run in --out, or with the latest.")]
+Resume: TypeAlias = Annotated[bool, Option("--resume", help="Resume the run in --out, or else the latest run.")]
 Settings: TypeAlias = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any setting, such as ppo.entropy=0.02.")
 ]

@@ -26,7 +26,10 @@ def generalize(
     config: o.ConfigFile = None,
     settings: o.Settings = None,
 ) -> None:
-    """Measure the gap between seen and unseen card sets. Run it again to resume."""
+    """Measure how well training carries over to new cards.
+
+    It trains on random card sets, and compares the win rates on those and on unseen sets. Run it again to resume.
+    """
     from alchemy_agents.studies.generalize import generalize
 
     with training_bar(None) as on_progress:
@@ -55,7 +58,7 @@ def sweep(
     option: o.GameOptions = None,
     settings: o.Settings = None,
 ) -> None:
-    """Train over seeds × settings. Run it again to resume."""
+    """Train a grid of settings, each with several seeds. Run it again to resume."""
     if seeds < 1:
         raise InputError("--seeds must be at least 1")
     chosen = settings_from(settings, o.game_options(game, cards, players, goal, option), preset=preset, steps=steps)
@@ -83,11 +86,13 @@ def sweep(
 
 def psro(
     game: o.GameName,
-    iterations: Annotated[int, Option(help="The best responses to train, in all.")] = 5,
+    iterations: Annotated[int, Option(help="The total number of best responses to train.")] = 5,
     opponents: Annotated[
-        list[str] | None, Option(help="A first member of the population; give it once for each. By default random.")
+        list[str] | None, Option(help="An initial member of the population; repeat it for more. By default random.")
     ] = None,
-    games: Annotated[int | None, Option(help="At each table of the payoff table; by default 1,000.")] = None,
+    games: Annotated[
+        int | None, Option(help="The games for each matchup of the payoff table; by default 1,000.")
+    ] = None,
     out: o.Out = None,
     steps: o.Steps = None,
     seed: o.TrainingSeed = None,
@@ -104,7 +109,10 @@ def psro(
     option: o.GameOptions = None,
     settings: o.Settings = None,
 ) -> None:
-    """Grow a population by best responses. The flags of `train` apply to each. Run it again to resume."""
+    """Train a population by policy-space response oracles.
+
+    The training flags apply to each best response. Run it again to resume.
+    """
     flags = {"preset": preset, "steps": steps, "seed": seed, "device": device, "threads": threads}
     options = o.game_options(game, cards, players, goal, option)
     chosen = settings_from(settings, options, opponents=opponents or None, **flags)
@@ -120,16 +128,20 @@ def psro(
 def compare(
     runs: Runs,
     baseline: Annotated[
-        list[str] | None, Option(help="An agent to rate them by; the first is at Elo 0. By default greedy and random.")
+        list[str] | None,
+        Option(help="An agent to rate the runs against; the first has Elo 0. By default greedy and random."),
     ] = None,
-    games: Annotated[int, Option(help="In each match.")] = 100,
+    games: Annotated[int, Option(help="The games in each match.")] = 100,
     seed: o.Seed = 0,
-    x: Annotated[str, Option("--x", help="What the picture goes by: steps, or seconds of training.")] = "steps",
+    x: Annotated[str, Option("--x", help="The x-axis of the chart: steps or seconds.")] = "steps",
     out: o.Out = None,
     workers: o.Workers = None,
     ray: o.Ray = None,
 ) -> None:
-    """Overlay runs' curves, and rate their kept weights on one Elo scale."""
+    """Compare the learning curves of several runs.
+
+    It also rates the weights that each run kept during training, all on one Elo scale.
+    """
     from alchemy_agents.studies.compare import compare
 
     with progress_bar("matches") as report:
@@ -143,13 +155,13 @@ def compare(
 
 def crossplay(
     runs: Runs,
-    games: Annotated[int, Option(help="In each match.")] = 200,
+    games: Annotated[int, Option(help="The games in each match.")] = 200,
     seed: o.Seed = 0,
     out: o.Out = None,
     workers: o.Workers = None,
     ray: o.Ray = None,
 ) -> None:
-    """Play every run against every other, for a matrix and a picture. Run it again to resume."""
+    """Play every run against every other. It writes a matrix of win rates. Run it again to resume."""
     from alchemy_agents.studies.crossplay import Crossplay, crossplay
 
     def show(result: Crossplay) -> None:

@@ -18,7 +18,7 @@ from alchemy_env.jit.rng import checked_seed
 
 def play(
     game: o.GameName,
-    opponent: Annotated[str | None, Option(help=f"By default greedy; or {o.AGENTS_HELP}")] = None,
+    opponent: Annotated[str | None, Option(help=f"Your opponent, by default greedy: {o.AGENTS_HELP}")] = None,
     seat: Annotated[int | None, Option(help="Your seat. By default 0, which starts.")] = None,
     seed: Annotated[int | None, Option(help="The seed of the deal; by default a random one.")] = None,
     resume: Annotated[Path | None, Option(metavar="FILE", help="Go on with a saved game.")] = None,
@@ -40,14 +40,14 @@ def play(
 
 def replay(
     file: Annotated[Path, Argument(help="A file of records.")],
-    game: Annotated[int, Option(help="Which of its games, from 1.")] = 1,
+    game: Annotated[int, Option(help="The game's number in the file, from 1.")] = 1,
     gif: Annotated[Path | None, Option(help="Write a GIF to this new file instead.")] = None,
     seat: Annotated[int | None, Option(help="Show only what this seat sees.")] = None,
     cards: o.Cards = None,
     html: Annotated[Path | None, Option(metavar="PAGE", help="Write the browser's viewer to this new file.")] = None,
     review: Annotated[bool, Option(help="With --html: review the moves, which takes some seconds.")] = True,
 ) -> None:
-    """Step through a recorded game, or export it as a GIF or a web page."""
+    """Step through a recorded game. You can also export it as a GIF or a web page."""
     record = nth_record(file, game, cards)
     viewer = None if seat is None else whole_number("--seat", seat, 0, record.game.num_players - 1)
     if gif is None and html is None:

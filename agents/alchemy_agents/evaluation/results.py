@@ -28,7 +28,7 @@ class Result:
 
     @property
     def win_rates(self) -> tuple[float, ...]:
-        """Shares of all games, truncated ones included."""
+        """Each agent's wins, as a share of all games. A truncated game counts as not won."""
         return tuple(float((self.games["winner"] == index).mean()) for index in range(len(self.agents)))
 
     @property
@@ -39,7 +39,7 @@ class Result:
 
     @property
     def mean_returns(self) -> tuple[float, ...]:
-        """From -1 to 1."""
+        """Each agent's mean return, from -1 to 1."""
         return tuple(float(self.games[f"return_{index}"].mean()) for index in range(len(self.agents)))
 
     @property

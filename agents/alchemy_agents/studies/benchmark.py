@@ -56,7 +56,7 @@ class Scores:
         return table if table["forfeits"].any() else table.drop(columns="forfeits")
 
     def tables(self) -> pd.DataFrame:
-        """A row for each agent and table."""
+        """A row for each agent and matchup."""
         rows = [{"agent": name} | table for name, each in self.scores.items() for table in each["tables"]]
         frame = pd.DataFrame(rows).astype({"low": float, "high": float})
         return frame.assign(rivals=frame["rivals"].map(", ".join))

@@ -54,11 +54,11 @@ def compare(
     ray: str | None = None,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Comparison:
-    """Rate each run's snapshots in the first run's game, with the first baseline at Elo 0.
+    """Rate the weights that each run kept, in the first run's game, with the first baseline at Elo 0.
 
     Each meets the baselines, the weights before it and the next run's at the same point, `games` times.
-    A sweep's folder stands for all its runs. Called again, it plays only the missing matches. The picture
-    goes by `x`: "steps" or "seconds" of training.
+    A sweep's folder stands for all its runs. Called again, it plays only the missing matches.
+    `x` is the chart's axis: "steps" or "seconds".
     """
     configs, x = run_configs(runs), known_name("x axis", x, choices=tuple(AXES))
     if isinstance(baselines, str) or not baselines:

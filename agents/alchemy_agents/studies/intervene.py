@@ -39,7 +39,9 @@ def intervene(
     on_progress: Callable[[int, int], None] | None = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """A row for the agent as it is, and one for each entry of `forbid` and `force`, against `rival` or itself.
+    """Measure what some behaviours are worth, by forbidding or forcing them against `rival` or the agent itself.
+
+    It returns a row for the agent as it is, and one for each entry of `forbid` and `force`.
 
     `value` is its win rate. `change` is the difference from the first row, with a 95% interval over the deals.
     Where that covers 0, `verdict` is "no difference" if it lies within 0.05 of 0, and otherwise "inconclusive".

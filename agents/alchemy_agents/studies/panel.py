@@ -15,7 +15,10 @@ from alchemy_agents.studies.suite import games_at, matchup_figures, seats_at
 def opus_panel(
     agent: AgentSpec = "ppo", games: int = 200, seed: int = 0, on_row: Callable[[dict[str, Any]], None] | None = None
 ) -> pd.DataFrame:
-    """A row for each match. Those against one hoarder of many, itself or seven opponents are half as long."""
+    """Play an Opus agent against a wide suite of opponents, and return a row for each match.
+
+    The matches against a hoarder of a named card, against itself and against seven opponents have half the games.
+    """
     rows = []
     with keeping_answers(repr(["panel", agent, games, seed])):
         for matchup in wide_suite(games):

@@ -57,7 +57,7 @@ def psro(
     """Grow a population by training a best response to its mixture in each iteration.
 
     `config` and `settings` are as for `train`, but `opponents` names the first members, by default "random". The
-    mixture comes from `games` games at each table, by default 1,000. It is the Nash equilibrium at two seats, and
+    mixture comes from `games` games a matchup, by default 1,000. It is the Nash equilibrium at two seats, and
     alpha-rank at more (Muller et al., 2020). The same call goes on; with `resume`, its settings may be left out.
     """
     given = given_settings(config, settings)

@@ -56,7 +56,7 @@ def tournament(
     on_progress: Callable[[int, int], None] | None = None,
     **options: Any,
 ) -> Standings:
-    """Play `games` games at every table that the agents can form, all on the same deals.
+    """Play `games` games in every matchup that the agents can form, all on the same deals.
 
     With `repeats`, or fewer agents than seats, an agent may hold several seats, and every mix is played.
     Other keywords go to the game. Called again with the same folder, it plays only the missing matches.

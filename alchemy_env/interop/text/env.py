@@ -15,7 +15,10 @@ def forfeit_returns(game: Game, forfeited: int) -> list[float]:
 
 
 class TextEnv:
-    """`game` is a name or a game, and the keywords are its options. `list_moves=False` shows no list of moves."""
+    """A game that is played in text, for language models.
+
+    `game` is a name or a game, and the keywords are its options. `list_moves=False` shows no list of moves.
+    """
 
     def __init__(self, game: str | Game, *, list_moves: bool = True, **options: Any) -> None:
         self.list_moves = list_moves
@@ -26,6 +29,7 @@ class TextEnv:
         self.problem: str | None = None  # what was wrong with the last reply
 
     def reset(self, seed: int | None = None, snapshot: dict[str, Any] | None = None) -> None:
+        """Deal a new game, or play on from `snapshot`."""
         self.env.reset(seed, None if snapshot is None else {"snapshot": snapshot})
         self.narrator = Narrator(self.game, self.env.positions.states, asks_forced=True)
         self.invalid_replies, self.forfeited, self.problem = [0] * self.game.num_players, None, None
@@ -39,6 +43,7 @@ class TextEnv:
 
     @property
     def done(self) -> bool:
+        """Whether the game has ended, by a win, the limit or a forfeit."""
         return bool(self.env.positions.states["over"][0]) or self.forfeited is not None
 
     @property
