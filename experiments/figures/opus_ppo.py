@@ -18,6 +18,7 @@ from figures.opus_plain import OFF, QUIET, trained
 
 SEEDS, CARD_SETS = range(11, 16), range(11, 16)
 ALONE = *QUIET.split(), "--set", "threads=1"
+FOUR = {"num_players": 4, "max_rounds": 1500}
 EXAMPLE = Path(__file__).parents[2] / "examples" / "ppo_opus.py"
 
 
@@ -46,7 +47,7 @@ REMOVED: dict[str, dict[str, Any]] = {
 
 
 def seed_flags(seed: int) -> list[str]:
-    """The first seed is the shipped `ppo-v2`, so it also measures its learning curve."""
+    """Only the first seed spends time on a learning curve."""
     curve = ("--set", "evaluation.opponents=[]", "--set", "threads=1") if seed == SEEDS[0] else ALONE
     return ["--seed", str(seed), *curve]
 
@@ -61,6 +62,11 @@ def strength(agent: Any, **options: Any) -> Row:
     return building(agent, **options) | wins("against greedy", "opus", agent, "greedy", 100, **options)[0]
 
 
+def market_score(agent: Any, folder: Path) -> Row:
+    (row,) = rows_of(benchmark("market", [agent], folder, games=600, workers=0).summary())
+    return {"games": row.games} | figure("score", row.score / 100, row.low / 100, row.high / 100)
+
+
 def default_run(folder: Path) -> Rows:
     for seed in SEEDS:
         cost = timed_training("opus", run := folder / f"seed-{seed}", *seed_flags(seed))
@@ -70,8 +76,15 @@ def default_run(folder: Path) -> Rows:
 def market_run(folder: Path) -> Rows:
     for seed in SEEDS[:3]:
         cost = timed_training("opus", run := folder / f"seed-{seed}", "--preset", "market", *seed_flags(seed))
-        (row,) = rows_of(benchmark("market", [run], folder / f"scores-{seed}", games=600, workers=0).summary())
-        yield {"seed": seed} | cost | {"games": row.games} | figure("score", row.score, row.low, row.high)
+        yield {"seed": seed} | cost | market_score(run, folder / f"scores-{seed}")
+
+
+def shipped(_folder: Path) -> Rows:
+    yield {"agent": "ppo-v2"} | strength("ppo-v2") | wins("against three", "opus", "ppo-v2", "greedy", 60, **FOUR)[0]
+
+
+def shipped_on_the_market(folder: Path) -> Rows:
+    yield {"agent": "ppo-v2"} | market_score("ppo-v2", folder)
 
 
 def other_cards(folder: Path) -> Rows:
@@ -101,6 +114,8 @@ def single_file(_folder: Path) -> Rows:
 TABLES = {
     "opus-ppo": default_run,
     "market-ppo": market_run,
+    "opus-ppo-shipped": shipped,
+    "market-ppo-shipped": shipped_on_the_market,
     "opus-ppo-cards": other_cards,
     "opus-ppo-ablation": ablation,
     "opus-ppo-example": single_file,

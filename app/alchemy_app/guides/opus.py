@@ -5,6 +5,7 @@ from collections import Counter
 from functools import lru_cache
 from typing import Any
 
+from alchemy_agents.core.kit import kit_for
 from alchemy_agents.games.opus.chances import OpusAnnotator
 from alchemy_app.guides import routine
 from alchemy_app.guides.base import Aim, Guide, Setting
@@ -90,9 +91,11 @@ class OpusGuide(OpusAnnotator, Guide):
             "mcts:400": "Tree search around greedy's moves, with 400 simulations a move.",
         }
         hoarder = {"hoarder": "Like greedy, but it keeps every copy of one procedure from its rivals."}
-        trained = {
+        has_plain = "ppo-v2" in kit_for(game).policies(game)
+        trained = {"ppo-v2": "A policy network that learnt from wins alone."} if has_plain else {}
+        trained |= {
             "ppo-v1": "A policy network that learnt with the help of a planner.",
-            "mcts:400+ppo": "The policy network, with 400 simulations a move.",
+            "mcts:400+ppo-v1": "A policy network that a planner helps, with 400 simulations a move.",
             "engine": "A value network that tries each move, and foresees who will accept an offer.",
         }
         # On the market there is a way round every procedure, so hoarding one only clogs the hand.

@@ -23,7 +23,7 @@ def test_chances_follow_the_cards_lacking_and_the_winner():
 def test_search_sees_no_hidden_card(offers):
     env = AlchemyEnv(make_game("opus", cards="market", num_players=4, offers=offers))
     env.reset(seed=1)
-    searcher, kinds = make_agent("mcts:16+ppo", env), set()
+    searcher, kinds = make_agent("mcts:16+ppo-v1", env), set()
     assert searcher.name == "mcts-v3:16+ppo-v1"
     for step in range(30):
         actions = []
@@ -37,12 +37,12 @@ def test_search_sees_no_hidden_card(offers):
 
 
 def test_version_0_keeps_its_name_and_the_full_game():
-    assert make_agent("mcts-v0:8+ppo", make_game("opus", **MARKET)).name == "mcts-v0:8+ppo-v1"
+    assert make_agent("mcts-v0:8+ppo", make_game("opus", **MARKET)).name == "mcts-v0:8+ppo-v2"
     assert make_agent("mcts:8+ppo-v0", make_game("opus")).name == "mcts-v2:8+ppo-v0"
 
 
 @pytest.mark.parametrize(
-    ("name", "counts"), [("mcts-v0:16", 0), ("mcts:16", 1), ("mcts-v1:16+ppo", 0), ("mcts:16+ppo", 1)]
+    ("name", "counts"), [("mcts-v0:16", 0), ("mcts:16", 1), ("mcts-v1:16+ppo", 0), ("mcts:16+ppo-v1", 1)]
 )
 def test_only_the_newer_searches_count_cards(name, counts):
     env = AlchemyEnv(make_game("opus", num_players=4, **MARKET))

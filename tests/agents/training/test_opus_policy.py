@@ -17,7 +17,7 @@ from alchemy_agents.networks.blueprint import Blueprint
 from alchemy_agents.networks.graph import record
 from alchemy_agents.networks.probe import Probe
 from alchemy_agents.training.settings import load_config
-from alchemy_env import make_game
+from alchemy_env import InputError, make_game
 from support import ROOT, TEA, opus_at, play
 
 TINY = {"steps": 1024, "threads": 1, "ppo.games": 8, "ppo.rollout_steps": 16, "ppo.minibatch": 64}
@@ -116,6 +116,20 @@ def test_a_rivals_win_counts_as_a_truncation_but_a_reward_function_sees_the_loss
     assert 0 < np.abs(Watching.after_losses).max() < 0.02
     assert min(Watching.after_wins) > 0.98
     assert Watching.rewards == {-1, 0, 1}
+
+
+@pytest.mark.parametrize("setting", ["shaping.weight", "shaping.progress", "ppo.step_cost"])
+def test_rewards_that_would_swamp_its_values_are_refused(tmp_path, setting):
+    with pytest.raises(InputError, match="use --preset assisted"):
+        train("opus", tmp_path / "run", settings=TINY | {setting: 0.1})
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.filterwarnings("error")
+def test_ppo_means_the_plain_policy_only_for_the_cards_and_goal_that_it_learnt():
+    games = [{}, {"cards": "market", "num_players": 5}, {"goal": "latona"}, {"cards": TEA, "goal": "tea"}]
+    names = [make_agent("ppo", make_game("opus", **options)).name for options in games]
+    assert names == ["ppo-v2", "ppo-v2", "ppo-v1", "ppo-v1"]
 
 
 def test_memory_and_a_central_critic_are_trained(tmp_path):

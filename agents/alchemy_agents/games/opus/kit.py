@@ -13,7 +13,7 @@ from alchemy_agents.games.opus.columns import columns
 from alchemy_agents.games.opus.scripted.greedy import KNOWLEDGE, goal_ladder
 from alchemy_agents.games.opus.tasks import TASKS
 from alchemy_env.opus.cards import load_cards
-from alchemy_env.opus.game import Opus
+from alchemy_env.opus.game import GOAL, Opus
 from alchemy_env.opus.random_cards import random_cards
 
 SHIPPED, PRESETS = Path(__file__).with_name("weights"), Path(__file__).with_name("presets")
@@ -26,8 +26,12 @@ def _defaults(choice: Mapping[str, Any]) -> list[Path]:
 
 
 def _policies(game: Opus) -> dict[str, Path]:
-    newest = "opus_market_v1" if game.cards_hash == load_cards("market").hash else "opus_v1"
-    return {"ppo-v1": SHIPPED / f"{newest}.safetensors", "ppo-v0": SHIPPED / "opus_v0.safetensors"}
+    """`ppo-v2` knows one card set and its goal, so in any other game `ppo` is the policy that is told the recipes."""
+    cards, prefix = ("market", "opus_market") if game.cards_hash == load_cards("market").hash else (None, "opus")
+    stems = {"ppo-v2": f"{prefix}_v2", "ppo-v1": f"{prefix}_v1", "ppo-v0": "opus_v0"}
+    if game.cards_hash != load_cards(cards).hash or game.options["goal"] != (game.cards.goal or GOAL):
+        del stems["ppo-v2"]
+    return {name: SHIPPED / f"{stem}.safetensors" for name, stem in stems.items()}
 
 
 KIT = Kit(

@@ -10,7 +10,9 @@ from alchemy_agents.learners.ppo import PPO
 from alchemy_agents.networks.actor import Actor
 from alchemy_agents.training.config import Config
 from alchemy_agents.training.extensions import Extension
+from alchemy_agents.training.learner import Context
 from alchemy_agents.training.transitions import Rollout
+from alchemy_env import InputError
 from alchemy_env.jit.fields import Array
 
 _LEAST_VALUE = 1e-26
@@ -27,6 +29,14 @@ class RelativeValues(PPO, Extension):
     @classmethod
     def why_unused(cls, config: Config, actor: Actor) -> str | None:
         return None if getattr(actor.network, "has_log_value", False) else actor.title
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        if self.config.shaping.weight or self.config.shaping.progress or self.config.ppo.step_cost:
+            raise InputError(
+                f"{self.actor.title} predicts the chance of a win, so it cannot learn with shaping or ppo.step_cost; "
+                "use --preset assisted"
+            )
 
     def estimate_advantages(self, rollout: Rollout) -> tuple[Array, Array]:
         advantages, returns = super().estimate_advantages(_without_losses(rollout))
