@@ -105,23 +105,23 @@ class Watching(PPO):
         return advantages, returns
 
 
-def rewards_seen(transitions):
-    Watching.rewards |= set(transitions.reward.tolist())
-    return np.zeros(len(transitions))
-
-
-def test_a_rivals_win_counts_as_a_truncation_but_a_reward_function_sees_the_loss(tmp_path):
-    Watching.after_losses, Watching.after_wins, Watching.rewards = [], [], set()
-    train("opus", tmp_path, settings=TINY | SHORT | {"steps": 4096, "learner": Watching, "reward": rewards_seen})
+def test_an_opponents_win_counts_as_a_truncation(tmp_path):
+    Watching.after_losses, Watching.after_wins = [], []
+    train("opus", tmp_path, settings=TINY | SHORT | {"steps": 4096, "learner": Watching})
     assert 0 < np.abs(Watching.after_losses).max() < 0.02
     assert min(Watching.after_wins) > 0.98
-    assert Watching.rewards == {-1, 0, 1}
+
+
+def test_a_cost_of_your_own_is_learnt_as_a_negative_value(tmp_path):
+    train("opus", tmp_path, settings=TINY | SHORT | {"reward": lambda transitions: -0.1 * transitions.turns})
+    env = opus_at(HANDS, options={"goal": "mercury"})
+    assert make_agent(tmp_path, env).assess(env).value < -0.2
 
 
 @pytest.mark.parametrize("setting", ["shaping.weight", "shaping.progress", "ppo.step_cost"])
-def test_rewards_that_would_swamp_its_values_are_refused(tmp_path, setting):
-    with pytest.raises(InputError, match="use --preset assisted"):
-        train("opus", tmp_path / "run", settings=TINY | {setting: 0.1})
+def test_a_log_value_is_refused_beside_rewards_that_would_swamp_it(tmp_path, setting):
+    with pytest.raises(InputError, match="log_value = false"):
+        train("opus", tmp_path / "run", settings=TINY | {setting: 0.1, "network_settings.log_value": True})
     assert not (tmp_path / "run").exists()
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 LEVELS = 3  # a count is read as "at least 1", "at least 2" and "at least 3"
-_FIRST_LOG_VALUE = -5.0
+FIRST_LOG_VALUE = -5.0
 # These set how fast the two factors of a unit learn.
 _GATE_SCALE, _HAND_SCALE = 0.3, 1.5
 
@@ -38,7 +38,7 @@ class CardCritic(nn.Module):
             self.gate.weight *= 0.1
             self.gate.bias.zero_()
             self.base.weight *= 0.1
-            self.base.bias.fill_(_FIRST_LOG_VALUE)
+            self.base.bias.fill_(FIRST_LOG_VALUE)
 
     def forward(self, hand: Tensor, table: Tensor) -> Estimate:
         """`hand` and `table` are from `levels_of`. No gradient flows back through `loss` and `gain`."""

@@ -32,10 +32,10 @@ class RelativeValues(PPO, Extension):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        if self.config.shaping.weight or self.config.shaping.progress or self.config.ppo.step_cost:
+        if self.config.has_extra_reward:
             raise InputError(
-                f"{self.actor.title} predicts the chance of a win, so it cannot learn with shaping or ppo.step_cost; "
-                "use --preset assisted"
+                f"{self.actor.title} predicts the chance of a win, so it cannot learn a reward, shaping or a step "
+                "cost; set network_settings.log_value = false, or in your own network has_log_value = False"
             )
 
     def estimate_advantages(self, rollout: Rollout) -> tuple[Array, Array]:
@@ -52,8 +52,6 @@ class RelativeValues(PPO, Extension):
 
 def _without_losses(rollout: Rollout) -> Rollout:
     """A rival's win counts as a truncation, since the critic sees only the seat's own cards."""
-    if rollout.reward is not None:
-        _ = rollout.transitions  # kept from now on, so that the reward function sees the real outcomes
     changed = copy.copy(rollout)
     changed.endings = {
         step: ended._replace(returns=np.where(ended.returns < 0, np.nan, ended.returns))  # NaN: the last value stands

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from alchemy_agents.games.opus.policy.critic import LEVELS, CardCritic, Estimate, levels_of
+from alchemy_agents.games.opus.policy.critic import FIRST_LOG_VALUE, LEVELS, CardCritic, Estimate, levels_of
 from alchemy_agents.networks.contract import Output
 from alchemy_agents.networks.features import FeatureNetwork
 from alchemy_env.core.game import Game
@@ -46,14 +46,24 @@ class OpusNetwork(FeatureNetwork):
 
     The logits for discarding, giving, asking and accepting also read what the critic's gradient says each card is
     worth. Its own offers are one hand card for one, to all rivals, and it never gives up a card from its table.
+
+    With `log_value`, its value is the discounted chance of a win. Without, it can be any return, as a loss or a
+    shaped reward needs.
     """
 
-    plays_any_layout = takes_any_dtype = has_log_value = True
+    plays_any_layout = takes_any_dtype = True
 
     def __init__(
-        self, game: Game, hidden: Sequence[int] = (32,), width: int = 64, memory: bool = False, critic: bool = False
+        self,
+        game: Game,
+        hidden: Sequence[int] = (32,),
+        width: int = 64,
+        memory: bool = False,
+        critic: bool = False,
+        log_value: bool = True,
     ) -> None:
         super().__init__(game, hidden[-1], memory, critic)
+        self.has_log_value = log_value
         cards, substances = len(game.cards.names), len(game.cards.substance_names)
         self.cards, self.actions = cards, {kind: ids.stop - ids.start for kind, ids in game.action_layout.items()}
         self.input_sizes = [LEVELS * cards, LEVELS * substances, 1, _SIGNS * cards, cards, cards, 1]
@@ -127,11 +137,15 @@ class OpusNetwork(FeatureNetwork):
         logits["discard"] = logits["discard"].log_softmax(dim=1)
         never = features.new_full((1, 1), _NEVER)
         columns = [logits.get(kind, never).expand(inputs.shape[0], size) for kind, size in self.actions.items()]
-        return Output(torch.cat(columns, dim=1), _value_of(estimate.log_value), state, extras=self.extras(features))
+        value = self._value_of(estimate.log_value)
+        return Output(torch.cat(columns, dim=1), value, state, extras=self.extras(features))
 
     def critic(self, observation: Tensor, full_state: Tensor) -> Tensor:
         """The hidden cards correct the seat's own log value."""
-        return _value_of(self._read(observation)[1].log_value.detach() + super().critic(observation, full_state))
+        return self._value_of(self._read(observation)[1].log_value.detach() + super().critic(observation, full_state))
+
+    def _value_of(self, log_value: Tensor) -> Tensor:
+        return _chance(log_value) if self.has_log_value else log_value - FIRST_LOG_VALUE
 
     def _trade_logits(
         self, parts: _Inputs, estimate: Estimate, features: Tensor, discard: Tensor, lacking: Tensor
@@ -169,6 +183,6 @@ class OpusNetwork(FeatureNetwork):
         }
 
 
-def _value_of(log_value: Tensor) -> Tensor:
+def _chance(log_value: Tensor) -> Tensor:
     """At most 1, and above 0. The gradient ignores these limits, so that it can lead back inside them."""
     return (log_value.detach().clamp(_LEAST_LOG_VALUE, 0) + (log_value - log_value.detach())).exp()
