@@ -29,9 +29,9 @@ BOARD = Path(__file__).resolve().with_name("scoreboard")
 WORK = BOARD.parents[1] / "runs" / "scoreboard"
 SEEDS = 0, 1, 2
 STOCK = "MaskablePPO"
-_OPUS = ("random-v0", "greedy-v0", "hoarder-v0", "ppo-v1", "engine-v0")
+_OPUS = ("random-v0", "greedy-v0", "hoarder-v0", "ppo-v1", "ppo-v2", "engine-v0")
 AGENTS = {
-    "market": ("random-v0", "greedy-v0", "lopsided-v0", "ppo-v1", "engine-v0", "mcts-v3:64+ppo-v1"),
+    "market": ("random-v0", "greedy-v0", "lopsided-v0", "ppo-v1", "ppo-v2", "engine-v0", "mcts-v3:64+ppo-v1"),
     "opus-solo": (*_OPUS, "ppo-v0"),
     "opus-race": _OPUS,
     "duel": ("random-v0", "greedy-v0", "ppo-v0", "ppo-v1", "ppo-v2", "engine-v1:5000", "mcts-v0:400"),
