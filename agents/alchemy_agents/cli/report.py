@@ -25,7 +25,7 @@ def report(
     seed: o.Seed = 0,
     out: o.Out = None,
 ) -> None:
-    """Show what an agent has learnt, or how two agents differ, as an offline page and a notebook."""
+    """Show what an agent has learnt, or how two differ. It writes an offline page and a notebook."""
     import nbformat  # these take seconds to import
 
     from alchemy_agents.analysis.report import as_page, execute, notebook_for
