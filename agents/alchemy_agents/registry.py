@@ -99,7 +99,7 @@ def _families(game: Game) -> dict[str, Maker]:
 def _named(text: str, game: Game, seed: int) -> Agent:
     name, families = AgentName.parse(text), _families(game)
     if is_built_in(text, game):
-        if os.path.isfile(os.path.join(text, WEIGHTS_FILE)):
+        if any(os.path.isfile(os.path.join(text, file)) for file in (WEIGHTS_FILE, MIXTURE_FILE)):
             raise InputError(f"{text} is both a built-in agent and a run folder; write ./{text}, or rename the folder")
         agent = families[name.family](text, game, seed)
         agent.is_built_in = name.source is None or name.family in _registered

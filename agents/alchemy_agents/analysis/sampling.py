@@ -8,6 +8,7 @@ from typing import Any
 from alchemy_agents.core.records import Record, distinct, read_records
 from alchemy_agents.evaluation.matches import Result, evaluate
 from alchemy_agents.interop.answers import keeping_answers
+from alchemy_agents.interop.llm import without_limits
 from alchemy_agents.registry import AgentSpec
 from alchemy_env import Game
 
@@ -26,7 +27,7 @@ def recorded_match(
 ) -> tuple[Result, list[Record]]:
     with (
         tempfile.TemporaryDirectory() as folder,
-        keeping_answers(repr([game, agents, games, seed, options.get("cards")])),
+        keeping_answers(repr([game, list(map(without_limits, agents)), games, seed, options.get("cards")])),
     ):
         path = Path(folder, "games.jsonl")
         result = evaluate(game, agents, games, seed, record=path, **options)

@@ -63,8 +63,8 @@ def own_trades(records: list[Record]) -> pd.DataFrame:
         seat = index % game.num_players
         if answer == "accepted" and seat in (state["active"], state["player"]):
             row, side = _describe(records[index], distance, state, answer), _SIDES[int(seat != state["active"])]
-            rows.append((records[index].seed, row[f"{side}_distance_after"] < row[f"{side}_distance_before"]))
-    return pd.DataFrame(rows, columns=["seed", "gains"])
+            rows.append((index, records[index].seed, row[f"{side}_distance_after"] < row[f"{side}_distance_before"]))
+    return pd.DataFrame(rows, columns=["game", "seed", "gains"])
 
 
 def _closing_moves(records: list[Record]) -> Iterator[tuple[int, int, Any, str]]:

@@ -1,6 +1,5 @@
 """The commands for studying trades."""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -21,19 +20,19 @@ def negotiation(
     offers: Annotated[
         str, Option(help="pairs (one card for one, as in the benchmark) or bundles (any cards).")
     ] = "pairs",
-    out: o.NewFolder = None,
+    out: Annotated[Path | None, Option(help="A folder that keeps the matches, so the command can resume.")] = None,
 ) -> None:
     """Measure how well an agent trades. It plays Opus's card set `market` at four seats."""
     from alchemy_agents.studies.negotiation import MEASURES, measures
 
-    o.require_new(out)
+    kept = len(pd.read_csv(file)) if out and (file := user_path(out) / "negotiation.csv").exists() else 0
     rows = []
     # Games can cost money or hours, so the measures that are done outlast a failure of the next.
     try:
-        with nullcontext() if out is None else working_in(user_path(out)), progress_bar("measures") as report:
-            for row in measures(agent, games, seed, offers):
+        with progress_bar("measures") as report:
+            for row in measures(agent, games, seed, offers, out=out):
                 rows.append(row)
-                if out is not None:
+                if out is not None and len(rows) >= kept:
                     scores = pd.DataFrame(rows).assign(agent=agent, offers=offers, seed=seed)
                     write_tables(user_path(out), {"negotiation": scores})
                 report(len(rows), MEASURES)

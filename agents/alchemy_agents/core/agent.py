@@ -80,7 +80,6 @@ class Transcriber(Protocol):
 class Agent(ABC):
     """A player of one game. Write `choose`; the rest is optional."""
 
-    assessed_by = "These are its own estimates."  # what a person is told about `assess`
     evaluator: Any = None  # how search evaluates its leaves with this agent's network, if it can
     actor: Any = None  # the network behind it, to train it further
     trained_for: Mapping[str, Any] = {}  # what its weights record, such as "track" and "steps"

@@ -12,7 +12,6 @@ _SAMPLES = 100
 
 
 class RandomAgent(Agent):
-    assessed_by = "It takes any legal move."
     trained_for = UNTRAINED
     is_built_in = True
 
@@ -28,7 +27,6 @@ class RandomAgent(Agent):
 class ScriptedAgent(Agent):
     """One of a game's rule-of-thumb players."""
 
-    assessed_by = "Both come from its rules of thumb."
     trained_for = SCRIPTED
     is_built_in = True
 

@@ -1,6 +1,7 @@
 """What an agent cost, what help it had and whom it met, through everything that it was made from."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -28,9 +29,11 @@ class Provenance:
     @classmethod
     def read(cls, record: Mapping[str, Any], owner: str = "") -> "Provenance":
         """From the `trained_for` of weights whose fingerprint is `owner`. Without "met", opponents go by name."""
-        costs = None if record.get("positions") is None else dict(record.get("inherited", {}))
-        if costs is not None and (own := record["positions"] - sum(costs.values())) > 0:
-            costs[owner] = own
+        costs = None
+        if (positions := record.get("positions")) is not None:
+            # Each step is a position. Weights that were saved again unchanged are their own ancestor, so costs add up.
+            positions, inherited = positions and max(positions, record.get("steps") or 0), record.get("inherited", {})
+            costs = Counter(inherited) + Counter({owner: max(0, positions - sum(inherited.values()))})
         return cls(
             None if record.get("track") is None else record["track"] != PLAIN,
             record.get("uses_simulator"),
@@ -64,7 +67,7 @@ class Provenance:
             _either(self.assisted, other.assisted),
             _either(self.uses_simulator, other.uses_simulator),
             _either(self.saw_hidden, other.saw_hidden),
-            None if self.costs is None or other.costs is None else {**self.costs, **other.costs},
+            None if self.costs is None or other.costs is None else Counter(self.costs) | Counter(other.costs),
             self.met | other.met,
         )
 
@@ -77,15 +80,14 @@ def _either(first: bool | None, second: bool | None) -> bool | None:
 
 def provenance_of(agent: Agent) -> Provenance:
     """A wrapper has that of the agents inside it, and whatever help and costs its own `trained_for` adds."""
-    own = agent.trained_for
     if agent.wrapped:
-        costs = own.get("inherited", {})
-        found = Provenance(own.get("track") == ASSISTED, bool(own.get("uses_simulator")), costs=costs)
-        for inner in agent.wrapped:
-            found |= provenance_of(inner)
-        return found
+        return _added_by(agent) | inherited_from(agent.wrapped)
     owner = fingerprint(agent)
-    return Provenance.read(own, owner) | Provenance(met=frozenset([owner]))
+    return Provenance.read(agent.trained_for, owner) | Provenance(met=frozenset([owner]))
+
+
+def _added_by(wrapper: Agent) -> Provenance:
+    return Provenance.read({**UNTRAINED, **wrapper.trained_for}, wrapper.name)
 
 
 def inherited_from(sources: Iterable[Agent] = (), opponents: Iterable[Agent] = ()) -> Provenance:
@@ -101,7 +103,7 @@ def inherited_from(sources: Iterable[Agent] = (), opponents: Iterable[Agent] = (
 def _owed_to_opponent(agent: Agent) -> Provenance:
     """Built-in opponents are free to all. One that the user trained is part of the user's method."""
     if agent.wrapped:
-        return Provenance(costs=agent.trained_for.get("inherited", {})) | inherited_from(opponents=agent.wrapped)
+        return Provenance(costs=_added_by(agent).costs) | inherited_from(opponents=agent.wrapped)
     met = Provenance(met=frozenset([fingerprint(agent)]))
     if agent.is_built_in:
         return met

@@ -146,8 +146,8 @@ class RolloutEvaluator(Evaluator):
             is_alone[going] &= is_movers[going]
             trials.move(going, self._choose(trials, going))
         found = self._formula(states)[rows, seats], states["winner"] == seats, is_alone
-        chance, has_won, is_alone = (each.reshape(len(actions), -1) for each in found)
-        return _Outcomes(chance.mean(axis=1), has_won.all(axis=1), (has_won & is_alone).all(axis=1))
+        chance, has_won, was_alone = (np.reshape(each, (len(actions), -1)) for each in found)
+        return _Outcomes(chance.mean(axis=1), np.all(has_won, axis=1), np.all(has_won & was_alone, axis=1))
 
 
 class ValueEvaluator(Evaluator):
@@ -191,7 +191,7 @@ def _decisions(record: Record) -> Iterator[tuple[int, AlchemyEnv]]:
 
 
 def _shared(chance: float, env: AlchemyEnv) -> Array:
-    """The mover's chance, with the rest divided among the rivals."""
+    """The mover's chance, with the rest divided among the opponents."""
     chances = np.full(players := env.game.num_players, (1 - chance) / (players - 1))
     chances[env.seat(env.agent_selection)] = chance
     return chances

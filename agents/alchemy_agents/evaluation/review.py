@@ -85,11 +85,11 @@ def evaluator_for(game: Game, spec: AgentSpec | None = None, budget: int = DEFAU
     try:
         agent = make_agent(spec or (f"engine:{budget}" if "engine" in kit.agents else "ppo"), game)
     except InputError as error:
-        raise InputError(f"nothing can judge this game: {error} (--judge takes a run folder)") from None
+        raise InputError(f"nothing can evaluate this game: {error} (--judge takes a run folder)") from None
     if isinstance(agent, Engine):
         return SearchEvaluator(agent)
     if agent.weights() is None or agent.evaluator is None:
-        raise InputError(f"{shown(agent.name)} has no values to judge by; give an engine, ppo or a run folder")
+        raise InputError(f"{shown(agent.name)} has no values to evaluate moves by; give an engine, ppo or a run folder")
     return ValueEvaluator(agent)
 
 
@@ -104,7 +104,7 @@ def _first_fit(game: Game, *names: str) -> Agent:
 def final_chances(record: Record, evaluator: Evaluator) -> Array | None:
     """Each seat's chance after the last move; None if the game was truncated or given up."""
     if record.winner is not None:
-        return np.eye(record.game.num_players)[record.winner]
+        return np.asarray(np.eye(record.game.num_players)[record.winner])
     if record.finished or record.forfeit is not None:
         return None
     *_, env = record.replay()
@@ -115,7 +115,8 @@ def decision_rows(
     record: Record, verdicts: Sequence[Verdict], final: Array | None, evaluator: Evaluator
 ) -> list[dict[str, Any]]:
     """The rows of one game's review, without the game's number."""
-    game, annotator, winners, rows = record.game, annotator_for(record.game), record.winners, []
+    game, annotator, winners = record.game, annotator_for(record.game), record.winners
+    rows: list[dict[str, Any]] = []
     grades = _grades(verdicts, final, is_rough=bool(evaluator.caveat))
     for action, verdict, grade, env in zip(record.actions, verdicts, grades, record.replay(), strict=False):
         seat, best, chances, now = verdict.seat, verdict.best_action, verdict.chances.tolist(), annotator.glance(env)
@@ -136,7 +137,7 @@ def _grades(verdicts: Sequence[Verdict], final: Array | None, is_rough: bool) ->
         still_won = verdict.keeps_win or (following is not None and following.sure_winner == seat)
         regret = 0.0 if still_won or after is None else verdict.regret
         fall = 0.0 if after is None else max(0.0, float(verdict.chances[seat] - after[seat]))
-        # The rest of a fall is a rival's lucky draw, or a threat that the best move would not have met either.
+        # The rest of a fall is an opponent's lucky draw, or a threat that the best move would not have met either.
         is_to_blame = regret >= fall / 2 or (not is_rough and regret >= LEAST_MARKED)
         loss, missed_win = fall * is_to_blame, verdict.sure_winner == seat and not still_won
         mark = next((mark for mark, least in MARKS.items() if loss >= least), "")

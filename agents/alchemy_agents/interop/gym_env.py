@@ -21,7 +21,7 @@ _MAX_EMPTY_DEALS = 1000
 
 
 class SeatEnv(gymnasium.Env[Array, Any]):
-    """`opponent` is one agent for all rival seats, or a list in turn order. `seat=None` draws one each game.
+    """`opponent` is one agent for all other seats, or a list in turn order. `seat=None` draws one each game.
 
     An illegal action forfeits the game by default, since environment checkers ignore masks; `info["forfeit"]` says so.
     `dtype=np.int8` gives the same numbers in a quarter of the bytes.
@@ -42,12 +42,12 @@ class SeatEnv(gymnasium.Env[Array, Any]):
     ) -> None:
         self.table = AlchemyEnv(make_game(game, **options), render_mode, illegal)
         self.render_mode = render_mode
-        rivals = self.table.game.num_players - 1
-        specs: Any = opponent if is_list(opponent) else [opponent] * rivals
-        if len(specs) != rivals:
-            raise InputError(f"give one opponent, or one for each of the {rivals} rival seats, not {len(specs)}")
+        others = self.table.game.num_players - 1
+        specs: Any = opponent if is_list(opponent) else [opponent] * others
+        if len(specs) != others:
+            raise InputError(f"give one opponent, or one for each of the {others} other seats, not {len(specs)}")
         self.opponents = [make_agent(spec, self.table) for spec in specs]
-        self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, rivals)
+        self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, others)
         self.seat = self._fixed_seat or 0
         self.observation_space = observation_space(self.table.game, dtype)
         self._turns = Turns()
@@ -71,7 +71,7 @@ class SeatEnv(gymnasium.Env[Array, Any]):
             self.table.reset(deal, options)
             for opponent, stream in zip(self.opponents, streams, strict=True):
                 opponent.rng = np.random.default_rng(stream)
-            self._let_rivals_move()
+            self._let_opponents_move()
             if self.table.in_progress:
                 return
         raise InputError("every game ends before this seat's first decision")
@@ -83,7 +83,7 @@ class SeatEnv(gymnasium.Env[Array, Any]):
                 raise RuntimeError("no game is in progress; call reset()")
             table.step(action)
             is_forfeit = table.offender is not None
-            self._let_rivals_move()
+            self._let_opponents_move()
             view, info = self._observe(is_forfeit)
             return view, table.rewards[agent], table.terminations[agent], table.truncations[agent], info
 
@@ -105,7 +105,7 @@ class SeatEnv(gymnasium.Env[Array, Any]):
     def _agent(self) -> str:
         return self.table.possible_agents[self.seat]
 
-    def _let_rivals_move(self) -> None:
+    def _let_opponents_move(self) -> None:
         table = self.table
         while table.in_progress and table.agent_selection != self._agent:
             seats_on = (table.seat(table.agent_selection) - self.seat) % table.max_num_agents

@@ -10,12 +10,13 @@ from functools import cached_property
 from typing import Any
 
 from alchemy_agents.core.agent import Agent, OutageError
+from alchemy_agents.core.names import AgentName
 from alchemy_agents.interop.completions import CUT_OFF
 from alchemy_agents.interop.endpoint import Endpoint, public_address
 from alchemy_agents.interop.journal import Reply
 from alchemy_agents.interop.spending import TokenCap
 from alchemy_agents.interop.text_agent import MAX_CONCURRENCY, Question, Talker
-from alchemy_agents.registry import Entrant
+from alchemy_agents.registry import AgentSpec, Entrant
 from alchemy_env import Game, InputError
 from alchemy_env.errors import import_extra, shown, unknown, whole_number
 from alchemy_env.formats.files import content_hash
@@ -183,6 +184,15 @@ def named_model(name: str) -> LanguageModel:
     if any(_holds_a_secret({key: value}) for key, value in settings.items() if key != "key_env"):
         raise InputError(f"a name must hold no key, header or query: {_USE_KEY_ENV}, or use LanguageModel in Python")
     return LanguageModel(model, **settings)
+
+
+def without_limits(agent: AgentSpec) -> str:
+    """What an agent is called in every call of a command, also once its `token_cap` has been raised."""
+    if isinstance(agent, str) and AgentName.parse(agent).family == "llm":
+        return named_model(agent).name
+    if isinstance(agent, str | os.PathLike):
+        return str(agent)
+    return str(getattr(agent, "name", None) or getattr(agent, "__name__", type(agent).__name__))
 
 
 def chat_prompt(rules: str, observation: str, system: bool = True) -> list[dict[str, str]]:

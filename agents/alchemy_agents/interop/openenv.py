@@ -63,7 +63,7 @@ class TextSeat(server.Environment):  # type: ignore[name-defined,misc]
         self._awaits_reply = False
         self._env = AlchemyEnv(self.game)  # a new one, or the same deal would keep its history
         self._env.reset(seed=seed)
-        self._rivals = {
+        self._opponents = {
             each: make_agent(self.opponent, self.game, derive_seed("opponent", seed, each))
             for each in range(seats)
             if each != self._seat
@@ -105,7 +105,7 @@ class TextSeat(server.Environment):  # type: ignore[name-defined,misc]
         while env.in_progress:
             if (seat := env.seat(env.agent_selection)) != self._seat:
                 try:
-                    env.step(self._rivals[seat].act_legally(env))
+                    env.step(self._opponents[seat].act_legally(env))
                 except ForfeitError:
                     return self._end(seat)
             elif len(legal := self._narrator().legal) == 1:

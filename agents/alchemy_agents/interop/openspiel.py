@@ -12,8 +12,11 @@ import numpy as np
 from alchemy_agents.core.agent import FORFEIT, Agent, ForfeitError, PolicyAgent, Request
 from alchemy_agents.core.baselines import RandomAgent
 from alchemy_agents.core.history import History
+from alchemy_agents.core.mixture import Mixture
+from alchemy_agents.core.names import SAMPLING
 from alchemy_agents.core.user_code import guarding
 from alchemy_agents.registry import AgentSpec, Entrant, make_agent
+from alchemy_agents.search.lookahead import LookaheadAgent
 from alchemy_agents.search.puct import SearchAgent
 from alchemy_env import AlchemyEnv, Game, InputError
 from alchemy_env.core.aec import ONLY_ROW
@@ -180,7 +183,8 @@ class AgentPolicy(policies.Policy):  # type: ignore[name-defined,misc]
     """An agent as a policy, for best responses and exploitability.
 
     `random` and networks give their exact probabilities. Any other agent is asked `samples` times at each
-    information state, which is exact where it does not choose at random.
+    information state, which is exact where it does not choose at random. A population becomes the behaviour
+    strategy that is equivalent to its mixture (Kuhn, 1953).
     """
 
     def __init__(self, game: SpielGame, agent: AgentSpec, samples: int = 64, seed: int | None = 0) -> None:
@@ -189,6 +193,8 @@ class AgentPolicy(policies.Policy):  # type: ignore[name-defined,misc]
         if self.agent.reads_history:
             raise InputError(f"{self.agent.name} cannot be a policy, since it needs more than a position")
         self._known: dict[str, dict[int, float]] = {}
+        shares = zip(self.agent.wrapped, self.agent.shares, strict=True) if isinstance(self.agent, Mixture) else ()
+        self._members = [(AgentPolicy(game, member, samples), share) for member, share in shares if share]
 
     def action_probabilities(self, state: SpielState, player_id: int | None = None) -> dict[int, float]:
         if (key := state.information_state_string()) not in self._known:
@@ -200,9 +206,27 @@ class AgentPolicy(policies.Policy):  # type: ignore[name-defined,misc]
         game = state.play.game
         if isinstance(self.agent, RandomAgent):
             return np.ones(len(game.moves))
-        if self.agent.weights() is not None and not isinstance(self.agent, SearchAgent):
+        if self._members:
+            return self._mixed(state)
+        # A search, or a network that plays its likeliest move, shows other probabilities than it plays with.
+        searches = isinstance(self.agent, SearchAgent | LookaheadAgent)
+        if self.agent.weights() is not None and not searches and not self.agent.name.endswith(SAMPLING[False]):
             env = AlchemyEnv(game)
             env.reset(0, {"snapshot": game.snapshot(state.play.states)})
             if (assessment := self.agent.assess(env)) is not None:
                 return assessment.probabilities
         return np.bincount(_ask(self.agent, _request(state, self.samples)), minlength=len(game.moves))
+
+    def _mixed(self, state: SpielState) -> Array:
+        """Each member counts by its share, times the chance that it would have made the seat's earlier moves."""
+        members, shares = zip(*self._members, strict=True)
+        reach, earlier = np.array(shares), self.game.new_initial_state()
+        for action in state.history():
+            if earlier.current_player() == state.current_player():
+                reach = reach * [member.action_probabilities(earlier)[action] for member in members]
+            earlier.apply_action(action)
+        weights = np.zeros(len(state.play.game.moves))
+        for member, weight in zip(members, reach if reach.any() else shares, strict=True):
+            for action, probability in member.action_probabilities(state).items():
+                weights[action] += weight * probability
+        return weights

@@ -12,6 +12,7 @@ import numpy as np
 
 from alchemy_agents.core.agent import FORFEIT, Agent, PolicyAgent, Request, Transcriber
 from alchemy_agents.core.history import History
+from alchemy_agents.core.identity import version_of
 from alchemy_agents.core.user_code import guarding
 from alchemy_agents.evaluation.restricted import NarrowedRequest
 from alchemy_agents.interop.answers import Answers, keeping_answers, kept_answers
@@ -155,8 +156,7 @@ class FunctionTalker(Talker, PolicyAgent):
         return {} if self.list_moves else {"list_moves": False}
 
     def identity(self) -> Any:
-        version = getattr(self.policy, "version", None)
-        return None if version is None else [self.name, str(version)]
+        return None if (version := version_of(self.policy)) is None else [self.name, version]
 
     def ask(self, question: Question) -> Reply:
         reply = self.policy(f"{question.rules}\n\n{question.observation}")  # type: ignore[arg-type]

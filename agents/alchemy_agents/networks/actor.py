@@ -64,7 +64,7 @@ class Actor(nn.Module):
     A network's memory passes through it as one tensor of rows × numbers, whatever shapes the network gives it.
     """
 
-    is_verified = False  # on loading, it gave the outputs that were stored with its weights
+    verified_by: str | None = None  # a checksum of the stored outputs, if it gave them on loading
     uses_bfloat16 = False  # set by the trainer; weights stay float32
     is_learning = False  # likewise. A stored agent keeps torch's rounding, so that it plays as it did
 

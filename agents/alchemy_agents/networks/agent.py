@@ -29,7 +29,8 @@ class NetworkAgent(Agent):
         self._usually_samples = kit_for(game).knowledge.hides_cards
         self._saved_samples = self._usually_samples if samples is None else samples
         self.samples = self._saved_samples
-        self._evaluator = NetworkEvaluator(game, self._priors_and_values, 0.0 if policy.traits.has_outlook else shaping)
+        self.shaping = 0.0 if policy.traits.has_outlook else shaping  # the weight of a potential that its values lack
+        self._evaluator = NetworkEvaluator(game, self._priors_and_values, self.shaping)
         self.evaluator = None if self.reads_history else self._evaluator  # search cannot carry a memory
 
     @property

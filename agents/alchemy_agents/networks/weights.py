@@ -316,7 +316,7 @@ def _verify(actor: Actor, about: dict[str, Any], tensors: dict[str, Tensor], gam
             f"{actor.title} no longer gives the outputs that were stored with these weights, so its code has changed; "
             "restore the code, or hand over the old class with make_agent(path, env, network=OldClass)"
         )
-    actor.is_verified = bool(stored)
+    actor.verified_by = stored and content_hash(stored["data"])
 
 
 def _built(blueprint: Blueprint, tensors: Mapping[str, Tensor], game: Game) -> Actor:

@@ -109,8 +109,6 @@ def _perturbed(priors: Array, legal: Array, noise: float, rng: np.random.Generat
 
 
 class SearchAgent(Agent):
-    assessed_by = "The shares are those of its search."
-
     def __init__(
         self, name: str, game: Game, seed: int, simulations: int, evaluator: Evaluator, guide: Agent | None = None
     ) -> None:

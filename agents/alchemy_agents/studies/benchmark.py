@@ -12,8 +12,9 @@ import pandas as pd
 
 from alchemy_agents.core.agent import Agent
 from alchemy_agents.core.command import one_command
-from alchemy_agents.core.identity import numbered
+from alchemy_agents.core.identity import numbered, weights_checksum
 from alchemy_agents.core.kit import kit_for
+from alchemy_agents.core.names import with_versions_of
 from alchemy_agents.core.provenance import TRACKS
 from alchemy_agents.core.storage import read_json, replacing, write_csv, write_json
 from alchemy_agents.core.tasks import Task
@@ -21,7 +22,7 @@ from alchemy_agents.formats.studies import SCORES_FORMAT, upgrade_scores
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_agents.studies.entries import Agents, Entry, entries_of, resources
 from alchemy_agents.studies.folder import study_folder
-from alchemy_agents.studies.players import Player
+from alchemy_agents.studies.players import Player, players_of
 from alchemy_agents.studies.store import Match, play_matches
 from alchemy_agents.studies.suite import games_at, score, seats_at
 from alchemy_agents.studies.workers import StudyError
@@ -153,11 +154,12 @@ def read_scores(file: Path) -> dict[str, Any]:
 
 
 def _seeds(task: Task, entry: Entry, share: float) -> list["_Seated"]:
-    """Each agent once. A user's functions may share a name and a version, so they go by the row's name."""
+    """Each agent once. A user's functions may share a name and a version, so they go by the row's name too."""
     specs = [spec for index, spec in enumerate(entry.specs) if entry.specs.index(spec) == index]
     labels = numbered([str(entry.method)] * len(specs))
     seeds = [_Seated(task, spec, share, entry.method and label) for spec, label in zip(specs, labels, strict=True)]
-    return list({next(iter(each.matches)): each for each in seeds}.values())
+    marks = [weights_checksum(each.agent) if each.agent.weights() else next(iter(each.matches)) for each in seeds]
+    return [each for index, each in enumerate(seeds) if marks.index(marks[index]) == index]
 
 
 def _about(task: Task, entry: Entry, seeds: Sequence["_Seated"], track: str | None) -> dict[str, Any]:
@@ -200,8 +202,11 @@ class _Seated:
 
     def _sit(self, task: Task, number: int, game: Game, spec: AgentSpec, share: float) -> None:
         matchup = task.matchups[number]
-        players = [Player(each, game) for each in seats_at(matchup, spec)]
-        players[0].name = self._label or players[0].name
+        if self.matches and isinstance(spec, str):  # a bare name may mean another version at another table
+            spec = with_versions_of(spec, self.agent.name)
+        players = players_of(seats_at(matchup, spec), game)
+        if self._label not in (None, players[0].name):
+            players[0].name = f"{self._label} ({players[0].name})"
         if not self.matches:
             self.agent, self.player = make_agent(spec, game), players[0]
         total = max(1, round(matchup.games * share))
@@ -231,18 +236,21 @@ def _for_game(spec: AgentSpec, game: Game) -> AgentSpec:
 
 
 def _merged(earlier: dict[str, Any], scores: dict[str, Any], provable: set[str]) -> dict[str, Any]:
-    """No row is lost to one of fewer games, or to another agent's. The earlier one then gets a name of its own."""
+    """No row is lost to one of fewer games or seeds, or to another agent's. The earlier one is then renamed."""
     rows = earlier | scores
     for name in earlier.keys() & scores.keys():
         old, new = earlier[name], scores[name]
-        fewer, more = sorted([old["agents"], new["agents"]], key=len)
-        is_same = all(seed in more for seed in fewer)
-        gain = new["games"] * new["seeds"] - old["games"] * old["seeds"]
-        if is_same and name in provable:
-            rows[name] = old if gain < 0 else new
-        elif not is_same or (gain <= 0 and old != new):
+        if name in provable and _covers(new, old):
+            continue
+        if name in provable and _covers(old, new):
+            rows[name] = old
+        elif old != new:
             rows[numbered([*rows, f"{name} (earlier)"])[-1]] = old
     return rows
+
+
+def _covers(row: dict[str, Any], other: dict[str, Any]) -> bool:
+    return row["games"] >= other["games"] and all(seed in row["agents"] for seed in other["agents"])
 
 
 def _write(result: Scores) -> None:

@@ -14,6 +14,7 @@ from alchemy_agents.core.command import one_command
 from alchemy_agents.core.storage import replacing
 from alchemy_agents.evaluation.matches import MAX_GAMES, resolve_games
 from alchemy_agents.evaluation.ratings import rate
+from alchemy_agents.interop.llm import without_limits
 from alchemy_agents.networks.history import kept_weights, weights_file
 from alchemy_agents.networks.weights import read_weights
 from alchemy_agents.studies.folder import conclude, enter, study_folder
@@ -67,7 +68,7 @@ def compare(
     variants, group_of = resolve_games(first.game, **first.options), _group_labels(configs)
     metrics = {run: load_metrics(run) for run in configs}
     baselines = list(dict.fromkeys(baselines))
-    entrants: list[dict[str, Any]] = [{"agent": name, "source": name} for name in baselines]
+    entrants: list[dict[str, Any]] = [{"agent": without_limits(name), "source": name} for name in baselines]
     ladders = []
     for run, config in configs.items():
         kept = kept_weights(run) | {_steps_of(run, metrics[run]): weights_file(run)}

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -28,6 +28,7 @@ _RUN = re.compile(r"(.+)-seed\d+")
 _NAMED = re.compile(r"([^=:+]*[^=:+\s][^=:+]*)=(.+)")  # not "llm:MODEL,KEY=VALUE"
 
 Agents: TypeAlias = Sequence[AgentSpec] | Mapping[str, AgentSpec | Sequence[AgentSpec]]
+Seed = TypeVar("Seed", bound=AgentSpec)
 
 
 class Entry(NamedTuple):
@@ -57,12 +58,7 @@ def entries_of(agents: Agents) -> list[Entry]:
     for name, specs in named.items():
         if not specs:
             raise InputError(f"{name} needs at least one agent")
-        if len(specs) == 1:
-            entries += _rows_of(specs[0], name)
-        elif all(isinstance(each, str | Path) and weights_file(each).is_file() for each in specs):
-            entries.append(Entry(name, _independent([user_path(str(each)) for each in specs])))
-        else:
-            entries.append(Entry(name, specs))
+        entries += _rows_of(specs[0], name) if len(specs) == 1 else [Entry(name, _independent(specs))]
     return entries
 
 
@@ -90,27 +86,42 @@ def _description(weights: Path) -> dict[str, Any]:
     return read_weights(weights)[0]
 
 
-def _independent(runs: Sequence[Path]) -> list[Path]:
-    """The runs that count as seeds of one method: each seed once, and none that was stopped short of the others."""
-    about = {run: _description(run) for run in runs}
-    steps = {run: about[run]["trained_for"].get("steps", 0) for run in runs}
-    kept: dict[Path, set[object]] = {}
-    for run in about:
-        planned = read_toml(run / "config.toml").get("steps", 0) if (run / "config.toml").is_file() else 0
-        marks = {about[run].get("checksum"), about[run]["trained_for"].get("seed")} - {None}
-        if steps[run] < min(planned, max(steps.values())):
-            warnings.warn(f"{run} is left out, since it has not finished", stacklevel=4)
-        elif twin := next((other for other in kept if kept[other] & marks), None):
-            warnings.warn(f"{run} is left out, since it has the same seed or weights as {twin}", stacklevel=4)
+def _file_behind(spec: AgentSpec) -> Path | None:
+    """The weights file that an agent plays from, also under a search or another wrapper."""
+    if isinstance(spec, Agent):
+        return _file_behind(inner[0].name) if len(inner := innermost(spec)) == 1 and not spec.is_built_in else None
+    if not isinstance(spec, str | Path):
+        return None
+    name = str(spec) if is_stored(str(spec)) else AgentName.parse(str(spec)).source or ""
+    return file if is_stored(name) and (file := weights_file(split_sampling(name)[0])).is_file() else None
+
+
+def _independent(seeds: Sequence[Seed]) -> list[Seed]:
+    """Those that count as seeds of one method: each seed once, and none that was stopped short of the others."""
+    files = list(map(_file_behind, seeds))
+    about = {file: _description(file) for file in files if file is not None}
+    steps = {file: about[file]["trained_for"].get("steps") or 0 for file in about}
+    kept: list[tuple[Seed, set[object]]] = []
+    for seed, file in zip(seeds, files, strict=True):
+        marks = {about[file]["checksum"], about[file]["trained_for"].get("seed")} - {None} if file else set()
+        if file and steps[file] < min(_planned_steps(file), max(steps.values())):
+            warnings.warn(f"{seed} is left out, since it has not finished", stacklevel=4)
+        elif twin := next((other for other, theirs in kept if theirs & marks), None):
+            warnings.warn(f"{seed} is left out, since it has the same seed or weights as {twin}", stacklevel=4)
         else:
-            kept[run] = marks
-    return list(kept)
+            kept.append((seed, marks))
+    return [seed for seed, _ in kept]
+
+
+def _planned_steps(weights: Path) -> int:
+    config = weights.with_name("config.toml")
+    return int(read_toml(config).get("steps", 0)) if weights.name == WEIGHTS_FILE and config.is_file() else 0
 
 
 def _at_budgets(run: Path) -> dict[str, Path]:
     """The run's latest weights within each budget, and past the one below."""
     files = [*kept_weights(run).values(), run / WEIGHTS_FILE]
-    budgets = (budget_of(_description(file)["trained_for"].get("positions")) for file in files)
+    budgets = (budget_of(Provenance.read(_description(file)["trained_for"]).positions) for file in files)
     return {budget: file for budget, file in zip(budgets, files, strict=True) if budget}
 
 
@@ -148,10 +159,9 @@ def _most(costs: Sequence[Any]) -> Any:
 
 def _cpu_seconds(agent: Agent) -> float | None:
     """As its weights say, or else the metrics of the run folder that they lie in."""
-    record, (path, _) = agent.trained_for, split_sampling(AgentName.parse(agent.name).source or agent.name)
-    if "cpu_seconds" not in record and not agent.is_built_in:
-        with suppress(InputError, KeyError, OSError):
-            file = weights_file(path)
+    record = agent.trained_for
+    with suppress(InputError, KeyError, OSError):
+        if "cpu_seconds" not in record and (file := _file_behind(agent)) is not None:
             for run in list(file.parents)[:2]:
                 if file in (run / WEIGHTS_FILE, *kept_weights(run).values()):
                     metrics = load_metrics(run)

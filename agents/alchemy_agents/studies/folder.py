@@ -22,7 +22,7 @@ from alchemy_agents.core.storage import (
 )
 from alchemy_agents.formats.studies import STUDY_FORMAT, upgrade_study
 from alchemy_agents.registry import AgentSpec
-from alchemy_agents.studies.players import Player
+from alchemy_agents.studies.players import Player, players_of
 from alchemy_agents.studies.workers import StudyError
 from alchemy_env import Game, InputError
 from alchemy_env.formats.files import FilePath, content_hash, plain_data, user_path
@@ -68,7 +68,7 @@ def enter(
     agents: Sequence[AgentSpec], game: Game, out: FilePath | None, kind: str, settings: dict[str, Any]
 ) -> list[Player]:
     """A study's players. A bare name keeps the version that it had when the study with these `settings` began."""
-    players = _players(agents, game)
+    players = players_of(agents, game)
     begun = {folder: kept["players"] for folder, kept in stored_studies(out, kind) if not _changed(kept, settings)}
     if any(_are_named_alike(players, notes) for notes in begun.values()):
         return players
@@ -82,12 +82,6 @@ def enter(
                 warnings.warn(f"{folder} goes on with {', '.join(sorted(changes))}", stacklevel=3)
                 return earlier
     return players
-
-
-def _players(agents: Sequence[AgentSpec], game: Game) -> list[Player]:
-    keys = [spec if isinstance(spec, str) else id(spec) for spec in agents]
-    made = {key: Player(spec, game) for key, spec in dict(zip(keys, agents, strict=True)).items()}
-    return [made[key] for key in keys]
 
 
 def _as_noted(player: Player, note: dict[str, Any]) -> Player:

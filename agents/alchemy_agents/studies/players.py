@@ -8,7 +8,8 @@ that, so a study of runs stores what the code did at first, and the code must re
 import inspect
 import pickle
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +35,10 @@ class Player:
         self.talks, self.terms = agent.talks, agent.terms()
         # A network that the user holds may have been changed since it was loaded.
         actors = [] if isinstance(spec, Agent) else [each.actor for each in innermost(agent)]
-        verified = {id(actor.network): "stored outputs" for actor in actors if actor is not None and actor.is_verified}
-        versions = [version_of(part) or verified.get(id(part)) for part in users_parts(agent)]
+        verified = {id(actor.network): actor.verified_by for actor in actors if actor is not None}
+        parts = users_parts(agent)
+        versions = [version_of(part) or verified.get(id(part)) for part in parts]
+        self.code = [part for part in parts if not hasattr(part, "state_dict")]  # what no checksum tells apart
         weights = weights_checksum(agent)
         self.is_plain = not versions and not self.terms  # its name and weights say all
         # No reading of a user's code shows that its globals, files and servers are as they were.
@@ -43,6 +46,14 @@ class Player:
         more = content_hash([weights, self.terms, versions]) if self.is_provable else None
         self.identity = weights if self.is_plain else more
         self._agent = None if at_rest else agent
+
+    @cached_property
+    def is_live(self) -> bool:
+        """Whether it plays in this process, uncopied. It must if it holds a lock or a connection."""
+        try:
+            return not (self.is_plain or self.packed(stays=False))
+        except InputError:
+            return True
 
     def identify_by_play(self) -> None:
         """Let the moves of some seeded games stand in for a version that is missing."""
@@ -79,6 +90,16 @@ class Player:
             return pack(agent, next((name for name in modules if name.partition(".")[0] != own), ""), stays)
         except (pickle.PicklingError, TypeError) as error:
             raise InputError(f"the agent {self.name} cannot be sent to a worker: {error}") from None
+
+
+def players_of(agents: Sequence[AgentSpec], game: Game) -> list[Player]:
+    """One for each agent, however often it is given. A name and a version that two of them share prove nothing."""
+    keys = [spec if isinstance(spec, str) else id(spec) for spec in agents]
+    made = {key: Player(spec, game) for key, spec in dict(zip(keys, agents, strict=True)).items()}
+    players = list(made.values())
+    for player in [one for one in players if any(one.is_twin_of(each) and one.code != each.code for each in players)]:
+        player.is_provable, player.identity = False, None
+    return [made[key] for key in keys]
 
 
 def code_identity(code: Any) -> str:

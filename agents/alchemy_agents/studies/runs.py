@@ -63,6 +63,8 @@ def train_missing(
 ) -> dict[str, list[dict[str, Any]]]:
     """Train beside a study's `manifest`. It gives the rows of each run's results; errors go into `failures`."""
     folder = manifest.parent
+    if any(player.talks for players in plan.players.values() for player in players.values()):
+        ray = None  # the nodes of a cluster could not add to one count of tokens
     results = {run: _stored_results(folder / run) for run in plan.configs}
     missing, hardware = [run for run in results if results[run] is None], _hardware(folder, plan, ray)
     stays = ray is None and not worker_count(workers)

@@ -16,7 +16,7 @@ from alchemy_agents.core.storage import write_json
 from alchemy_agents.evaluation.matches import Result, evaluate
 from alchemy_agents.formats.studies import MATCH_FORMAT, upgrade_match
 from alchemy_agents.interop.answers import keeping_answers
-from alchemy_agents.registry import providing
+from alchemy_agents.registry import AgentSpec, providing
 from alchemy_agents.studies.folder import stored
 from alchemy_agents.studies.players import Player
 from alchemy_agents.studies.workers import run_tasks, worker_count
@@ -97,13 +97,13 @@ def play_matches(
     if again:
         names = ", ".join(sorted(again))
         warnings.warn(
-            f"the matches of {names} are played again; to keep them, set `version` on the very object that you pass",
+            f"the matches of {names} are played again; to keep them, give the very object a `version` of its own",
             stacklevel=3,
         )
 
     # A model's answers are kept in the folder as they come, which a node of a cluster may not see.
-    talking = {key for key in missing if any(each.talks for each in matches[key].players)}
-    here = talking if ray is not None else set() if worker_count(workers) else set(missing)
+    bound = {key for key in missing for each in matches[key].players if each.is_live or (each.talks and ray)}
+    here = bound if ray is not None or worker_count(workers) else set(missing)
     away = ((key, _task(key, matches[key], home, False)) for key in missing if key not in here)
     own = ((key, _task(key, matches[key], home, True)) for key in missing if key in here)
     finished = chain(run_tasks(away, workers, ray, failures=failures), run_tasks(own, 0, failures=failures))
@@ -139,15 +139,16 @@ def _result(match: Match, data: dict[str, Any]) -> Result:
 
 
 def _task(key: str, match: Match, home: Path, stays: bool) -> Callable[[], Any]:
-    packed = {player: player.packed(stays) for player in set(match.players)}
-    agents = {f"seat {index}": packed[player] for index, player in enumerate(match.players)}
-    return partial(_play, match._replace(players=()), agents, home, [key, match.stamp()])
+    names = {player: f"player {index}" for index, player in enumerate(match.players) if not player.is_live}
+    packed = {name: player.packed(stays) for player, name in names.items()}
+    seats = [names.get(player, player.spec) for player in match.players]
+    return partial(_play, match._replace(players=()), seats, packed, home, [key, match.stamp()])
 
 
-def _play(match: Match, agents: dict[str, bytes], home: Path, identity: object) -> Any:
-    with providing(agents), keeping_answers(identity, home), tempfile.TemporaryDirectory() as scratch:
+def _play(match: Match, seats: list[AgentSpec], packed: dict[str, bytes], home: Path, identity: object) -> Any:
+    with providing(packed), keeping_answers(identity, home), tempfile.TemporaryDirectory() as scratch:
         record = Path(scratch, "games.jsonl") if match.measure else None
-        games = evaluate(list(match.variants), list(agents), match.games, match.seed, record=record).games
+        games = evaluate(list(match.variants), seats, match.games, match.seed, record=record).games
         if match.measure and record:
             games = games.assign(**match.measure(read_records(record, [each.cards for each in match.variants])))
     return games.to_dict("list")

@@ -1,6 +1,7 @@
 """One agent against a suite of opponents: each matchup's game, seats and figures, and the score over them all."""
 
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -8,8 +9,13 @@ import pandas as pd
 
 from alchemy_agents.core.statistics import seeds_interval, share_interval, sum_interval
 from alchemy_agents.core.tasks import ITSELF, Matchup, Task
-from alchemy_agents.evaluation.matches import resolve_games
+from alchemy_agents.evaluation.matches import Result, resolve_games
+from alchemy_agents.interop.answers import keeping_answers
+from alchemy_agents.studies.folder import study_folder
+from alchemy_agents.studies.players import Player
+from alchemy_agents.studies.store import Match, play_matches
 from alchemy_env import Game
+from alchemy_env.formats.files import FilePath
 from alchemy_env.jit.fields import NOBODY
 
 Seated = TypeVar("Seated")
@@ -25,6 +31,21 @@ def games_at(game: str, matchup: Matchup, **changes: Any) -> list[Game]:
 
 def seats_at(matchup: Matchup, agent: Seated) -> list[Seated | str]:
     return [agent, *(agent if opponent == ITSELF else opponent for opponent in matchup.opponents)]
+
+
+def play_suite(
+    kind: str, subject: Player, settings: dict[str, Any], matches: Iterable[Match], out: FilePath | None
+) -> Generator[Result, None, None]:
+    """The matches in turn, with the user's very objects. The folder `out` keeps them for a second call."""
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        study_folder(out or scratch, kind, settings | {"agent": subject.name}, [subject]) as folder,
+        keeping_answers([kind, subject.name, subject.terms, *settings.values()]),
+    ):
+        for number, match in enumerate(matches):
+            for player in match.players:
+                player.is_live = True
+            yield dict(play_matches(folder, {str(number): match}, workers=0))[str(number)]
 
 
 def matchup_figures(games: pd.DataFrame) -> dict[str, Any]:

@@ -123,7 +123,7 @@ def summarise(entered: Field, played: Iterable[tuple[Seating, Result]]) -> dict[
     matches[counts] = matches[counts].fillna(0).astype(int)
     means = dict.fromkeys(["win_rate", "mean_return", "truncated"], "mean")
     overall = matches.groupby("agent").agg(means | dict.fromkeys(["games", *counts], "sum"))
-    ratings, loops = _rate([names[index] for index in rated], scores[np.ix_(rated, rated)])
+    ratings, intransitive = _rate([names[index] for index in rated], scores[np.ix_(rated, rated)])
     ratings["nash_weight"], ratings["nash_average"] = _nash(entered, total, rated)
     ratings["alpha_rank"] = _alpha_rank(len(names), payoffs)[rated]
     order = ["alpha_rank", "elo", "win_rate"] if entered.variants[0].num_players > 2 else ["elo", "win_rate"]
@@ -134,7 +134,7 @@ def summarise(entered: Field, played: Iterable[tuple[Seating, Result]]) -> dict[
         for agent, figures in payoffs[seating].items()
     ]
     tables = {"ratings": ratings, "win_matrix": matrix, "matches": matches, "payoffs": pd.DataFrame(by_table)}
-    return tables | {"circles": pd.DataFrame({"circle": loops})}
+    return tables | {"circles": pd.DataFrame({"circle": intransitive})}
 
 
 def _shares(points: Array) -> Array:

@@ -103,7 +103,8 @@ def run_tasks(
     # A game of the user's own registers itself on import, which a fresh worker has yet to do.
     modules = sorted({rules.__module__ for rules in GAMES.values()})
     named = tasks.items() if isinstance(tasks, Mapping) else tasks
-    jobs = ((name, _Job(name, modules, cloudpickle.dumps(task))) for name, task in named)
+    travels = ray is not None or count > 0
+    jobs = ((name, _Job(name, modules, cloudpickle.dumps(task) if travels else task)) for name, task in named)
     if ray is not None:
         outcomes = _on_ray(jobs, ray)
     else:
@@ -120,9 +121,9 @@ def run_tasks(
 
 
 class _Job:
-    """A packed task. It returns its error, as one of a few types that the driver is sure to unpickle."""
+    """A task, pickled if it travels. It returns its error, as a type that the driver is sure to unpickle."""
 
-    def __init__(self, name: str, modules: list[str], payload: bytes) -> None:
+    def __init__(self, name: str, modules: list[str], payload: bytes | Task) -> None:
         self.name, self.modules, self.payload = name, modules, payload
 
     def __call__(self) -> Any:
@@ -131,7 +132,7 @@ class _Job:
                 for module in self.modules:
                     with suppress(ImportError):  # a node may lack a game that this task does not need
                         importlib.import_module(module)
-                return pickle.loads(self.payload)()
+                return (self.payload if callable(self.payload) else pickle.loads(self.payload))()
         except InputError as error:
             return InputError(str(error))
         except OutageError as error:

@@ -8,11 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from alchemy_agents.core.agent import Agent
+from alchemy_agents.core.baselines import RandomAgent, ScriptedAgent
+from alchemy_agents.search.puct import SearchAgent
 from alchemy_app.guides.base import Guide
 from alchemy_env import AlchemyEnv
 
 _LIKELIEST, _LEAST_SHARE = 5, 0.005
 _MOST_QUESTIONS = 40  # a search may take a second over each
+_METHODS = {
+    RandomAgent: "It takes any legal move.",
+    ScriptedAgent: "Both come from its rules of thumb.",
+    SearchAgent: "The shares are those of its search.",
+    Agent: "These are its own estimates.",
+}
 
 
 class Thoughts(NamedTuple):
@@ -44,4 +52,4 @@ def thoughts_of(agent: Agent, env: AlchemyEnv, guide: Guide, reader: int | None)
             else:
                 shares[action, guide.report(env.game, snapshot, action, reader)] += probabilities[action]
     moves = [(*move, float(share)) for move, share in shares.most_common(_LIKELIEST) if share >= _LEAST_SHARE]
-    return Thoughts(moves, first.value, agent.assessed_by)
+    return Thoughts(moves, first.value, next(text for kind, text in _METHODS.items() if isinstance(agent, kind)))

@@ -105,3 +105,7 @@ def test_a_failure_keeps_the_measures_that_are_done(tmp_path, monkeypatch, capsy
     assert alchemy("negotiation", "fragile:policy", "--games", 4, "--out", "scores") == 1
     assert pd.read_csv("scores/negotiation.csv")["games"].tolist() == [4, 4, 4]
     assert "wins against three greedy" in capsys.readouterr().out
+    monkeypatch.setattr("fragile.policy", lambda decisions: decisions.action_mask.argmax(axis=1))
+    assert alchemy("negotiation", "fragile:policy", "--games", 4, "--out", "scores") == 0
+    assert len(pd.read_csv("scores/negotiation.csv")) == 4
+    assert alchemy("negotiation", "greedy", "--games", 4, "--out", "scores") == 2

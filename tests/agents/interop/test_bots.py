@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pyspiel
 import pytest
@@ -68,6 +70,22 @@ def test_a_text_agent_as_a_bot_makes_an_offer_in_one_reply():
         state.apply_action(bot.step(state))
     assert len(prompts) == 1
     assert state.information_state_string(1).endswith("0: ask hand fire\n0: ask hand fire\n0: propose all")
+
+
+def test_a_population_as_a_policy_keeps_to_the_member_that_its_moves_have_shown(tmp_path):
+    game = spiel_game(make_game("opus", **TINY | {"max_offers": 2}), sorted_deal=True)
+    shares = {"random-v0": 0.5, "passive-v0": 0.5}
+    (tmp_path / "mixture.json").write_text(json.dumps({"format": 1, "shares": shares, "positions": 0}))
+    mixed, uniform, state = AgentPolicy(game, tmp_path), AgentPolicy(game, "random"), game.new_initial_state()
+    while state.is_chance_node():
+        state.apply_action(state.legal_actions()[0])
+    offer = next(action for action in state.legal_actions() if game.start.game.moves[action].kind == "offer")
+    assert mixed.action_probabilities(state)[offer] == pytest.approx(0.5 / len(state.legal_actions()))
+    # Only one member makes offers, so that one plays on.
+    for action in (offer, game.start.game.action_names.index("decline")):
+        state.apply_action(action)
+    assert (state.current_player(), len(state.legal_actions()) > 1) == (0, True)
+    assert mixed.action_probabilities(state) == pytest.approx(uniform.action_probabilities(state))
 
 
 def test_agents_as_policies_have_an_exact_exploitability():

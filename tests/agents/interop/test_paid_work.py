@@ -2,11 +2,13 @@
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from alchemy_agents import OutageError, evaluate, make_agent, read_records
+from alchemy_agents.analysis.sampling import play_games
 from alchemy_agents.interop.llm import LanguageModel, _one_of
 from alchemy_agents.studies.benchmark import benchmark
 from alchemy_agents.studies.tournament import tournament
@@ -173,6 +175,17 @@ def test_a_shorter_match_leaves_the_answers_of_a_longer_one(server):
         first_row(f"llm:m,token_cap={40 * COST}", 32)
     first_row("llm:m", 2)
     assert first_row("llm:m", 32)["tokens_in"] == 100 * len(server.requests)
+
+
+@pytest.mark.parametrize("model", ["llm:m,token_cap={}".format, lambda cap: LanguageModel("m", token_cap=cap)])
+def test_games_for_an_analysis_go_on_under_a_higher_cap(server, model):
+    play = partial(play_games, "duel", games=4, max_turns=1)
+    play([model(10**6), "random"])
+    needed, stopped = len(server.requests), model(2 * COST)
+    with pytest.raises(OutageError, match="token_cap"):
+        play([stopped, "random"])
+    play([model(10**6), "random"])
+    assert len(server.requests) == 2 * needed
 
 
 def test_models_made_in_python_have_names_of_their_own():

@@ -119,7 +119,7 @@ def test_an_edit_that_changes_the_outputs_is_refused_in_any_game(edit, options, 
     monkeypatch.setattr("alchemy_agents.core.classes._given", {})  # as in the next program
     write_module(MODULE + "\n# A comment changes nothing.")
     assert_plays_as(network, make_agent(FILE, game))
-    assert make_agent(FILE, game).actor.is_verified
+    assert make_agent(FILE, game).actor.verified_by
     write_module(MODULE.replace(*edit))
     with pytest.raises(InputError, match=r"edited:Net no longer gives the outputs .* its code has changed"):
         make_agent(FILE, game)

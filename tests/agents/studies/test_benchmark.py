@@ -1,12 +1,15 @@
 import json
 import runpy
 import shutil
+import threading
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from alchemy_agents import TextAgent, evaluate, make_agent, read_records, save_agent
+from alchemy_agents import TextAgent, evaluate, forbid, make_agent, read_records, save_agent
+from alchemy_agents.core.kit import _kits as kits
+from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.tasks import Matchup
 from alchemy_agents.games.opus.tasks import SOLO, solo_progress
 from alchemy_agents.networks.dense import PlainActorCritic
@@ -14,6 +17,7 @@ from alchemy_agents.networks.history import kept_file
 from alchemy_agents.registry import Entrant
 from alchemy_agents.studies import benchmark as module
 from alchemy_agents.studies.benchmark import benchmark, tasks
+from alchemy_agents.studies.entries import entries_of
 from alchemy_agents.studies.workers import StudyError
 from alchemy_env import InputError, make_game
 from alchemy_env.formats.files import content_hash
@@ -169,6 +173,52 @@ def test_a_folder_keeps_every_row_and_the_one_of_most_games():
     rows = json.loads(Path("out/results.json").read_text())["scores"]
     found = {name: (each["agents"][0]["name"], each["games"]) for name, each in rows.items()}
     assert found == {"greedy": ("passive-v0", 31), "random": ("random-v0", 31), "greedy (earlier)": ("greedy-v0", 31)}
+
+
+@pytest.mark.parametrize("played", ["{}:argmax".format, lambda run: forbid(run, make_game("opus", **SHORT), "accept")])
+def test_seeds_are_told_apart_however_they_are_played(played):
+    for run, (seed, steps) in {"a": (0, 1000), "b": (0, 1000), "c": (1, 500), "d": (2, 1000)}.items():
+        saved(f"{run}/weights.safetensors", seed=seed, steps=steps)
+        Path(run, "config.toml").write_text("steps = 1000")
+    with pytest.warns(UserWarning, match="is left out"):
+        ((_, seeds, _),) = entries_of({"mine": list(map(played, "abcd"))})
+    assert [getattr(each, "name", each)[0] for each in seeds] == ["a", "d"]
+
+
+def test_a_row_of_more_seeds_outlasts_one_of_more_games():
+    benchmark("sprint", {"bots": ["passive", "random"]}, "out", games=3, workers=0)
+    benchmark("sprint", {"bots": "passive"}, "out", games=30, workers=0)
+    rows = json.loads(Path("out/results.json").read_text())["scores"]
+    assert {name: each["seeds"] for name, each in rows.items()} == {"bots": 1, "bots (earlier)": 2}
+
+
+def test_a_rows_name_does_not_hand_one_functions_games_to_another():
+    asked = []
+
+    def first(decisions):
+        return decisions.action_mask.argmax(axis=1)
+
+    def second(decisions):
+        with lock:
+            asked.append(len(decisions))
+        return first(decisions)
+
+    first.version = second.version = 1
+    lock = threading.Lock()  # no worker can be sent that, so the function plays here
+    benchmark("sprint", {"mine": first}, "out", games=3, workers=0)
+    benchmark("sprint", {"mine": second}, "out", games=3, workers=2)
+    assert asked
+
+
+@pytest.mark.filterwarnings("ignore:.*(tables count as lost|trained)")
+def test_a_bare_name_means_one_version_at_every_table(monkeypatch):
+    game = make_game("opus")
+    files = kit_for(game).policies(game)
+    by_seats = {2: ["ppo-v1", "ppo-v0"], 3: ["ppo-v0", "ppo-v1"]}
+    kit = replace(kit_for(game), policies=lambda game: {name: files[name] for name in by_seats[game.num_players]})
+    monkeypatch.setitem(kits, game.id, kit)
+    benchmark("sprint", ["ppo"], "out", games=3, workers=0)
+    assert {json.loads(file.read_text())["agents"][0]["name"] for file in Path("out/matches").iterdir()} == {"ppo-v1"}
 
 
 def test_an_agent_object_plays_every_table_and_forfeits_are_shown():

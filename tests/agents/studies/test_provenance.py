@@ -2,7 +2,7 @@
 
 import pytest
 
-from alchemy_agents import forbid, make_agent, train
+from alchemy_agents import forbid, make_agent, save_agent, train
 from alchemy_agents.studies.benchmark import find_task
 from alchemy_agents.studies.entries import resources
 from alchemy_env import InputError, make_game
@@ -53,3 +53,17 @@ def test_no_flag_makes_plain_what_is_known_to_be_assisted(agent):
 def test_a_held_out_opponent_is_known_by_its_weights():
     marks = {agent: row(agent)[-1] for agent in ("ENGINE-V0:7", "engine-v1", "ppo-v2", "ppo-v1")}
     assert [agent for agent in marks if not marks[agent]] == ["ppo-v1"]
+
+
+def test_weights_that_have_not_changed_keep_their_whole_cost():
+    first = trained("a", steps=48)
+    save_agent(make_agent(first, DUEL).policy, DUEL, "again.safetensors", track="plain", positions=1)
+    still = trained("bb", start_from=first, **{"ppo.learning_rate": 0.0})
+    both = trained("ccc", start_from=still, opponents=first)
+    assert [row(each)[2] for each in ("again.safetensors", still, both)] == [49, 64, 80]
+
+
+def test_each_step_is_a_position_and_a_wrapper_adds_its_own():
+    wrapper = forbid(trained("a"), DUEL, "swap")
+    wrapper.trained_for = {"steps": 2 * 10**6, "positions": 1}
+    assert row(wrapper)[2:4] == (2_000_016, "10M")

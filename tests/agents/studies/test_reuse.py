@@ -108,6 +108,26 @@ def test_a_users_network_keeps_its_matches_while_it_gives_its_stored_outputs(min
         play("mine.safetensors")
 
 
+def test_the_same_tensors_under_other_code_are_another_agent(mine):
+    network = mine.Net(DUEL)
+    save_agent(network, DUEL, "mine.safetensors")
+    play("mine.safetensors")
+    mine.SCALE = 2.0
+    save_agent(network, DUEL, "mine.safetensors")
+    with pytest.raises(InputError, match="other weights or code"):
+        play("mine.safetensors")
+
+
+def test_two_functions_of_one_name_and_version_never_get_each_others_games():
+    ends = [lambda decisions, end=end: pick(end, decisions) for end in (0, -1)]
+    ends[0].version = ends[1].version = 1
+    played = partial(tournament, "duel", games=6, workers=0)
+    played([*ends, "random"], out="study")
+    with pytest.warns(UserWarning, match="played again"):
+        swapped = played([*ends[::-1], "random"], out="study")
+    assert swapped.matches.equals(played([*ends[::-1], "random"], out="fresh").matches)
+
+
 def test_a_bare_name_goes_on_meaning_the_weights_that_were_noted():
     noted = {
         "agents": ["ppo", "mcts:3+ppo", "greedy"],
