@@ -83,10 +83,6 @@ def shipped(_folder: Path) -> Rows:
     yield {"agent": "ppo-v2"} | strength("ppo-v2") | wins("against three", "opus", "ppo-v2", "greedy", 60, **FOUR)[0]
 
 
-def shipped_on_the_market(folder: Path) -> Rows:
-    yield {"agent": "ppo-v2"} | market_score("ppo-v2", folder)
-
-
 def other_cards(folder: Path) -> Rows:
     folder.mkdir(parents=True, exist_ok=True)
     for number in CARD_SETS:
@@ -115,7 +111,6 @@ TABLES = {
     "opus-ppo": default_run,
     "market-ppo": market_run,
     "opus-ppo-shipped": shipped,
-    "market-ppo-shipped": shipped_on_the_market,
     "opus-ppo-cards": other_cards,
     "opus-ppo-ablation": ablation,
     "opus-ppo-example": single_file,
