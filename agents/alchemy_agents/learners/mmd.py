@@ -25,7 +25,8 @@ class MirrorDescent(PPO):
         super().__init__(context)
         self.weight = number("learner_settings.weight", weight, 0, 100)
         self.renew_every = whole_number("learner_settings.renew_every", renew_every, 1)
-        self.reference, self.updates = copy_of(self.actor), 0
+        # In training mode, as the policy is in the update. Dropout would otherwise count as a move away from it.
+        self.reference, self.updates = copy_of(self.actor).train(), 0
 
     def extra_loss(self, batch: Minibatch, output: Output) -> dict[str, torch.Tensor]:
         with torch.no_grad():
@@ -41,8 +42,8 @@ class MirrorDescent(PPO):
         return metrics
 
     def state_dict(self) -> dict[str, Any]:
-        return {"reference": self.reference.state_dict(), "updates": self.updates}
+        return super().state_dict() | {"updates": self.updates}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.reference.load_state_dict(state["reference"])
+        super().load_state_dict(state)
         self.updates = state["updates"]

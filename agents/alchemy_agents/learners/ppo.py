@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils import clip_grad_norm_
 
 from alchemy_agents.core.agent import Decisions
 from alchemy_agents.learners.experience import Experience, Minibatch, predict_last_views, predict_next
@@ -99,7 +100,9 @@ class PPO(Learner):
         self.optimizer.zero_grad()
         loss.backward()
         self.group.average_gradients(self.optimizer)
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRADIENT_NORM)
+        # The gradients of layers that the optimiser leaves out are never cleared, so they must not count.
+        stepped = {each for group in self.optimizer.param_groups for each in group["params"]}
+        clip_grad_norm_([each for each in self.network.parameters() if each in stepped], _MAX_GRADIENT_NORM)
         self.optimizer.step()
 
     # The loss.

@@ -45,7 +45,7 @@ class Graph(nn.Module):
         self._constants = {name: torch.tensor(data, dtype=_read(kind, {})) for name, data, kind in graph["constants"]}
         self._tensors = dict(tensors)
 
-    def state_dict(self) -> dict[str, Any]:  # type: ignore[override]
+    def state_dict(self, **_: Any) -> dict[str, Any]:  # type: ignore[override]
         return self._tensors
 
     def forward(self, *inputs: Tensor) -> Output:

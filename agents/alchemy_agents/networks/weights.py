@@ -7,6 +7,8 @@ import json
 import math
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -15,6 +17,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 from torch.nn.utils.parametrize import type_before_parametrizations
+from torch.optim.swa_utils import AveragedModel
 
 from alchemy_agents.core.agent import Agent, game_of
 from alchemy_agents.core.classes import is_importable, name_of
@@ -35,7 +38,7 @@ from alchemy_env.errors import number, shown
 from alchemy_env.formats.files import FilePath, content_hash, known_name, plain_data, user_path
 
 _SEAL = "description_checksum"
-_LOADED = "_alchemy_loaded"  # a `_Loaded`, on a network that came from a file
+_LOADED = "_alchemy_loaded"  # a `_Loaded`, on each layer of a network that came from a file
 _COMPILED = "_orig_mod"  # where the wrapper of torch.compile keeps its module
 # Exporting takes a second, and a run saves often.
 _graphs: WeakKeyDictionary[nn.Module, dict[str, Any] | None] = WeakKeyDictionary()
@@ -48,7 +51,7 @@ class _PlaysOtherwiseError(InputError):
 class _Loaded(NamedTuple):
     """What a file said of its network. It still holds when that network is saved again."""
 
-    provenance: Provenance | None = None
+    provenance: Provenance = Provenance()
     shaping: float = 0.0
     skip_forced: bool = False
     samples: bool | None = None
@@ -103,20 +106,20 @@ def save_agent(
         samples = loaded.samples if samples is None else samples
         is_assisted = known_name("track", track, TRACKS) == ASSISTED or actor.traits.assisted or shaping > 0
         trained_for |= {"track": ASSISTED if is_assisted else PLAIN, "skip_forced": skip_forced}
-        trained_for = _with_provenance(trained_for, actor, loaded.provenance)
+        trained_for = _with_provenance(trained_for, actor)
         file.parent.mkdir(parents=True, exist_ok=True)
         save_weights(file, actor, [game], shaping, trained_for, samples, may_use_graph=True)
 
 
 def _unwrapped(network: nn.Module) -> nn.Module:
-    """Without the wrappers of `torch.compile` and of data parallelism, which rename its tensors."""
-    if isinstance(network, nn.DataParallel | nn.parallel.DistributedDataParallel):
+    """Without the wrappers of `torch.compile`, data parallelism and weight averaging, which rename its tensors."""
+    if isinstance(network, nn.DataParallel | nn.parallel.DistributedDataParallel | AveragedModel):
         return _unwrapped(network.module)
     inner = dict(network.named_children()).get(_COMPILED)
     return network if inner is None else _unwrapped(inner)
 
 
-def _with_provenance(claimed: dict[str, Any], actor: Actor, inherited: Provenance | None) -> dict[str, Any]:
+def _with_provenance(claimed: dict[str, Any], actor: Actor) -> dict[str, Any]:
     """What the caller says of a network, with what is known of it."""
     steps, positions = claimed.get("steps"), claimed.get("positions")
     for name, count in {"steps": steps, "positions": positions}.items():
@@ -125,9 +128,14 @@ def _with_provenance(claimed: dict[str, Any], actor: Actor, inherited: Provenanc
     if steps is not None and positions is not None and positions < steps:
         raise InputError(f"positions must be at least steps, since each step is a position: {positions} < {steps}")
     known = {"uses_simulator": None} | claimed | ({"saw_hidden": True} if actor.traits.has_critic else {})
-    if inherited is not None:
+    if (inherited := provenance_of_layers(actor.network)) != Provenance():
         known |= (inherited | Provenance.read(known | {"positions": 0})).record(positions)
     return known
+
+
+def provenance_of_layers(network: nn.Module) -> Provenance:
+    """What a network owes to the agents whose networks, or layers of them, it holds."""
+    return reduce(or_, (getattr(layer, _LOADED, _Loaded()).provenance for layer in network.modules()))
 
 
 def save_weights(
@@ -255,7 +263,9 @@ def load_agent(source: FilePath, name: str, game: Game, seed: int, network: Any 
     agent = agent_for(name, game, seed, actor, about["shaping"], about["trained_for"], about["samples"])
     agent.knows_cards = actor.traits.plays_any_table or game.cards_hash in about["cards_hashes"]
     skip_forced = bool(about["trained_for"].get("skip_forced"))
-    setattr(actor.network, _LOADED, _Loaded(provenance_of(agent), about["shaping"], skip_forced, about["samples"]))
+    loaded = _Loaded(provenance_of(agent), about["shaping"], skip_forced, about["samples"])
+    for layer in actor.network.modules():
+        setattr(layer, _LOADED, loaded)
     return agent
 
 

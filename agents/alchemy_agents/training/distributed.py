@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
 from alchemy_agents.core.user_code import AgentError
+from alchemy_agents.training.transitions import as_array
 
 
 class PeerError(AgentError):
@@ -55,12 +56,13 @@ class Group:
         )
 
     def sum(self, numbers: Any) -> Any:
-        """Of a number or an array, over all ranks."""
-        return numbers if self.size == 1 else self._add_up(torch.tensor(numbers, dtype=torch.float64)).numpy()
+        """Of a number, an array or a tensor, over all ranks. The result is NumPy's."""
+        own = as_array(numbers)
+        return (own if self.size == 1 else self._add_up(torch.tensor(own, dtype=torch.float64)).numpy())[()]
 
     def mean(self, numbers: Any) -> Any:
-        """Of a number or an array, over all ranks."""
-        return self.sum(np.asarray(numbers)) / self.size
+        """Like `sum`."""
+        return self.sum(numbers) / self.size
 
     def _each(self, number: int) -> list[int]:
         return [int(each) for each in self.sum(number * (np.arange(self.size) == self.rank))]

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
 
 from alchemy_agents.core.agent import Agent, Decisions
 from alchemy_agents.core.classes import find_class
@@ -18,7 +20,7 @@ from alchemy_agents.search.puct import RootSelection, SearchResult, search_rows
 from alchemy_agents.training.config import Config
 from alchemy_agents.training.distributed import Group
 from alchemy_agents.training.memory import Memory
-from alchemy_agents.training.optimizers import make_optimizer
+from alchemy_agents.training.optimizers import make_optimizer, set_learning_rate
 from alchemy_agents.training.rollouts import Rollouts
 from alchemy_agents.training.transitions import Rollout
 from alchemy_env import Game, InputError
@@ -82,6 +84,8 @@ class Learner(ABC):
         """The loop hands over the games of the next rollout, and what goes with them."""
         self.rollouts, self.seat_memory, self.current_stage, self.rng = rollouts, memory, stage, rng
         self.simulated = 0
+        if not any(isinstance(each, LRScheduler) and each.optimizer is self.optimizer for each in vars(self).values()):
+            set_learning_rate(self.optimizer, stage.learning_rate, self.config.ppo.learning_rate)
         if memory is not None:
             memory.begin_rollout()
 
@@ -131,14 +135,35 @@ class Learner(ABC):
         return result
 
     def state_dict(self) -> dict[str, Any]:
-        """Whatever else a resumed run needs, as tensors and plain data."""
-        return {}
+        """Whatever else a resumed run needs, as tensors and plain data.
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:  # noqa: B027  (optional)
+        By default, that is the modules, optimisers, schedulers and trainable tensors among the learner's attributes.
+        """
+        parts = _torch_parts(self)
+        return {name: each.detach() if isinstance(each, Tensor) else each.state_dict() for name, each in parts.items()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
         """Take back what `state_dict` gave."""
+        parts = _torch_parts(self)
+        for name in parts.keys() & state.keys():
+            if isinstance(parts[name], Tensor):
+                parts[name].detach().copy_(state[name])
+            else:
+                parts[name].load_state_dict(state[name])
 
     def export(self, folder: Path) -> None:  # noqa: B027  (optional)
         """Write further files into the run folder when training ends."""
+
+
+def _torch_parts(learner: Learner) -> dict[str, Any]:
+    """Those that the loop does not save itself."""
+    saved = learner.actor, learner.network, learner.optimizer
+    return {
+        name: each
+        for name, each in vars(learner).items()
+        if (isinstance(each, nn.Module | Optimizer | LRScheduler) and each not in saved)
+        or (isinstance(each, Tensor) and each.is_leaf and each.requires_grad)
+    }
 
 
 def learner_class(name: str) -> type[Learner]:

@@ -8,7 +8,9 @@ from alchemy_agents.core.provenance import Provenance, inherited_from
 from alchemy_agents.networks.actor import Actor
 from alchemy_agents.networks.agent import actor_of
 from alchemy_agents.networks.contract import check_members
+from alchemy_agents.networks.probe import Probe
 from alchemy_agents.networks.seeding import seeded
+from alchemy_agents.networks.weights import provenance_of_layers
 from alchemy_agents.training.config import Config
 from alchemy_agents.training.devices import blueprint_of
 from alchemy_agents.training.learner import Learner
@@ -41,12 +43,19 @@ def bias_actions(actor: Actor, game: Game, amounts: Mapping[str, float]) -> None
 def start_from(actor: Actor, agent: Agent) -> Provenance:
     """Load an agent's weights, and return what the run then owes to it."""
     theirs = actor_of(agent)
-    try:
-        actor.network.load_state_dict(theirs.network.state_dict())
-    except RuntimeError:
+    if not _takes_weights(actor, theirs, agent.game):
         needs = f"network = {theirs.blueprint.name!r} with {theirs.blueprint.settings}"
-        raise InputError(f"start_from: {agent.name} needs {needs}") from None
+        raise InputError(f"start_from: {agent.name} needs {needs}")
     return inherited_from([agent])
+
+
+def _takes_weights(actor: Actor, theirs: Actor, game: Game) -> bool:
+    """It may have further parts, such as a new head, if it still plays as the other network does."""
+    try:
+        left = actor.network.load_state_dict(theirs.network.state_dict(), strict=False)
+    except RuntimeError:
+        return False
+    return not left.unexpected_keys and (not left.missing_keys or Probe.of(theirs, game).holds_for(actor, game))
 
 
 def own_provenance(config: Config, learner: type[Learner], actor: Actor) -> Provenance:
@@ -61,7 +70,7 @@ def own_provenance(config: Config, learner: type[Learner], actor: Actor) -> Prov
         config.shaping.weight,
         config.shaping.progress,
     )
-    return Provenance(
+    return provenance_of_layers(actor.network) | Provenance(
         assisted=any(aids),
         uses_simulator=learner.uses_simulator or config.starts != DEAL,
         saw_hidden=learner.full_state or actor.traits.has_critic,

@@ -15,7 +15,7 @@ from alchemy_env.formats.files import read_toml
 DEFAULTS_FILE = Path(__file__).with_name("defaults.toml")
 DEFAULT_PRESET = "ppo"
 # Laid over any preset, for a learner that has none of its own.
-_OF_LEARNERS = {"mmd": {"ppo.entropy": 0.05, "ppo.final_entropy": 0.05}}
+_OF_LEARNERS = {"mmd": {"ppo.entropy": 0.05, "ppo.final_entropy": "same"}}
 
 
 def general_settings() -> dict[str, Any]:

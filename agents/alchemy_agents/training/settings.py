@@ -96,7 +96,7 @@ def load_config(game: str, file: FilePath | None = None, overrides: Mapping[str,
     config = _merged(game, given, "settings")
     # A stored config has its network spelled out, and the run that it started from may be gone.
     if config.start_from and not {"network", "ppo.hidden", "ppo.slot_width"} <= given.keys():
-        config = _merged(game, laid_over(_network_of_start(config, given.get("network")), given), "settings")
+        config = _merged(game, laid_over(_settings_of_start(config, given.get("network")), given), "settings")
     return config
 
 
@@ -157,12 +157,17 @@ def _cores_that_pay(config: Config) -> int:
     return next((count for count in range(most, 1, -1) if splits_evenly(config, count)), 1)
 
 
-def _network_of_start(config: Config, given: str | None) -> dict[str, Any]:
-    """The settings that describe the network of `start_from`."""
+def _settings_of_start(config: Config, given: str | None) -> dict[str, Any]:
+    """The settings that describe the network of `start_from`, unless `given` names another class of the user's."""
     from alchemy_agents.networks.agent import actor_of  # torch takes seconds to import
 
-    blueprint = actor_of(make_agent(config.start_from, resolve_games(config.game, **config.options)[0])).blueprint
+    actor = actor_of(make_agent(config.start_from, resolve_games(config.game, **config.options)[0]))
+    blueprint = actor.blueprint
+    if ":" in (given or "") and ":" not in blueprint.name:
+        return {}
     sections = dict.fromkeys(() if ":" in blueprint.name else ("hidden", "slot_width"), "ppo")
     settings = {f"{sections.get(key, 'network_settings')}.{key}": value for key, value in blueprint.settings.items()}
+    if actor.traits.assisted and ":" not in blueprint.name:  # its value is for that preset's shaped reward
+        settings["preset"] = "assisted"
     # A class from a notebook or a script is handed over again, perhaps under another name.
     return settings | {"network": given if given and not is_importable(blueprint.name) else blueprint.name}

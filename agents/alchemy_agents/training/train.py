@@ -14,11 +14,13 @@ from alchemy_agents.core.classes import is_importable
 from alchemy_agents.core.command import one_command
 from alchemy_agents.core.storage import holds_files, read_json, working_in
 from alchemy_agents.evaluation.matches import play_against, resolve_games
+from alchemy_agents.formats.configs import upgrade
 from alchemy_agents.formats.runs import RUN_FORMAT
 from alchemy_agents.networks.history import WEIGHTS_FILE
 from alchemy_agents.networks.weights import rebuilt_from_weights
 from alchemy_agents.training.board import Board
 from alchemy_agents.training.config import Config, flatten
+from alchemy_agents.training.presets import general_settings
 from alchemy_agents.training.processes import follow, started, torchrun_group
 from alchemy_agents.training.run_folder import (
     CHECKPOINT_FILE,
@@ -33,6 +35,7 @@ from alchemy_agents.training.settings import given_settings, load_config
 from alchemy_agents.training.signals import HeldSignals
 from alchemy_agents.training.trainer import DivergenceError, Trainer
 from alchemy_env import InputError
+from alchemy_env.catalog import game_id
 from alchemy_env.formats.files import FilePath, user_path
 from alchemy_env.jit.rng import derive_seed
 
@@ -127,6 +130,8 @@ def _stored_config(game: str, path: Path, changes: Mapping[str, Any] | None = No
 
 def _resumed_config(game: str, path: Path, file: FilePath | None, settings: Mapping[str, Any] | None) -> Config:
     stored, given = _stored_config(game, path), given_settings(file, settings)
+    if "preset" in given:  # by the name that it has today
+        given["preset"] = upgrade(game_id(game), given, general_settings())["preset"]
     given.pop("format", None)
     asked = _stored_config(game, path, {"keep_every": stored.keep_every} | given)
     # Code from a notebook or a script has to be handed over again, and may have another name by now.

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils._pytree import tree_map_only
 
 from alchemy_agents.core.agent import Agent
 from alchemy_agents.core.provenance import Provenance, inherited_from
@@ -25,7 +26,6 @@ from alchemy_agents.training.distributed import Group
 from alchemy_agents.training.extensions import extended, without_ignored
 from alchemy_agents.training.league import League
 from alchemy_agents.training.learner import Context, Stage, check_fit, learner_class
-from alchemy_agents.training.optimizers import set_learning_rate
 from alchemy_agents.training.origin import bias_actions, new_actor, own_provenance, start_from
 from alchemy_agents.training.tables import TrainingBatch, make_batches, whose_turn
 from alchemy_agents.training.transitions import Rollout, as_array
@@ -161,6 +161,7 @@ class Trainer:
     def _update(self, began: tuple[float, float], take_signals: Callable[[], list[int]]) -> dict[str, Any]:
         config, before, stage = self.active, self.steps, self.stage
         batch, rung = self.begin_rollout()
+        learning_rate = float(self.learner.optimizer.param_groups[0]["lr"])
         rollout, losses = self._play_and_learn(stage.progress)
         self.steps += self.group.size * rollout.actions.size
         if self.league is not None:
@@ -180,9 +181,7 @@ class Trainer:
         row |= {"rung": rung, "games": int(games)}
         if games:
             row |= dict(zip(("mean_return", "mean_turns", "truncated"), (each / games for each in totals), strict=True))
-        row |= {
-            name: each for name, each in ({"learning_rate": stage.learning_rate} | losses).items() if name not in row
-        }
+        row |= {name: each for name, each in ({"learning_rate": learning_rate} | losses).items() if name not in row}
 
         points, point = config.evaluation.curve_points, {}
         if points and (self.passed(before, config.steps / points) or self.steps >= config.steps):
@@ -200,7 +199,6 @@ class Trainer:
         batch = whose_turn(self.batches, len(self.metrics), self.steps / config.steps)
         rng = np.random.default_rng(self._seed("rollout", config.seed, self.steps))
         learner.begin_rollout(batch.rollouts, batch.memory, stage, rng)
-        set_learning_rate(learner.optimizer, stage.learning_rate, config.ppo.learning_rate)
         # A warm-up stage covers every goal, so that none is new to the network when the climb starts.
         climbed = stage.progress / config.curriculum.share if config.curriculum.share else 1
         rung = batch.deal_goals(climbed if stage.name == learner.stage else None)
@@ -251,7 +249,9 @@ class Trainer:
     def checkpoint(self) -> dict[str, Any]:
         """Tensors and plain data only. Games in progress are left out, so it outlives changes to their records."""
         with guarding(self._learner_title):
-            own = self.learner.state_dict()
+            states = self.learner.optimizer.state_dict(), self.learner.state_dict()
+        # A schedule that is written with NumPy leaves its scalars here, which torch's safe loader refuses.
+        optimizer, own = tree_map_only(np.generic, lambda each: each.item(), states)
         return {
             "format": CHECKPOINT_FORMAT,
             "steps": self.steps,
@@ -259,7 +259,7 @@ class Trainer:
             "spent": self._spent,
             "provenance": self.provenance.record(),
             "policy": self.network.state_dict(),
-            "optimizer": self.learner.optimizer.state_dict(),
+            "optimizer": optimizer,
             "learner": own,
             "league": [] if self.league is None else self.league.saved(),
             "metrics": self.metrics,

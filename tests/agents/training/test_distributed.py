@@ -165,6 +165,13 @@ def test_a_parameter_gets_the_mean_gradient_and_none_if_no_rank_used_it():
     assert in_two_ranks(work) == [([3, 3], [4, 4], None)] * 2
 
 
+def test_the_groups_sum_of_a_loss_is_a_number_for_the_metrics():
+    def work(group):
+        return group.sum(torch.ones((), requires_grad=True) * (1 + group.rank))
+
+    assert [(isinstance(each, float), each) for each in in_two_ranks(work)] == [(True, 3)] * 2
+
+
 def test_ranks_that_are_out_of_step_are_told_so():
     def work(group):
         with pytest.raises(AgentError, match="different numbers of steps"):

@@ -4,14 +4,19 @@ import collections
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 from safetensors.torch import load_file
 from torch import nn
+from torch.optim.swa_utils import AveragedModel
 
-from alchemy_agents import PPO, train
+from alchemy_agents import PPO, make_agent, save_agent, train
+from alchemy_agents.games.duel.policy import CardNetwork
 from alchemy_agents.training.devices import is_large
 from alchemy_agents.training.settings import load_config
+from alchemy_env import make_game
 from support import OWN_RUN, TINY_RUN, trainer_for
 
 MIDDLES = {
@@ -100,3 +105,62 @@ def test_a_run_that_fails_before_its_first_checkpoint_can_be_begun_again(tmp_pat
     with pytest.raises(RuntimeError, match="ZeroDivisionError"):
         train("duel", tmp_path, settings=TINY_RUN | {"reward": lambda _: 1 / 0})
     assert len(train("duel", tmp_path, settings=TINY_RUN | {"evaluation.opponents": ["random"]})) == 1
+
+
+class Scheduled(PPO):
+    """It has a scheduler, and a module and a tensor that learn beside the network."""
+
+    def __init__(self, context):
+        super().__init__(context)
+        self.scheduler = torch.optim.lr_scheduler.LambdaLR(self.optimizer, lambda step: np.power(0.1, step // 2))
+        self.aside, self.offset = nn.Linear(1, 1), torch.zeros(1, requires_grad=True)
+        self.second = torch.optim.SGD([self.aside.bias, self.offset], lr=1, momentum=0.5)
+        nn.init.zeros_(self.aside.bias)
+
+    def learn(self, rollout, progress):
+        metrics = super().learn(rollout, progress)
+        self.scheduler.step()
+        self.second.zero_grad()
+        (-self.aside.bias - self.offset).backward()
+        self.second.step()
+        return metrics | {"learnt": self.aside.bias + self.offset}
+
+
+def test_a_learners_own_scheduler_holds_and_its_own_parts_are_resumed(tmp_path):
+    settings = TINY_RUN | {"learner": Scheduled, "ppo.learning_rate": 0.01, "evaluation.opponents": []}
+    train("duel", tmp_path, settings=settings, callback=lambda *_: False)
+    train("duel", tmp_path, resume=True)
+    metrics = pd.read_csv(tmp_path / "metrics.csv")
+    assert metrics["learning_rate"].tolist() == pytest.approx([0.01, 0.01, 0.001, 0.001])
+    assert metrics["learnt"].tolist() == [2, 5, 8.5, 12.25]
+
+
+def test_layers_that_the_optimiser_leaves_out_do_not_shrink_its_steps():
+    class HeadOnly(PPO):
+        def __init__(self, context):
+            super().__init__(context)
+            self.optimizer = torch.optim.SGD(self.network.logits.parameters())
+
+    left_out, frozen = (trainer_for("duel", network=Net, learner=HeadOnly) for _ in range(2))
+    for layer in (frozen.network.body, frozen.network.value):
+        layer.requires_grad_(False)
+    left_out.advance()
+    frozen.advance()
+    assert torch.equal(left_out.network.logits.weight, frozen.network.logits.weight)
+
+
+@pytest.mark.parametrize("middle", ["dropout", "batch norm"])
+def test_mirror_descent_finds_no_distance_to_an_unchanged_policy(middle):
+    settings = {"network_settings.middle": middle, "ppo.learning_rate": 0.0}
+    assert trainer_for("duel", network=Net, learner="mmd", **settings).advance()["kl_loss"] == pytest.approx(
+        0, abs=1e-7
+    )
+
+
+def test_mirror_descent_keeps_the_entropy_bonus_that_it_is_given():
+    assert load_config("duel", None, {"learner": "mmd", "ppo.entropy": 0.2}).ppo.final_entropy == 0.2
+
+
+def test_an_averaged_model_is_saved_as_the_network_inside(tmp_path):
+    save_agent(AveragedModel(CardNetwork(make_game("duel"))), "duel", file := tmp_path / "average.safetensors")
+    assert type(make_agent(file, make_game("duel")).policy.network) is CardNetwork

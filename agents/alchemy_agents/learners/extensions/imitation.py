@@ -18,7 +18,7 @@ from alchemy_env import InputError
 from alchemy_env.jit.fields import NOBODY, Array
 
 IMITATION = "imitation"
-_FINAL_RATE_SHARE = 0.05  # the learning rate falls to this share of itself while it copies
+_FINAL_SHARE = 0.05  # the learning rate falls to this share of itself while it copies
 
 
 class Imitation(PPO, Extension):
@@ -46,9 +46,7 @@ class Imitation(PPO, Extension):
         if steps >= copying:
             return super().stage_at(steps - copying, total - copying)
         progress = steps / copying
-        return Stage(
-            IMITATION, progress, self.config.imitation.learning_rate * (1 - (1 - _FINAL_RATE_SHARE) * progress)
-        )
+        return Stage(IMITATION, progress, self.config.imitation.learning_rate * (1 - (1 - _FINAL_SHARE) * progress))
 
     def act(self, decisions: Decisions) -> tuple[Array, dict[str, Any]]:
         """Adds the teacher's action in each game, or NOBODY. With a temperature, also its probabilities."""
