@@ -119,13 +119,16 @@ def misfits(network: nn.Module) -> dict[str, str]:
 
 
 def check_members(network: nn.Module, title: str) -> None:
-    """Refuse a member of `Network` that has the wrong type, or that hides a layer."""
+    """Refuse a member of `Network` that has the wrong type or hides a layer, and state that cannot be saved."""
     for name in _FLAGS:
         if not isinstance(flag := getattr(network, name, False), bool):
             raise InputError(f"{title}: {name} must be True or False, not {shown(flag)}")
     for name in (*_METHODS, "heads"):
         if name in dict(network.named_children()) and hasattr(type(network), name):
             raise InputError(f"{title}: its layer {name} is hidden by the class's member {name}; rename the layer")
+    for name, kept in network.state_dict().items():
+        if not isinstance(kept, Tensor):
+            raise InputError(f"{title}: a weights file holds only tensors, and its {name} is none; use a buffer")
     heads, layers = getattr(network, "heads", None), set(network.modules())
     if isinstance(heads, tuple) or (isinstance(heads, list) and not all(each in layers for each in heads)):
         raise InputError(f"{title}: heads must be a list of its own layers, not {shown(heads)}")

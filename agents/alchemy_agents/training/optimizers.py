@@ -33,7 +33,7 @@ def make_optimizer(config: Config, actor: Actor, actions: int) -> torch.optim.Op
 
 
 def set_learning_rate(optimizer: torch.optim.Optimizer, learning_rate: float, first: float) -> None:
-    """`first` is where the schedule starts. Groups that were given different rates each start from their own."""
+    """`first` is where the schedule starts. Groups with different learning rates each start from their own."""
     are_different = len({float(group["lr"]) for group in optimizer.param_groups}) > 1
     for group in optimizer.param_groups:
         scale = group.setdefault("lr_scale", float(group["lr"]) / first if are_different and first else 1.0)

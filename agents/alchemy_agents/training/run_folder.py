@@ -27,8 +27,9 @@ from alchemy_agents.core.storage import (
 )
 from alchemy_agents.core.user_code import AgentError, guarding
 from alchemy_agents.formats.runs import CHECKPOINT_FORMAT, RUN_FORMAT, agents_of, upgrade_checkpoint
+from alchemy_agents.networks.blueprint import network_class
 from alchemy_agents.networks.history import WEIGHTS_FILE, kept_file, kept_weights, split_steps
-from alchemy_agents.networks.weights import save_weights
+from alchemy_agents.networks.weights import load_agent, read_weights, save_weights
 from alchemy_agents.registry import lasting_name
 from alchemy_agents.training.config import Config
 from alchemy_agents.training.curves import METRICS_FILE, plot_learning_curve
@@ -117,6 +118,8 @@ class RunFolder:
         path = self.path / CHECKPOINT_FILE
         if not path.exists():
             return
+        if ":" in self.trainer.config.network:
+            self._require_same_network()
         try:
             # torch stores a checksum for each part of the file, but does not read them.
             with zipfile.ZipFile(path) as archive:
@@ -132,6 +135,15 @@ class RunFolder:
         except _UNREADABLE as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"{path}: it is damaged or does not match {CONFIG_FILE} ({cause})") from None
+
+    def _require_same_network(self) -> None:
+        """An edited class would take the checkpoint's tensors, and its next save would vouch for the new code."""
+        try:
+            read_weights(self.path)
+        except InputError:
+            return  # the checkpoint will replace the file
+        kind = network_class(self.trainer.config.network, self.trainer.games[0])
+        load_agent(self.path, str(self.path), self.trainer.games[0], 0, kind)
 
     def save_weights(self, name: str | Path = WEIGHTS_FILE) -> None:
         trainer = self.trainer

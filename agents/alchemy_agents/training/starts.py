@@ -1,4 +1,4 @@
-"""Where training games start."""
+"""Where training games start. Scrambled starts are a reverse curriculum (Florensa et al., 2017, arXiv 1707.05300)."""
 
 from collections.abc import Callable, Mapping
 from functools import partial

@@ -200,7 +200,7 @@ class Rollout:
         following = self._following[: self.actions.size].reshape(self.actions.shape)
         turns = np.maximum(self._flat("turn")[following] - moments.turn[:-1], 0)
         outcomes = [self._outcomes(step, final_values or {}, shaped) for step in self.endings]
-        # Potential-based shaping is the same as adding the potential to every value, so no reward is changed.
+        # Potential-based shaping (Ng et al., 1999) is the same as adding the potential to every value.
         flat_values = np.concatenate([(values + shaped * moments.potential).ravel(), *outcomes])
         rewards = self._extra_rewards(following) if shaped else np.zeros(following.shape, np.float32)
         if cost := step_cost + self._step_cost:

@@ -16,7 +16,7 @@ from alchemy_agents import PPO, make_agent, save_agent, train
 from alchemy_agents.games.duel.policy import CardNetwork
 from alchemy_agents.training.devices import is_large
 from alchemy_agents.training.settings import load_config
-from alchemy_env import make_game
+from alchemy_env import InputError, make_game
 from support import OWN_RUN, TINY_RUN, trainer_for
 
 MIDDLES = {
@@ -164,3 +164,21 @@ def test_mirror_descent_keeps_the_entropy_bonus_that_it_is_given():
 def test_an_averaged_model_is_saved_as_the_network_inside(tmp_path):
     save_agent(AveragedModel(CardNetwork(make_game("duel"))), "duel", file := tmp_path / "average.safetensors")
     assert type(make_agent(file, make_game("duel")).policy.network) is CardNetwork
+
+
+def test_a_run_is_not_resumed_with_a_network_that_was_edited_since(tmp_path, monkeypatch):
+    train("duel", tmp_path, settings=OWN_RUN | {"network": Net, "steps": 1, "evaluation.opponents": []})
+    weights = (tmp_path / "weights.safetensors").read_bytes()
+    monkeypatch.setitem(MIDDLES, "dropout", nn.Tanh)
+    with pytest.raises(InputError, match="its code has changed"):
+        train("duel", tmp_path, resume=True)
+    assert (tmp_path / "weights.safetensors").read_bytes() == weights
+
+
+def test_state_that_is_no_tensor_is_refused_before_training():
+    class Tempered(Net):
+        def get_extra_state(self):
+            return {"temperature": 1.0}
+
+    with pytest.raises(InputError, match="_extra_state is none; use a buffer"):
+        trainer_for("duel", network=Tempered)
