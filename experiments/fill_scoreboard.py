@@ -34,7 +34,7 @@ AGENTS = {
     "market": ("random-v0", "greedy-v0", "lopsided-v0", "ppo-v1", "ppo-v2", "engine-v0", "mcts-v3:64+ppo-v1"),
     "opus-solo": (*_OPUS, "ppo-v0"),
     "opus-race": _OPUS,
-    "duel": ("random-v0", "greedy-v0", "ppo-v0", "ppo-v1", "ppo-v2", "engine-v1:5000", "mcts-v0:400"),
+    "duel": ("random-v0", "greedy-v0", "ppo-v0", "ppo-v1", "ppo-v2", "ppo-v3", "engine-v1:5000", "mcts-v0:400"),
 }
 _MARKET = {"cards": "market", "num_players": 4, "offers": "pairs", "max_rounds": 200}
 _METHODS = "value", "assisted", "ppo", STOCK

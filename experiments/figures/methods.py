@@ -13,20 +13,21 @@ from figures.examples import printed
 from figures.networks import WithCentralCritic, WithMemory
 
 SEEDS, STEPS = 5, 1_000_000
+MARKET = {"cards": "market", "num_players": 4, "offers": "pairs"}
 TASKS: dict[str, dict[str, Any]] = {
-    "market": {"preset": "market", "evaluation.games": 400},
+    "market": {"options": MARKET, "evaluation.games": 400},
     "race": {"evaluation.games": 100, "evaluation.opponents": ["greedy"]},
 }
 METHODS: dict[str, dict[str, Any]] = {
     "PPO": {},
     "with memory": {"network": WithMemory},
     "with a central critic": {"network": WithCentralCritic},
-    "mmd": {"learner": "mmd"},
 }
 
 
 def hidden_information(folder: Path) -> Rows:
-    shared = {"steps": STEPS, "evaluation.opponents": ["greedy"], "evaluation.curve_points": 0, "keep_every": 0}
+    shared = {"preset": "assisted", "steps": STEPS, "keep_every": 0}
+    shared |= {"evaluation.opponents": ["greedy"], "evaluation.curve_points": 0}
     for task, settings in TASKS.items():
         for method, changes in METHODS.items():
             out = folder / task / method.replace(" ", "-")
@@ -57,5 +58,9 @@ def alphazero(folder: Path) -> Rows:
         yield costs | {name: value for name, value in row.items() if name not in ("agent", "options")}
 
 
-TABLES = {"hidden-information": hidden_information, "kuhn-exploitability": kuhn, "duel-alphazero": alphazero}
-TABLES["kuhn-psro"] = kuhn_psro
+TABLES = {
+    "hidden-information": hidden_information,
+    "kuhn-exploitability": kuhn,
+    "kuhn-psro": kuhn_psro,
+    "duel-alphazero": alphazero,
+}

@@ -70,6 +70,7 @@ MATCHES = {
     "duel scripted": ("duel_v0", {}, ["random-v0", "greedy-v0"], 8),
     "duel ppo-v0 and v1": ("duel_v0", {}, ["ppo-v0", "ppo-v1"], 8),
     "duel ppo-v2": ("duel_v0", {}, ["ppo-v2", "mcts-v0:20"], 8),
+    "duel ppo-v3": ("duel_v0", {}, ["ppo-v3", "greedy-v0"], 4),
     "duel guided search": ("duel_v0", {}, ["mcts-v0:6+ppo-v2", "mcts-v0:6+ppo-v0"], 2),
     "duel engines": ("duel_v0", {}, ["engine-v0:200", "engine-v1:200"], 4),
     "duel engines balanced": ("duel_v0", {"cards": "balanced"}, ["engine-v0:1", "engine-v1:100"], 4),

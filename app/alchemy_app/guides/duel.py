@@ -75,6 +75,7 @@ class DuelGuide(DuelAnnotator, Guide):
             "ppo-v0": "A small policy network that reads any cards, and does not look ahead.",
             "mcts-v0:12+ppo-v0": "A small policy network that also tries a dozen lines of play.",
             "ppo-v1": "A policy network that learnt by playing itself. It does not look ahead.",
+            "ppo-v3": "A larger policy network that learnt only from winning and losing. It does not look ahead.",
             "ppo-v2": "A policy network that learnt from the engine. It does not look ahead.",
             "engine-v1:15": "The engine, a value network under minimax search, limited to 15 positions a move.",
             "engine-v1:300": "The engine, searching 300 positions a move.",

@@ -32,7 +32,7 @@ def defaults(choice: Mapping[str, Any]) -> list[Path]:
 def policies(game: Duel) -> dict[str, Path]:
     """The later ones know the default cards by name, so on any others `ppo` is the policy that reads them."""
     any_cards = {"ppo-v0": SHIPPED / "duel_v0.safetensors"}
-    default_cards = {f"ppo-v{number}": SHIPPED / f"duel_ppo_v{number}.safetensors" for number in (2, 1)}
+    default_cards = {f"ppo-v{number}": SHIPPED / f"duel_ppo_v{number}.safetensors" for number in (3, 2, 1)}
     return default_cards | any_cards if game.cards_hash == game.load_cards().hash else any_cards | default_cards
 
 
