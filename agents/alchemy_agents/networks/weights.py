@@ -223,7 +223,7 @@ def read_weights(source: FilePath) -> tuple[dict[str, Any], dict[str, Tensor]]:
             tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118  (not a dict)
         seal = about.pop(_SEAL, None)
         require_format(path, about["format"], WEIGHTS_FORMAT)
-        is_sealed, about = seal in (None, content_hash(json.dumps(about))), upgrade(about)
+        is_sealed, about = seal in (None, content_hash(json.dumps(about))), upgrade(about, path)
         if not is_sealed or about["checksum"] not in (None, _checksum(tensors)):
             raise InputError(f"{path}: it is damaged, since its checksum does not match")
         for key, kind in _DESCRIPTION.items():

@@ -1,14 +1,18 @@
 """Runs that begin from trained weights."""
 
+import shutil
+
 import pytest
 import torch
 from torch import nn
 
 from alchemy_agents import make_agent, save_agent, train
+from alchemy_agents.formats.weights import upgrade
 from alchemy_agents.games.duel.policy import CardNetwork
+from alchemy_agents.networks.weights import read_weights
 from alchemy_agents.training.settings import load_config
 from alchemy_env import InputError, make_game
-from support import OWN_RUN, TINY_RUN, trainer_for
+from support import OWN_RUN, TESTS, TINY_RUN, trainer_for
 
 
 class WithHead(CardNetwork):
@@ -55,3 +59,13 @@ def test_a_run_from_an_earlier_releases_config_resumes_with_that_file(tmp_path):
     train("duel", tmp_path / "run", config, TINY_RUN, callback=lambda *_: False)
     train("duel", tmp_path / "run", config, TINY_RUN, resume=True)
     assert make_agent(tmp_path / "run", make_game("duel")).trained_for["steps"] == 1024
+
+
+def test_a_cost_that_an_earlier_release_left_out_is_unknown(tmp_path):
+    run = shutil.copytree(TESTS / "data/format3/runs/duel_ppo", tmp_path / "run")
+    about, config = read_weights(run)[0], run / "config.toml"
+    for opponent, cost in {"random-v0": 256, "mcts-v0:4+ppo-v1": 256, "mine": None}.items():
+        met = about | {"trained_for": about["trained_for"] | {"opponents": ["self", opponent]}}
+        assert upgrade(met, run / "weights.safetensors")["trained_for"]["positions"] == cost
+    config.write_text(config.read_text().replace('start_from = ""', 'start_from = "ppo-v0"'))
+    assert [read_weights(each)[0]["trained_for"]["positions"] for each in (run, f"{run}@128")] == [None, None]

@@ -92,7 +92,7 @@ def _shipped(stem: str, game: Game) -> tuple[Mapping[str, Array], Mapping[str, A
     """Read without torch, which takes seconds to import."""
     for path in (SHIPPED / f"{stem}{cards}.safetensors" for cards in ("", "_balanced")):
         with safe_open(path, "np") as file:
-            about = upgrade(json.loads(file.metadata()["alchemy"]))
+            about = upgrade(json.loads(file.metadata()["alchemy"]), path)
         if game.cards_hash in about["cards_hashes"]:
             return load_file(path), about["trained_for"]
     raise InputError(f"no engine is shipped for these cards; train one with `{_HOW_TO_TRAIN}`, and use engine+FOLDER")
