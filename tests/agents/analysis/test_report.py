@@ -124,7 +124,7 @@ def test_a_planted_hoard_is_found_and_no_other(findings):
     planted = findings("opus", RUN="hoarder:boiling", CONTRAST="greedy", OPTIONS=MARKET, SIZE=0.1)
     hoards = [line.partition(": it")[0] for line in planted.splitlines() if " hoards " in line]
     assert hoards == ["hoarder-v0:boiling hoards Boiling", "greedy-v0 hoards no card."]
-    assert "In what it keeps, hoarder-v0:boiling differs most from greedy-v0 on Boiling: +" in planted
+    assert "In the cards kept, hoarder-v0:boiling differs most from greedy-v0 on Boiling: +" in planted
 
 
 def test_the_long_game_tries_trading_with_it_on_and_cards_with_it_off(findings):
