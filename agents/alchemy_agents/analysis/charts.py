@@ -92,6 +92,7 @@ def plot_intervals(
     if style == ".0%":  # a share is judged by its distance from none
         axes.update_datalim([(0, 0)])
     axes.margins(x=0.06)
+    axes.locator_params(axis="x", nbins=6)
     axes.spines[["top", "right"]].set_visible(False)
     if style.endswith("%"):
         axes.xaxis.set_major_formatter(_percent)

@@ -41,7 +41,8 @@ def set_parameters(notebook: NotebookNode, values: Mapping[str, Any]) -> None:
     """Change the cell tagged "parameters" in place, so that a reader who edits it and runs again is obeyed."""
 
     def assignment(line: re.Match[str]) -> str:
-        return f"{line[1]} = {values[line[1]]!r}" if line[1] in values else line[0]
+        text = f"{line[1]} = {values[line[1]]!r}" if line[1] in values else line[0]
+        return text if '"' in text else text.replace("'", '"')  # as a formatter writes it
 
     for cell in notebook.cells:
         if "parameters" in cell.metadata.get("tags", ()):
