@@ -19,12 +19,12 @@ from alchemy_env import duel_v0, sample_legal
 @dataclass
 class Settings:
     seed: int = 0
-    steps: int = 7_000_000
-    games: int = 1024  # played side by side
+    steps: int = 8_000_000
+    games: int = 512  # played side by side
     rollout_steps: int = 32
     minibatch: int = 4096
     learning_rate: float = 0.012  # it falls to 0
-    weight_decay: float = 0.03
+    weight_decay: float = 0.01
     gamma: float = 0.9975  # for each turn that ends
     gae_lambda: float = 0.77  # likewise
     clip_range: float = 0.2

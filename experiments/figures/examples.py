@@ -6,7 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from figures.common import Rows, figure
+from alchemy_agents import save_agent
+from figures.common import Rows, figure, wins
 
 ROOT = Path(__file__).resolve().parents[2]
 ENVIRONMENTS = {"tianshou": ".venv-examples", "torchrl": ".venv-examples", "rllib": ".venv-rllib"}
@@ -28,6 +29,12 @@ def trainers(_folder: Path) -> Rows:
         yield {"script": script, **figure("wins against random", *map(float, rate))}
 
 
+def single_file(folder: Path) -> Rows:
+    example, file = runpy.run_path(str(ROOT / "examples" / "ppo_duel.py")), folder / "weights.safetensors"
+    save_agent(example["train"](example["Settings"]()), "duel", file)
+    yield {"script": "ppo_duel.py"} | wins("against ppo-v0", "duel", file, "ppo-v0", 2000)[0]
+
+
 def equal_time(_folder: Path) -> Rows:
     rows = re.findall(r"(\S+:\w+)" + 7 * NUMBER, printed("openspiel_mcts.py", "--games", "6"))
     for ours, bot in zip(rows[::2], rows[1::2], strict=True):
@@ -40,4 +47,9 @@ def exact(_folder: Path) -> Rows:
         yield {"agent": agent, "exact": float(value), **figure("mean return", *map(float, found))}
 
 
-TABLES = {"other-trainers": trainers, "openspiel-mcts": equal_time, "openspiel-exact": exact}
+TABLES = {
+    "other-trainers": trainers,
+    "duel-ppo-example": single_file,
+    "openspiel-mcts": equal_time,
+    "openspiel-exact": exact,
+}

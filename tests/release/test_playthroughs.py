@@ -81,6 +81,8 @@ MATCHES = {
         6,
     ),
     "opus policies": ("opus_v0", SHORT, ["ppo-v0", "ppo-v1"], 4),
+    "opus ppo-v2": ("opus_v0", SHORT, ["ppo-v2", "greedy-v0"], 2),
+    "market ppo-v2": ("opus_v0", MARKET, ["ppo-v2", "greedy-v0"] * 2, 4),
     "opus engine": ("opus_v0", SHORT, ["engine-v0", "greedy-v0"], 4),
     "opus searches": ("opus_v0", {"max_rounds": 40}, ["mcts-v0:6", "mcts-v2:6"], 4),
     "opus guided searches": ("opus_v0", {"max_rounds": 10}, ["mcts-v0:4+ppo-v0", "mcts-v2:4+ppo-v1"], 2),
