@@ -30,6 +30,7 @@ class NetworkAgent(Agent):
         self._saved_samples = self._usually_samples if samples is None else samples
         self.samples = self._saved_samples
         self.shaping = 0.0 if policy.traits.has_outlook else shaping  # the weight of a potential that its values lack
+        self._has_log_value = getattr(policy.network, "has_log_value", False)
         self._evaluator = NetworkEvaluator(game, self._priors_and_values, self.shaping)
         self.evaluator = None if self.reads_history else self._evaluator  # search cannot carry a memory
 
@@ -50,7 +51,16 @@ class NetworkAgent(Agent):
 
     def _priors_and_values(self, positions: Positions, rows: Array) -> tuple[Array, Array]:
         prediction = self.predict_rows(positions, rows)
-        return prediction.probabilities, _expected_result(prediction)
+        if not self._has_log_value:
+            return prediction.probabilities, _expected_result(prediction)
+        # Such a value says only how soon a seat will finish, so the seats share the win by their values. Search may
+        # ask each of them, since its positions hold guesses at the hidden cards.
+        players, movers = positions.game.num_players, positions.states["player"][rows]
+        total = prediction.value.copy()
+        for offset in range(1, players):
+            encoded = self.policy.encode_rows(positions.observe(rows, (movers + offset) % players), positions, rows)
+            total += self.policy.predict(encoded, positions.legal[rows]).value
+        return prediction.probabilities, (players * prediction.value / total - 1) / (players - 1)
 
     def choose(self, request: Request) -> Array:
         masks = request.positions.legal[request.rows]
@@ -82,6 +92,8 @@ class NetworkAgent(Agent):
     def assess(self, env: AlchemyEnv) -> Assessment:
         request = self.request_for(env)
         prediction = self._predict(request, np.arange(1))
+        if self._has_log_value:  # the expected return would take the other seats' hidden cards
+            return Assessment(prediction.probabilities[0], None)
         values = self._evaluator.unshaped(_expected_result(prediction), request.positions, request.rows)
         return Assessment(prediction.probabilities[0], float(np.clip(values[0], -1, 1)))
 

@@ -17,7 +17,7 @@ from alchemy_agents.networks.blueprint import Blueprint
 from alchemy_agents.networks.graph import record
 from alchemy_agents.networks.probe import Probe
 from alchemy_agents.training.settings import load_config
-from alchemy_env import InputError, make_game
+from alchemy_env import AlchemyEnv, InputError, make_game
 from support import ROOT, TEA, opus_at, play
 
 TINY = {"steps": 1024, "threads": 1, "ppo.games": 8, "ppo.rollout_steps": 16, "ppo.minibatch": 64}
@@ -169,3 +169,14 @@ def test_the_single_file_learns_a_short_goal():
         len(example["rounds_to_win"](example["train"](game, steps, 0), game, 50, 1)) for steps in (1, 300_000)
     )
     assert before < 15 < 30 < after
+
+
+def test_a_log_value_is_not_taken_for_an_expected_return():
+    env = AlchemyEnv(make_game("opus", max_offers=0))
+    env.reset(seed=0)
+    agent, passive = make_agent("ppo-v2", env), make_agent("passive", env)
+    while len(env.actions) < 800 or env.agent_selection != "player_1":
+        env.step((agent if env.agent_selection == "player_0" else passive).act(env))
+    assert agent.assess(env).value is None
+    ahead, behind = agent.evaluator(env.positions, None)[1][0]
+    assert behind == -ahead < -0.5
