@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook, register_optimizer_step_pre_hook
@@ -27,6 +26,7 @@ class Group:
 
     def __init__(self, rank: int = 0, size: int = 1) -> None:
         self.rank, self.size = rank, size
+        self.checks_sizes = True  # before each exchange, since a user's learner may get the ranks out of step
         self._averaged: set[Optimizer] = set()  # those whose gradients are the mean already, until their next step
 
     def backend(self) -> Any:
@@ -39,21 +39,24 @@ class Group:
 
     def _add_up(self, tensor: Tensor) -> Tensor:
         """The sum over all ranks, in place."""
-        backend, count = self.backend(), tensor.numel()
-        sizes = torch.zeros(self.size, dtype=torch.int64)
-        sizes[self.rank] = count
+        if self.checks_sizes and len(set(self._each(tensor.numel()))) > 1:  # Gloo would abort the process
+            raise PeerError(
+                "the training's processes took different numbers of steps; let the learner decide by "
+                "self.group.mean(...), or use threads = 1"
+            )
+        return self._all_reduce(tensor)
+
+    def _all_reduce(self, tensor: Tensor) -> Tensor:
+        backend = self.backend()
         try:
-            # Gloo would abort the process on tensors of different sizes.
-            backend.allreduce([sizes]).wait()
-            if sizes.tolist() == [count] * self.size:
-                backend.allreduce([tensor]).wait()
-                return tensor
+            backend.allreduce([tensor]).wait()
         except RuntimeError as error:
             raise self.explain(error) from None
-        raise PeerError(
-            "the training's processes took different numbers of steps; let the learner decide by self.group.mean(...), "
-            "or use threads = 1"
-        )
+        return tensor
+
+    def _each(self, number: int) -> list[int]:
+        """Every rank's number."""
+        return self._all_reduce(number * (torch.arange(self.size) == self.rank)).tolist()
 
     def sum(self, numbers: Any) -> Any:
         """Of a number, an array or a tensor, over all ranks. The result is NumPy's."""
@@ -64,11 +67,8 @@ class Group:
         """Like `sum`."""
         return self.sum(numbers) / self.size
 
-    def _each(self, number: int) -> list[int]:
-        return [int(each) for each in self.sum(number * (np.arange(self.size) == self.rank))]
-
     def least(self, number: int) -> int:
-        return min(self._each(number))
+        return number if self.size == 1 else min(self._each(number))
 
     def gather(self, own: Any) -> list[Any]:
         """Every rank's tensors and plain data, in order."""
@@ -78,7 +78,7 @@ class Group:
         lengths = self._each(packed.getbuffer().nbytes)
         pieces = (everything := torch.zeros(sum(lengths), dtype=torch.uint8)).split(lengths)
         pieces[self.rank].copy_(torch.frombuffer(packed.getbuffer(), dtype=torch.uint8))
-        self._add_up(everything)
+        self._all_reduce(everything)
         return [
             own if rank == self.rank else torch.load(io.BytesIO(piece.numpy()), "cpu", weights_only=True)
             for rank, piece in enumerate(pieces)

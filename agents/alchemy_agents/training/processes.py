@@ -12,7 +12,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
@@ -50,14 +50,17 @@ class GlooGroup(Group):
     def backend(self) -> Any:
         if self._backend is None:
             self._wait_for_all()
-            if self._children is None:
-                self._backend = dist.ProcessGroupGloo(self.store, self.rank, self.size, _PATIENCE)
-            else:  # by default Gloo would listen on the host's own address
-                options = dist.ProcessGroupGloo._Options()
-                options._timeout, options._threads = _PATIENCE, 1
-                options._devices = [dist.ProcessGroupGloo.create_device(hostname="127.0.0.1")]
-                self._backend = dist.ProcessGroupGloo(self.store, self.rank, self.size, options)
+            with _new_threads_wait_their_turn():
+                self._backend = self._connect()
         return self._backend
+
+    def _connect(self) -> Any:
+        if self._children is None:
+            return dist.ProcessGroupGloo(self.store, self.rank, self.size, _PATIENCE)
+        options = dist.ProcessGroupGloo._Options()  # by default it would listen on the host's own address
+        options._timeout, options._threads = _PATIENCE, 1
+        options._devices = [dist.ProcessGroupGloo.create_device(hostname="127.0.0.1")]
+        return dist.ProcessGroupGloo(self.store, self.rank, self.size, options)
 
     def _wait_for_all(self) -> None:
         """Gloo's own wait would miss a rank that fails first, and could not be interrupted."""
@@ -75,6 +78,17 @@ class GlooGroup(Group):
 
     def close(self) -> None:
         self._backend = None
+
+
+@contextmanager
+def _new_threads_wait_their_turn() -> Iterator[None]:
+    """Gloo's threads spin on a lock. If one preempts its holder, as on a full machine, each exchange takes milliseconds."""
+    with ExitStack() as stack:
+        with suppress(AttributeError, OSError):  # only Linux has this policy, which threads inherit
+            before = os.sched_getscheduler(0), os.sched_getparam(0)
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+            stack.callback(os.sched_setscheduler, 0, *before)
+        yield
 
 
 def torchrun_group() -> GlooGroup | None:

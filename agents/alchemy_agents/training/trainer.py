@@ -60,6 +60,7 @@ class Trainer:
         self.games = tuple(resolve_games(config.game, **config.options))
         game, kind, self._learner_title = self.games[0], learner_class(config.learner), f"the learner {config.learner}"
         device, precision = hardware_for(config)
+        self.group.checks_sizes = bool(config.code)
         self._curve_opponents = curve_opponents_of(config, game, self.group.rank, self.group.size)
         if self.group.rank == 0:
             later = {*config.evaluation.opponents, *config.evaluation.curve_opponents, *config.imitation.keep_against}

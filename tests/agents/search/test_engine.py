@@ -206,7 +206,7 @@ def test_review_of_opus_is_rough_and_needs_a_network(tmp_path, capsys):
     evaluate(
         "duel", ["random", "random"], 2, record=tmp_path / "other.jsonl", cards=duel_v0.random_cards(0), max_turns=2
     )
-    with pytest.raises(InputError, match="nothing can judge"):
+    with pytest.raises(InputError, match="nothing can evaluate"):
         review(tmp_path / "other.jsonl", cards=duel_v0.random_cards(0))
 
 

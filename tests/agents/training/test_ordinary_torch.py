@@ -69,7 +69,7 @@ def test_parameter_groups_each_follow_the_schedule_from_their_own_rate_also_when
             ]
             self.optimizer = torch.optim.Adam(groups, lr=1e-3)
 
-    first, resumed = (trainer_for("duel", network=Net, learner=TwoRates) for _ in range(2))
+    first, resumed = (trainer_for("duel", preset="slots", network=Net, learner=TwoRates) for _ in range(2))
     first.advance()
     first.advance()
     resumed.restore(first.checkpoint())
