@@ -87,10 +87,9 @@ def gather():
 
 def pin_for(name):
     cores = CORES[:2] if name.endswith("2 threads") else CORES[:1]
-    for thread in os.listdir("/proc/self/task"):
-        os.sched_setaffinity(int(thread), cores)
-    for helper in Path(f"/proc/self/task/{os.getpid()}/children").read_text().split():
-        os.sched_setaffinity(int(helper), cores)
+    for process in ("self", *Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()):
+        for thread in os.listdir(f"/proc/{process}/task"):
+            os.sched_setaffinity(int(thread), cores)
 
 
 def rate(work, seconds):

@@ -98,7 +98,8 @@ def training(folder: Path) -> Rows:
     longer = [f"--steps {steps}" for steps in (30_000_000, 100_000_000)]
     for flags in [*(f"--seed {seed}" for seed in range(3)), *longer, "--preset assisted", "--preset value"]:
         run = folder / flags.strip("-").replace(" ", "-")
-        row = {"flags": flags} | timed_training("duel", run, "--threads", "1", *flags.split())
+        costs = timed_training("duel", run, "--threads", "1", *flags.split())
+        row = {"flags": flags, "CPU minutes": costs["CPU minutes"]}
         for opponent in ("ppo-v0", "ppo-v1", "ppo-v2"):
             row |= wins(f"against {opponent}", "duel", run, opponent, 2000)[0]
         yield row

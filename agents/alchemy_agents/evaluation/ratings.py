@@ -141,7 +141,8 @@ def alpha_rank(payoffs: Mapping[tuple[int, ...], Mapping[int, float]]) -> Array:
     rates, targets, sources = zip(*moves, strict=True)
     flows = csr_array((rates, (targets, sources)), (len(states), len(states)))
     # In the stationary distribution, what flows into each state flows out of it. The last equation is the sum, 1.
-    balance = vstack([(flows - diags_array(flows.sum(axis=0)))[:-1], np.ones((1, len(states)))], "csc")
+    net_flows = csr_array(flows - diags_array(flows.sum(axis=0)))
+    balance = vstack([net_flows[:-1], csr_array(np.ones((1, len(states))))], "csc")
     mass = spsolve(balance, 1.0 * (np.arange(len(states)) == len(states) - 1))
     return np.asarray(mass @ [np.bincount(state, minlength=count) / len(state) for state in states])
 

@@ -69,8 +69,8 @@ class LearnerGames:
         self.skip_forced = skip_forced
         self._seed, self._rng = 0, np.random.default_rng(0)
 
-    def _indexed(self, mix: _Mix) -> dict[int, float]:
-        """The weights by index into the arena's agents."""
+    def _indexed(self, mix: _Mix) -> tuple[Array, Array]:
+        """Indices into the arena's agents, and their cumulative probabilities."""
         weights = {}
         for spec, weight in mix.items() if isinstance(mix, Mapping) else [(mix, 1.0)]:
             if not isinstance(weight, int | float | np.integer | np.floating) or not 0 <= weight < math.inf:
@@ -78,7 +78,8 @@ class LearnerGames:
             weights[self._index_of(spec)] = weight
         if sum(weights.values()) <= 0:
             raise InputError("give at least one opponent a weight above 0")
-        return weights
+        cumulative = np.cumsum(list(weights.values()))
+        return np.array(list(weights)), cumulative / cumulative[-1]
 
     def _index_of(self, spec: Any) -> int:
         """An opponent is made once, so its decisions in all its seats go into one batch."""
@@ -129,17 +130,8 @@ class LearnerGames:
             self.arena.move(rows, legal[rows].argmax(axis=1))
             self.arena.play(rows)
 
-    def _draw_opponents(self, count: int) -> Array:
-        """Games × mixes."""
-        drawn = np.column_stack([self._draw(mix, count) for mix in self._mixes])
-        return np.where(drawn == PAST_SELF, self.past_self, drawn)
-
-    def _draw(self, mix: dict[int, float], count: int) -> Array:
-        cumulative = np.cumsum(list(mix.values()))
-        return np.take(list(mix), cumulative.searchsorted(self._rng.random(count) * cumulative[-1], "right"))
-
     def _deal(self, rows: Array) -> None:
-        rng, players = self._rng, self.game.num_players
+        rng, players, fixed = self._rng, self.game.num_players, self._fixed_seat
         # A short game can end before the learner's first decision; then it is dealt again.
         for _ in range(_MAX_EMPTY_DEALS):
             seeds = episode_seeds(self._seed, rows, self._episodes[rows])
@@ -147,11 +139,14 @@ class LearnerGames:
             self.positions.deal(rows, seeds, self.variants[rng.integers(len(self.variants), size=len(rows))])
             if self.start is not None:
                 self.start(self.positions, rows, rng)
-            from_learner = np.full((len(rows), players), CALLER)
-            from_learner[:, 1:] = self._draw_opponents(len(rows))
-            self._seats[rows] = rng.integers(players, size=len(rows)) if self._fixed_seat is None else self._fixed_seat
-            places = (np.arange(players) - self._seats[rows, None]) % players
-            self.arena.seat(rows, np.take_along_axis(from_learner, places, axis=1))
+            drawn = [choices[bounds.searchsorted(rng.random(len(rows)), "right")] for choices, bounds in self._mixes]
+            seats = self._seats[rows] = rng.integers(players, size=len(rows)) if fixed is None else fixed
+            seating = np.full((len(rows), players), CALLER)
+            for place in range(1, players):  # a single mix serves every seat
+                seating[self.rows[: len(rows)], (seats + place) % players] = drawn[(place - 1) % len(drawn)]
+            if self.past_self != CALLER:
+                seating[seating == PAST_SELF] = self.past_self
+            self.arena.seat(rows, seating)
             self._play_on(rows)
             rows = rows[self.positions.states["over"][rows]]
             if not len(rows):

@@ -82,7 +82,7 @@ class GlooGroup(Group):
 
 @contextmanager
 def _new_threads_wait_their_turn() -> Iterator[None]:
-    """Gloo's threads spin on a lock. If one preempts its holder, as on a full machine, each exchange takes milliseconds."""
+    """Gloo's threads spin on a lock. If one preempts its holder on a busy core, an exchange takes milliseconds."""
     with ExitStack() as stack:
         with suppress(AttributeError, OSError):  # only Linux has this policy, which threads inherit
             before = os.sched_getscheduler(0), os.sched_getparam(0)

@@ -1,5 +1,6 @@
 """One training run in memory: a rollout, an update and its measurements, and what a checkpoint must hold."""
 
+import signal
 import time
 from collections.abc import Callable, Mapping
 from numbers import Real
@@ -172,7 +173,9 @@ class Trainer:
                 self.league.add(self.network.state_dict())
 
         own = [time.process_time() - began[1], self.learner.simulated, *_totals(rollout)]
-        cpu_seconds, simulated, games, *totals = self.group.sum(np.array(own, float)).tolist()
+        sums = self.group.sum(np.concatenate([own, np.isin(np.arange(signal.NSIG), take_signals())]))
+        cpu_seconds, simulated, games, *totals = sums[: len(own)].tolist()
+        self.signals = np.flatnonzero(sums[len(own) :]).tolist()
         self._spent["seconds"] += time.perf_counter() - began[0]
         self._spent["cpu_seconds"] += cpu_seconds
         self._positions += self.steps - before + int(simulated)
@@ -184,15 +187,22 @@ class Trainer:
             row |= dict(zip(("mean_return", "mean_turns", "truncated"), (each / games for each in totals), strict=True))
         row |= {name: each for name, each in ({"learning_rate": learning_rate} | losses).items() if name not in row}
 
-        points, point = config.evaluation.curve_points, {}
+        points = config.evaluation.curve_points
         if points and (self.passed(before, config.steps / points) or self.steps >= config.steps):
-            seed = derive_seed("curve", config.seed, self.steps)
-            opponents = {name: self.lasting_name(name) for name in self._curve_opponents}
-            point = curve_point(self.agent, opponents, self.games, config.evaluation.curve_games, seed)
-        reports = self.group.gather((point, take_signals()))
-        self.signals = [number for _, numbers in reports for number in numbers]
-        self.metrics.append(row | {name: each for found, _ in reports for name, each in found.items()})
-        return self.metrics[-1]
+            for point in self.group.gather(self._curve_point()):
+                row |= point
+        self.metrics.append(row)
+        return row
+
+    def _curve_point(self) -> dict[str, float]:
+        seed = derive_seed("curve", self.config.seed, self.steps)
+        opponents = {name: self.lasting_name(name) for name in self._curve_opponents}
+        # In float32, as the saved weights play. Torch would also set up bfloat16 anew for each size of batch.
+        uses_bfloat16, self.actor.uses_bfloat16 = self.actor.uses_bfloat16, False
+        try:
+            return curve_point(self.agent, opponents, self.games, self.active.evaluation.curve_games, seed)
+        finally:
+            self.actor.uses_bfloat16 = uses_bfloat16
 
     def begin_rollout(self) -> tuple[TrainingBatch, int]:
         """Ready the learner and the batch whose turn it is. Returns that, and its rung of the curriculum."""
