@@ -47,8 +47,11 @@ def policy_of(run):
         env.reset(options={"snapshot": env.snapshot() | {"hands": hands}})
         for letter in history:
             env.step(rules.BET if letter == "b" else rules.CHECK)
-        odds = agent.assess(env).probabilities
-        policy.policy_for_key(key)[:] = odds[rules.CHECK] + odds[rules.FOLD], odds[rules.BET] + odds[rules.CALL]
+        chances = agent.assess(env).probabilities
+        policy.policy_for_key(key)[:] = (
+            chances[rules.CHECK] + chances[rules.FOLD],
+            chances[rules.BET] + chances[rules.CALL],
+        )
     return policy
 
 

@@ -45,8 +45,8 @@ def redraw(
         """Give the card to one of the seat's earlier draws: from the pile `source`, or from any."""
         (free,) = np.nonzero((seats[: showing.draws] == showing.seat) & (cards[: showing.draws] == NOBODY))
         free = free if source is None else free[piles[free] == source]
-        odds = (stock[piles[free], showing.card] / stock.sum(axis=1)[piles[free]]).cumsum()
-        place = int(free[odds.searchsorted(rng.random() * odds[-1], side="right")])
+        weights = (stock[piles[free], showing.card] / stock.sum(axis=1)[piles[free]]).cumsum()
+        place = int(free[weights.searchsorted(rng.random() * weights[-1], side="right")])
         cards[place] = showing.card
         stock[piles[place], showing.card] -= 1
         return place
@@ -103,9 +103,9 @@ def _source_piles(
         LinearConstraint(sums(card, variables, stock.size), 0, stock.ravel()),
         LinearConstraint(sums(rows, columns, len(showing)), 0, room),
     ]
-    # With Gumbel noise, a choice that nothing limits falls on each pile as often as its odds say.
-    odds = np.maximum(room, 1) * stock.ravel()[card] / stock.sum(axis=1)[source]
-    costs = -np.log(odds) - rng.gumbel(size=len(odds))
+    # With Gumbel noise, a choice that nothing limits falls on each pile in proportion to its weight.
+    weights = np.maximum(room, 1) * stock.ravel()[card] / stock.sum(axis=1)[source]
+    costs = -np.log(weights) - rng.gumbel(size=len(weights))
     whole = np.ones_like(variables)
     solution = milp(costs, constraints=constraints, integrality=whole, options={"mip_rel_gap": 0.05}).x
     return list(source[np.asarray(solution) > 0.5].tolist())  # there is one, since the true draws are one
