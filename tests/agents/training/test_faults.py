@@ -47,7 +47,7 @@ def zero_the_middle(path):
 
 
 def test_divergence_stops_the_run_and_keeps_the_last_sound_checkpoint(tmp_path, capsys):
-    settings = TINY_RUN | {"ppo.final_learning_rate": 1e13, "checkpoint_seconds": 0.0}
+    settings = TINY_RUN | {"ppo.final_learning_rate": 1e13, "ppo.hold_learning_rate": 0.0, "checkpoint_seconds": 0.0}
     assert alchemy("train", "duel", "--out", tmp_path, *as_flags(settings)) == 1
     assert "diverged after 256 steps" in capsys.readouterr().err
     assert max(each.abs().max() for each in make_agent(tmp_path, small_env("duel")).weights().values()) < 10
