@@ -1,5 +1,6 @@
 """Opus's figures on the plain track."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -82,13 +83,18 @@ def market_training(folder: Path) -> Rows:
             yield cost | against(run, "greedy", 1000, MARKET | offers)
 
 
-def other_cards(folder: Path) -> Rows:
+def random_sets(folder: Path, numbers: Iterable[int]) -> Iterator[tuple[Path, Path, Row]]:
+    """For each random card set: its card file, a folder for its run, and the start of its row."""
     folder.mkdir(parents=True, exist_ok=True)
-    for number in CARD_SETS:
+    for number in numbers:
         cards = folder / f"cards-{number}.toml"
         cards.write_text(as_toml(opus_v0.random_cards(number)), "utf-8")
-        row = {"random set": number, "productions": len(Opus(cards).shortest_plan())}
-        row |= trained(run := folder / f"set-{number}", {"options.cards": cards})
+        yield cards, folder / f"set-{number}", {"random set": number, "productions": len(Opus(cards).shortest_plan())}
+
+
+def other_cards(folder: Path) -> Rows:
+    for cards, run, row in random_sets(folder, CARD_SETS):
+        row |= trained(run, {"options.cards": cards})
         for offers in (OFF, PAIRS, BUNDLES):
             yield row | against(run, "greedy", 100, offers | {"cards": cards})
 

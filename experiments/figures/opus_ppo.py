@@ -10,11 +10,9 @@ from alchemy_agents.games.opus.policy.critic import CardCritic, Estimate
 from alchemy_agents.games.opus.policy.network import OpusNetwork
 from alchemy_agents.studies.benchmark import benchmark
 from alchemy_agents.training.settings import load_config
-from alchemy_env import Game, make_game, opus_v0
-from alchemy_env.formats.files import as_toml
-from alchemy_env.opus.game import Opus
+from alchemy_env import Game, make_game
 from figures.common import Row, Rows, figure, rows_of, timed_training, wins
-from figures.opus_plain import OFF, QUIET, trained
+from figures.opus_plain import OFF, QUIET, random_sets, trained
 
 SEEDS, CARD_SETS = range(11, 16), range(11, 16)
 ALONE = *QUIET.split(), "--set", "threads=1"
@@ -84,12 +82,8 @@ def shipped(_folder: Path) -> Rows:
 
 
 def other_cards(folder: Path) -> Rows:
-    folder.mkdir(parents=True, exist_ok=True)
-    for number in CARD_SETS:
-        cards = folder / f"cards-{number}.toml"
-        cards.write_text(as_toml(opus_v0.random_cards(number)), "utf-8")
-        row = {"random set": number, "productions": len(Opus(cards).shortest_plan())}
-        row |= timed_training("opus", run := folder / f"set-{number}", "--cards", str(cards), *ALONE)
+    for cards, run, row in random_sets(folder, CARD_SETS):
+        row |= timed_training("opus", run, "--cards", str(cards), *ALONE)
         yield row | strength(run, cards=cards)
 
 
