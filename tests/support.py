@@ -123,6 +123,14 @@ def alchemy(*arguments):
     return main([str(argument) for argument in arguments])
 
 
+def assert_is_drawn(stem):
+    """As a picture, and as vectors in fonts that publishers take."""
+    png, pdf, svg = (stem.with_suffix(suffix).read_bytes() for suffix in (".png", ".pdf", ".svg"))
+    assert (png[:4], pdf[:4], svg.rstrip()[-6:]) == (b"\x89PNG", b"%PDF", b"</svg>")
+    assert b"/Type3" not in pdf
+    assert b"<image" not in svg
+
+
 def samples_in(page):
     """A page's Python. Tutorials are written at full size, and have a test of their own."""
     is_tutorial = page.name.startswith("tutorial-")

@@ -3,15 +3,18 @@
 import math
 import textwrap
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from alchemy_agents.analysis.recipe_graph import draw_recipes
+from alchemy_agents.core.storage import replacing
 from alchemy_env.opus.game import Opus
 from alchemy_env.render import words
 from alchemy_env.render.canvas import drawable
@@ -23,12 +26,21 @@ _CARD_COLUMNS = ("card", "character", "substance")  # their entries are names of
 _TITLE_LETTERS_AN_INCH, _TITLE_LINE_INCHES = 12, 0.2
 _PANELS_A_ROW = 4
 _BACKDROP = {"facecolor": "white", "linewidth": 0, "pad": 0.5}  # keeps lines from striking through a number
+_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 
 
 def new_chart(width: float = 7, height: float = 3.5, columns: int = 1) -> tuple[Figure, Any]:
     """A figure and its axes, in inches."""
     figure = Figure(figsize=(width, height), dpi=200, layout="constrained")
     return figure, figure.subplots(1, columns)
+
+
+def save_figure(figure: Figure, folder: Path, name: str) -> None:
+    """Write it as PDF, SVG and PNG. The same figure gives the same bytes."""
+    with rc_context({"pdf.fonttype": 42, "svg.hashsalt": name}):  # publishers refuse the default Type 3 fonts
+        for kind, metadata in _UNDATED.items():
+            with replacing(folder / f"{name}.{kind}") as scratch:
+                figure.savefig(scratch, format=kind, metadata=metadata, dpi=150)
 
 
 def with_title(figure: Figure, title: str) -> Figure:

@@ -51,7 +51,7 @@ def plot_comparison(ratings: pd.DataFrame, curves: pd.DataFrame, x: str = "steps
         place = {"transform": elo.get_yaxis_transform(), "ha": "right", "va": "bottom"}
         elo.text(0.99, baseline["elo"], baseline["agent"], parse_math=False, **place)
     has_bounds = np.isinf(kept["elo"]).any()
-    elo.set(ylabel="Elo", title="Kept weights" + " (△ at least, ▽ at most)" * bool(has_bounds))
+    elo.set(ylabel="Elo", ymargin=0.1, title="Kept weights" + " (△ at least, ▽ at most)" * bool(has_bounds))
     for axes, opponent in zip(others, opponents, strict=True):
         _draw(axes, curves[curves["opponent"] == opponent], x, "win_rate", 100, names)
         axes.set(ylabel="games won (%)", ylim=(-2, 102))
@@ -94,7 +94,10 @@ def plot_crossplay(rates: pd.DataFrame, truncated: pd.DataFrame, seats: int) -> 
     names = [os.path.basename(name) if len(folders) == 1 else name for name in rates.index]
     figure = Figure(figsize=(size + 1, size), layout="constrained")
     axes = figure.subplots()
-    axes.imshow(np.interp(values, [0, 1 / seats, 1], [0, 0.5, 1]), cmap="RdBu", vmin=-0.4, vmax=1.4)
+    shades = np.interp(values, [0, 1 / seats, 1], [0, 0.5, 1])
+    axes.pcolormesh(*[range(len(names))] * 2, shades, cmap="RdBu", vmin=-0.4, vmax=1.4, edgecolor="white")
+    axes.invert_yaxis()
+    axes.set_aspect("equal")
     for (row, column), rate in np.ndenumerate(values) if len(rates) <= _MOST_LABELLED else ():
         cut = truncated.to_numpy(float)[row, column]
         label = "" if np.isnan(rate) else f"{100 * rate:.0f}" + f"\n({100 * cut:.0f})" * bool(cut)

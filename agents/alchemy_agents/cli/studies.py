@@ -150,7 +150,7 @@ def compare(
     print_table(result.ratings[["agent", "elo", "low", "high"]], "Ratings, with intervals over deals")
     if result.groups["seeds"].max() > 1:
         print_table(result.groups, "Seeds together, with intervals over seeds")
-    print(f"The results and comparison.png are in {result.folder}")
+    print(f"The results and comparison.pdf, .svg and .png are in {result.folder}")
 
 
 def crossplay(
@@ -168,7 +168,7 @@ def crossplay(
         print_table(result.matrix, "The row's win rate when the column takes every other seat", percent=True)
         if truncated := result.matches["truncated"].mean():
             print(f"{truncated:.1%} of the games were truncated, and count as not won.")
-        print(f"The results, their intervals and crossplay.png are in {result.folder}")
+        print(f"The results, their intervals and crossplay.pdf, .svg and .png are in {result.folder}")
 
     with showing_failures(show), progress_bar("matches") as report:
         result = crossplay(runs, games, seed, out=out, workers=workers, ray=ray, on_progress=report)

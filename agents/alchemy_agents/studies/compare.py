@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from alchemy_agents.analysis.charts import save_figure
 from alchemy_agents.analysis.comparison import AXES, across_seeds, plot_comparison
 from alchemy_agents.core.command import one_command
-from alchemy_agents.core.storage import replacing
 from alchemy_agents.evaluation.matches import MAX_GAMES, resolve_games
 from alchemy_agents.evaluation.ratings import rate
 from alchemy_agents.interop.llm import without_limits
@@ -36,7 +36,7 @@ _INCIDENTAL = ("seed", "threads", "device", "precision", "checkpoint_seconds", "
 class Comparison:
     """What `compare` found."""
 
-    folder: Path  # it also holds comparison.png
+    folder: Path  # it also holds comparison.pdf, .svg and .png
     ratings: pd.DataFrame  # a row for each run's kept weights and each baseline, with intervals over deals
     groups: pd.DataFrame  # the ratings of runs that differ only in their seed, with intervals over seeds
     curves: pd.DataFrame  # their win rates during training, likewise
@@ -113,8 +113,7 @@ def compare(
             "groups": groups,
             "curves": across_seeds(curves, ["group", "opponent"], "win_rate"),
         }
-        with replacing(folder / "comparison.png") as scratch:
-            plot_comparison(ratings, curves, x).savefig(scratch, dpi=110)
+        save_figure(plot_comparison(ratings, curves, x), folder, "comparison")
         return conclude(folder, tables, {}, Comparison(folder, **tables))
 
 

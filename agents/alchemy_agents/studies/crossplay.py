@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from alchemy_agents.analysis.charts import save_figure
 from alchemy_agents.analysis.comparison import plot_crossplay
 from alchemy_agents.core.command import one_command
-from alchemy_agents.core.storage import replacing
 from alchemy_agents.evaluation.matches import MAX_GAMES, resolve_games
 from alchemy_agents.studies.folder import conclude, study_folder
 from alchemy_agents.studies.players import Player
@@ -27,7 +27,7 @@ MAX_RUNS = 64
 class Crossplay:
     """What `crossplay` found."""
 
-    folder: Path  # it also holds crossplay.png
+    folder: Path  # it also holds crossplay.pdf, .svg and .png
     matrix: pd.DataFrame  # the row's win rate when the column takes every other seat
     matches: pd.DataFrame  # a row for each of its cells, with the interval and the truncated games
 
@@ -72,8 +72,7 @@ def crossplay(
             table.pivot(index="run", columns="rival", values=name).reindex(index=names, columns=names)
             for name in ("win_rate", "truncated")
         )
-        with replacing(folder / "crossplay.png") as scratch:
-            plot_crossplay(rates, truncated, seats).savefig(scratch, dpi=110)
+        save_figure(plot_crossplay(rates, truncated, seats), folder, "crossplay")
         corner = "run" if "run" not in names else "run/"
         tables = {"matrix": rates.rename_axis(index=corner, columns=None).reset_index(), "matches": table}
         return conclude(folder, tables, failures, Crossplay(folder, **tables))

@@ -5,7 +5,7 @@ import pytest
 from alchemy_agents import evaluate, train
 from alchemy_agents.analysis.comparison import across_seeds
 from alchemy_agents.studies.compare import compare
-from support import TINY_RUN, alchemy
+from support import TINY_RUN, alchemy, assert_is_drawn
 
 
 def test_runs_with_one_seed_count_once_and_a_lone_seed_has_no_interval():
@@ -35,7 +35,7 @@ def test_compare_groups_seeds_and_plays_only_what_is_missing(tmp_path, capsys):
     ]
     elo = result.ratings.set_index("agent")["elo"]
     assert elo["greedy"] == 0 > elo.drop("greedy").max()
-    assert (out / "comparison.png").read_bytes().startswith(b"\x89PNG")
+    assert_is_drawn(out / "comparison")
 
     kept = (out / "matches" / "2-0.json").stat().st_mtime_ns
     (out / "matches" / "3-0.json").unlink()
@@ -51,7 +51,7 @@ def test_compare_groups_seeds_and_plays_only_what_is_missing(tmp_path, capsys):
     direct = evaluate("duel", [one, other], 10, max_turns=60)
     assert (matrix.loc[one, other], matrix.loc[other, one]) == direct.win_rates
     assert (matrix.shape, cells.loc[(other, one), "high"]) == ((3, 3), pytest.approx(direct.intervals[1][1]))
-    assert (tmp_path / "cross" / "crossplay.png").read_bytes().startswith(b"\x89PNG")
+    assert_is_drawn(tmp_path / "cross" / "crossplay")
 
     assert alchemy("compare", tmp_path) == 2
     assert "not a run folder" in capsys.readouterr().err
