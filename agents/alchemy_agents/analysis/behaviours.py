@@ -11,8 +11,8 @@ from alchemy_agents.analysis.sampling import play_games
 from alchemy_agents.analysis.tables import shares
 from alchemy_agents.core.agent import Request
 from alchemy_agents.core.records import Record
-from alchemy_agents.evaluation.behaviours import Moves, behaviour
 from alchemy_agents.evaluation.matches import resolve_games
+from alchemy_agents.evaluation.restricted import Moves, behaviour
 from alchemy_agents.networks.history import kept_weights
 from alchemy_agents.registry import AgentSpec
 from alchemy_env import Game, InputError

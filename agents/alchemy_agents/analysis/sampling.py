@@ -7,7 +7,7 @@ from typing import Any
 
 from alchemy_agents.core.records import Record, distinct, read_records
 from alchemy_agents.evaluation.matches import Result, evaluate
-from alchemy_agents.interop.answers import keeping_answers
+from alchemy_agents.interop.journal import keeping_answers
 from alchemy_agents.interop.llm import without_limits
 from alchemy_agents.registry import AgentSpec
 from alchemy_env import Game

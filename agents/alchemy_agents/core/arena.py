@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from alchemy_agents.core.agent import FORFEIT, Agent, ForfeitError, OutageError, Request
-from alchemy_agents.core.history import History
+from alchemy_agents.core.agent import FORFEIT, Agent, ForfeitError, History, OutageError, Request
 from alchemy_agents.core.user_code import FAILURES, failure
 from alchemy_agents.core.user_code import AgentError as AgentError
 from alchemy_env import IllegalActionError

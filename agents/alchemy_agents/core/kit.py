@@ -30,7 +30,7 @@ class Kit:
     """What agents need to know of a game. Only `knowledge` is required; `core/kit.py` explains each field."""
 
     knowledge: Knowledge
-    # A subclass of `evaluation.annotator.Annotator`, for reviews. The app's `Guide` is one that serves the app too.
+    # A subclass of `evaluation.review.Annotator`, for reviews. The app's `Guide` is one that serves the app too.
     guide: type[Any] | None = None
     # Further agents, by the word that their names start with: "engine" also makes "engine-v0:1000".
     # Each is made from its whole name as typed, the game and a seed.

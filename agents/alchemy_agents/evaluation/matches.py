@@ -12,12 +12,11 @@ from alchemy_agents.core.agent import Agent, OutageError, Transcriber
 from alchemy_agents.core.arena import AgentError, Arena
 from alchemy_agents.core.command import one_command
 from alchemy_agents.core.identity import seat_names
-from alchemy_agents.core.recording import LineWriter, MoveLog, transcript_path
-from alchemy_agents.core.records import record_line
+from alchemy_agents.core.records import LineWriter, MoveLog, record_line, transcript_path
 from alchemy_agents.core.storage import superseding
 from alchemy_agents.core.threads import threads_for
 from alchemy_agents.evaluation.results import Result as Result
-from alchemy_agents.evaluation.sequential import next_look, verdict_on
+from alchemy_agents.evaluation.results import next_look, verdict_on
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_env import Game, InputError, make_game
 from alchemy_env.catalog import option_names

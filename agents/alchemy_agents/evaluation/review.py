@@ -11,11 +11,10 @@ from alchemy_agents.core.agent import Agent
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.records import Record, read_records
 from alchemy_agents.core.statistics import share_interval
-from alchemy_agents.evaluation.annotator import annotator_for
 from alchemy_agents.evaluation.evaluators import Evaluator, RolloutEvaluator, SearchEvaluator, ValueEvaluator, Verdict
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_agents.search.engine import DEFAULT_BUDGET, Engine
-from alchemy_env import Game, InputError
+from alchemy_env import AlchemyEnv, Game, InputError
 from alchemy_env.errors import shown
 from alchemy_env.formats.files import FilePath
 from alchemy_env.jit.fields import Array
@@ -27,6 +26,26 @@ COLUMNS = [
     *("game", "seed", "decision", "turn", "player", "agent", "action", "move", "chance", "best_action", "best_move"),
     *("loss", "mark", "forced_win", "missed_win", "won", "missed_gain"),
 ]
+
+
+class Annotator:
+    """The defaults suit any game. A kit may name a subclass as its `guide`."""
+
+    def report(self, game: Any, snapshot: dict[str, Any], action: int, reader: int | None) -> str:
+        """What a move does in this position, in words for the seat `reader`, or for a spectator."""
+        return str(game.explain(snapshot, action))
+
+    def glance(self, env: AlchemyEnv) -> dict[str, Any]:
+        """As much of a snapshot as `report` reads. A whole one can take longer than the evaluation of a move."""
+        return env.snapshot()
+
+    def chances(self, game: Any) -> Callable[[Array], Array] | None:
+        """From states to each seat's probability of winning. None leaves that to the evaluating agent."""
+        return None
+
+
+def annotator_for(game: Game) -> Annotator:
+    return (kit_for(game).guide or Annotator)()
 
 
 def review(

@@ -12,9 +12,8 @@ from typing import Any
 from alchemy_agents.core.agent import Agent, OutageError
 from alchemy_agents.core.names import AgentName
 from alchemy_agents.interop.completions import CUT_OFF
-from alchemy_agents.interop.endpoint import Endpoint, public_address
+from alchemy_agents.interop.endpoint import Endpoint, TokenCap, public_address
 from alchemy_agents.interop.journal import Reply
-from alchemy_agents.interop.spending import TokenCap
 from alchemy_agents.interop.text_agent import MAX_CONCURRENCY, Question, Talker
 from alchemy_agents.registry import AgentSpec, Entrant
 from alchemy_env import Game, InputError

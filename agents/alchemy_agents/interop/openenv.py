@@ -5,8 +5,7 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
-from alchemy_agents.core.agent import ForfeitError
-from alchemy_agents.core.history import history_of
+from alchemy_agents.core.agent import ForfeitError, history_of
 from alchemy_agents.interop.journal import journal_of
 from alchemy_agents.interop.text_agent import narrator_of
 from alchemy_agents.registry import AgentSpec, make_agent

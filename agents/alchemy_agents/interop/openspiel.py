@@ -9,9 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from alchemy_agents.core.agent import FORFEIT, Agent, ForfeitError, PolicyAgent, Request
+from alchemy_agents.core.agent import FORFEIT, Agent, ForfeitError, History, PolicyAgent, Request
 from alchemy_agents.core.baselines import RandomAgent
-from alchemy_agents.core.history import History
 from alchemy_agents.core.mixture import Mixture
 from alchemy_agents.core.names import SAMPLING
 from alchemy_agents.core.user_code import guarding

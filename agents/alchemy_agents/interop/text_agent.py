@@ -10,13 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from alchemy_agents.core.agent import FORFEIT, Agent, PolicyAgent, Request, Transcriber
-from alchemy_agents.core.history import History
+from alchemy_agents.core.agent import FORFEIT, Agent, History, PolicyAgent, Request, Transcriber
 from alchemy_agents.core.identity import version_of
 from alchemy_agents.core.user_code import guarding
 from alchemy_agents.evaluation.restricted import NarrowedRequest
-from alchemy_agents.interop.answers import Answers, keeping_answers, kept_answers
-from alchemy_agents.interop.journal import Exchange, Reply, journal_of
+from alchemy_agents.interop.journal import Answers, Exchange, Reply, journal_of, keeping_answers, kept_answers
 from alchemy_agents.registry import Entrant
 from alchemy_env import Game, InputError
 from alchemy_env.core.aec import ONLY_ROW

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from alchemy_agents.core.agent import Agent, Assessment, Request
-from alchemy_agents.core.history import History
+from alchemy_agents.core.agent import Agent, Assessment, History, Request
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.names import SAMPLING
 from alchemy_agents.networks.actor import Actor, Prediction

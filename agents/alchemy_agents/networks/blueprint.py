@@ -6,9 +6,8 @@ from typing import Any
 
 from torch import nn
 
-from alchemy_agents.core.classes import find_class
 from alchemy_agents.core.kit import kit_for
-from alchemy_agents.core.user_code import guarding
+from alchemy_agents.core.user_code import find_class, guarding
 from alchemy_agents.networks.seeding import seeded
 from alchemy_env import Game, InputError
 

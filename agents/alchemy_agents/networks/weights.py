@@ -20,11 +20,10 @@ from torch.nn.utils.parametrize import type_before_parametrizations
 from torch.optim.swa_utils import AveragedModel
 
 from alchemy_agents.core.agent import Agent, game_of
-from alchemy_agents.core.classes import is_importable, name_of
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.provenance import ASSISTED, PLAIN, TRACKS, Provenance, provenance_of
 from alchemy_agents.core.storage import replacing, require_format
-from alchemy_agents.core.user_code import AgentError, current_folder_importable, guarding
+from alchemy_agents.core.user_code import AgentError, current_folder_importable, guarding, is_importable, name_of
 from alchemy_agents.formats.weights import WEIGHTS_FORMAT, upgrade
 from alchemy_agents.networks.actor import Actor, at_rest, copy_of
 from alchemy_agents.networks.agent import agent_for

@@ -11,7 +11,7 @@ from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.statistics import sum_interval
 from alchemy_agents.core.storage import write_text
 from alchemy_agents.evaluation.matches import play_against
-from alchemy_agents.interop.answers import keeping_answers
+from alchemy_agents.interop.journal import keeping_answers
 from alchemy_agents.registry import make_agent
 from alchemy_agents.studies.folder import enter, study_folder, write_tables
 from alchemy_agents.studies.runs import require_same_code, train_in

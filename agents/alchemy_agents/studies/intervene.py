@@ -11,9 +11,9 @@ from alchemy_agents.core.command import one_command
 from alchemy_agents.core.records import Record
 from alchemy_agents.core.statistics import mean_interval, share_interval
 from alchemy_agents.evaluation import restricted
-from alchemy_agents.evaluation.behaviours import Moves, behaviour
 from alchemy_agents.evaluation.matches import play_against, resolve_games
-from alchemy_agents.interop.answers import keeping_answers
+from alchemy_agents.evaluation.restricted import Moves, behaviour
+from alchemy_agents.interop.journal import keeping_answers
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_env import Game, InputError
 from alchemy_env.errors import is_list

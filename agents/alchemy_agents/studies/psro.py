@@ -15,9 +15,8 @@ from alchemy_agents.core.storage import write_json
 from alchemy_agents.evaluation.matches import MAX_GAMES, Result, resolve_games
 from alchemy_agents.registry import lasting_name, member_of
 from alchemy_agents.studies.folder import conclude, stored_studies, study_folder, write_tables
-from alchemy_agents.studies.plans import Plan, plan
 from alchemy_agents.studies.players import Player
-from alchemy_agents.studies.runs import require_same_code, train_missing
+from alchemy_agents.studies.runs import Plan, plan, require_same_code, train_missing
 from alchemy_agents.studies.store import Field, Seating
 from alchemy_agents.studies.tournament import all_seatings, summarise
 from alchemy_agents.training.run_folder import RESULTS_FILE

@@ -1,9 +1,9 @@
-"""A study's runs: reading their settings, and training them, each as a task that carries all it needs."""
+"""A study's runs: which ones a call means, and training them, each as a task that carries all it needs."""
 
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -13,22 +13,22 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from alchemy_agents.core.classes import standing_in
 from alchemy_agents.core.identity import module_of, version_of
+from alchemy_agents.core.names import with_versions_of
 from alchemy_agents.core.storage import read_json, replacing, write_json
-from alchemy_agents.core.user_code import AgentError
+from alchemy_agents.core.user_code import AgentError, find_function, standing_in
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.formats.runs import RUN_FORMAT
 from alchemy_agents.networks.blueprint import network_class
 from alchemy_agents.networks.history import WEIGHTS_FILE
 from alchemy_agents.registry import lasting_name, providing
-from alchemy_agents.studies.folder import stored
-from alchemy_agents.studies.plans import Plan, other_study, own_code
+from alchemy_agents.studies.folder import as_stored, stored, stored_studies
+from alchemy_agents.studies.players import Player, code_identity
 from alchemy_agents.studies.workers import pack, run_tasks, worker_count
-from alchemy_agents.training.config import Config, flatten
+from alchemy_agents.training.config import Config, as_choice, flatten
 from alchemy_agents.training.devices import is_large, resolve
 from alchemy_agents.training.run_folder import CHECKPOINT_FILE, CONFIG_FILE, RESULTS_FILE, RUN_FILE
-from alchemy_agents.training.settings import load_config
+from alchemy_agents.training.settings import given_settings, load_config
 from alchemy_agents.training.train import OnProgress, train
 from alchemy_env import InputError
 from alchemy_env.formats.files import FilePath, as_toml, read_toml, user_path
@@ -51,6 +51,93 @@ def run_configs(runs: Sequence[FilePath]) -> dict[str, Config]:
                 raise InputError(f"{run} is not a run folder: it has no {CONFIG_FILE}")
             configs[str(run)] = load_config(str(read_toml(run / CONFIG_FILE).get("game")), run / CONFIG_FILE)
     return configs
+
+
+def other_study(what: str) -> InputError:
+    return InputError(f"this folder's runs began with other {what}; name a new folder with --out")
+
+
+class Plan:
+    """Runs by name. Making it checks their cards, agents and code, also against what they `began` with."""
+
+    def __init__(self, configs: dict[str, Config], began: Mapping[str, Any] | None = None) -> None:
+        self.configs = configs
+        self.players: dict[str, dict[str, Player]] = {}  # by run and name
+        self.contents: dict[str, Any] = {}  # by run
+        made: dict[tuple[str, str], Player] = {}
+        for run, config in configs.items():
+            games, players = resolve_games(config.game, **config.options), self.players.setdefault(run, {})
+            notes = began[run]["agents"] if began else {}
+            for name in config.agent_names:
+                spec = with_versions_of(name, notes[name]["name"]) if name in notes else name
+                if (key := (spec, repr(games[0]))) not in made:
+                    made[key] = Player(spec, games[0])
+                    made[key].identify_by_play()
+                players[name] = made[key]
+            self.contents[run] = {
+                "cards": [game.cards_hash for game in games],
+                "agents": {name: player.note() for name, player in players.items()},
+                "code": {name: code_identity(code) for name, code in own_code(config).items()},
+            }
+            if began:
+                self._require_same(run, began[run])
+
+    def _require_same(self, run: str, then: Mapping[str, Any]) -> None:
+        now, players = self.contents[run], self.players[run]
+        if then["cards"] != now["cards"]:
+            raise other_study("cards")
+        changed = [name for name, note in then["agents"].items() if name in players and players[name].contradicts(note)]
+        changed += [name for name, identity in now["code"].items() if then["code"].get(name) != identity]
+        if changed:
+            raise other_study(f"weights or code for {changed[0]}")
+
+
+def own_code(config: Config) -> dict[str, Any]:
+    """The user's classes and functions that these settings name."""
+    return {name: find_function(name, "class or function", {}) for name in config.code}
+
+
+def plan(
+    kind: str, game: str, file: FilePath | None, overrides: Mapping[str, Mapping[str, Any]], out: FilePath | None
+) -> tuple[Plan, FilePath | None, dict[str, Any]]:
+    """The runs with these `overrides`, the folder of the study that they belong to, and what to note there.
+
+    In a folder that it names, a call keeps the defaults that the study began with.
+    """
+    given = as_stored({run: given_settings(file, each) for run, each in overrides.items()})
+
+    def planned(found: Plan, folder: FilePath | None) -> tuple[Plan, FilePath | None, dict[str, Any]]:
+        settings = {run: config.model_dump(mode="json") for run, config in found.configs.items()}
+        return found, folder, {"settings": settings, "given": given, "contents": found.contents}
+
+    for folder, kept in stored_studies(out, kind):
+        try:
+            if kept["settings"].keys() != given.keys():
+                raise other_study("settings or seeds")
+            configs = {run: load_config(game, None, kept["settings"][run]) for run in given}
+            for run in given if out is None or kept["given"] != given else ():
+                named = None if out is None else given[run] | kept["given"].get(run, {})
+                _require_same(configs[run], _config(game, file, overrides[run]), named)
+            return planned(Plan(configs, kept["contents"]), folder)
+        except (AttributeError, LookupError, TypeError):
+            if out is not None:
+                raise InputError(f"{Path(folder, kind)}.json: it is damaged") from None
+        except InputError:
+            if out is not None:
+                raise
+    return planned(Plan({run: _config(game, file, each) for run, each in overrides.items()}), out)
+
+
+def _config(game: str, file: FilePath | None, overrides: Mapping[str, Any]) -> Config:
+    """A run takes one core unless it is given a number, so that it is the same run on any worker."""
+    is_counted = as_choice(given_settings(file, overrides).get("threads", "auto")) != "auto"
+    return load_config(game, file, overrides if is_counted else {**overrides, "threads": 1})
+
+
+def _require_same(stored: Config, asked: Config, keys: Iterable[str] | None) -> None:
+    before, after = (flatten(each.model_dump(mode="json")) for each in (stored, asked))
+    if key := next((key for key in keys or before | after if before.get(key) != after.get(key)), None):
+        raise other_study(f"settings: {key} is {before.get(key)} there, and {after.get(key)} here")
 
 
 def train_missing(

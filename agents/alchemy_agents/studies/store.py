@@ -15,7 +15,7 @@ from alchemy_agents.core.records import Record, read_records
 from alchemy_agents.core.storage import write_json
 from alchemy_agents.evaluation.matches import Result, evaluate
 from alchemy_agents.formats.studies import MATCH_FORMAT, upgrade_match
-from alchemy_agents.interop.answers import keeping_answers
+from alchemy_agents.interop.journal import keeping_answers
 from alchemy_agents.registry import AgentSpec, providing
 from alchemy_agents.studies.folder import stored
 from alchemy_agents.studies.players import Player

@@ -10,7 +10,7 @@ import pandas as pd
 from alchemy_agents.core.statistics import seeds_interval, share_interval, sum_interval
 from alchemy_agents.core.tasks import ITSELF, Matchup, Task
 from alchemy_agents.evaluation.matches import Result, resolve_games
-from alchemy_agents.interop.answers import keeping_answers
+from alchemy_agents.interop.journal import keeping_answers
 from alchemy_agents.studies.folder import study_folder
 from alchemy_agents.studies.players import Player
 from alchemy_agents.studies.store import Match, play_matches

@@ -44,8 +44,7 @@ def sweep(
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Sweep:
     """Train every combination in `grid` with every seed. Called again, it goes on from its runs' checkpoints."""
-    from alchemy_agents.studies.plans import plan
-    from alchemy_agents.studies.runs import require_same_code, train_missing  # torch takes seconds to import
+    from alchemy_agents.studies.runs import plan, require_same_code, train_missing  # torch takes seconds to import
 
     for name, values in grid.items():
         if not (is_list(values) or isinstance(values, np.ndarray)) or not len(values):

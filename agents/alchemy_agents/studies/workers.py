@@ -26,9 +26,8 @@ import cloudpickle
 import loky
 
 from alchemy_agents.core.agent import OutageError
-from alchemy_agents.core.classes import pack_with_code
 from alchemy_agents.core.threads import ONE_THREAD
-from alchemy_agents.core.user_code import FAILURES, AgentError, current_folder_importable, failure
+from alchemy_agents.core.user_code import FAILURES, AgentError, current_folder_importable, failure, pack_with_code
 from alchemy_env import GAMES, InputError
 from alchemy_env.errors import whole_number
 

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from alchemy_agents.core.classes import find_class
+from alchemy_agents.core.user_code import find_class
 from alchemy_agents.networks.actor import Actor
 from alchemy_agents.training.config import Config, flatten
 from alchemy_agents.training.learner import Learner, learner_class

@@ -11,7 +11,7 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
 from alchemy_agents.core.agent import Agent, Decisions
-from alchemy_agents.core.classes import find_class
+from alchemy_agents.core.user_code import find_class
 from alchemy_agents.networks.actor import Actor, Prediction
 from alchemy_agents.networks.agent import NetworkAgent, agent_for
 from alchemy_agents.networks.contract import Output

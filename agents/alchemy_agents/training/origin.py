@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from alchemy_agents.core.agent import Agent
-from alchemy_agents.core.classes import find_function
 from alchemy_agents.core.provenance import Provenance, inherited_from
+from alchemy_agents.core.user_code import find_function
 from alchemy_agents.networks.actor import Actor
 from alchemy_agents.networks.agent import actor_of
 from alchemy_agents.networks.contract import check_members

@@ -18,9 +18,8 @@ from typing import Any
 
 import torch
 
-from alchemy_agents.core.classes import find_function, is_importable, pack_with_code, standing_in
 from alchemy_agents.core.threads import ONE_THREAD
-from alchemy_agents.core.user_code import AgentError, failure
+from alchemy_agents.core.user_code import AgentError, failure, find_function, is_importable, pack_with_code, standing_in
 from alchemy_agents.training.config import Config
 from alchemy_agents.training.devices import hardware_for
 from alchemy_agents.training.distributed import Group, PeerError

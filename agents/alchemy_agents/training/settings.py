@@ -9,9 +9,9 @@ from typing import Any
 import loky
 import numpy as np
 
-from alchemy_agents.core.classes import is_importable, name_of
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.names import AgentName
+from alchemy_agents.core.user_code import is_importable, name_of
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.formats.configs import upgrade
 from alchemy_agents.registry import make_agent

@@ -6,8 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from alchemy_agents.core.classes import find_function
-from alchemy_agents.core.user_code import guarding
+from alchemy_agents.core.user_code import find_function, guarding
 from alchemy_agents.training.learner_games import Starter
 from alchemy_env import Game, InputError
 from alchemy_env.core.positions import Positions

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from alchemy_agents.core.agent import Agent
-from alchemy_agents.core.classes import find_function
 from alchemy_agents.core.kit import kit_for
+from alchemy_agents.core.user_code import find_function
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.networks.actor import Actor
 from alchemy_agents.training.config import LEAGUE, SELF, Config, Mix, TableSettings

@@ -10,15 +10,14 @@ import pandas as pd
 import tomli_w
 import torch
 
-from alchemy_agents.core.classes import is_importable
 from alchemy_agents.core.command import one_command
 from alchemy_agents.core.storage import holds_files, read_json, working_in
+from alchemy_agents.core.user_code import is_importable
 from alchemy_agents.evaluation.matches import play_against, resolve_games
 from alchemy_agents.formats.configs import upgrade
 from alchemy_agents.formats.runs import RUN_FORMAT
 from alchemy_agents.networks.history import WEIGHTS_FILE
 from alchemy_agents.networks.weights import rebuilt_from_weights
-from alchemy_agents.training.board import Board
 from alchemy_agents.training.config import Config, flatten
 from alchemy_agents.training.presets import general_settings
 from alchemy_agents.training.processes import follow, started, torchrun_group
@@ -27,6 +26,7 @@ from alchemy_agents.training.run_folder import (
     CONFIG_FILE,
     RUN_FILE,
     STARTING_FILE,
+    Board,
     RunFolder,
     spelled_out,
     stored_agents,

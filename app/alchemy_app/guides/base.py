@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from alchemy_agents.core.agent import Agent
 from alchemy_agents.core.kit import kit_for
-from alchemy_agents.evaluation.annotator import Annotator
+from alchemy_agents.evaluation.review import Annotator
 from alchemy_env import AlchemyEnv, Game, InputError, make_game
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pydantic import NonNegativeInt, StrictInt, StrictStr
 
-from alchemy_agents.core.recording import transcript_path
+from alchemy_agents.core.records import transcript_path
 from alchemy_agents.core.storage import read_json, write_json
 from alchemy_agents.formats.bookmarks import BOOKMARKS_FORMAT, upgrade
 from alchemy_agents.interop.journal import TRANSCRIPT_FORMAT, Exchange, Journal, Reply

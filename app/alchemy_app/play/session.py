@@ -10,8 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from alchemy_agents.core.agent import Agent, ForfeitError
-from alchemy_agents.core.recording import transcript_path
-from alchemy_agents.core.records import Record, record_line
+from alchemy_agents.core.records import Record, record_line, transcript_path
 from alchemy_agents.core.storage import write_text
 from alchemy_agents.interop.journal import journal_of
 from alchemy_agents.registry import make_agent

@@ -12,8 +12,7 @@ from typing import Any, TypeAlias
 
 from safetensors import SafetensorError, safe_open
 
-from alchemy_agents.core.recording import transcript_path
-from alchemy_agents.core.records import MAX_RECORD_LENGTH
+from alchemy_agents.core.records import MAX_RECORD_LENGTH, transcript_path
 from alchemy_app.play.bookmarks import bookmarks_path
 from alchemy_env import InputError
 from alchemy_env.formats.files import content_hash, read_lines

@@ -16,9 +16,9 @@ import pytest
 from alchemy_agents import AgentError, TextAgent, evaluate, make_agent, read_records
 from alchemy_agents.core.agent import ForfeitError, OutageError
 from alchemy_agents.evaluation.restricted import forbid, force
+from alchemy_agents.interop.endpoint import TokenCapError
 from alchemy_agents.interop.journal import journal_of
 from alchemy_agents.interop.llm import LanguageModel
-from alchemy_agents.interop.spending import TokenCapError
 from alchemy_agents.studies.tournament import tournament
 from alchemy_env import AlchemyEnv, InputError, make_game
 from language_models import KEY, completion, first_move, lines, serving

@@ -116,7 +116,7 @@ def test_an_edit_that_changes_the_outputs_is_refused_in_any_game(edit, options, 
     write_module(MODULE)
     network, game = importlib.import_module("edited").Net(duel_v0.env().game), duel_v0.env(**options).game
     save_agent(network, "duel", FILE)
-    monkeypatch.setattr("alchemy_agents.core.classes._given", {})  # as in the next program
+    monkeypatch.setattr("alchemy_agents.core.user_code._given", {})  # as in the next program
     write_module(MODULE + "\n# A comment changes nothing.")
     assert_plays_as(network, make_agent(FILE, game))
     assert make_agent(FILE, game).actor.verified_by

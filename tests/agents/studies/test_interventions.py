@@ -6,7 +6,7 @@ from alchemy_agents.analysis.behaviours import choices, through_training
 from alchemy_agents.analysis.charts import plot_changes, plot_through_training
 from alchemy_agents.analysis.frames import own_rows
 from alchemy_agents.analysis.sampling import distinct, play_games
-from alchemy_agents.evaluation.behaviours import behaviour
+from alchemy_agents.evaluation.restricted import behaviour
 from alchemy_env import InputError, duel_v0, make_game, opus_v0
 
 

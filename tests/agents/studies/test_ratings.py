@@ -11,8 +11,7 @@ from alchemy_agents import Result, evaluate
 from alchemy_agents.cli import matches as commands
 from alchemy_agents.core.statistics import share_interval
 from alchemy_agents.evaluation.ratings import ELO_PER_LOGIT, nash_average, rate
-from alchemy_agents.evaluation.results import STOPPED_TAIL
-from alchemy_agents.evaluation.sequential import decide, next_look
+from alchemy_agents.evaluation.results import STOPPED_TAIL, decide, next_look
 from alchemy_agents.studies import store
 from alchemy_env import InputError
 from support import alchemy

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from alchemy_agents import PPO, evaluate, forbid, make_agent, read_records, save_agent
-from alchemy_agents.core import classes
+from alchemy_agents.core import user_code
 from alchemy_agents.formats.studies import upgrade_study
 from alchemy_agents.registry import lasting_name
 from alchemy_agents.studies import runs as training_runs
@@ -52,7 +52,7 @@ swept = partial(sweep, "duel", {}, [0], out="study", workers=0)
 def mine(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(classes, "_given", {})  # each test has its own module of one name
+    monkeypatch.setattr(user_code, "_given", {})  # each test has its own module of one name
     Path("changing.py").write_text(CODE)
     importlib.invalidate_caches()
     yield importlib.import_module("changing")

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from alchemy_agents.core.kit import Kit
-from alchemy_agents.evaluation.annotator import Annotator
-from alchemy_agents.games.duel.behaviours import behaviours
-from alchemy_agents.games.duel.columns import columns
+from alchemy_agents.evaluation.review import Annotator
+from alchemy_agents.games.duel.analysis import behaviours, columns
 from alchemy_agents.games.duel.engine import SHIPPED, make_engine
 from alchemy_agents.games.duel.inputs import slot_map
 from alchemy_agents.games.duel.scripted import KNOWLEDGE

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from alchemy_agents.evaluation.annotator import Annotator
+from alchemy_agents.evaluation.review import Annotator
 from alchemy_agents.games.opus.distance import Distances
 from alchemy_env import AlchemyEnv
 from alchemy_env.jit.fields import NOBODY, Array

@@ -6,10 +6,9 @@ from typing import Any
 
 from alchemy_agents.core.kit import Kit
 from alchemy_agents.games.opus.agents import PassiveAgent, make_engine, make_hoarder, make_mcts
+from alchemy_agents.games.opus.analysis import behaviours, columns
 from alchemy_agents.games.opus.assisted.plans import progress
-from alchemy_agents.games.opus.behaviours import behaviours
 from alchemy_agents.games.opus.chances import OpusAnnotator
-from alchemy_agents.games.opus.columns import columns
 from alchemy_agents.games.opus.scripted.greedy import KNOWLEDGE, goal_ladder
 from alchemy_agents.games.opus.tasks import TASKS
 from alchemy_env.opus.cards import load_cards

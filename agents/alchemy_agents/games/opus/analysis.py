@@ -1,11 +1,13 @@
-"""Opus's named sets of moves, which depend on the hand or on the tables."""
+"""What analyses need to know of Opus: its named sets of moves, and its own columns of `decisions_frame`."""
 
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from typing import Any
 
 import numpy as np
 
 from alchemy_agents.core.agent import Request
 from alchemy_agents.core.kit import Selector
+from alchemy_env import Game
 from alchemy_env.core.positions import Positions
 from alchemy_env.jit.fields import Array
 from alchemy_env.opus.game import Opus
@@ -47,3 +49,19 @@ def behaviours(game: Opus) -> dict[str, Selector]:
     for card, name in enumerate(game.cards.names):
         named |= {f"keep {name}": partial(_hoarding, card, 1), f"hoard {name}": partial(_hoarding, card, 2)}
     return {name.lower(): selector for name, selector in named.items()}
+
+
+@lru_cache(maxsize=8)
+def _cards_of_actions(game: Game) -> Array:
+    return np.array([move.cards[0] if move.cards else None for move in game.moves], object)
+
+
+def columns(positions: Positions, rows: Array, actions: Array) -> dict[str, Any]:
+    """The card that the move names, whose turn it is, and the size of the mover's hand."""
+    states = positions.states
+    return {
+        "card": _cards_of_actions(positions.game)[actions],
+        "active": states["active"][rows].astype(np.int64),
+        "round": states["turn"][rows] // positions.game.num_players + 1,
+        "hand_size": states["hand_sizes"][rows, states["player"][rows]].astype(np.int64),
+    }
