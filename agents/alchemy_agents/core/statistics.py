@@ -116,6 +116,22 @@ def seeds_interval(
     return max(bounds[0], float(middle - down)), min(bounds[1], float(middle + up))
 
 
+def paired_interval(first: Any, second: Any, fold_residuals: Any, games: int) -> Interval:
+    """For the gap between two methods' mean scores out of 100, where every seed played the same `games`.
+
+    `first` and `second` have a score for each seed, and are paired in order if they are as many. `fold_residuals` say
+    how far the gap on each equal part of the deals lies from the whole gap. Student's margins for both add in squares.
+    """
+    one, other = np.asarray(first, float), np.asarray(second, float)
+    samples = [one - other] if len(one) == len(other) or 1 in (len(one), len(other)) else [one, other]
+    count, folds = min(map(len, samples)), len(fold_residuals)
+    seeds = student(count - 1) * math.sqrt(sum(each.var(ddof=1) / len(each) for each in samples)) if count > 1 else 0
+    deals = student(folds - 1) * math.sqrt(np.mean(np.square(fold_residuals)) / (folds - 1))
+    unseen = -100 * math.log(TAIL) / games  # they may differ on games so rare that none was played
+    gap, margin = float(one.mean() - other.mean()), math.hypot(seeds, deals, unseen)
+    return gap - margin, gap + margin
+
+
 def student(freedom: int) -> float:
     """How many standard errors reach an end, when they are estimated with these degrees of freedom."""
     return float(stdtrit(freedom, 1 - TAIL))

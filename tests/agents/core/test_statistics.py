@@ -9,6 +9,7 @@ from alchemy_agents.core.statistics import (
     interquartile_mean,
     least_share,
     mean_interval,
+    paired_interval,
     seeds_interval,
     share_interval,
     sum_interval,
@@ -98,6 +99,23 @@ def test_luck_that_all_seeds_share_is_covered(rng, seeds):
         return seeds_interval(ratings, ratings[:, None] + [-59, 59], same_deals=True)
 
     assert coverage(interval, 0) >= LEAST
+
+
+@pytest.mark.parametrize(("seeds", "spread"), [((1, 1), 0), ((3, 3), 0.05), ((3, 5), 0.05), ((5, 5), 0.01)])
+@pytest.mark.parametrize(("games", "chance"), [(40, 0.02), (400, 0.3)])
+def test_the_gap_between_two_methods_is_covered(rng, seeds, spread, games, chance):
+    def method(count, chance, luck):
+        chances = chance * (1 + rng.normal(0, 3 * spread, (count, 1)))
+        own_luck = np.where(rng.random(games) < 0.3, rng.random(games), luck)  # its seeds all play a deal alike
+        points = 100.0 * (own_luck < chances)
+        return points.mean(axis=1), points.reshape(count, 20, -1).mean(axis=(0, 2)) - points.mean()
+
+    def interval():
+        luck = rng.random(games)
+        (first, own), (second, other) = method(seeds[0], 2 * chance, luck), method(seeds[1], chance, luck)
+        return paired_interval(first, second, own - other, games)
+
+    assert coverage(interval, 100 * chance) >= LEAST
 
 
 def test_one_seed_or_values_without_spread_give_no_interval():
