@@ -4,13 +4,16 @@ Each rank plays its share of the games and works out the gradients of those. All
 """
 
 import io
+import math
 import threading
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
 from alchemy_agents.core.user_code import AgentError
@@ -90,7 +93,7 @@ class Group:
 
     def average_gradients(self, optimizer: Optimizer) -> None:
         """Replace the gradients of its parameters by their means over all ranks."""
-        if self.size == 1 or optimizer in self._averaged:
+        if self.size == 1:
             return
         self._averaged.add(optimizer)
         parameters = [each for group in optimizer.param_groups for each in group["params"] if each.requires_grad]
@@ -110,12 +113,43 @@ class Group:
             return
         thread = threading.current_thread()
 
-        def before(optimizer: Optimizer, *_: object) -> None:
-            if threading.current_thread() is thread:
+        def before(optimizer: Optimizer, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+            if threading.current_thread() is not thread:
+                return None
+            if optimizer not in self._averaged:
                 self.average_gradients(optimizer)
+            if "closure" in keywords:
+                return arguments, keywords | {"closure": self._shared(optimizer, keywords["closure"])}
+            return (optimizer, *(self._shared(optimizer, each) for each in arguments[1:2]), *arguments[2:]), keywords
 
         def after(optimizer: Optimizer, *_: object) -> None:
             self._averaged.discard(optimizer)
 
         with register_optimizer_step_pre_hook(before), register_optimizer_step_post_hook(after):
             yield
+
+    def _shared(self, optimizer: Optimizer, closure: Any) -> Any:
+        """A subclass's `step` hands its closure on to its parent's, which may run the hooks again."""
+        is_new = callable(closure) and getattr(closure, "func", None) != self._evaluate
+        return partial(self._evaluate, optimizer, closure) if is_new else closure
+
+    def _evaluate(self, optimizer: Optimizer, closure: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+        """Leaves the mean gradients, and returns the mean loss, so that all ranks make the same line search."""
+        self._averaged.discard(optimizer)
+        loss = closure(*arguments, **keywords)
+        if optimizer not in self._averaged:
+            self.average_gradients(optimizer)
+        if isinstance(loss, Tensor) and loss.numel() == 1:
+            return loss - loss.detach() + self.mean(loss).item()
+        return self.mean(loss) if isinstance(loss, float) else loss
+
+    def warn_if_apart(self, network: nn.Module) -> None:
+        """An update that goes round the optimisers, or draws weights at random, leaves each rank with its own."""
+        if self.size > 1 and self.checks_sizes:
+            own = sum(each.detach().abs().sum().item() for each in network.parameters())
+            if not math.isclose(self.mean(own), own, rel_tol=1e-6):
+                warnings.warn(
+                    "the training's processes have different weights after an update, and only the first one's are "
+                    "kept; change weights through a torch optimiser or by self.group.mean(...), or use threads = 1",
+                    stacklevel=2,
+                )

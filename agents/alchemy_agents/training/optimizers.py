@@ -57,6 +57,8 @@ class Muon(torch.optim.Adam):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
+        with torch.enable_grad():
+            loss = None if closure is None else closure()
         group = self.param_groups[1]
         for matrix in group["params"]:
             if matrix.grad is not None:
@@ -68,7 +70,8 @@ class Muon(torch.optim.Adam):
                 matrix.mul_(1 - group["lr"] * group["weight_decay"])
                 matrix.sub_(direction, alpha=group["lr"] * max(1, matrix.shape[0] / matrix.shape[1]) ** 0.5)
                 matrix.grad = None  # so that Adam leaves it alone
-        return super().step(closure)
+        super().step()
+        return loss
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:

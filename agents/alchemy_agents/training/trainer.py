@@ -165,6 +165,7 @@ class Trainer:
         batch, rung = self.begin_rollout()
         learning_rate = float(self.learner.optimizer.param_groups[0]["lr"])
         rollout, losses = self._play_and_learn(stage.progress)
+        self.group.warn_if_apart(self.network)
         self.steps += self.group.size * rollout.actions.size
         if self.league is not None:
             for each in rollout.endings.values():

@@ -4,6 +4,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,6 +19,7 @@ import torch.distributed as dist
 from alchemy_agents import PPO, AgentError, train
 from alchemy_agents.learners.experience import Experience
 from alchemy_agents.training.curves import curve_opponents_of
+from alchemy_agents.training.optimizers import Muon
 from alchemy_agents.training.processes import GlooGroup, started
 from alchemy_agents.training.settings import load_config
 from alchemy_env import make_game
@@ -163,6 +165,62 @@ def test_a_parameter_gets_the_mean_gradient_and_none_if_no_rank_used_it():
         return shared.grad.tolist(), of_one.grad.tolist(), unused.grad
 
     assert in_two_ranks(work) == [([3, 3], [4, 4], None)] * 2
+
+
+@pytest.mark.parametrize("kind", ["sgd", "lbfgs", "muon"])
+@pytest.mark.parametrize("by_keyword", [False, True])
+def test_a_step_with_a_closure_is_that_of_one_process_on_the_whole_loss(kind, by_keyword):
+    inputs = torch.randn(2, 8, 3, generator=torch.Generator().manual_seed(0))
+    torch.optim.Adam([torch.zeros(1)])  # from now on Adam's step runs the hooks too, inside Muon's
+
+    def stepped(rows, with_closure=True):
+        matrix, bias = (torch.eye(3) / 2).requires_grad_(), torch.zeros(3, requires_grad=True)
+        optimizer = {
+            "sgd": lambda: torch.optim.SGD([bias, matrix], lr=0.1),
+            "lbfgs": lambda: torch.optim.LBFGS([bias, matrix], max_iter=3, line_search_fn="strong_wolfe"),
+            "muon": lambda: Muon([{"params": [bias]}, {"params": [matrix]}], lr=0.1),
+        }[kind]()
+
+        def closure():
+            optimizer.zero_grad()
+            (loss := (rows @ matrix + bias - 1).square().mean()).backward()
+            return loss
+
+        for _ in range(2):
+            if with_closure:
+                loss = optimizer.step(closure=closure) if by_keyword else optimizer.step(closure)
+            else:
+                loss = closure()
+                optimizer.step()
+        return matrix.detach(), bias.detach(), loss.detach()
+
+    both_ready = threading.Barrier(2)
+
+    def work(group):
+        with group.averaging():
+            both_ready.wait()  # torch's hooks are global, and must not come or go during the other thread's step
+            found = stepped(inputs[group.rank])
+            both_ready.wait()
+        return found
+
+    whole = stepped(inputs, with_closure=kind == "lbfgs")
+    torch.testing.assert_close(in_two_ranks(work), [whole, whole], atol=1e-4, rtol=1e-4)
+
+
+def test_a_learner_that_goes_round_the_optimiser_is_warned_and_one_with_a_closure_is_not(tmp_path):
+    class Own(PPO):
+        def descend_gradient(self, loss):
+            if self.current_stage.progress < 0.75:
+                self.optimizer.step(lambda: self.optimizer.zero_grad() or loss.backward())
+                return
+            parameters = list(self.network.parameters())
+            for parameter, gradient in zip(parameters, torch.autograd.grad(loss, parameters), strict=True):
+                parameter.data -= gradient
+
+    warned, settings = [], TINY_RUN | {"threads": 2, "learner": Own, "evaluation.opponents": []}
+    with pytest.warns(UserWarning, match="different weights") as caught:
+        train("duel", tmp_path, settings=settings, callback=lambda *_: warned.append(len(caught)))
+    assert np.diff(warned).tolist() == [0, 0, 1]
 
 
 def test_the_groups_sum_of_a_loss_is_a_number_for_the_metrics():
