@@ -1,8 +1,8 @@
 """The one grammar of agents' names: FAMILY[-vVERSION][:SETTING][+SOURCE], as in `mcts-v0:400+runs/mine`."""
 
 import re
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 from alchemy_env import InputError
 from alchemy_env.errors import unknown, whole_number
@@ -11,6 +11,8 @@ from alchemy_env.errors import unknown, whole_number
 SAMPLING = {True: ":sampled", False: ":argmax"}
 _NAME = re.compile(r"([a-z]+)(?:-v(\d{1,9}))?(?::([^+]*))?(?:\+(.+))?", re.IGNORECASE)
 _MOST_DIGITS = 20
+# The settings in a language model's name that limit its cost or its waiting, and have no bearing on its play.
+_LIMITS = re.compile(r",\s*(token[_-]cap|wait|timeout|max[_-]retries|concurrency)\s*=[^,]*")
 
 
 class AgentName(NamedTuple):
@@ -63,3 +65,13 @@ def with_versions_of(text: str, earlier: str) -> str:
     version = then.version if now.version is None else now.version
     pinned = now._replace(version=version, source=now.source and with_versions_of(now.source, then.source or ""))
     return text if pinned == now else str(pinned)
+
+
+def ignoring_limits(settings: Any) -> Any:
+    """Plain data as it is compared on resuming, which may raise the `token_cap` of any language model in it."""
+    if isinstance(settings, Mapping):
+        return {ignoring_limits(key): ignoring_limits(value) for key, value in settings.items()}
+    if isinstance(settings, list | tuple):
+        return list(map(ignoring_limits, settings))
+    is_model = isinstance(settings, str) and AgentName.parse(settings).family == "llm"
+    return _LIMITS.sub("", settings) if is_model else settings

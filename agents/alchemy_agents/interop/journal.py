@@ -130,13 +130,14 @@ def keeping_answers(settings: object, folder: Path | None = None) -> Iterator[An
     """Keep the answers of the work that `settings` describe, until the block ends without an error.
 
     Within another such block, they go to that one's file. A file stays while it has answers that were not taken
-    back, as when a shorter match follows one that stopped.
+    back, as when a shorter match follows one that stopped. `settings` is None where `folder` holds no other work.
     """
     if (outer := _open.get(None)) is not None:
         yield outer
         return
     home = (folder or Path("runs")).absolute()
-    answers, had_home = Answers(home / f"answers-{content_hash(settings)}.jsonl"), home.exists()
+    path = home / f"answers-{content_hash(settings)}.jsonl"
+    answers, had_home = Answers(next(home.glob("answers-*.jsonl"), path) if settings is None else path), home.exists()
     token = _open.set(answers)
     try:
         with one_command():

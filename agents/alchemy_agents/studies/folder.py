@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from alchemy_agents.core.names import with_versions_of
+from alchemy_agents.core.names import ignoring_limits, with_versions_of
 from alchemy_agents.core.storage import (
     as_plain_rows,
     holds_files,
@@ -97,7 +97,8 @@ def _are_named_alike(players: Sequence[Player], notes: Sequence[dict[str, Any]])
 
 def _changed(kept: dict[str, Any], settings: dict[str, Any], players: Sequence[Player] = ()) -> str | None:
     """The first thing in which a stored study is another."""
-    if key := next((key for key, value in as_stored(settings).items() if kept.get(key) != value), None):
+    asked = ignoring_limits(as_stored(settings))
+    if key := next((key for key, value in asked.items() if ignoring_limits(kept.get(key)) != value), None):
         return key
     if any(player.contradicts(note) for player, note in zip(players, kept["players"], strict=False)):
         return "weights or code"

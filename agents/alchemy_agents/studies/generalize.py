@@ -47,7 +47,7 @@ def generalize(
     described = {name: value for name, value in given.items() if name != "format"}
     about = {"game": games[0].id, "seen": seen, "unseen": unseen, "opponent": opponent, "settings": described}
     (player,) = enter([opponent], games[0], out, "generalize", about)
-    with study_folder(out, "generalize", about, [player]) as folder, keeping_answers(about, folder):
+    with study_folder(out, "generalize", about, [player]) as folder, keeping_answers(None, folder):
         (folder / "cards").mkdir(exist_ok=True)
         files, run = [folder / "cards" / f"{seed}.toml" for seed in range(seen)], folder / "run"
         for file, variant in zip(files, games, strict=False):

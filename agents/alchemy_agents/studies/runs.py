@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from alchemy_agents.core.identity import module_of, version_of
-from alchemy_agents.core.names import with_versions_of
+from alchemy_agents.core.names import ignoring_limits, with_versions_of
 from alchemy_agents.core.storage import read_json, replacing, write_json
 from alchemy_agents.core.user_code import AgentError, find_function, standing_in
 from alchemy_agents.evaluation.matches import resolve_games
@@ -30,7 +30,7 @@ from alchemy_agents.training.devices import is_large, resolve
 from alchemy_agents.training.run_folder import CHECKPOINT_FILE, CONFIG_FILE, RESULTS_FILE, RUN_FILE
 from alchemy_agents.training.settings import given_settings, load_config
 from alchemy_agents.training.train import OnProgress, train
-from alchemy_env import InputError
+from alchemy_env import Game, InputError
 from alchemy_env.formats.files import FilePath, as_toml, read_toml, user_path
 
 _FIRST_UPDATES_FORMAT = 1  # raise it whenever training changes so that a seed gives other weights
@@ -64,32 +64,29 @@ class Plan:
         self.configs = configs
         self.players: dict[str, dict[str, Player]] = {}  # by run and name
         self.contents: dict[str, Any] = {}  # by run
-        made: dict[tuple[str, str], Player] = {}
+        self._made: dict[tuple[str, str], Player] = {}
         for run, config in configs.items():
-            games, players = resolve_games(config.game, **config.options), self.players.setdefault(run, {})
-            notes = began[run]["agents"] if began else {}
-            for name in config.agent_names:
-                spec = with_versions_of(name, notes[name]["name"]) if name in notes else name
-                if (key := (spec, repr(games[0]))) not in made:
-                    made[key] = Player(spec, games[0])
-                    made[key].identify_by_play()
-                players[name] = made[key]
-            self.contents[run] = {
-                "cards": [game.cards_hash for game in games],
-                "agents": {name: player.note() for name, player in players.items()},
-                "code": {name: code_identity(code) for name, code in own_code(config).items()},
-            }
-            if began:
-                self._require_same(run, began[run])
+            games, then = resolve_games(config.game, **config.options), ignoring_limits(began[run]) if began else {}
+            cards = [game.cards_hash for game in games]
+            code = {name: code_identity(each) for name, each in own_code(config).items()}
+            if then and then["cards"] != cards:
+                raise other_study("cards")
+            if then and (changed := [name for name in code if then["code"].get(name) != code[name]]):
+                raise other_study(f"weights or code for {changed[0]}")
+            notes = then["agents"] if then else {}
+            self.players[run] = {name: self._player(name, games[0], notes) for name in config.agent_names}
+            agents = {name: player.note() for name, player in self.players[run].items()}
+            self.contents[run] = {"cards": cards, "agents": agents, "code": code}
 
-    def _require_same(self, run: str, then: Mapping[str, Any]) -> None:
-        now, players = self.contents[run], self.players[run]
-        if then["cards"] != now["cards"]:
-            raise other_study("cards")
-        changed = [name for name, note in then["agents"].items() if name in players and players[name].contradicts(note)]
-        changed += [name for name, identity in now["code"].items() if then["code"].get(name) != identity]
-        if changed:
-            raise other_study(f"weights or code for {changed[0]}")
+    def _player(self, name: str, game: Game, notes: Mapping[str, Any]) -> Player:
+        note = notes.get(ignoring_limits(name))
+        spec = with_versions_of(name, note["name"]) if note else name
+        if (key := (spec, repr(game))) not in self._made:
+            self._made[key] = Player(spec, game)
+            self._made[key].identify_by_play()
+        if note and self._made[key].contradicts(note):
+            raise other_study(f"weights or code for {name}")
+        return self._made[key]
 
 
 def own_code(config: Config) -> dict[str, Any]:
@@ -118,6 +115,8 @@ def plan(
             for run in given if out is None or kept["given"] != given else ():
                 named = None if out is None else given[run] | kept["given"].get(run, {})
                 _require_same(configs[run], _config(game, file, overrides[run]), named)
+            for run in filter(lambda run: _naming_models(given[run]), given):
+                configs[run] = load_config(game, None, kept["settings"][run] | _naming_models(given[run]))
             return planned(Plan(configs, kept["contents"]), folder)
         except (AttributeError, LookupError, TypeError):
             if out is not None:
@@ -134,8 +133,13 @@ def _config(game: str, file: FilePath | None, overrides: Mapping[str, Any]) -> C
     return load_config(game, file, overrides if is_counted else {**overrides, "threads": 1})
 
 
+def _naming_models(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that name a language model. A run that goes on takes them anew, since they hold its `token_cap`."""
+    return {key: value for key, value in settings.items() if "llm:" in str(value).lower()}
+
+
 def _require_same(stored: Config, asked: Config, keys: Iterable[str] | None) -> None:
-    before, after = (flatten(each.model_dump(mode="json")) for each in (stored, asked))
+    before, after = (flatten(ignoring_limits(each.model_dump(mode="json"))) for each in (stored, asked))
     if key := next((key for key in keys or before | after if before.get(key) != after.get(key)), None):
         raise other_study(f"settings: {key} is {before.get(key)} there, and {after.get(key)} here")
 
@@ -235,7 +239,7 @@ class _Run:
 def train_in(run: Path, game: str, settings: Mapping[str, Any], on_progress: OnProgress | None = None) -> None:
     """Go on from the run's checkpoint, or begin it."""
     if resume := (run / CHECKPOINT_FILE).exists() or (run / WEIGHTS_FILE).exists():
-        settings = {key: settings[key] for key in ("device", "precision") if key in settings}
+        settings = {key: settings[key] for key in ("device", "precision") if key in settings} | _naming_models(settings)
     else:
         shutil.rmtree(run, ignore_errors=True)  # it holds settings at most
     train(game, run, settings=settings, resume=resume, on_progress=on_progress)

@@ -11,6 +11,7 @@ import tomli_w
 import torch
 
 from alchemy_agents.core.command import one_command
+from alchemy_agents.core.names import ignoring_limits
 from alchemy_agents.core.storage import holds_files, read_json, working_in
 from alchemy_agents.core.user_code import is_importable
 from alchemy_agents.evaluation.matches import play_against, resolve_games
@@ -151,7 +152,7 @@ def _resumed_config(game: str, path: Path, file: FilePath | None, settings: Mapp
 def _comparable(config: Config) -> dict[str, Any]:
     games = resolve_games(config.game, **config.options)
     options = games[0].options | {"cards": [game.cards_hash for game in games]}
-    return flatten(config.model_dump() | {"options": options})
+    return flatten(ignoring_limits(config.model_dump()) | {"options": options})
 
 
 def _learn(trainer: Trainer, folder: RunFolder, on_progress: OnProgress | None, callback: Callback | None) -> None:

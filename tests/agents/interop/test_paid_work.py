@@ -7,16 +7,19 @@ from pathlib import Path
 
 import pytest
 
-from alchemy_agents import OutageError, evaluate, make_agent, read_records
+from alchemy_agents import AgentError, OutageError, evaluate, make_agent, read_records, train
 from alchemy_agents.analysis.sampling import play_games
 from alchemy_agents.interop.llm import LanguageModel, _one_of
 from alchemy_agents.studies.benchmark import benchmark
+from alchemy_agents.studies.generalize import generalize
+from alchemy_agents.studies.sweep import sweep
 from alchemy_agents.studies.tournament import tournament
 from alchemy_env import InputError
 from language_models import completion, first_move, lines, serving
-from support import small_env
+from support import TINY_RUN, small_env
 
 COST = 110  # of the server's usual reply
+BRIEF_RUN = TINY_RUN | {"steps": 8, "ppo.games": 2, "ppo.rollout_steps": 4, "options.max_turns": 2}
 
 
 def billed(usage, finish_reason="stop"):
@@ -186,6 +189,43 @@ def test_games_for_an_analysis_go_on_under_a_higher_cap(server, model):
         play([stopped, "random"])
     play([model(10**6), "random"])
     assert len(server.requests) == 2 * needed
+
+
+def _sweep(model):
+    settings = BRIEF_RUN | {"opponents": model, "evaluation.opponents": [model]}
+    return sweep("duel", {}, [0], settings=settings, workers=0).runs
+
+
+def _train(model):
+    settings = BRIEF_RUN | {"opponents": model, "evaluation.opponents": [model]}
+    return train("duel", "run", settings=settings, resume=Path("run").exists())
+
+
+def _generalize(model):
+    return generalize(1, 1, model, settings=BRIEF_RUN | {"opponents": "random"})[1]
+
+
+@pytest.mark.parametrize("command", [_sweep, _train, _generalize])
+def test_runs_go_on_under_a_higher_cap(server, command, monkeypatch):
+    whole = command("llm:m,concurrency=1")
+    needed = len(server.requests)
+    Path("again").mkdir()
+    monkeypatch.chdir("again")
+    with pytest.raises(AgentError, match="token_cap"):
+        command(f"llm:m,concurrency=1,token_cap={(needed - 2) * COST}")
+    assert command("llm:m,token_cap=1000000").equals(whole)
+    assert len(server.requests) == 2 * needed
+
+
+def test_a_higher_cap_lets_no_other_model_into_a_sweep(server):
+    settings = BRIEF_RUN | {"opponents": "random"}
+    run = partial(sweep, "duel", {}, [0], out="out", workers=0)
+    run(settings=settings | {"evaluation.opponents": ["llm:m,token_cap=100000"]})
+    with pytest.raises(InputError, match="other settings"):
+        run(settings=settings | {"evaluation.opponents": ["llm:m,token_cap=200000,temperature=0"]})
+    server.model = "another"
+    with pytest.raises(InputError, match="other weights or code"):
+        run(settings=settings | {"evaluation.opponents": ["llm:m,token_cap=200000"]})
 
 
 def test_models_made_in_python_have_names_of_their_own():
