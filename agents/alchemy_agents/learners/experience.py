@@ -116,29 +116,38 @@ def predict_next(learner: Learner, rollout: Rollout) -> Prediction:
 
 
 def value_last_views(
-    learner: Learner, rollout: Rollout, value_of: Callable[[int, Moments, Tensor], Array]
+    learner: Learner, rollout: Rollout, value_of: Callable[[Moments, Tensor], Array]
 ) -> dict[int, Array]:
-    """By step, ended games × seats: in a truncated game, `value_of` the step, each seat's last view and its inputs."""
-    found = {}
-    for step, ended in rollout.endings.items():
-        if ended.truncated.any():
-            views = Moments(*(np.concatenate(part[ended.truncated]) for part in rollout.last_moments[step]))
-            found[step] = np.zeros(ended.returns.shape, np.float32)
-            found[step][ended.truncated] = value_of(step, views, _encoded(learner, views)).reshape(-1, rollout.players)
+    """By step, ended games × seats: in a truncated game, `value_of` each seat's last view and its inputs.
+
+    That is called once, with the views of all steps in order.
+    """
+    cut = {step: ended.truncated for step, ended in rollout.endings.items() if ended.truncated.any()}
+    if not cut:
+        return {}
+    by_step = ([part[rows] for part in rollout.last_moments[step]] for step, rows in cut.items())
+    grids = map(np.concatenate, zip(*by_step, strict=True))
+    views = Moments(*(grid.reshape(len(grid) * rollout.players, *grid.shape[2:]) for grid in grids))
+    values = value_of(views, _encoded(learner, views)).reshape(-1, rollout.players)
+    found = {step: np.zeros((len(rows), rollout.players), np.float32) for step, rows in cut.items()}
+    for step, rows in cut.items():
+        found[step][rows], values = values[: rows.sum()], values[rows.sum() :]
     return found
 
 
 def predict_last_views(learner: Learner, rollout: Rollout) -> dict[int, Array]:
     """The `final_values` of `rollout.advantages`, by the network's own value."""
 
-    def value_of(step: int, views: Moments, inputs: Tensor) -> Array:
-        state = None
-        if "state" in rollout.extras:
-            # Each seat's latest decision. If it made none in this rollout, nothing here depends on its value.
-            ended = rollout.endings[step]
-            columns = ended.rows[ended.truncated].repeat(rollout.players)
-            steps_ago = (rollout.moments.player[step::-1, columns] == views.player).argmax(axis=0)
-            state = rollout.extras["state"][step - steps_ago, columns]
+    def state_at(step: int) -> Array:
+        """Each seat's at its latest decision. If it made none in this rollout, nothing here depends on its value."""
+        ended = rollout.endings[step]
+        columns, seats = ended.rows[ended.truncated], rollout.last_moments[step].player[ended.truncated].ravel()
+        columns = columns.repeat(rollout.players)
+        steps_ago = (rollout.moments.player[step::-1, columns] == seats).argmax(axis=0)
+        return np.asarray(rollout.extras["state"][step - steps_ago, columns])
+
+    def value_of(views: Moments, inputs: Tensor) -> Array:
+        state = np.concatenate([*map(state_at, rollout.endings)]) if "state" in rollout.extras else None
         return learner.actor.predict(inputs, _ANY_ACTION, learner.conditioning(views.game, views.player), state).value
 
     return value_last_views(learner, rollout, value_of)

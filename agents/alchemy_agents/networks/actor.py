@@ -131,7 +131,8 @@ class Actor(nn.Module):
         return self.encode_variants(observations, positions.games, positions.states["setup"][rows])
 
     def encode_variants(self, observations: Array, games: Sequence[Game], setups: Array) -> Tensor:
-        if not self.traits.has_encoder or len(games) == 1:
+        """Games whose encoders are equal are encoded in one call."""
+        if not self.traits.has_encoder or all(self._encoder(each) == self._encoder(games[0]) for each in games[1:]):
             return self.encode(observations, games[0])
         pieces = [self.encode(observations[setups == each], games[each]) for each in np.unique(setups)]
         return torch.cat(pieces).index_select(0, torch.from_numpy(setups.argsort(kind="stable").argsort()))
@@ -209,11 +210,12 @@ class Actor(nn.Module):
             None if state is None else torch.as_tensor(state, device=device),
         )
         if self.is_learning:
-            probabilities = masked_softmax(output.logits.cpu().numpy(), masks)
+            probabilities, witnesses, _ = masked_softmax(output.logits.cpu().numpy(), np.asarray(masks))
         else:
             probabilities = output.log_probs(torch.as_tensor(masks, device=device)).softmax(dim=1).cpu().numpy()
+            witnesses = probabilities[:, 0]  # softmax spreads a NaN over its row
         value = output.value.cpu().numpy()
-        if not math.isfinite(np.vdot(probabilities[:, 0], value)):  # softmax spreads a NaN over its row
+        if not math.isfinite(np.vdot(witnesses, value)):
             raise NotFiniteError(f"{self.title} gave NaN or infinity")
         return Prediction(
             probabilities,

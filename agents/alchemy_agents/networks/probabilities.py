@@ -1,11 +1,16 @@
 """From logits to probabilities, and from those to actions, in compiled code."""
 
-import math
+from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from alchemy_env.jit.compiled import inlined, kernel
 from alchemy_env.jit.fields import Array
+from alchemy_env.jit.memory import read_flags
+
+_FLAGS_AT_ONCE = 63
+_NEGLIGIBLE = -60  # a logit this far below the best gets probability 0, since an underflow in `exp` is slow
 
 
 def sample_actions(probabilities: Array, rng: np.random.Generator) -> Array:
@@ -28,36 +33,49 @@ def _draw(probabilities: Array, shares: Array, actions: Array) -> None:
         actions[row] = action if total > drawn else 0  # a row of zeros
 
 
-def masked_softmax(logits: Array, masks: Array) -> Array:
-    """Few actions are legal, and only those are worked out. A NaN among them shows in the first column."""
-    probs, masks = np.zeros(logits.shape, np.float32), np.broadcast_to(masks, logits.shape)
-    _softmax(np.ascontiguousarray(logits), np.array(masks, np.bool_, order="C"), room_for(probs), probs)
-    return probs
+class Softmax(NamedTuple):
+    probabilities: Array
+    log_norms: Array  # each row's logits less this are its log-probabilities; not finite if a legal logit is NaN
+    entropies: Array
 
 
-def room_for(probs: Array) -> Array:
-    return np.empty(probs.shape[1], np.uint64)
+def masked_softmax(logits: Array, masks: Array) -> Softmax:
+    """Few actions are legal, and only those are worked out."""
+    found = Softmax(np.zeros(logits.shape, np.float32), *np.empty((2, len(logits)), np.float32))
+    _softmax(np.ascontiguousarray(logits), flat_masks(masks, logits), np.empty(logits.shape[1], np.uint64), *found)
+    return found
+
+
+def flat_masks(masks: Array, logits: Array) -> Array:
+    return np.require(
+        masks if masks.shape == logits.shape else np.broadcast_to(masks, logits.shape), bool, "CW"
+    ).ravel()
 
 
 @inlined
-def spread(logits: Array, mask: Array, legal: Array, probs: Array) -> tuple[int, float]:
-    """Fill in one row's `legal` actions and their `probs`. Returns their number, and the log of the divisor."""
-    count, most, total = 0, np.float32(-np.inf), np.float32(0)
-    for action in range(len(mask)):
-        legal[np.uint64(count)] = action  # a branch here would be mispredicted
-        count += mask[action]
-    for action in legal[:count]:
-        most = max(most, logits[action])
-    for action in legal[:count]:
-        probs[action] = np.exp(logits[action] - most)
-        total += probs[action]
-    for action in legal[:count]:
-        probs[action] *= np.float32(1) / total
-    return count, most + np.log(total)
+def list_legal(masks: Array, row: int, legal: Array) -> int:
+    """Write one row's legal actions, and return how many there are. `legal` has room for all actions."""
+    count, actions = 0, len(legal)
+    for start in range(0, actions, _FLAGS_AT_ONCE):
+        flags = read_flags(masks, row * actions + start, min(_FLAGS_AT_ONCE, actions - start))
+        while flags:
+            legal[np.uint64(count)] = start + trailing_zeros(flags)
+            count, flags = count + 1, flags & (flags - 1)
+    return count
 
 
 @kernel
-def _softmax(logits: Array, masks: Array, legal: Array, probs: Array) -> None:
+def _softmax(logits: Array, masks: Array, legal: Array, probs: Array, log_norms: Array, entropies: Array) -> None:
     for row in range(len(logits)):
-        if not math.isfinite(spread(logits[row], masks[row], legal, probs[row])[1]):
-            probs[row, 0] = np.nan
+        count, most, total, gaps = list_legal(masks, row, legal), np.float32(-np.inf), np.float32(0), np.float32(0)
+        for index in range(count):
+            most = max(most, logits[row, legal[index]])
+        for index in range(count):
+            gap = logits[row, legal[index]] - most
+            if not gap < _NEGLIGIBLE:  # so that a NaN counts
+                weight = np.exp(gap)
+                probs[row, legal[index]] = weight
+                total, gaps = total + weight, gaps + weight * gap
+        for index in range(count):
+            probs[row, legal[index]] /= total
+        log_norms[row], entropies[row] = most + np.log(total), np.log(total) - gaps / total

@@ -125,9 +125,13 @@ class LearnerGames:
     def _play_on(self, rows: Array) -> None:
         """Play until the learner has to decide, or the game is over."""
         self.arena.play(rows)
-        legal = self.positions.legal
-        while self.skip_forced and len(rows := rows[np.count_nonzero(legal[rows], axis=1) == 1]):
-            self.arena.move(rows, legal[rows].argmax(axis=1))
+        while self.skip_forced:
+            masks, each = self.positions.legal[rows], self.rows[: len(rows)]
+            first = masks.argmax(axis=1)
+            has_one, masks[each, first] = masks[each, first], False  # counting them would take ten times as long
+            if not (is_forced := has_one & ~masks.any(axis=1)).any():
+                return
+            self.arena.move(rows := rows[is_forced], first[is_forced])
             self.arena.play(rows)
 
     def _deal(self, rows: Array) -> None:

@@ -254,7 +254,7 @@ class Trainer:
         encoded = self.actor.encode(rollout.moments.observation[-1, :_CHECKED_ROWS], self.learner.rollouts.game)
         output = self.actor.run(encoded.to(self.actor.device))
         outputs = torch.cat([output.logits.amax(dim=1), output.value])
-        is_sound = all(each.isfinite().all() for each in self.network.parameters())
+        is_sound = torch.cat([each.flatten() for each in self.network.parameters()]).isfinite().all()
         if not (is_sound and outputs.abs().max() < _LARGEST_OUTPUT):
             raise NotFiniteError(f"{self.actor.title} gave huge outputs or NaN")
 

@@ -16,10 +16,10 @@ from alchemy_env import InputError, duel_v0, opus_v0, sample_legal
 
 def test_compiled_odds_and_draws_are_those_of_torch_and_numpy():
     rng = np.random.default_rng(0)
-    logits, masks = 9 * rng.standard_normal((500, 40), np.float32), rng.random((500, 40)) < 0.2
+    logits, masks = 9 * rng.standard_normal((500, 140), np.float32), rng.random((500, 140)) < 0.2
     masks[:, 7] = True
     expected = Output(torch.from_numpy(logits), None).log_probs(torch.from_numpy(masks)).exp().numpy()
-    odds = masked_softmax(logits, masks)
+    odds = masked_softmax(logits, masks).probabilities
     assert odds == pytest.approx(expected, abs=1e-6)
     odds[0] = 0
     totals = odds.cumsum(axis=1)
@@ -63,13 +63,15 @@ def test_hooks_see_a_single_decision():
     assert [shape[0] for shape in seen] == [1]
 
 
-def test_the_loss_over_legal_actions_alone_has_the_values_and_gradients_of_the_whole_softmax():
+@pytest.mark.parametrize("order", [1, 2])
+def test_the_loss_over_legal_actions_alone_has_the_values_and_derivatives_of_the_whole_softmax(order):
     generator = torch.Generator().manual_seed(0)
     logits, masks = 5 * torch.randn(50, 20, generator=generator), torch.rand(50, 20, generator=generator) < 0.3
     logits[:, 3], masks[:, 7], slopes = -2000, True, torch.randn(2, 50, generator=generator)
     found = []
     for given in (logits.clone().requires_grad_(), logits.double().requires_grad_()):  # doubles take torch's way
         both = torch.stack(log_prob_and_entropy(Output(given, given[:, 0]), masks, torch.full((50,), 7)))
-        (both * slopes).sum().backward()
+        loss = (both * slopes).sum()
+        (loss if order == 1 else torch.autograd.grad(loss, given, create_graph=True)[0].square().sum()).backward()
         found.append((both.float(), given.grad.float()))
     torch.testing.assert_close(*found, atol=1e-5, rtol=1e-4)

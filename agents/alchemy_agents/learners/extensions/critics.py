@@ -28,7 +28,7 @@ class CentralCritic(PPO, Extension):
         inputs = [*map(torch.from_numpy, rollout.extras["inputs"]), next_decisions(self, rollout)[1]]
         with self.actor.evaluating():
             values = np.stack([self._central_values(*step) for step in zip(inputs, rollout.moments.state, strict=True)])
-            final = value_last_views(self, rollout, lambda _, views, seen: self._central_values(seen, views.state))
+            final = value_last_views(self, rollout, lambda views, seen: self._central_values(seen, views.state))
         return values, final
 
     @torch.no_grad()

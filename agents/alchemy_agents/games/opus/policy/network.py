@@ -11,6 +11,7 @@ from alchemy_agents.games.opus.policy.critic import FIRST_LOG_VALUE, LEVELS, Car
 from alchemy_agents.networks.contract import Output
 from alchemy_agents.networks.features import FeatureNetwork
 from alchemy_env.core.game import Game
+from alchemy_env.jit.fields import Array
 
 _NEVER = -1000.0  # the logit of a legal action that the policy does not take
 _LEAST_LOG_VALUE = -60.0
@@ -30,6 +31,36 @@ class _Inputs(NamedTuple):
     given: Tensor  # the hand cards that the open offer gives
     asked: Tensor  # those that it asks for
     asks_table: Tensor  # whether it asks for a card from a table
+
+
+class _Encoder(NamedTuple):
+    """From observations to `_Inputs`. Games that differ only in their length get equal ones, and share a call."""
+
+    at: dict[str, slice]
+    seats: int
+    has_trading: bool
+    offer_sizes: list[int]
+    trading_inputs: int
+
+    def __call__(self, observations: Tensor) -> Tensor:
+        def by_seat(name: str) -> Tensor:
+            return torch.unflatten(observations[:, self.at[name]], 1, (self.seats, -1))
+
+        own = [levels_of(observations[:, self.at["hand"]]), levels_of(by_seat("tables")[:, 0])]
+        if not self.has_trading:
+            blank = observations.new_zeros((observations.shape[0], self.trading_inputs), dtype=torch.int8)
+            return torch.cat([*(each.to(torch.int8) for each in own), blank], dim=1)
+        given, _, asked, from_table = observations[:, self.at["offer"]].split(self.offer_sizes, dim=1)
+        last_given, _, last_asked, _ = by_seat("last_offers").split(self.offer_sizes, dim=2)
+        known, was_declined = by_seat("known"), by_seat("last_outcomes")[:, 0, 1:2]
+        of_rivals = [each[:, 1:].amax(dim=1) for each in (known, last_given, last_asked)]
+        of_own = [known[:, 0], last_given[:, 0] * was_declined, last_asked[:, 0] * was_declined]
+        marks = torch.cat([*own, torch.ones_like(was_declined), *of_rivals, *of_own], dim=1).clamp(0, 1)
+        return torch.cat([marks, given, asked, from_table.amax(dim=1, keepdim=True)], dim=1).to(torch.int8)
+
+    def on_arrays(self, observations: Array) -> Array:
+        """Without the detour through float32."""
+        return self(torch.from_numpy(observations)).numpy()
 
 
 def _cues(worth: Tensor) -> list[Tensor]:
@@ -87,26 +118,8 @@ class OpusNetwork(FeatureNetwork):
                 layer.bias.zero_()
 
     def encoder(self, game: Game) -> Callable[[Tensor], Tensor]:
-        at, seats, has_trading = game.observation.slices, game.num_players, game.options["max_offers"] > 0
-        offer_sizes = [self.cards, len(game.cards.substance_names)] * 2
-
-        def encode(observations: Tensor) -> Tensor:
-            def by_seat(name: str) -> Tensor:
-                return torch.unflatten(observations[:, at[name]], 1, (seats, -1))
-
-            own = [levels_of(observations[:, at["hand"]]), levels_of(by_seat("tables")[:, 0])]
-            if not has_trading:
-                blank = observations.new_zeros((observations.shape[0], sum(self.input_sizes[2:])), dtype=torch.int8)
-                return torch.cat([*(each.to(torch.int8) for each in own), blank], dim=1)
-            given, _, asked, from_table = observations[:, at["offer"]].split(offer_sizes, dim=1)
-            last_given, _, last_asked, _ = by_seat("last_offers").split(offer_sizes, dim=2)
-            known, was_declined = by_seat("known"), by_seat("last_outcomes")[:, 0, 1:2]
-            of_rivals = [each[:, 1:].amax(dim=1) for each in (known, last_given, last_asked)]
-            of_own = [known[:, 0], last_given[:, 0] * was_declined, last_asked[:, 0] * was_declined]
-            marks = torch.cat([*own, torch.ones_like(was_declined), *of_rivals, *of_own], dim=1).clamp(0, 1)
-            return torch.cat([marks, given, asked, from_table.amax(dim=1, keepdim=True)], dim=1).to(torch.int8)
-
-        return encode
+        sizes = [self.cards, len(game.cards.substance_names)] * 2, sum(self.input_sizes[2:])
+        return _Encoder(game.observation.slices, game.num_players, game.options["max_offers"] > 0, *sizes)
 
     def _read(self, inputs: Tensor) -> tuple[_Inputs, Estimate, Tensor]:
         parts = _Inputs(*inputs.split(self.input_sizes, dim=1))
