@@ -3,8 +3,8 @@
 import os
 import pickle
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -74,6 +74,13 @@ def make_agent(agent: AgentSpec, env: AlchemyEnv | Batch | Game, seed: int | Non
     return _named(agent.strip(), game, seed)
 
 
+def that_fit(agents: Iterable[AgentSpec], game: Game) -> Iterator[Agent]:
+    """Those that can play this game. Shipped weights may not fit other cards or options."""
+    for agent in agents:
+        with suppress(InputError):
+            yield make_agent(agent, game)
+
+
 def register_agent(family: str, maker: Maker) -> None:
     """Let `maker` make the agents whose names start with the word `family`, in every game."""
     _registered[family] = maker
@@ -123,21 +130,22 @@ def _baseline(text: str, game: Game, seed: int) -> Agent:
 def _search(text: str, game: Game, seed: int) -> Agent:
     kit, name = kit_for(game), AgentName.parse(text)
     simulations = name.budget(DEFAULT_SIMULATIONS, MAX_SIMULATIONS)
-    guide = None if name.source is None else guide_for(name.source, game, seed)
+    guide = None if name.source is None else _guide(name.source, game, seed)
     version = None if name.version is None else f"-v{name.version}"
     if guide is not None and (own := kit.guided_search(version, simulations, guide, seed)) is not None:
         return own
     trees = kit.tree_searches or {"-v0": SearchAgent}
     if (version := version or next(iter(trees))) not in trees:
         known = " and ".join(f"mcts{each}" for each in trees)
-        raise InputError(f"{game.name}'s tree search is {known}; any other needs a guide, as in mcts{version}:128+ppo")
+        hint = "; its other searches need a guide, such as +ppo" * (guide is None and len(trees) > 1)
+        raise InputError(f"{game.name}'s tree search is {known}, not mcts{version}{hint}")
     label = f"mcts{version}:{simulations}"
     if guide is None:
         return trees[version](label, game, seed, simulations, HeuristicEvaluator(game))
     return trees[version](f"{label}+{guide.name}", game, seed, simulations, guide.evaluator, guide)
 
 
-def guide_for(source: str, game: Game, seed: int) -> Agent:
+def _guide(source: str, game: Game, seed: int) -> Agent:
     """The network after the plus in the name of a search."""
     guide = (_named if is_built_in(source, game) else _trained)(source, game, seed)
     if guide.evaluator is None or guide.weights() is None or guide.wrapped:

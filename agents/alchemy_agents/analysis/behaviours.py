@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alchemy_agents.analysis.frames import Records, as_records, decisions_frame, own_rows, replay_together
+from alchemy_agents.analysis.frames import decisions_frame, own_rows, replay_together
 from alchemy_agents.analysis.sampling import play_games
 from alchemy_agents.analysis.tables import shares
 from alchemy_agents.core.agent import Request
-from alchemy_agents.core.records import Record
+from alchemy_agents.core.records import Record, Records, as_records
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.evaluation.restricted import Moves, behaviour
 from alchemy_agents.networks.history import kept_weights

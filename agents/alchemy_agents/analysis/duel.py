@@ -44,10 +44,8 @@ def matchups(decisions: pd.DataFrame) -> pd.DataFrame:
 
 def uses_a_game(decisions: pd.DataFrame, by: str, query: str | None = None) -> pd.DataFrame:
     """How often in a game each value of `by` occurs, among the decisions that match `query`."""
-    chosen, seeds = (
-        decisions if query is None else decisions.query(query),
-        decisions.groupby("game")["seed"].first(),
-    )
+    chosen = decisions if query is None else decisions.query(query)
+    seeds = decisions.groupby("game")["seed"].first()
     counts = pd.crosstab(chosen["game"], chosen[by]).reindex(seeds.index, fill_value=0)
     return means(counts.assign(seed=seeds).melt("seed", var_name=by, value_name="uses"), by, "uses").drop(
         columns="count"

@@ -7,22 +7,12 @@ import numpy as np
 import pandas as pd
 
 from alchemy_agents.core.kit import kit_for
-from alchemy_agents.core.records import Record, read_records
+from alchemy_agents.core.records import Record, Records, as_records
 from alchemy_env import InputError
 from alchemy_env.core.positions import Positions
-from alchemy_env.formats.files import FilePath
 from alchemy_env.jit.fields import NOBODY, Array
 
 Columns: TypeAlias = dict[str, Any]
-Records: TypeAlias = FilePath | Sequence[FilePath] | Sequence[Record]
-
-
-def as_records(source: Any, cards: Any) -> list[Record]:
-    if isinstance(source, list | tuple) and not source:
-        raise InputError("the list of records is empty")
-    if isinstance(source, list | tuple) and all(isinstance(each, Record) for each in source):
-        return list(source)
-    return read_records(source, cards)
 
 
 def replay_together(records: Sequence[Record]) -> Iterator[tuple[Positions, Array, Array]]:

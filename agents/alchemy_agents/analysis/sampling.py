@@ -23,15 +23,16 @@ def play_games(
 
 
 def recorded_match(
-    game: str | Game, agents: Sequence[AgentSpec], games: int, seed: int = 0, **options: Any
+    game: str | Game | list[Game], agents: Sequence[AgentSpec], games: int, seed: int = 0, **options: Any
 ) -> tuple[Result, list[Record]]:
+    cards = [each.cards for each in game] if isinstance(game, list) else getattr(game, "cards", options.get("cards"))
     with (
         tempfile.TemporaryDirectory() as folder,
         keeping_answers(repr([game, list(map(without_limits, agents)), games, seed, options.get("cards")])),
     ):
         path = Path(folder, "games.jsonl")
         result = evaluate(game, agents, games, seed, record=path, **options)
-        return result, read_records(path, getattr(game, "cards", options.get("cards")))
+        return result, read_records(path, cards)
 
 
 def progress(label: str) -> Callable[[int, int], None]:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from alchemy_agents.core.records import Record
 from alchemy_agents.evaluation.matches import play_against
 from alchemy_agents.networks.history import WEIGHTS_FILE, weights_file
 from alchemy_agents.networks.weights import read_weights
-from alchemy_agents.registry import AgentSpec, make_agent
+from alchemy_agents.registry import AgentSpec, make_agent, that_fit
 from alchemy_env import Game, InputError, make_game
 from alchemy_env.catalog import game_class
 
@@ -70,13 +69,8 @@ def by_name(agents: Sequence[AgentSpec], game: Game) -> dict[str, AgentSpec]:
 
 
 def fitting(opponents: Sequence[AgentSpec], game: Game) -> list[AgentSpec]:
-    """Those that can play this game. Shipped weights may not fit other cards or options."""
-    found = []
-    for name in opponents:
-        with suppress(InputError):
-            make_agent(name, game)
-            found.append(name)
-    return found
+    """Those that can play this game, as they were given."""
+    return [each for each in opponents if any(that_fit([each], game))]
 
 
 def outcomes(agent: AgentSpec, opponents: Mapping[AgentSpec, Game], games: int, seed: int) -> pd.DataFrame:

@@ -10,8 +10,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from alchemy_agents.analysis.charts import new_chart, plot_grid
-from alchemy_agents.analysis.frames import Records, as_records, replay_together
-from alchemy_agents.core.records import Record
+from alchemy_agents.analysis.frames import replay_together
+from alchemy_agents.core.records import Record, Records, as_records
 from alchemy_agents.core.statistics import share_interval
 from alchemy_agents.games.opus.distance import Distances
 from alchemy_env import InputError

@@ -181,7 +181,7 @@ class Agent(ABC):
 
     def weights(self) -> dict[str, Any] | None:
         """The tensors of the network that it plays with, if it has one of this project's."""
-        return None
+        return self.wrapped[0].weights() if len(self.wrapped) == 1 else None
 
     def terms(self) -> dict[str, Any]:
         """Settings that bear on its play, and that its name does not show. A study keeps apart agents that differ."""

@@ -8,7 +8,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, ClassVar, Self
+from typing import Annotated, Any, BinaryIO, ClassVar, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field, StrictBool, StrictInt, StrictStr
@@ -78,6 +78,9 @@ class Record:
             yield env
 
 
+Records: TypeAlias = FilePath | Sequence[FilePath] | Record | Sequence[Record]
+
+
 def distinct(records: Sequence[Record]) -> list[Record]:
     """Each game once. An agent that draws no random numbers plays a deal against itself the same from either seat."""
     return list({(repr(each.game), each.seed, each.agents, tuple(each.actions)): each for each in records}.values())
@@ -107,6 +110,14 @@ def read_records(paths: FilePath | Sequence[FilePath], cards: Any = None) -> lis
     A last line that is cut off, as by a crash, is left out with a warning.
     """
     return list(iter_records(paths, cards))
+
+
+def as_records(source: Any, cards: Any) -> list[Record]:
+    """From `Records`, which may be loaded already."""
+    listed = list(source) if is_list(source) else [source]
+    if not listed:
+        raise InputError("the list of records is empty")
+    return listed if all(isinstance(each, Record) for each in listed) else read_records(listed, cards)
 
 
 def iter_records(paths: FilePath | Sequence[FilePath], cards: Any = None) -> Iterator[Record]:

@@ -1,4 +1,4 @@
-"""Three ways to evaluate a record's decisions: by an engine's search, by rollouts, and by a value network alone."""
+"""The two ways to evaluate a record's decisions: by an engine's search, and by rollouts."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -48,15 +48,19 @@ class SearchEvaluator(Evaluator):
     """For an `Engine`."""
 
     def chances(self, env: AlchemyEnv) -> Array:
-        return _shared(self.agent.analyse(env).winning_chance, env)
+        return _by_seat(self.agent.analyse(env).winning_chance, env.seat(env.agent_selection))
 
     def verdicts(self, record: Record) -> Iterator[Verdict]:
         for action, env in _decisions(record):
             analysis, seat = self.agent.analyse(env), env.seat(env.agent_selection)
             regret = (analysis.value - float(analysis.values[action])) / 2
             sure_winner = seat if analysis.forced_win else 1 - seat if analysis.forced_loss else None
-            chances = _shared(analysis.winning_chance, env)
+            chances = _by_seat(analysis.winning_chance, seat)
             yield Verdict(seat, chances, analysis.action, regret, sure_winner, bool(analysis.proven[action] > 0))
+
+
+def _by_seat(chance: float, seat: int) -> Array:
+    return np.array([1 - chance, chance] if seat else [chance, 1 - chance])
 
 
 class _Outcomes(NamedTuple):
@@ -73,10 +77,9 @@ class RolloutEvaluator(Evaluator):
     Both get the same determinizations of the hidden cards, so luck counts for neither.
     """
 
-    caveat = "The chances are fitted to results, and see every hand. The marks are rough: they look one turn ahead."
-
-    def __init__(self, agent: Agent, formula: Callable[[Array], Array]) -> None:
+    def __init__(self, agent: Agent, formula: Callable[[Array], Array], source: str) -> None:
         super().__init__(copy.copy(agent))
+        self.caveat = f"The chances are {source}. The marks are rough: they look one turn ahead."
         self.agent.samples, self.agent.rng = False, np.random.default_rng(0)  # a network gives its likeliest move
         self._formula = formula
         self._chosen: dict[bytes, int] = {}  # by observation, within one batch
@@ -150,48 +153,15 @@ class RolloutEvaluator(Evaluator):
         return _Outcomes(chance.mean(axis=1), np.all(has_won, axis=1), np.all(has_won & was_alone, axis=1))
 
 
-class ValueEvaluator(Evaluator):
-    """Both moves get the network's value at the mover's next decision, in the same determinization."""
-
-    caveat = "These values are rough: they are a network's own, from the mover's view and without search."
-
-    def chances(self, env: AlchemyEnv) -> Array:
-        return _shared(self._as_chance(self.agent.assess(env).value), env)
-
-    def verdicts(self, record: Record) -> Iterator[Verdict]:
-        for action, env in _decisions(record):
-            probabilities, value = self.agent.assess(env)
-            best, regret = int(np.argmax(probabilities)), 0.0
-            if best != action:
-                world = env.determinize(env.agent_selection, len(env.actions))
-                better, played = (self._chance_after(env.game, world, move) for move in (best, action))
-                regret = max(0.0, better - played)
-            yield Verdict(env.seat(env.agent_selection), _shared(self._as_chance(value), env), best, regret)
-
-    def _as_chance(self, expected_return: float) -> float:
-        players = self.agent.game.num_players
-        return float(np.clip((1 + expected_return * (players - 1)) / players, 0, 1))
-
-    def _chance_after(self, game: Game, snapshot: dict[str, Any], action: int) -> float:
-        """The mover's chance at its next decision, while the agent plays the other seats' likeliest moves."""
-        trial = AlchemyEnv(game)
-        trial.reset(seed=0, options={"snapshot": snapshot})
-        mover = trial.agent_selection
-        trial.step(action)
-        while trial.in_progress:
-            probabilities, value = self.agent.assess(trial)
-            if trial.agent_selection == mover:
-                return self._as_chance(value)
-            trial.step(int(np.argmax(probabilities)))
-        return self._as_chance(trial.rewards[mover])
+def chances_by_network(agent: Agent, game: Game, states: Array) -> Array:
+    """States × seats, from the mover's expected return. It stands in for the formula of a game that has none."""
+    positions, rows = Positions([game], len(states)), np.arange(len(states))
+    positions.put(rows, states)
+    _, returns = agent.evaluator(positions, np.zeros((len(states), 1), np.uint64))
+    returns[states["over"]] = positions.returns(rows[states["over"]])
+    shares = (1 + returns.astype(float) * (game.num_players - 1)).clip(0)
+    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
 
 def _decisions(record: Record) -> Iterator[tuple[int, AlchemyEnv]]:
     return zip(record.actions, record.replay(), strict=False)
-
-
-def _shared(chance: float, env: AlchemyEnv) -> Array:
-    """The mover's chance, with the rest divided among the opponents."""
-    chances = np.full(players := env.game.num_players, (1 - chance) / (players - 1))
-    chances[env.seat(env.agent_selection)] = chance
-    return chances

@@ -77,10 +77,8 @@ def evaluate(
 
     slow = any(agent.reads_history for agent in seated)
     at_once = max(1, _SLOW_GAMES_AT_ONCE // players) if slow else _DEALS_AT_ONCE
-    names, terms = (
-        seat_names(seated, [isinstance(each, str) for each in agents]),
-        tuple(each.terms() for each in seated),
-    )
+    names = seat_names(seated, [isinstance(each, str) for each in agents])
+    terms = tuple(each.terms() for each in seated)
     done, start, verdict = 0, 0, ""
     frames: list[pd.DataFrame] = []
     with ExitStack() as stack:

@@ -83,31 +83,19 @@ class NarrowedRequest(Request):
     allowed: Callable[[Request], Array]  # rows × actions, for any other request
 
 
-class AgentWrapper(Agent):
-    """Plays as another agent does. Subclasses change what it is asked, or what becomes of its answer."""
-
-    def __init__(self, agent: Agent, name: str) -> None:
-        super().__init__(name, agent.game, int(agent.draw_seeds(1)[0]))
-        self.agent, self.talks, self.reads_history = agent, agent.talks, agent.reads_history
-        self.wrapped = [agent]
-
-    def choose(self, request: Request) -> Array:
-        return integers("actions", self.agent.choose(request), len(request.rows), IllegalActionError)
-
-    def weights(self) -> dict[str, Any] | None:
-        return self.agent.weights()
-
-    def terms(self) -> dict[str, Any]:
-        return self.agent.terms()
-
-
-class RestrictedAgent(AgentWrapper):
+class RestrictedAgent(Agent):
     trained_for = SCRIPTED  # a restriction is a rule that someone wrote
 
     def __init__(self, agent: Agent, moves: Behaviour, is_forced: bool) -> None:
-        super().__init__(agent, f"{agent.name} {'always with' if is_forced else 'without'} {moves.name}")
+        name = f"{agent.name} {'always with' if is_forced else 'without'} {moves.name}"
+        super().__init__(name, agent.game, int(agent.draw_seeds(1)[0]))
+        self.agent, self.wrapped = agent, [agent]
+        self.talks, self.reads_history = agent.talks, agent.reads_history
         self.moves, self.is_forced, self.code = moves, is_forced, moves.code
         self._overruled = 0
+
+    def terms(self) -> dict[str, Any]:
+        return self.agent.terms()
 
     @property
     def replaced(self) -> int:
@@ -118,7 +106,9 @@ class RestrictedAgent(AgentWrapper):
         legal, allowed = request.positions.legal[request.rows], self._allowed(request)
         outer = request.allowed if isinstance(request, NarrowedRequest) else None
         fields: dict[str, Any] = vars(_narrowed(request, allowed)) | {"allowed": partial(self._allowed, outer=outer)}
-        actions = super().choose(NarrowedRequest(**fields)).copy()
+        actions = integers(
+            "actions", self.agent.choose(NarrowedRequest(**fields)), len(legal), IllegalActionError
+        ).copy()
         # An illegal move is left as it is, so that the agent is blamed for it.
         overruled = (legal & ~allowed & (np.arange(legal.shape[1]) == actions[:, None])).any(axis=1)
         if overruled.any():

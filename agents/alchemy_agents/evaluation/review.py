@@ -1,18 +1,23 @@
 """What each move of a recorded game gave away."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from alchemy_agents.core.agent import Agent
 from alchemy_agents.core.kit import kit_for
-from alchemy_agents.core.records import Record, read_records
+from alchemy_agents.core.records import Record, as_records
 from alchemy_agents.core.statistics import share_interval
-from alchemy_agents.evaluation.evaluators import Evaluator, RolloutEvaluator, SearchEvaluator, ValueEvaluator, Verdict
-from alchemy_agents.registry import AgentSpec, make_agent
+from alchemy_agents.evaluation.evaluators import (
+    Evaluator,
+    RolloutEvaluator,
+    SearchEvaluator,
+    Verdict,
+    chances_by_network,
+)
+from alchemy_agents.registry import AgentSpec, make_agent, that_fit
 from alchemy_agents.search.engine import DEFAULT_BUDGET, Engine
 from alchemy_env import AlchemyEnv, Game, InputError
 from alchemy_env.errors import shown
@@ -66,7 +71,7 @@ def review(
     and otherwise `ppo`. `attrs["judge"]` is its name. `attrs["rough"]` says that the marks are found without search,
     and `attrs["caveat"]` says how.
     """
-    records = _records(games, cards)
+    records = as_records(games, cards)
     evaluators: dict[str, Evaluator] = {}
     rows = []
     for number, record in enumerate(records):
@@ -85,22 +90,15 @@ def review(
     return frame
 
 
-def _records(games: Any, cards: Any) -> Sequence[Record]:
-    if isinstance(games, Record):
-        return [games]
-    if isinstance(games, list | tuple) and all(isinstance(each, Record) for each in games):
-        return games
-    return read_records(games, cards)
-
-
 def evaluator_for(game: Game, spec: AgentSpec | None = None, budget: int = DEFAULT_BUDGET) -> Evaluator:
     kit = kit_for(game)
     if (formula := annotator_for(game).chances(game)) is not None:
         # The chances are the game's own, so the agent only has to choose moves.
-        agent = _first_fit(game, "engine", "ppo", kit.knowledge.styles[0]) if spec is None else make_agent(spec, game)
+        usual = (each for each in that_fit(["engine", "ppo", kit.knowledge.styles[0]], game) if not each.reads_history)
+        agent = next(usual) if spec is None else make_agent(spec, game)
         if agent.reads_history:
             raise InputError(f"{shown(agent.name)} cannot evaluate moves; give an engine, ppo or a run folder")
-        return RolloutEvaluator(agent, formula)
+        return RolloutEvaluator(agent, formula, "fitted to results, and see every hand")
     try:
         agent = make_agent(spec or (f"engine:{budget}" if "engine" in kit.agents else "ppo"), game)
     except InputError as error:
@@ -109,15 +107,7 @@ def evaluator_for(game: Game, spec: AgentSpec | None = None, budget: int = DEFAU
         return SearchEvaluator(agent)
     if agent.weights() is None or agent.evaluator is None:
         raise InputError(f"{shown(agent.name)} has no values to evaluate moves by; give an engine, ppo or a run folder")
-    return ValueEvaluator(agent)
-
-
-def _first_fit(game: Game, *names: str) -> Agent:
-    for name in names[:-1]:
-        with suppress(InputError):  # shipped weights may not fit a variant of their game
-            if not (agent := make_agent(name, game)).reads_history:
-                return agent
-    return make_agent(names[-1], game)
+    return RolloutEvaluator(agent, partial(chances_by_network, agent, game), "a network's own, from the mover's view")
 
 
 def final_chances(record: Record, evaluator: Evaluator) -> Array | None:

@@ -54,10 +54,8 @@ class TextSeat(server.Environment):  # type: ignore[name-defined,misc]
         """The seed gives the deal and the opponents' luck, and by default the seat."""
         if others:
             raise InputError(f"reset takes seed, episode_id and seat, not {shown(next(iter(others)))}")
-        seed, seats = (
-            secrets.randbits(SEED_BITS) if seed is None else whole_number("seed", seed, 0),
-            self.game.num_players,
-        )
+        seed = secrets.randbits(SEED_BITS) if seed is None else whole_number("seed", seed, 0)
+        seats = self.game.num_players
         self._seat = seed % seats if seat is None else whole_number("seat", seat, 0, seats - 1)
         self._awaits_reply = False
         self._env = AlchemyEnv(self.game)  # a new one, or the same deal would keep its history

@@ -113,16 +113,13 @@ class SearchAgent(Agent):
         self, name: str, game: Game, seed: int, simulations: int, evaluator: Evaluator, guide: Agent | None = None
     ) -> None:
         super().__init__(name, game, seed)
-        self.simulations, self.evaluator, self.guide = simulations, evaluator, guide
+        self.simulations, self.evaluator = simulations, evaluator
         self.wrapped = [] if guide is None else [guide]
         self.trained_for = (SCRIPTED if guide is None else {}) | {"uses_simulator": True}
 
     def positions_searched(self, request: Request) -> int:
         """A guide that looks ahead does so at every leaf."""
         return self.simulations * max(len(request.rows), super().positions_searched(request))
-
-    def weights(self) -> dict[str, Any] | None:
-        return None if self.guide is None else self.guide.weights()
 
     def choose(self, request: Request) -> Array:
         legal = request.positions.legal[request.rows]

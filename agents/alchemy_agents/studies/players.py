@@ -7,17 +7,14 @@ that, so a study of runs stores what the code did at first, and the code must re
 
 import inspect
 import pickle
-import tempfile
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
+from alchemy_agents.analysis.sampling import play_games
 from alchemy_agents.core.agent import Agent
 from alchemy_agents.core.identity import module_of, users_parts, version_of, weights_checksum
 from alchemy_agents.core.provenance import innermost
-from alchemy_agents.core.records import read_records
-from alchemy_agents.evaluation.matches import evaluate
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_agents.studies.workers import pack
 from alchemy_env import Game, InputError
@@ -60,11 +57,8 @@ class Player:
         if self.is_provable:
             return
         seated = [self.spec, *["random"] * (self.game.num_players - 1)]
-        with tempfile.TemporaryDirectory() as scratch:
-            file = Path(scratch, "games.jsonl")
-            evaluate(self.game, seated, 1 if self.talks else _SAMPLE_GAMES, record=file)
-            moves = [list(map(int, record.actions)) for record in read_records(file, self.game.cards)]
-        self.identity = f"sample {content_hash(moves)}"
+        records = play_games(self.game, seated, 1 if self.talks else _SAMPLE_GAMES)
+        self.identity = f"sample {content_hash([list(record.actions) for record in records])}"
 
     def note(self) -> dict[str, Any]:
         """What a study stores about it."""

@@ -1,6 +1,5 @@
 """The one store of matches: it hands back those that are provably the same, and plays the rest on every core."""
 
-import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
-from alchemy_agents.core.records import Record, read_records
+from alchemy_agents.analysis.sampling import recorded_match
+from alchemy_agents.core.records import Record
 from alchemy_agents.core.storage import write_json
 from alchemy_agents.evaluation.matches import Result, evaluate
 from alchemy_agents.formats.studies import MATCH_FORMAT, upgrade_match
@@ -146,9 +146,8 @@ def _task(key: str, match: Match, home: Path, stays: bool) -> Callable[[], Any]:
 
 
 def _play(match: Match, seats: list[AgentSpec], packed: dict[str, bytes], home: Path, identity: object) -> Any:
-    with providing(packed), keeping_answers(identity, home), tempfile.TemporaryDirectory() as scratch:
-        record = Path(scratch, "games.jsonl") if match.measure else None
-        games = evaluate(list(match.variants), seats, match.games, match.seed, record=record).games
-        if match.measure and record:
-            games = games.assign(**match.measure(read_records(record, [each.cards for each in match.variants])))
-    return games.to_dict("list")
+    with providing(packed), keeping_answers(identity, home):
+        if match.measure is None:
+            return evaluate(list(match.variants), seats, match.games, match.seed).games.to_dict("list")
+        result, records = recorded_match(list(match.variants), seats, match.games, match.seed)
+        return result.games.assign(**match.measure(records)).to_dict("list")

@@ -16,6 +16,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from itertools import chain, islice
 from multiprocessing import Pipe, current_process
 from multiprocessing.connection import Connection
@@ -29,7 +30,7 @@ from alchemy_agents.core.agent import OutageError
 from alchemy_agents.core.threads import ONE_THREAD
 from alchemy_agents.core.user_code import FAILURES, AgentError, current_folder_importable, failure, pack_with_code
 from alchemy_env import GAMES, InputError
-from alchemy_env.errors import whole_number
+from alchemy_env.errors import import_extra, whole_number
 
 MAX_WORKERS, RETRIES = 1024, 2
 # What a task asks Ray for unless these variables say otherwise. Ray schedules by them, and enforces neither.
@@ -103,7 +104,7 @@ def run_tasks(
     modules = sorted({rules.__module__ for rules in GAMES.values()})
     named = tasks.items() if isinstance(tasks, Mapping) else tasks
     travels = ray is not None or count > 0
-    jobs = ((name, _Job(name, modules, cloudpickle.dumps(task) if travels else task)) for name, task in named)
+    jobs = ((name, partial(_job, name, modules, cloudpickle.dumps(task) if travels else task)) for name, task in named)
     if ray is not None:
         outcomes = _on_ray(jobs, ray)
     else:
@@ -119,27 +120,17 @@ def run_tasks(
         raise next(iter(failed.values()))
 
 
-class _Job:
-    """A task, pickled if it travels. It returns its error, as a type that the driver is sure to unpickle."""
-
-    def __init__(self, name: str, modules: list[str], payload: bytes | Task) -> None:
-        self.name, self.modules, self.payload = name, modules, payload
-
-    def __call__(self) -> Any:
-        try:
-            with current_folder_importable():
-                for module in self.modules:
-                    with suppress(ImportError):  # a node may lack a game that this task does not need
-                        importlib.import_module(module)
-                return (self.payload if callable(self.payload) else pickle.loads(self.payload))()
-        except InputError as error:
-            return InputError(str(error))
-        except OutageError as error:
-            return OutageError(str(error))
-        except AgentError as error:
-            return AgentError(str(error))
-        except FAILURES as error:
-            return WorkerError(f"{self.name} failed with {failure(error)}")
+def _job(name: str, modules: list[str], task: bytes | Task) -> Any:
+    """Do a task, which is pickled if it travelled. Returns its error, as a type that the driver is sure to unpickle."""
+    try:
+        with current_folder_importable():
+            for module in modules:
+                with suppress(ImportError):  # a node may lack a game that this task does not need
+                    importlib.import_module(module)
+            return (task if callable(task) else pickle.loads(task))()
+    except FAILURES as error:
+        kind = next((each for each in (InputError, OutageError, AgentError) if isinstance(error, each)), None)
+        return WorkerError(f"{name} failed with {failure(error)}") if kind is None else kind(str(error))
 
 
 def _start_worker(lifeline: Connection) -> None:
@@ -263,10 +254,7 @@ def _joined(address: str) -> Iterator[Any]:
     added = {name: value for name, value in quiet.items() if name not in os.environ}
     os.environ.update(added)
     try:
-        try:
-            import ray
-        except ImportError:
-            raise InputError('--ray needs Ray: pip install ".[ray]" in the repository') from None
+        ray = import_extra("ray", "ray")
         if ray.is_initialized():
             yield ray
             return

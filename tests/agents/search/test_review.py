@@ -41,6 +41,15 @@ def test_passing_over_a_win_in_opus_is_a_missed_win():
     assert (last["best_action"], last["chance"] > 0.95, last["missed_win"]) == (won.actions[-1], True, True)
 
 
+def test_a_network_reviews_a_game_that_has_no_formula_by_its_own_values():
+    records = play_games("duel", ["ppo-v2", "greedy"], 4)
+    decisions, network = review(records, "ppo-v2"), make_agent("ppo-v2", records[0].game)
+    values = [network.assess(env).value for env in records[0].replay() if env.in_progress]
+    assert decisions.query("game == 0")["chance"].tolist() == pytest.approx((1 + np.array(values)) / 2, abs=1e-5)
+    losses = decisions.groupby("agent")["loss"].sum()
+    assert (decisions.attrs["rough"], losses["ppo-v2"], losses["greedy-v0"] > 0.1) == (True, 0, True)
+
+
 def test_the_winner_by_forfeit_has_won():
     decisions = review(play_games("duel", [TextAgent(lambda _: "no"), "greedy"], 2), budget=10)
     assert (len(decisions) > 0, decisions["won"].all()) == (True, True)

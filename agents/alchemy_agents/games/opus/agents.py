@@ -12,9 +12,7 @@ from alchemy_agents.core.provenance import SCRIPTED
 from alchemy_agents.games.opus.engine.player import ValuePlayer
 from alchemy_agents.games.opus.lookahead import TrialAgent, UncountedSearch, UncountedTrials
 from alchemy_agents.games.opus.scripted.greedy import HOARDER_OF
-from alchemy_agents.registry import DEFAULT_SIMULATIONS, guide_for
-from alchemy_agents.search.evaluators import HeuristicEvaluator
-from alchemy_agents.search.puct import MAX_SIMULATIONS, SearchAgent
+from alchemy_agents.search.puct import SearchAgent
 from alchemy_env import Game, InputError, sample_legal
 from alchemy_env.jit.fields import Array
 from alchemy_env.opus.game import Opus
@@ -22,26 +20,18 @@ from alchemy_env.opus.names import known_card
 
 _SHIPPED = {None: "opus_engine", "market": "opus_engine_market"}  # by card set, each with its own goal
 _HOW_TO_TRAIN = "alchemy train opus --preset value --cards CARDS --out FOLDER"
-_TREE_SEARCHES = {2: SearchAgent, 0: UncountedSearch}
-_TRIAL_SEARCHES = {3: TrialAgent, 1: UncountedTrials}
+TREE_SEARCHES = {"-v2": SearchAgent, "-v0": UncountedSearch}
+_TRIAL_SEARCHES = {"-v3": TrialAgent, "-v1": UncountedTrials}
 
 
-def make_mcts(text: str, game: Opus, seed: int) -> Agent:
+def guided_search(version: str | None, simulations: int, guide: Any, seed: int) -> Agent | None:
     """Without a version it is the tree search; but on the market, with a guide that predicts the outcome, `mcts-v3`."""
-    typed = AgentName.parse(text)
-    name = typed.versioned([*_TREE_SEARCHES, *_TRIAL_SEARCHES], setting=True, source=True)
-    simulations, version = name.budget(DEFAULT_SIMULATIONS, MAX_SIMULATIONS), name.version or 0
-    guide: Any = None if name.source is None else guide_for(name.source, game, seed)
-    is_market = game.cards_hash == game.load_cards("market").hash
-    if typed.version is None and is_market and guide is not None and guide.actor.traits.has_outlook:
-        version = next(iter(_TRIAL_SEARCHES))
-    label = str(AgentName("mcts", version, str(simulations), guide and guide.name))
-    if version in _TREE_SEARCHES:
-        evaluator = HeuristicEvaluator(game) if guide is None else guide.evaluator
-        return _TREE_SEARCHES[version](label, game, seed, simulations, evaluator, guide)
-    if guide is None:
-        raise InputError(f"opus's tree search is mcts-v2 and mcts-v0; any other needs a guide, as in {label}+ppo")
-    return _TRIAL_SEARCHES[version](label, game, seed, simulations, guide)
+    game = guide.game
+    if version is None and game.cards_hash == game.load_cards("market").hash and guide.actor.traits.has_outlook:
+        version = "-v3"
+    if version not in _TRIAL_SEARCHES:
+        return None
+    return _TRIAL_SEARCHES[version](f"mcts{version}:{simulations}+{guide.name}", game, seed, simulations, guide)
 
 
 def make_engine(text: str, game: Opus, seed: int) -> Agent:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from alchemy_agents.core.kit import Kit
-from alchemy_agents.games.opus.agents import PassiveAgent, make_engine, make_hoarder, make_mcts
+from alchemy_agents.games.opus.agents import TREE_SEARCHES, PassiveAgent, guided_search, make_engine, make_hoarder
 from alchemy_agents.games.opus.analysis import behaviours, columns
 from alchemy_agents.games.opus.assisted.plans import progress
 from alchemy_agents.games.opus.chances import OpusAnnotator
@@ -36,7 +36,9 @@ def _policies(game: Opus) -> dict[str, Path]:
 KIT = Kit(
     KNOWLEDGE,
     guide=OpusAnnotator,
-    agents={"engine": make_engine, "hoarder": make_hoarder, "mcts": make_mcts, "passive": PassiveAgent},
+    agents={"engine": make_engine, "hoarder": make_hoarder, "passive": PassiveAgent},
+    tree_searches=TREE_SEARCHES,
+    guided_search=guided_search,
     networks={
         "cards": "alchemy_agents.games.opus.assisted.network:CardsNetwork",
         "counts": "alchemy_agents.games.opus.policy.counts:CountsNetwork",

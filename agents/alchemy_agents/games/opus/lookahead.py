@@ -57,9 +57,6 @@ class TrialAgent(Agent):
         self._purposes = np.unique(purposes, return_inverse=True)[1]
         self._chances: dict[str, Chances] = {}
 
-    def weights(self) -> dict[str, Any] | None:
-        return self.guide.weights()
-
     def positions_searched(self, request: Request) -> int:
         return self.simulations * len(request.rows)
 

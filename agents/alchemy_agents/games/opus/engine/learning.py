@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, mse_loss
 
 from alchemy_agents.core.agent import Request
-from alchemy_agents.games.opus.engine import afterstates, answers, practice
+from alchemy_agents.games.opus.engine import answers, practice
 from alchemy_agents.games.opus.engine.afterstates import HAND, PLENTY, SCARCITY, SHAPE, TABLE, input_numbers
 from alchemy_agents.games.opus.engine.player import ValuePlayer
 from alchemy_agents.learners.trajectories import Played, Trajectories, ValueAlgorithm
@@ -62,9 +62,7 @@ class AfterstateLearning(ValueAlgorithm):
             *(number("scarce", scarce, 0, 0.9), number("restart", restart, 0, 1)),
             *(number("explore", explore, 0, 1), number("denial", denial, 0, 1)),
         )
-        self._games = np.zeros(
-            (whole_number("practice_games", practice_games, 1, 65_536) + 1, *afterstates.SHAPE), np.int8
-        )
+        self._games = np.zeros((whole_number("practice_games", practice_games, 1, 65_536) + 1, *SHAPE), np.int8)
         self._games[:, TABLE, game.setup["goal"][0]] = 1
         self._player: ValuePlayer | None = None
         self._samples: dict[Positions, _Samples] = {}
@@ -93,14 +91,12 @@ class AfterstateLearning(ValueAlgorithm):
         player, self._player = self._player, None
         assert player is not None
         dealt = played.starts(_STARTS).states
-        seats, starts = (
-            rng.integers(played.returns.shape[2], size=_STARTS),
-            np.zeros((_STARTS, *afterstates.SHAPE), np.int8),
-        )
+        seats = rng.integers(played.returns.shape[2], size=_STARTS)
+        starts = np.zeros((_STARTS, *SHAPE), np.int8)
         starts[:, HAND] = dealt["hands"][np.arange(_STARTS), seats]
         starts[:, TABLE, : s.MAX_SUBSTANCES] = dealt["tables"][np.arange(_STARTS), seats]
         if self.among_rivals:
-            met = played.notes["afterstate"].reshape(-1, *afterstates.SHAPE)
+            met = played.notes["afterstate"].reshape(-1, *SHAPE)
             met = met[met[:, HAND].sum(axis=1) <= s.HAND_LIMIT]  # as at the end of a turn
             starts[: min(len(met), _FROM_TABLE)] = rng.permutation(met)[:_FROM_TABLE]
         steps = practice.empty_steps(_STEPS, len(self._games) - 1, self.network.first.in_features)

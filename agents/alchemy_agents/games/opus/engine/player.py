@@ -29,11 +29,8 @@ class ValuePlayer(LookaheadAgent):
         self, name: str, game: Game, seed: int, arrays: Mapping[str, Array], caution: float, blocking: float
     ) -> None:
         super().__init__(name, game, seed, arrays)
-        self.layers, self.answers, self.numbers = (
-            pack(arrays),
-            pack(arrays, "answers."),
-            afterstates.input_numbers(game.setup),
-        )
+        self.layers, self.answers = pack(arrays), pack(arrays, "answers.")
+        self.numbers = afterstates.input_numbers(game.setup)
         self.sharpness, self.edge = np.exp(arrays["race"][0]).item(), arrays["race"][1].item()
         self.prices = np.zeros(s.MAX_KINDS)  # by card: what keeping a copy is worth beyond the score
         self.style = moves.Style(self.sharpness, float(caution), float(blocking), _VARIETY)
