@@ -27,7 +27,7 @@ def env(
 ) -> AlchemyEnv:
     """One game of Opus as a PettingZoo AEC environment.
 
-    `cards` is a card file, a card set or "market". Cards that name a goal are played for that, unless `goal` is given.
+    `cards` is a card file, a card set, "market" or "short". The goal is `goal`, or else the one that the cards name.
     `max_offers` limits the offers in a turn, and 0 turns trading off. With `offers="pairs"`, an offer is one decision.
     The game is truncated after `max_rounds` rounds, which PettingZoo calls `max_cycles`.
     """

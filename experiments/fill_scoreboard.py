@@ -1,118 +1,173 @@
-"""Train and score the scoreboard's own rows, the cheapest first. It goes on where it was stopped.
+"""Tune, train and score the baselines that `alchemy scoreboard` shows. It goes on where it was stopped.
 
-    python experiments/fill_scoreboard.py 'market-*-1M' 'duel-*'
+    python experiments/fill_scoreboard.py --list                  # the rows that are missing
+    python experiments/fill_scoreboard.py 'duel/*/10M' '*/greedy-v0/*'
 
-Each row's file is written to experiments/scoreboard; `python docs/scoreboard.py` then shows it.
+A row is called TASK/METHOD/BUDGET. It is scored on both splits. `python docs/scoreboard.py` then updates the manual.
 """
 
 import argparse
 import json
 import shutil
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import chdir
 from fnmatch import fnmatch
-from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+import alchemy_agents.studies
 import train_sb3
 from alchemy_agents import train
-from alchemy_agents.core.storage import write_json
+from alchemy_agents.core.storage import write_csv, write_text
+from alchemy_agents.core.tasks import SPLITS
 from alchemy_agents.formats.studies import SCORES_FORMAT
 from alchemy_agents.networks.weights import read_weights
-from alchemy_agents.studies.benchmark import benchmark, find_task
+from alchemy_agents.studies.benchmark import benchmark, find_task, read_scores
 from alchemy_agents.studies.entries import BUDGETS
-from alchemy_agents.studies.sweep import sweep
+from alchemy_agents.studies.psro import psro
+from alchemy_agents.training.settings import load_config
 
-BOARD = Path(__file__).resolve().with_name("scoreboard")
-WORK = BOARD.parents[1] / "runs" / "scoreboard"
-SEEDS = 0, 1, 2
-STOCK = "MaskablePPO"
-_OPUS = ("random-v0", "greedy-v0", "hoarder-v0", "ppo-v1", "ppo-v2", "engine-v0")
-AGENTS = {
-    "market": ("random-v0", "greedy-v0", "lopsided-v0", "ppo-v1", "ppo-v2", "engine-v0", "mcts-v3:64+ppo-v1"),
-    "opus-solo": (*_OPUS, "ppo-v0"),
-    "opus-race": _OPUS,
-    "duel": ("random-v0", "greedy-v0", "ppo-v0", "ppo-v1", "ppo-v2", "ppo-v3", "engine-v1:5000", "mcts-v0:400"),
+BOARD = Path(alchemy_agents.studies.__file__).with_name("baselines")
+TUNING = Path(__file__).resolve().with_name("tuning.csv")
+# Of a method's usual learning rate. The first wins a tie.
+FACTORS, TUNING_SEED, TUNING_STEPS = (1.0, 1 / 3, 3.0), 100, 400_000
+STOCK, PSRO, PSRO_ITERATIONS, PSRO_GAMES = "MaskablePPO", "PSRO", 3, 100
+REFERENCE = "reference"
+
+# Each method's settings, which are laid over those of the task.
+TUNED: dict[str, dict[str, Any]] = {
+    "PPO": {},
+    "PPO + memory": {"network_settings.memory": True},
+    "PPO + central critic": {"network_settings.critic": True},
+    "MMD": {"learner": "mmd"},
+    PSRO: {"opponents": "random"},
+    STOCK: {},
 }
-_MARKET = {"cards": "market", "num_players": 4, "offers": "pairs", "max_rounds": 200}
-_METHODS = "value", "assisted", "ppo", STOCK
-# By task: the folder of its runs, the game, its options, and the methods, which but for STOCK are presets.
-METHODS: dict[str, tuple[str, str, dict[str, Any], tuple[str, ...]]] = {
-    "market": ("market", "opus", _MARKET, _METHODS),
-    **dict.fromkeys(("opus-solo", "opus-race"), ("opus", "opus", {}, _METHODS)),
-    "duel": ("duel", "duel", {}, _METHODS),
+UNTUNED = {
+    "TD value": {"preset": "value"},
+    "AlphaZero": {"preset": "alphazero"},
+    "Assisted PPO": {"preset": "assisted"},
 }
-# The seeds at the largest budget, by folder and method. For the others, a single one takes over half an hour.
-AT_100M = {("duel", "value"): SEEDS, ("opus", "value"): SEEDS, ("duel", "assisted"): (0,), ("market", "value"): (0,)}
-_ALONE = {"keep_every": 0, "evaluation.opponents": ["random"], "evaluation.games": 4, "evaluation.curve_points": 0}
+_OPUS = "random-v0", "greedy-v0", "hoarder-v0", "ppo-v1"
+# The settings of PPO on each task, and its references. On the default cards it finds no win without scrambled starts.
+TASKS: dict[str, tuple[dict[str, Any], tuple[str, ...]]] = {
+    "duel": ({"preset": "ppo"}, ("random-v0", "greedy-v0", "ppo-v1", "ppo-v2", "ppo-v3", "engine-v1:1000")),
+    "opus-short": ({"preset": "short"}, _OPUS),
+    "market": (
+        {"preset": "market", "starts": "deal"},
+        ("random-v0", "greedy-v0", "lopsided-v0", "ppo-v1", "ppo-v2", "engine-v0"),
+    ),
+    "opus-solo": ({"preset": "ppo"}, (*_OPUS, "ppo-v2", "engine-v0")),
+    "opus-race": ({"preset": "ppo"}, (*_OPUS, "ppo-v2", "engine-v0")),
+}
+_UNMEASURED = {"threads": 1, "keep_every": 0, "evaluation.opponents": [], "evaluation.curve_points": 0}
 
 
-def trained(task: str, method: str, budget: str, workers: int | None) -> str:
-    """Train the seeds within the budget, in the current folder, and return their folder."""
-    family, game, options, _ = METHODS[task]
-    if method == STOCK:
-        for seed in SEEDS:
-            if not (run := Path(STOCK, f"stock-seed{seed}")).exists():
-                # It cannot be resumed, so it gets its name only once it is whole.
-                shutil.rmtree(scratch := Path(STOCK, "unfinished"), ignore_errors=True)
-                train_sb3.train(game, scratch, BUDGETS[budget], seed, ["random", "greedy"], options)
-                scratch.rename(run)
-        return STOCK
-    settings = {"preset": method, **_ALONE, **{f"options.{name}": value for name, value in options.items()}}
-    with tempfile.TemporaryDirectory() as folder:
-        train(game, Path(folder, "run"), settings=settings | {"steps": 1})
-        rollout = read_weights(Path(folder, "run"))[0]["trained_for"]
-    # A method that looks ahead uses more positions in some rollouts than in its first.
-    allowed = BUDGETS[budget] * (0.8 if rollout["uses_simulator"] else 1)
-    steps = max(1, int(allowed // rollout["positions"])) * rollout["steps"]
-    seeds = AT_100M[family, method] if budget == "100M" else SEEDS
-    sweep(game, {}, seeds, settings=settings | {"steps": steps}, out=f"preset-{method}", workers=workers)
-    return f"preset-{method}"
-
-
-def rows(workers: int | None) -> Iterator[tuple[str, str, Path, Callable[[], str]]]:
-    """Each row's name, its task, its working folder, and a function that gives its agent."""
-    for task, agents in AGENTS.items():
-        for agent in agents:
-            yield f"{task}-{agent.replace(':', '-')}", task, WORK, partial(str, agent)
+def rows() -> Iterator[tuple[str, str, str]]:
+    """Each task, method and budget, the cheapest first."""
+    yield from ((task, agent, REFERENCE) for task, (_, references) in TASKS.items() for agent in references)
     for budget in BUDGETS:
-        for task, (folder, *_, methods) in METHODS.items():
-            for method in methods:
-                # The stock rate is constant, so its run for 10M is one for 1M on the way.
-                if (method == STOCK and budget == "1M") or (budget == "100M" and (folder, method) not in AT_100M):
-                    continue
-                yield (
-                    f"{task}-{method}-{budget}",
-                    task,
-                    WORK / folder / budget,
-                    partial(trained, task, method, budget, workers),
-                )
+        for task in TASKS:
+            for method in TUNED | UNTUNED:
+                # PSRO's payoff table at four seats would take most of a budget, and AlphaZero's preset is Duel's.
+                if (task, method) != ("market", PSRO) and (method != "AlphaZero" or task == "duel"):
+                    yield task, method, budget
 
 
-def is_done(file: Path, games: int) -> bool:
-    return file.exists() and all(
-        each["games"] >= 0.9 * games for each in json.loads(file.read_text())["scores"].values()
-    )
+def trained(task: str, method: str, positions: int, seed: int, factor: float = 1.0) -> str:
+    """One run, under the current folder. The two tasks on Opus's default cards share their runs."""
+    game, matchup = find_task(task).game, find_task(task).matchups[0]
+    options = {**matchup.options, "num_players": 1 + len(matchup.opponents)} if "cards" in matchup.options else {}
+    name = f"{method.lower().replace(' + ', '-').replace(' ', '-')}-{positions}-x{factor:.2g}-seed{seed}"
+    run = Path(options.get("cards", game), name)
+    if (done := run.with_name(f"{name}.done")).exists():
+        return str(run)
+    shutil.rmtree(run, ignore_errors=True)
+    own = UNTUNED[method] if method in UNTUNED else TASKS[task][0] | TUNED[method]
+    settings = own | _UNMEASURED | {f"options.{key}": value for key, value in options.items()} | {"seed": seed}
+    if method == STOCK:
+        train_sb3.train(game, run, positions, seed, ["random", "greedy"], options, factor * train_sb3.LEARNING_RATE, 1)
+    else:
+        settings["steps"] = _steps_within(positions, game, method, settings, run)
+        settings["ppo.learning_rate"] = factor * load_config(game, None, settings).ppo.learning_rate
+        if method == PSRO:
+            settings |= {"evaluation.opponents": ["random"], "evaluation.games": 2}  # a study wants a result
+            psro(game, PSRO_ITERATIONS, run, settings=settings, games=PSRO_GAMES, workers=0)
+        else:
+            train(game, run, settings=settings)
+    done.touch()
+    return str(run)
+
+
+def _steps_within(positions: int, game: str, method: str, settings: dict[str, Any], scratch: Path) -> int:
+    if method == PSRO:  # the rest is for the games of its payoff table, and for each response's last rollout
+        return int(0.8 * positions / PSRO_ITERATIONS)
+    if method not in ("TD value", "AlphaZero"):
+        return positions
+    train(game, scratch, settings=settings | {"steps": 1})
+    rollout = read_weights(scratch)[0]["trained_for"]
+    shutil.rmtree(scratch)
+    # A method that looks ahead uses more positions in some rollouts than in its first.
+    return int(max(1, 0.8 * positions // rollout["positions"]) * rollout["steps"])
+
+
+def tuned_factor(task: str, method: str, workers: int | None) -> float:
+    """The best of `FACTORS` on the validation split. Every trial is kept in tuning.csv."""
+    if method not in TUNED:
+        return 1.0
+    trials = pd.read_csv(TUNING).to_dict("records") if TUNING.exists() else []
+    own = [each for each in trials if (each["task"], each["method"]) == (task, method)]
+    for factor in FACTORS[len(own) :]:
+        run = trained(task, method, TUNING_STEPS, TUNING_SEED, factor)
+        (entry,) = benchmark(task, [run], f"tuning-{task}", seed=TUNING_SEED, workers=workers).scores.values()
+        own.append({"task": task, "method": method, "factor": round(factor, 2), "score": entry["score"]})
+        trials.append(own[-1])
+        write_csv(TUNING, pd.DataFrame(trials))
+    return max(zip(FACTORS, own, strict=True), key=lambda trial: trial[1]["score"])[0]
+
+
+def agents_of(task: str, method: str, budget: str, workers: int | None) -> list[str]:
+    if budget == REFERENCE:
+        return [method]
+    factor, seeds = tuned_factor(task, method, workers), 3 if method == STOCK or budget == "100M" else 5
+    return [trained(task, method, BUDGETS[budget], seed, factor) for seed in range(seeds)]
+
+
+def board_file(task: str, split: str) -> Path:
+    return BOARD / f"{find_task(task).id}-{split}.json"
+
+
+def stored_rows(task: str, split: str) -> dict[str, Any]:
+    return read_scores(file)["scores"] if (file := board_file(task, split)).exists() else {}
+
+
+def fill(task: str, method: str, budget: str, name: str, split: str, workers: int | None) -> None:
+    agents = {method: agents_of(task, method, budget, workers)}
+    entry = benchmark(task, agents, f"{task}-{split}", split=split, workers=workers).scores[method]
+    if budget not in (REFERENCE, entry["budget"]):
+        print(f"  left out, since its {entry['positions']:,} positions are not in the budget {budget}", flush=True)
+        return
+    results = {"format": SCORES_FORMAT, "task": find_task(task).id, "scores": stored_rows(task, split) | {name: entry}}
+    write_text(board_file(task, split), json.dumps(results) + "\n")
+    print(f"  {split}: {entry['score']} {entry['seed_scores']}", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("patterns", nargs="*", default=["*"], help="which rows; by default all")
-    parser.add_argument("--list", action="store_true", help="only name the rows that are missing or short of games")
-    parser.add_argument("--share", type=float, default=1.0, help="of each task's games; a later call plays the rest")
+    parser.add_argument("patterns", nargs="*", default=["*"], help="which rows, in this order; by default all")
+    parser.add_argument("--list", action="store_true", help="only name the rows that are missing")
+    parser.add_argument("--split", action="append", choices=SPLITS, help="by default both")
+    parser.add_argument("--runs", type=Path, default=Path("runs", "scoreboard"), help="where the runs are kept")
     parser.add_argument("--workers", type=int)
     args = parser.parse_args()
-    for name, task, folder, agent_of in rows(args.workers):
-        file, games = BOARD / f"{name}.json", round(args.share * sum(each.games for each in find_task(task).matchups))
-        if not any(fnmatch(name, pattern) for pattern in args.patterns) or is_done(file, games):
-            continue
-        print(name, flush=True)
-        if not args.list:
-            BOARD.mkdir(exist_ok=True)
-            folder.mkdir(parents=True, exist_ok=True)
-            with chdir(folder):  # so that the results name no path of this machine
-                result = benchmark(task, [agent_of()], WORK / f"scores-{task}", games=games, workers=args.workers)
-            write_json(file, {"format": SCORES_FORMAT, "task": result.task, "scores": result.scores})
-            print(result.summary().to_string(index=False), flush=True)
+    asked = (row for pattern in args.patterns for row in rows() if fnmatch("/".join(row), pattern))
+    for task, method, budget in dict.fromkeys(asked):
+        name = method if budget == REFERENCE else f"{method} at {budget}"
+        if splits := [split for split in args.split or SPLITS if name not in stored_rows(task, split)]:
+            print(f"{task}/{method}/{budget}", flush=True)
+        for split in () if args.list else splits:
+            args.runs.mkdir(parents=True, exist_ok=True)
+            with chdir(args.runs):  # so that the results name no path of this machine
+                fill(task, method, budget, name, split, args.workers)

@@ -43,7 +43,17 @@ class Scaled(VecEnvWrapper):
         return self.scale(observations), rewards, dones, infos  # type: ignore[arg-type]
 
 
-def train(name: str, out: Path, steps: int, seed: int, opponents: list[str], options: dict[str, Any]) -> None:
+def train(
+    name: str,
+    out: Path,
+    steps: int,
+    seed: int,
+    opponents: list[str],
+    options: dict[str, Any],
+    learning_rate: float = LEARNING_RATE,
+    kept: int = KEPT,
+) -> None:
+    """`kept` is the number of points at which it saves its weights and plays `greedy`."""
     o.require_new(out)
     steps, seed = whole_number("steps", steps, 1), whole_number("seed", seed, 0, 2**32 - 1)
     torch.set_num_threads(1)
@@ -53,7 +63,7 @@ def train(name: str, out: Path, steps: int, seed: int, opponents: list[str], opt
     model = MaskablePPO(
         "MlpPolicy",
         Scaled(envs),
-        LEARNING_RATE,
+        learning_rate,
         n_steps=ROLLOUT_STEPS,
         batch_size=MINIBATCH,
         n_epochs=EPOCHS,
@@ -73,7 +83,7 @@ def train(name: str, out: Path, steps: int, seed: int, opponents: list[str], opt
         kept_file(out, 0).parent.mkdir()
         while (done := model.num_timesteps) < steps:
             clock, cpu = time.perf_counter() - rows[-1]["seconds"], time.process_time() - rows[-1]["cpu_seconds"]
-            model.learn(min(-(-steps // KEPT), steps - done), reset_num_timesteps=False)
+            model.learn(min(-(-steps // kept), steps - done), reset_num_timesteps=False)
             done = model.num_timesteps
             row = {"steps": done, "seconds": time.perf_counter() - clock, "cpu_seconds": time.process_time() - cpu}
             network.copy_from(model.policy)
@@ -91,7 +101,7 @@ def train(name: str, out: Path, steps: int, seed: int, opponents: list[str], opt
 def _config(name: str, model: MaskablePPO, steps: int, opponents: list[str], options: dict[str, Any]) -> dict[str, Any]:
     """In the terms of `alchemy train`, by which `compare` tells runs apart."""
     ppo = {"games": GAMES, "rollout_steps": ROLLOUT_STEPS, "minibatch": MINIBATCH, "epochs": EPOCHS, "hidden": HIDDEN}
-    ppo |= {"learning_rate": LEARNING_RATE, "gamma": GAMMA, "gae_lambda": GAE_LAMBDA, "entropy": ENTROPY}
+    ppo |= {"learning_rate": model.learning_rate, "gamma": GAMMA, "gae_lambda": GAE_LAMBDA, "entropy": ENTROPY}
     return {
         **{"format": 3, "game": name, "seed": model.seed, "steps": steps, "optimizer": "adam"},
         **{"learner": "sb3_contrib:MaskablePPO", "network": "sb3_contrib.ppo_mask:MlpPolicy"},

@@ -23,7 +23,7 @@ from alchemy_agents.search.evaluators import HeuristicEvaluator
 from alchemy_agents.search.puct import MAX_SIMULATIONS, SearchAgent
 from alchemy_env import AlchemyEnv, Batch, Game, InputError
 from alchemy_env.errors import number, shown, unknown, whole_number
-from alchemy_env.formats.files import FilePath, content_hash, user_path
+from alchemy_env.formats.files import FilePath, content_hash, known_name, user_path
 from alchemy_env.jit.rng import checked_seed
 
 
@@ -100,7 +100,7 @@ def _families(game: Game) -> dict[str, Maker]:
     """The one table of names. A kit's own family takes the place of a shared one."""
     kit = kit_for(game)
     shared = {**dict.fromkeys(["random", *kit.knowledge.styles], _baseline), "mcts": _search, "ppo": _policy}
-    return {**shared, **_registered, **kit.agents}
+    return {**shared, "heldout": _test_opponent, **_registered, **kit.agents}
 
 
 def _named(text: str, game: Game, seed: int) -> Agent:
@@ -168,6 +168,13 @@ def _policy(text: str, game: Game, seed: int) -> Agent:
     typed, samples = split_sampling(text)
     name, path = shipped_policy(typed, game)
     return _loaded(path, name, game, seed, samples)
+
+
+def _test_opponent(text: str, game: Game, seed: int) -> Agent:
+    name = AgentName.parse(text).versioned([1], setting=True)
+    files = {file.stem: file for file in kit_for(game).test_opponents.values()}
+    stem = known_name("test opponent", name.setting, files)
+    return _loaded(files[stem], str(name._replace(setting=stem)), game, seed, None)
 
 
 def _trained(source: FilePath, game: Game, seed: int, network: Any = None) -> Agent:

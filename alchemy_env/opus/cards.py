@@ -21,7 +21,7 @@ from alchemy_env.opus import state as s
 from alchemy_env.opus.names import as_listed, card_name, known_card
 
 DEFAULT_FILE = Path(__file__).with_name("cards.toml")
-BUILT_IN = ("market",)  # each is the file of that name beside this one
+BUILT_IN = ("market", "short")  # each is the file of that name beside this one
 # A turn starts with at most a full hand and the card drawn; only a trade could bring more.
 MAX_CARDS_FROM_HAND = s.HAND_LIMIT + 1
 
@@ -190,7 +190,7 @@ def _shipped(file: Path) -> CardSet:
 
 
 def load_cards(cards: FilePath | CardSet | None = None) -> CardSet:
-    """Read and check a card file. None gives the default set, and "market" that built-in one."""
+    """Read and check a card file. None gives the default set, and "market" or "short" that built-in one."""
     if isinstance(cards, str) and (name := plain_name(cards)) in BUILT_IN:
         return _shipped(DEFAULT_FILE.with_stem(name))
     return load_card_set(cards, CardSet, partial(_shipped, DEFAULT_FILE), "name")

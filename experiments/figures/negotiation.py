@@ -8,7 +8,7 @@ from alchemy_agents.games.opus.tasks import MARKET_OPTIONS
 from alchemy_agents.studies.negotiation import benchmark_game, negotiation
 from figures.common import Rows, figure, match, rows_of
 
-COLUMNS = ("score", "trades that help it", "wins that trading adds", "lopsided's wins")
+COLUMNS = ("wins against greedy", "trades that help it", "wins that trading adds", "lopsided's wins")
 
 
 def benchmark(_folder: Path) -> Rows:

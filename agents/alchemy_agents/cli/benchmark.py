@@ -12,9 +12,11 @@ _NAMES = "NAME=AGENT names a row of the results. Agents with the same name are t
 
 
 def benchmark(
-    task: Annotated[str, Argument(metavar="TASK", help="duel, opus-solo, opus-race or market.")],
+    task: Annotated[str, Argument(metavar="TASK", help="duel, market, opus-short, opus-solo or opus-race.")],
     agents: Annotated[list[str], Argument(metavar="AGENT...", help=f"A sweep's folder, or {o.AGENTS_HELP} {_NAMES}")],
     out: o.Out = None,
+    split: Annotated[str, Option(help="validation, for tuning; or test, for the final figure.")] = "validation",
+    seed: Annotated[int | None, Option(help="Decides the deals of the validation split; by default 0.")] = None,
     quick: Annotated[bool, Option("--quick", help="Play a tenth of the games.")] = False,
     games: Annotated[int | None, Option(help="Play about this many games, instead of the whole task.")] = None,
     track: Annotated[
@@ -27,17 +29,22 @@ def benchmark(
     """Score agents from 0 to 100 on a task of the benchmark. Run it again to resume."""
     from alchemy_agents.studies.benchmark import benchmark as score
 
+    played: dict[str, Any] = {"split": split, "seed": seed, "quick": quick, "games": games}
     with showing_failures(_show), progress_bar("matches") as report:
-        result = score(
-            task, agents, out, quick=quick, games=games, track=track, workers=workers, ray=ray, on_progress=report
-        )
+        result = score(task, agents, out, **played, track=track, workers=workers, ray=ray, on_progress=report)
     _show(result)
 
 
 def _show(result: Any) -> None:
     if len(tables := result.tables()) > len(result.scores):
-        print_table(_in_points(tables.assign(held_out=tables["held_out"].map({True: "yes", False: ""}))), "By table")
-    print_table(_in_points(result.summary()), f"Scores on {result.task}, from 0 to 100")
+        print_table(_in_points(tables.replace({"held_out": {True: "yes", False: ""}})), "By matchup")
+    summary, row = result.summary(), next(iter(result.scores.values()))
+    deals = f", {row['split']} split" * bool(row["split"]) + f", seed {row['seed']}" * (row["seed"] is not None)
+    shown = summary.drop(columns=["track", "split", "seed", "unranked"], errors="ignore")
+    print_table(_in_points(shown), f"Scores on {result.task}{deals}, from 0 to 100")
+    for name, each in result.scores.items():
+        if each["split"] and each["unranked"] and not each["reference"]:
+            print(f"{name!r} will not be ranked: {each['unranked']}")
     print(f"The results are in {result.folder}")
 
 

@@ -60,6 +60,8 @@ class Kit:
     # Classes like `SearchAgent` by version, the newest first, for a game whose tree search has more than "-v0".
     tree_searches: Mapping[str, Callable[..., Agent]] = field(default_factory=dict)
     tasks: Sequence[Task] = ()  # of the benchmark
+    # The weights files of the tasks' test opponents, by `provenance.fingerprint`. They play as "heldout-v1:STEM".
+    test_opponents: Mapping[str, Path] = field(default_factory=dict)
 
 
 _kits: dict[str, Kit] = {}

@@ -3,13 +3,17 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from alchemy_agents.core.agent import Agent
 from alchemy_agents.core.identity import as_bytes
+from alchemy_agents.core.kit import kit_for
+from alchemy_env import Game, InputError
 
 TRACKS = PLAIN, ASSISTED = "plain", "assisted"
+GROUPS = MODEL_FREE, SIMULATOR, _ = "model-free", "simulator", ASSISTED  # within which the benchmark ranks
 # The `trained_for` of agents that learnt nothing.
 UNTRAINED = {"track": PLAIN, "positions": 0, "uses_simulator": False, "saw_hidden": False}
 SCRIPTED = UNTRAINED | {"track": ASSISTED}
@@ -62,6 +66,12 @@ class Provenance:
     def positions(self) -> int | None:
         return None if self.costs is None else sum(self.costs.values())
 
+    def has_met_test_opponent(self, game: Game) -> bool:
+        """Whether it is one of the benchmark's, plays through one, or was made from one."""
+        with suppress(InputError):  # a game without a kit
+            return not self.met.isdisjoint(kit_for(game).test_opponents)
+        return False
+
     def __or__(self, other: "Provenance") -> "Provenance":
         return Provenance(
             _either(self.assisted, other.assisted),
@@ -76,6 +86,21 @@ def _either(first: bool | None, second: bool | None) -> bool | None:
     if first or second:
         return True
     return None if first is None or second is None else False
+
+
+def group_of(track: str, uses_simulator: bool | None) -> str:
+    """Only what is known to have used no simulator is model-free."""
+    return ASSISTED if track != PLAIN else MODEL_FREE if uses_simulator is False else SIMULATOR
+
+
+def for_training(agent: Agent) -> Agent:
+    """`agent`, unless a test opponent of the benchmark is in it. Whatever trains takes its agents through this."""
+    if provenance_of(agent).has_met_test_opponent(agent.game):
+        raise InputError(
+            f"{agent.name} is a test opponent of the benchmark, or is made from one, so training cannot use it; "
+            "the opponents of the validation split are free to use"
+        )
+    return agent
 
 
 def provenance_of(agent: Agent) -> Provenance:

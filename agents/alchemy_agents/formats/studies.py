@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from alchemy_agents.core.names import AgentName
+from alchemy_agents.core.provenance import group_of
 from alchemy_env.formats.files import content_hash
 
-STUDY_FORMAT, MATCH_FORMAT, SCORES_FORMAT = 3, 2, 2
+STUDY_FORMAT, MATCH_FORMAT, SCORES_FORMAT = 3, 2, 3
 # Formats 1 and 2 noted a bare name beside a checksum of its weights. These are the shipped ones, by version.
 _SHIPPED = {
     **dict.fromkeys(["a62ea1b50ccabd80", "971d2d2db137566c"], 0),  # ppo
@@ -76,9 +77,20 @@ def upgrade_match(key: str, stored: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def upgrade_scores(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """The benchmark's results.json. Format 1 lacks forfeits, each seed's score, and who saw hidden cards."""
+    """The benchmark's results.json. Format 1 lacks forfeits, each seed's score, and who saw hidden cards.
+
+    Format 2 lacks splits and groups. Nor does it say how far an agent searched, so its rows cannot be ranked.
+    """
     scores = dict(stored["scores"])
     for name, entry in scores.items() if stored["format"] == 1 else ():
         seed_scores = [entry["score"]] if entry["seeds"] == 1 else None
         scores[name] = {"forfeits": None, "saw_hidden": None, "seed_scores": seed_scores} | entry
+    for name, entry in scores.items() if stored["format"] <= 2 else ():
+        parts = entry["agents"][0]["name"].split("+")
+        scores[name] = entry | {
+            **dict.fromkeys(["split", "seed", "search"]),
+            "group": group_of(entry["track"], entry["uses_simulator"]),
+            "reference": all(AgentName.parse(part).version is not None for part in parts),
+            "unranked": "scored by an earlier release",
+        }
     return {**stored, "format": SCORES_FORMAT, "scores": scores}

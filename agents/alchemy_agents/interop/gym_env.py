@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from alchemy_agents.core.provenance import for_training
 from alchemy_agents.interop.spaces import observation_space
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_env import AlchemyEnv, InputError, make_game
@@ -46,7 +47,7 @@ class SeatEnv(gymnasium.Env[Array, Any]):
         specs: Any = opponent if is_list(opponent) else [opponent] * others
         if len(specs) != others:
             raise InputError(f"give one opponent, or one for each of the {others} other seats, not {len(specs)}")
-        self.opponents = [make_agent(spec, self.table) for spec in specs]
+        self.opponents = [for_training(make_agent(spec, self.table)) for spec in specs]
         self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, others)
         self.seat = self._fixed_seat or 0
         self.observation_space = observation_space(self.table.game, dtype)

@@ -6,6 +6,7 @@ from typing import Any
 from uuid import uuid4
 
 from alchemy_agents.core.agent import ForfeitError, history_of
+from alchemy_agents.core.provenance import for_training
 from alchemy_agents.interop.journal import journal_of
 from alchemy_agents.interop.text_agent import narrator_of
 from alchemy_agents.registry import AgentSpec, make_agent
@@ -130,7 +131,7 @@ class TextSeat(server.Environment):  # type: ignore[name-defined,misc]
 
 def _rehearse(game: Game, opponent: AgentSpec, list_moves: bool) -> None:
     """Compiling takes longer than a client waits, so it is done before the server listens. Mistakes show now too."""
-    is_paid_for = make_agent(opponent, game).talks
+    is_paid_for = for_training(make_agent(opponent, game)).talks
     seat = TextSeat(game, "random" if is_paid_for else opponent, list_moves)
     seen = seat.reset(seed=0, seat=game.num_players - 1)
     for _ in range(_REHEARSED_REPLIES):

@@ -4,9 +4,9 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -17,10 +17,10 @@ from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.names import with_versions_of
 from alchemy_agents.core.provenance import TRACKS
 from alchemy_agents.core.storage import read_json, replacing, write_csv, write_json
-from alchemy_agents.core.tasks import Task
+from alchemy_agents.core.tasks import SPLITS, TEST, VALIDATION, Task
 from alchemy_agents.formats.studies import SCORES_FORMAT, upgrade_scores
 from alchemy_agents.registry import AgentSpec, make_agent
-from alchemy_agents.studies.entries import Agents, Entry, entries_of, resources
+from alchemy_agents.studies.entries import Agents, Entry, entries_of, resources, why_unranked
 from alchemy_agents.studies.folder import study_folder
 from alchemy_agents.studies.players import Player, players_of
 from alchemy_agents.studies.store import Match, play_matches
@@ -29,12 +29,25 @@ from alchemy_agents.studies.workers import StudyError
 from alchemy_env import GAMES, Game, InputError, make_game
 from alchemy_env.errors import is_list, shown, unknown, whole_number
 from alchemy_env.formats.files import FilePath, content_hash, known_name
-from alchemy_env.jit.rng import derive_seed
+from alchemy_env.jit.rng import checked_seed, derive_seed
 
 RESULTS_FILE = "results.json"
 QUICK_SHARE = 0.1
 _BLOCK = 200  # games in one stored match, which is what a core plays at a time and the most that Ctrl-C costs
 _MOST_GAMES = 1_000_000
+_COLUMNS = "truncated", "forfeits", "games", "seeds", "track", "group", "budget", "unranked"
+
+
+class _Deals(NamedTuple):
+    """A task without splits has neither, and the test split has no seed."""
+
+    split: str | None
+    seed: int | None
+
+    @property
+    def suffix(self) -> str:
+        """What tells a row apart from the same agent's on other deals."""
+        return f" ({self.split})" if self.seed is None else f" ({self.split}, seed {self.seed})"
 
 
 @dataclass(frozen=True)
@@ -49,11 +62,12 @@ class Scores:
         """A row for each agent."""
         rows = [
             {"agent": name, **{key: each[key] for key in ("score", "low", "high")}}
-            | {half: each[half]["score"] for half in ("open", "held_out") if each[half]}
-            | {key: each[key] for key in ("truncated", "forfeits", "games", "seeds", "track", "budget")}
+            | {half: each[half]["score"] for half in ("open", "held_out") if each.get(half)}
+            | {key: each[key] for key in _COLUMNS}
+            | ({"split": each["split"], "seed": each["seed"]} if each["split"] else {})
             for name, each in self.scores.items()
         ]
-        table = pd.DataFrame(rows).astype({"low": float, "high": float}).fillna({"budget": ""})
+        table = pd.DataFrame(rows).astype({"low": float, "high": float}).fillna({"budget": "", "unranked": ""})
         return table if table["forfeits"].any() else table.drop(columns="forfeits")
 
     def tables(self) -> pd.DataFrame:
@@ -87,6 +101,8 @@ def benchmark(
     agents: Agents,
     out: FilePath | None = None,
     *,
+    split: str = VALIDATION,
+    seed: int | None = None,
     quick: bool = False,
     games: int | None = None,
     track: str | None = None,
@@ -94,13 +110,16 @@ def benchmark(
     ray: str | None = None,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Scores:
-    """Score agents, or sweeps at each budget, on "duel", "opus-solo", "opus-race" or "market".
+    """Score agents, or sweeps at each budget, on "duel", "market", "opus-short", "opus-solo" or "opus-race".
 
+    Tune on the validation split, whose deals follow `seed`, by default 0. `split="test"` gives the final figure.
     "NAME=AGENT", or a dict by name, names a row. Several agents of one name are the seeds of one method.
     `quick` plays a tenth of the task's games, and `games` about so many. `track` is that of agents of which
     nothing is known; by default it is "assisted". A further call adds to the matches and rows that `out` holds.
     """
     found, track = find_task(task), track and known_name("track", track, TRACKS)
+    deals = _deals(found, known_name("split", split, SPLITS), seed)
+    found = replace(found, matchups=found.test) if deals.split == TEST else found
     if not (is_list(agents) or isinstance(agents, Mapping)) or not agents:
         raise InputError(f"agents must be a list of one or more agents, not {shown(agents)}")
     if quick and games is not None:
@@ -111,16 +130,17 @@ def benchmark(
     entries: dict[str, Entry] = {}
     seated: dict[str, list[_Seated]] = {}
     for entry in entries_of(agents):
-        seeds = _seeds(found, entry, share)
+        seeds = _seeds(found, deals, entry, share)
         name = f"{entry.method} at {entry.budget}" if entry.budget else entry.method or seeds[0].agent.name
         if entries.setdefault(name, entry) != entry:
             raise InputError(f"two agents are called {name}; give them different names")
         seated[name] = seeds
-    about = {name: _about(found, entries[name], seeds, track) for name, seeds in seated.items()}
+    about = {name: deals._asdict() | _about(found, entries[name], seeds, track) for name, seeds in seated.items()}
     matches = {key: match for seeds in seated.values() for each in seeds for key, match in each.matches.items()}
 
     errors: dict[str, Exception] = {}
-    with study_folder(out or Path("runs", f"benchmark-{found.id}"), "benchmark", {"task": found.id}) as folder:
+    out = out or Path("runs", f"benchmark-{found.id}" + "-test" * (deals.split == TEST))
+    with study_folder(out, "benchmark", {"task": found.id}) as folder:
         earlier = read_scores(folder / RESULTS_FILE)["scores"] if (folder / RESULTS_FILE).exists() else {}
         played = {key: each.games for key, each in play_matches(folder, matches, workers, ray, on_progress, errors)}
         failed = {
@@ -134,7 +154,7 @@ def benchmark(
         result = Scores(found.id, scores, folder)
         if scores:
             provable = {name for name, seeds in seated.items() if all(each.player.is_provable for each in seeds)}
-            _write(Scores(found.id, _merged(earlier, scores, provable), folder))
+            _write(Scores(found.id, _merged(_renamed(earlier, deals), scores, provable), folder))
     if failed:
         name, error = next(iter(failed.items()))
         raise StudyError(f"{name} has no score: {error}", failed, result if scores else None)
@@ -153,11 +173,23 @@ def read_scores(file: Path) -> dict[str, Any]:
     return results
 
 
-def _seeds(task: Task, entry: Entry, share: float) -> list["_Seated"]:
+def _deals(task: Task, split: str, seed: int | None) -> _Deals:
+    if not task.test and (split == TEST or seed is not None):
+        raise InputError(f"{task.id} has fixed deals and no splits, so it takes no seed or split")
+    if split == TEST and seed is not None:
+        raise InputError("the test split has fixed deals, so it takes no seed")
+    if not task.test or split == TEST:
+        return _Deals(TEST if task.test else None, None)
+    return _Deals(split, checked_seed(0 if seed is None else seed))
+
+
+def _seeds(task: Task, deals: _Deals, entry: Entry, share: float) -> list["_Seated"]:
     """Each agent once. A user's functions may share a name and a version, so they go by the row's name too."""
     specs = [spec for index, spec in enumerate(entry.specs) if entry.specs.index(spec) == index]
     labels = numbered([str(entry.method)] * len(specs))
-    seeds = [_Seated(task, spec, share, entry.method and label) for spec, label in zip(specs, labels, strict=True)]
+    seeds = [
+        _Seated(task, deals, spec, share, entry.method and label) for spec, label in zip(specs, labels, strict=True)
+    ]
     marks = [weights_checksum(each.agent) if each.agent.weights() else next(iter(each.matches)) for each in seeds]
     return [each for index, each in enumerate(seeds) if marks.index(marks[index]) == index]
 
@@ -165,7 +197,9 @@ def _seeds(task: Task, entry: Entry, share: float) -> list["_Seated"]:
 def _about(task: Task, entry: Entry, seeds: Sequence["_Seated"], track: str | None) -> dict[str, Any]:
     names = [{"name": each.player.name, "identity": each.player.identity, **each.player.terms} for each in seeds]
     about = {"agents": names, "options": seeds[0].options, "method": entry.method or names[0]["name"]}
-    return about | resources(task, [each.agent for each in seeds], track)
+    agents = [each.agent for each in seeds]
+    about |= resources(task, agents, track)
+    return about | {"unranked": why_unranked(about, agents, all(each.is_whole for each in seeds))}
 
 
 class _Seated:
@@ -174,7 +208,8 @@ class _Seated:
     agent: Agent
     player: Player
 
-    def __init__(self, task: Task, spec: AgentSpec, share: float, label: str | None) -> None:
+    def __init__(self, task: Task, deals: _Deals, spec: AgentSpec, share: float, label: str | None) -> None:
+        self._deals = deals if task.test else ()
         self._label = None if isinstance(spec, str | Path) else label
         self.matches: dict[str, Match] = {}
         self._keys: dict[int, list[str]] = defaultdict(list)  # by matchup
@@ -196,6 +231,7 @@ class _Seated:
             raise next(iter(refusals.values()))
         if unexplained := refusals.keys() & fitting:  # only weights that do not fit a layout lose its tables
             raise refusals[unexplained.pop()]
+        self.is_whole = share >= 1 and len(self._keys) == len(task.matchups)
         if lost := len(task.matchups) - len(self._keys):
             *_, cause = refusals.values()
             warnings.warn(f"{lost} of {len(task.matchups)} tables count as lost, since {cause}", stacklevel=2)
@@ -211,8 +247,9 @@ class _Seated:
             self.agent, self.player = make_agent(spec, game), players[0]
         total = max(1, round(matchup.games * share))
         for start in range(0, total, _BLOCK):
-            count, seed = min(_BLOCK, total - start), derive_seed("benchmark", task.id, number, start)
-            key = f"{content_hash([players[0].name, players[0].identity])}-{number}-{start}-{start + count}"
+            count, seed = min(_BLOCK, total - start), derive_seed("benchmark", task.id, *self._deals, number, start)
+            owner = content_hash([players[0].name, players[0].identity, *self._deals])
+            key = f"{owner}-{number}-{start}-{start + count}"
             self.matches[key] = Match([game], players, count, seed, task.measure)
             self._keys[number].append(key)
 
@@ -235,6 +272,13 @@ def _for_game(spec: AgentSpec, game: Game) -> AgentSpec:
     )
 
 
+def _renamed(rows: dict[str, Any], deals: _Deals) -> dict[str, Any]:
+    """Rows on these deals have their plain names, and the others say which deals they played."""
+    own = [_Deals(row["split"], row["seed"]) for row in rows.values()]
+    names = [name.removesuffix(its.suffix) + its.suffix * (its != deals) for name, its in zip(rows, own, strict=True)]
+    return dict(zip(numbered(names), rows.values(), strict=True))
+
+
 def _merged(earlier: dict[str, Any], scores: dict[str, Any], provable: set[str]) -> dict[str, Any]:
     """No row is lost to one of fewer games or seeds, or to another agent's. The earlier one is then renamed."""
     rows = earlier | scores
@@ -250,7 +294,8 @@ def _merged(earlier: dict[str, Any], scores: dict[str, Any], provable: set[str])
 
 
 def _covers(row: dict[str, Any], other: dict[str, Any]) -> bool:
-    return row["games"] >= other["games"] and all(seed in row["agents"] for seed in other["agents"])
+    has_its_games = row["games"] >= other["games"] and (row["split"], row["seed"]) == (other["split"], other["seed"])
+    return has_its_games and all(seed in row["agents"] for seed in other["agents"])
 
 
 def _write(result: Scores) -> None:

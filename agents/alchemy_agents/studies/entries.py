@@ -1,5 +1,6 @@
 """Who is scored on the benchmark: an agent, or the runs of a sweep at each budget, and what they used."""
 
+import math
 import re
 import warnings
 from collections import defaultdict
@@ -10,19 +11,24 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from alchemy_agents.core.agent import Agent
+from alchemy_agents.core.agent import Agent, PolicyAgent, Request
+from alchemy_agents.core.identity import numbered
 from alchemy_agents.core.names import AgentName, split_sampling
-from alchemy_agents.core.provenance import PLAIN, Provenance, fingerprint, innermost, provenance_of
-from alchemy_agents.core.tasks import ITSELF, Task
+from alchemy_agents.core.provenance import PLAIN, Provenance, fingerprint, group_of, innermost, provenance_of
+from alchemy_agents.core.tasks import ITSELF, MAX_SEARCH, Task
 from alchemy_agents.networks.history import WEIGHTS_FILE, kept_weights, weights_file
 from alchemy_agents.registry import AgentSpec, is_built_in, is_stored, make_agent
+from alchemy_agents.studies.folder import stored_studies
 from alchemy_agents.studies.suite import games_at
 from alchemy_agents.training.curves import load_metrics
-from alchemy_env import Game, InputError
-from alchemy_env.errors import is_list
-from alchemy_env.formats.files import read_toml, user_path
+from alchemy_env import Game, InputError, sample_legal
+from alchemy_env.core.positions import Positions
+from alchemy_env.errors import is_list, number
+from alchemy_env.formats.files import FilePath, read_toml, user_path
 
 BUDGETS = {"1M": 10**6, "10M": 10**7, "100M": 10**8}
+LEAST_SEEDS = 3
+_SAMPLED_GAMES, _SAMPLED_MOVES = 8, 40
 _OVERRUN = 1.05  # a run stops only at the end of a rollout
 _RUN = re.compile(r"(.+)-seed\d+")
 _NAMED = re.compile(r"([^=:+]*[^=:+\s][^=:+]*)=(.+)")  # not "llm:MODEL,KEY=VALUE"
@@ -72,12 +78,22 @@ def _rows_of(spec: AgentSpec, name: str | None = None) -> list[Entry]:
         if (match := _RUN.fullmatch(run.name)) and (run / WEIGHTS_FILE).is_file():
             settings[match[1]].append(run)
     entries = []
-    for setting, found in settings.items():
-        method, runs = str(Path(name, setting)) if len(settings) > 1 else name, _independent(found)
+    for label, found in zip(_labels(spec, settings), settings.values(), strict=True):
+        method, runs = f"{name}, {label}" if len(settings) > 1 else name, _independent(found)
         by_run = list(map(_at_budgets, runs))
         reached = [budget for budget in BUDGETS if all(budget in files for files in by_run)]
         entries += [Entry(method, [files[each] for files in by_run], each) for each in reached] or [Entry(method, runs)]
     return entries or [Entry(name, [spec])]
+
+
+def _labels(sweep: FilePath, runs: Mapping[str, Sequence[Path]]) -> list[str]:
+    """For each setting, the values that set it apart. Runs from another loop go by their folders' names."""
+    study = next((kept for _, kept in stored_studies(sweep, "sweep")), {}) if len(runs) > 1 else {}
+    given = [study.get("given", {}).get(first.name, {}) for first, *_ in runs.values()]
+    keys = dict.fromkeys(key for each in given for key in each if key != "seed")
+    varied = [key for key in keys if any(each.get(key) != given[0].get(key) for each in given)]
+    labels = [", ".join(f"{key}={each[key]}" for key in varied if key in each) for each in given]
+    return numbered([label or setting for label, setting in zip(labels, runs, strict=True)])
 
 
 def _description(weights: Path) -> dict[str, Any]:
@@ -133,16 +149,48 @@ def resources(task: Task, agents: Sequence[Agent], track: str | None) -> dict[st
     if track == PLAIN and together.assisted:
         raise InputError(f"{agents[0].name} is known to be on the assisted track, so it is not plain")
     positions = _most([seed.positions for seed in seeds])
+    search, track = [_search(agent) for agent in agents], track or together.track
     return {
-        "track": track or together.track,
+        "track": track,
+        "group": group_of(track, any(search) or together.uses_simulator),
+        "search": None if None in search else max(filter(None, search), default=0),
+        "reference": all(each.is_built_in and not each.talks for agent in agents for each in innermost(agent)),
         "uses_simulator": together.uses_simulator,
         "saw_hidden": together.saw_hidden,
         "budget": budget_of(positions),
         "positions": positions,
         "steps": _most([_total([each.trained_for.get("steps") for each in _trained(agent)]) for agent in agents]),
         "cpu_seconds": _most([_total(list(map(_cpu_seconds, _trained(agent)))) for agent in agents]),
-        "met_held_out": _has_met_held_out(task, together.met, agents[0].game),
+    } | ({} if task.test else {"met_held_out": _has_met_held_out(task, together.met, agents[0].game)})
+
+
+def why_unranked(row: Mapping[str, Any], agents: Sequence[Agent], is_whole: bool) -> str | None:
+    """The first condition for a rank that a row does not meet."""
+    faults = {
+        "reference": row["reference"],
+        "made from a test opponent": any(provenance_of(each).has_met_test_opponent(each.game) for each in agents),
+        "part of the games": not is_whole,
+        f"fewer than {LEAST_SEEDS} seeds": len(agents) < LEAST_SEEDS,
+        "no budget": row["budget"] is None,
+        "search not stated": row["search"] is None,
+        "search over the cap": (row["search"] or 0) > MAX_SEARCH,
     }
+    return next((reason for reason, holds in faults.items() if holds), None)
+
+
+def _search(agent: Agent) -> float | None:
+    """The mean positions that it looks at for a decision, in random play. A user's function has to state them."""
+    if "search" in agent.trained_for:
+        return number(f"the search of {agent.name}", agent.trained_for["search"], 0, math.inf)
+    if isinstance(agent, PolicyAgent):
+        return 0 if agent.trained_for.get("uses_simulator") is False else None
+    positions, rows = Positions([agent.game], _SAMPLED_GAMES), np.arange(_SAMPLED_GAMES)
+    rng, counts = np.random.default_rng(0), []
+    positions.deal(rows, rows)
+    while len(counts) < _SAMPLED_MOVES and len(rows := rows[~positions.states["over"][rows]]):
+        counts.append(agent.positions_searched(Request(positions, rows, rows, rows < 0)) / len(rows))
+        positions.move(rows, sample_legal(positions.legal[rows], rng))
+    return math.ceil(np.mean(counts))
 
 
 def _trained(agent: Agent) -> list[Agent]:

@@ -15,13 +15,14 @@ import numpy as np
 
 from alchemy_agents.core.identity import module_of, version_of
 from alchemy_agents.core.names import ignoring_limits, with_versions_of
+from alchemy_agents.core.provenance import for_training
 from alchemy_agents.core.storage import read_json, replacing, write_json
 from alchemy_agents.core.user_code import AgentError, find_function, standing_in
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.formats.runs import RUN_FORMAT
 from alchemy_agents.networks.blueprint import network_class
 from alchemy_agents.networks.history import WEIGHTS_FILE
-from alchemy_agents.registry import lasting_name, providing
+from alchemy_agents.registry import lasting_name, make_agent, providing
 from alchemy_agents.studies.folder import as_stored, stored, stored_studies
 from alchemy_agents.studies.players import Player, code_identity
 from alchemy_agents.studies.workers import pack, run_tasks, worker_count
@@ -82,6 +83,7 @@ class Plan:
         note = notes.get(ignoring_limits(name))
         spec = with_versions_of(name, note["name"]) if note else name
         if (key := (spec, repr(game))) not in self._made:
+            for_training(make_agent(spec, game))
             self._made[key] = Player(spec, game)
             self._made[key].identify_by_play()
         if note and self._made[key].contradicts(note):

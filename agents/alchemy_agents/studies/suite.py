@@ -21,6 +21,7 @@ from alchemy_env.jit.fields import NOBODY
 Seated = TypeVar("Seated")
 
 _LOST = {"share": 0.0, "low": 0.0, "high": 0.0, "truncated": 0.0, "games": 0}
+_FOLDS = 20
 _MATCH_COLUMNS = r"deal|seed|card_set|turns|truncated|winner|forfeit|score|.*_\d+"
 
 
@@ -48,9 +49,13 @@ def play_suite(
             yield dict(play_matches(folder, {str(number): match}, workers=0))[str(number)]
 
 
+def _points(games: pd.DataFrame) -> "pd.Series[Any]":
+    return games["score"] if "score" in games else games["winner"] == 0
+
+
 def matchup_figures(games: pd.DataFrame) -> dict[str, Any]:
     """From a match's rows: the first agent's share of wins, or its mean `score` where a task grades the games."""
-    points = games["score"] if "score" in games else games["winner"] == 0
+    points = _points(games)
     # Card sets differ more than deals do, so where there are several they are the unit of the interval.
     low, high = share_interval(points, games["card_set" if games["card_set"].any() else "seed"])
     rest = {"truncated": float(games["truncated"].mean()), "games": len(games)}
@@ -71,9 +76,11 @@ def score(task: Task, seeds: Sequence[Mapping[int, pd.DataFrame]]) -> dict[str, 
     rounds = games["turns"][games["winner"] == 0]
     measured = games.loc[:, ~games.columns.str.fullmatch(_MATCH_COLUMNS)]
     return _mean_over(figures, numbers) | {
-        **{half: _mean_over(figures, own) if held_out else None for half, own in halves.items()},
+        **{half: _mean_over(figures, own) if held_out else None for half, own in halves.items() if not task.test},
         "tables": [
-            {"rivals": list(matchup.opponents), "held_out": matchup.held_out} | _mean_over(figures, [n])
+            {"rivals": list(matchup.opponents)}
+            | ({} if task.test else {"held_out": matchup.held_out})
+            | _mean_over(figures, [n])
             for n, matchup in enumerate(task.matchups)
         ],
         "wins": round(len(rounds) / len(games), 4),
@@ -82,7 +89,17 @@ def score(task: Task, seeds: Sequence[Mapping[int, pd.DataFrame]]) -> dict[str, 
         "measures": {name: round(float(column.mean()), 4) for name, column in measured.items()},
         "seeds": len(seeds),
         "seed_scores": [round(100 * float(each["share"].mean()), 2) for each in figures],
+        "fold_residuals": _fold_residuals(seeds, len(numbers)),
     }
+
+
+def _fold_residuals(seeds: Sequence[Mapping[int, pd.DataFrame]], matchups: int) -> list[float]:
+    """How far each twentieth of the deals lies from the score, so that the scoreboard can pair two rows by deal."""
+    total = np.zeros(_FOLDS)
+    for games in (each for own in seeds for each in own.values()):
+        points = _points(games).to_numpy(float)
+        total += np.bincount(pd.factorize(games["seed"])[0] % _FOLDS, points - points.mean(), _FOLDS) / len(games)
+    return [round(each, 1) for each in (100 * _FOLDS * total / (len(seeds) * matchups)).tolist()]
 
 
 def _mean_over(figures: Sequence[pd.DataFrame], numbers: Sequence[int]) -> dict[str, Any]:

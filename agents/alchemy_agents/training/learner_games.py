@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from alchemy_agents.core.arena import CALLER, Arena
+from alchemy_agents.core.provenance import for_training
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_agents.training.config import SELF
 from alchemy_env import Game, InputError
@@ -86,7 +87,7 @@ class LearnerGames:
         if spec in (SELF, PAST_SELF):
             return CALLER if spec == SELF else PAST_SELF
         if spec not in self._specs:
-            self.arena.agents.append(make_agent(spec, self.game))
+            self.arena.agents.append(for_training(make_agent(spec, self.game)))
             self._specs.append(spec)
         return self._specs.index(spec)
 

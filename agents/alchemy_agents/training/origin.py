@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from alchemy_agents.core.agent import Agent
-from alchemy_agents.core.provenance import Provenance, inherited_from
+from alchemy_agents.core.provenance import Provenance, for_training, inherited_from
 from alchemy_agents.core.user_code import find_function
 from alchemy_agents.networks.actor import Actor
-from alchemy_agents.networks.agent import actor_of
+from alchemy_agents.networks.agent import actor_of, agent_for
 from alchemy_agents.networks.contract import check_members
 from alchemy_agents.networks.probe import Probe
 from alchemy_agents.networks.seeding import seeded
@@ -27,6 +27,7 @@ def new_actor(config: Config, game: Game) -> Actor:
     check_members(actor.network, actor.title)
     with seeded(config.seed, actor.device):  # lazy layers draw their weights now
         actor.check(game)
+    for_training(agent_for(actor.title, game, 0, actor, trained_for=provenance_of_layers(actor.network).record()))
     return actor
 
 

@@ -12,7 +12,7 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from alchemy_agents.core.agent import Agent
-from alchemy_agents.core.provenance import Provenance, inherited_from
+from alchemy_agents.core.provenance import Provenance, for_training, inherited_from
 from alchemy_agents.core.user_code import AgentError, guarding
 from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.formats.runs import CHECKPOINT_FORMAT
@@ -101,7 +101,7 @@ class Trainer:
         self._has_begun = False
 
     def agent_named(self, name: str, game: Game | None = None) -> Agent:
-        return make_agent(self.lasting_name(name), game or self.games[0])
+        return for_training(make_agent(self.lasting_name(name), game or self.games[0]))
 
     def lasting_name(self, name: str) -> str:
         return self._lasting_names.get(name, name)

@@ -73,6 +73,7 @@ class OpusGuide(OpusAnnotator, Guide):
     card_sets = {
         "default": "The full recipe tree. The whole game takes hundreds of rounds; a nearer goal makes it shorter.",
         "market": "A short game of about 20 rounds for three to six players, in which trades decide.",
+        "short": "A race of about 30 rounds for two players, with a small deck and a goal of three recipes.",
     }
     board = "opus"
 

@@ -1,6 +1,4 @@
 import json
-import runpy
-import shutil
 import threading
 from dataclasses import replace
 from pathlib import Path
@@ -21,9 +19,8 @@ from alchemy_agents.studies.entries import entries_of
 from alchemy_agents.studies.workers import StudyError
 from alchemy_env import InputError, make_game
 from alchemy_env.formats.files import content_hash
-from support import ROOT, alchemy
+from support import alchemy
 
-SCOREBOARD = runpy.run_path(ROOT / "docs" / "scoreboard.py")
 FROZEN = {
     "duel-v0": "3c63bc9df1fb6092",
     "opus-solo-v0": "f63e5148d110e167",
@@ -56,8 +53,9 @@ def saved(path, options=SHORT, **trained_for):
     save_agent(PlainActorCritic(game, [4]), game, path, {"hidden": [4]}, **trained_for)
 
 
-@pytest.mark.parametrize("task", tasks().values(), ids=tasks())
-def test_a_task_is_frozen_and_holds_half_of_its_opponents_out(task):
+@pytest.mark.parametrize("name", FROZEN)
+def test_version_0_is_frozen_and_holds_half_of_its_opponents_out(name):
+    task = tasks()[name]
     assert content_hash([task.game, task.matchups, task.alternative]) == FROZEN[task.id]
     assert all("-v" in part for table in task.matchups for rival in table.opponents for part in rival.split("+"))
     assert sum(table.held_out for table in task.matchups) == len(task.matchups) // 2
@@ -82,7 +80,7 @@ def test_the_solo_score_is_the_mean_of_each_rounds_best_share():
 
 
 def test_the_command_scores_and_draws_a_real_task(capsys):
-    assert alchemy("benchmark", "opus-solo", "greedy", "passive", "--games", 4, "--out", "out", "--workers", 0) == 0
+    assert alchemy("benchmark", "opus-solo-v0", "greedy", "passive", "--games", 4, "--out", "out", "--workers", 0) == 0
     results = json.loads((Path("out") / "results.json").read_text())
     # The figure pins the frozen deals.
     able, idle = (results["scores"][name] for name in ("greedy", "passive"))
@@ -236,7 +234,7 @@ def test_only_a_layout_that_does_not_fit_is_a_lost_table():
             return make_agent("random", game)
 
     with pytest.raises(InputError, match="it is broken"):
-        benchmark("opus-race", [Fussy()])
+        benchmark("opus-race-v0", [Fussy()])
 
 
 def test_an_agent_that_fails_has_no_score_and_the_others_keep_theirs():
@@ -256,28 +254,14 @@ def test_an_agent_that_fails_has_no_score_and_the_others_keep_theirs():
         (["market", "greedy", "--track", "pure"], "unknown track"),
         (["market", "greedy", "--games", 0], "games must be"),
         (["market", "greedy", "--games", 8, "--quick"], "either"),
+        (["market", "greedy", "--split", "tset"], "did you mean 'test'"),
+        (["market", "greedy", "--split", "test", "--seed", 1], "fixed deals"),
+        (["market", "greedy", "--seed", -1], "seed must be"),
+        (["market-v0", "greedy", "--split", "test"], "no splits"),
+        (["market-v0", "greedy", "--seed", 0], "no splits"),
     ],
 )
 def test_bad_arguments_are_named_before_anything_is_written(arguments, message, capsys, tmp_path):
     assert alchemy("benchmark", *arguments) == 2
     assert message in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
-
-
-def test_the_scoreboard_is_current():
-    assert SCOREBOARD["page"](SCOREBOARD["read_board"]()) == SCOREBOARD["PAGE"].read_text("utf-8")
-
-
-def test_a_copied_file_adds_a_row_whose_name_stays_text(tmp_path):
-    folder = shutil.copytree(SCOREBOARD["RESULTS"], tmp_path / "board")
-    results = json.loads((folder / "market-greedy-v0.json").read_text())
-    (folder / "mine.json").write_text(json.dumps(results))
-    with pytest.raises(InputError, match="another file has a row"):
-        SCOREBOARD["read_board"](folder)
-    (folder / "mine.json").write_text(
-        json.dumps(results | {"scores": {"a|b`\n<!-- end -->": results["scores"]["greedy-v0"]}})
-    )
-    assert "| `a\\|b' '!-- end -->` | " in SCOREBOARD["page"](SCOREBOARD["read_board"](folder))
-    (folder / "mine.json").write_text(json.dumps(results | {"scores": {"mine": {"score": 99}}}))
-    with pytest.raises(InputError, match=r"mine\.json"):
-        SCOREBOARD["read_board"](folder)

@@ -12,6 +12,7 @@ from safetensors.numpy import load_file
 from alchemy_agents.core.names import AgentName
 from alchemy_agents.formats.weights import upgrade
 from alchemy_agents.games.duel.inputs import COUNTS, MOST_ACTIVE, list_inputs
+from alchemy_agents.registry import make_agent
 from alchemy_agents.search.engine import DEFAULT_BUDGET, MAX_BUDGET, Engine, Fit
 from alchemy_agents.search.lookahead import GameHooks, OnePlyAgent
 from alchemy_env import Game, InputError
@@ -101,7 +102,8 @@ def _shipped(stem: str, game: Game) -> tuple[Mapping[str, Array], Mapping[str, A
 def _trained(folder: str, game: Game) -> tuple[Mapping[str, Array], Mapping[str, Any]]:
     from alchemy_agents.networks.weights import load_agent
 
-    agent = load_agent(folder, folder, game, 0)
+    is_test_opponent = AgentName.parse(folder).family == "heldout"
+    agent = make_agent(folder, game) if is_test_opponent else load_agent(folder, folder, game, 0)
     if not isinstance(agent, OnePlyAgent):
         raise InputError(f"{folder} holds no value network for the engine; train one with `{_HOW_TO_TRAIN}`")
     return agent.arrays, agent.trained_for

@@ -10,7 +10,7 @@ from alchemy_agents.games.duel.analysis import behaviours, columns
 from alchemy_agents.games.duel.engine import SHIPPED, make_engine
 from alchemy_agents.games.duel.inputs import slot_map
 from alchemy_agents.games.duel.scripted import KNOWLEDGE
-from alchemy_agents.games.duel.tasks import TASKS
+from alchemy_agents.games.duel.tasks import TASKS, TEST_OPPONENTS
 from alchemy_env.duel import log
 from alchemy_env.duel.game import Duel
 from alchemy_env.duel.random_cards import random_cards
@@ -51,4 +51,5 @@ KIT = Kit(
     behaviours=behaviours,
     slots=slot_map(),
     tasks=TASKS,
+    test_opponents={mark: SHIPPED / "heldout" / f"{name}.safetensors" for name, mark in TEST_OPPONENTS.items()},
 )

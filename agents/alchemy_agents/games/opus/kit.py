@@ -10,7 +10,7 @@ from alchemy_agents.games.opus.analysis import behaviours, columns
 from alchemy_agents.games.opus.assisted.plans import progress
 from alchemy_agents.games.opus.chances import OpusAnnotator
 from alchemy_agents.games.opus.scripted.greedy import KNOWLEDGE, goal_ladder
-from alchemy_agents.games.opus.tasks import TASKS
+from alchemy_agents.games.opus.tasks import TASKS, TEST_OPPONENTS
 from alchemy_env.opus.cards import load_cards
 from alchemy_env.opus.game import GOAL, Opus
 from alchemy_env.opus.random_cards import random_cards
@@ -54,5 +54,6 @@ KIT = Kit(
     ladder=goal_ladder,
     progress=progress,
     tasks=TASKS,
+    test_opponents={mark: SHIPPED / "heldout" / f"{name}.safetensors" for name, mark in TEST_OPPONENTS.items()},
     counters=lambda game: [f"hoarder:{card}" for card in game.cards.procedures],
 )

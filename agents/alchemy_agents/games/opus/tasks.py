@@ -1,7 +1,8 @@
 """Opus's tasks of the benchmark, and its wider suite of opponents."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -19,6 +20,7 @@ _DUO = {"max_rounds": 1500}  # a block takes long to pay
 _FOUR = {"max_rounds": 1000, "max_offers": 1}  # without any trade, four seats mostly deadlock
 _PAIRS = {"offers": "pairs"}
 MARKET_OPTIONS = {"cards": "market", "max_rounds": 200, **_PAIRS}
+SHORT_OPTIONS = {"cards": "short", "max_rounds": 100, **_QUIET}
 TRADING = ("offer", "give", "ask", "accept")  # the kinds of move without which no trade is made
 FLEECER = "lopsided-v0"
 _RANDOM_SETS = range(1000, 1040)
@@ -83,7 +85,51 @@ MARKET = Task(
         Matchup(("lopsided-v0", "mcts-v1:64+ppo-v1", "ppo-v1"), 200, MARKET_OPTIONS, held_out=True),
     ),
 )
-TASKS = (SOLO, RACE, MARKET)
+
+
+def _against(names: Iterable[str], seats: int, games: int, options: Mapping[str, Any]) -> tuple[Matchup, ...]:
+    return tuple(Matchup((name,) * (seats - 1), games, options) for name in names)
+
+
+def _held_out(task: str) -> list[str]:
+    return [f"heldout-v1:{name}" for name in TEST_OPPONENTS if name.startswith(task)]
+
+
+# The fingerprint of each one's weights.
+TEST_OPPONENTS = {
+    "market_mmd": "8509afe4492352cb",
+    "market_ppo": "3a9ab7d7c0ec3674",
+    "market_value": "b9373bb102a9c039",
+    "race_mmd": "5b4b036122b91dfa",
+    "race_ppo": "bbf214f2d3270f06",
+    "race_value": "61823f5c9a47bc1b",
+    "short_mmd": "0c65d4fdc058df5f",
+    "short_ppo": "e627d440a5f0780b",
+    "short_value": "32a9bbc343aa073b",
+}
+_ALONE = _against(["passive-v0"], 2, 200, SOLO.matchups[0].options)
+SOLO_V1 = replace(SOLO, version=1, matchups=_ALONE, test=_ALONE)
+RACE_V1 = replace(
+    RACE,
+    version=1,
+    matchups=_against(["greedy-v0", "hoarder-v0", "ppo-v1"], 2, 200, _DUO | _QUIET),
+    test=_against(_held_out("race"), 2, 200, _DUO | _QUIET),
+)
+MARKET_V1 = replace(
+    MARKET,
+    version=1,
+    matchups=_against(["greedy-v0", "lopsided-v0", "ppo-v1"], 4, 400, MARKET_OPTIONS),
+    test=_against(_held_out("market"), 4, 400, MARKET_OPTIONS),
+)
+SHORT_V1 = Task(
+    "opus-short",
+    1,
+    "opus_v0",
+    _against(["greedy-v0", "hoarder-v0", "ppo-v1"], 2, 600, SHORT_OPTIONS),
+    alternative=_PAIRS,
+    test=_against(_held_out("short"), 2, 600, SHORT_OPTIONS),
+)
+TASKS = (SOLO, RACE, MARKET, MARKET_V1, SHORT_V1, SOLO_V1, RACE_V1)
 
 
 def wide_suite(games: int) -> list[Matchup]:
