@@ -62,6 +62,12 @@ TASKS: dict[str, tuple[dict[str, Any], tuple[str, ...]]] = {
     "opus-solo": ({"preset": "ppo"}, (*_OPUS, "ppo-v2", "engine-v0")),
     "opus-race": ({"preset": "ppo"}, (*_OPUS, "ppo-v2", "engine-v0")),
 }
+# Duel hides nothing, AlphaZero's preset is Duel's, and PSRO's payoff table at four seats would take most of a budget.
+APPLIES_TO = {
+    **dict.fromkeys(["PPO + memory", "PPO + central critic"], TASKS.keys() - {"duel"}),
+    "AlphaZero": {"duel"},
+    PSRO: TASKS.keys() - {"market"},
+}
 _UNMEASURED = {"threads": 1, "keep_every": 0, "evaluation.opponents": [], "evaluation.curve_points": 0}
 
 
@@ -71,8 +77,7 @@ def rows() -> Iterator[tuple[str, str, str]]:
     for budget in BUDGETS:
         for task in TASKS:
             for method in TUNED | UNTUNED:
-                # PSRO's payoff table at four seats would take most of a budget, and AlphaZero's preset is Duel's.
-                if (task, method) != ("market", PSRO) and (method != "AlphaZero" or task == "duel"):
+                if task in APPLIES_TO.get(method, TASKS):
                     yield task, method, budget
 
 
