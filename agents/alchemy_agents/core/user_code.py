@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
+from operator import attrgetter
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar
@@ -88,12 +89,9 @@ def import_named(name: str, what: str) -> Any:
         raise InputError(f"cannot load the {what} {name}: write {module.removesuffix('.py')}:{attributes}")
     try:
         with current_folder_importable():
-            found = importlib.import_module(module)
-        for attribute in attributes.split("."):
-            found = getattr(found, attribute)
+            return attrgetter(attributes)(importlib.import_module(module))
     except FAILURES as error:
         raise InputError(f"cannot load the {what} {name}: {failure(error)}") from error
-    return found
 
 
 @contextmanager

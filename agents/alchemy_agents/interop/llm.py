@@ -180,7 +180,7 @@ def named_model(name: str) -> LanguageModel:
                 'extra_body must be JSON, such as {"top_k":5}; put the name in single quotes for the shell'
             )
     # Studies and runs store an agent's name as it was typed.
-    if any(_holds_a_secret({key: value}) for key, value in settings.items() if key != "key_env"):
+    if any(_public({key: value}) != {key: value} for key, value in settings.items() if key != "key_env"):
         raise InputError(f"a name must hold no key, header or query: {_USE_KEY_ENV}, or use LanguageModel in Python")
     return LanguageModel(model, **settings)
 
@@ -217,17 +217,12 @@ def _one_of(texts: list[str]) -> dict[str, Any]:
 
 
 def _public(value: Any) -> Any:
+    """As plain data, without any entry that may hold a secret."""
     if isinstance(value, dict):
         return {str(key): _public(entry) for key, entry in value.items() if not _SECRET.search(str(key))}
     if isinstance(value, list | tuple):
         return [_public(entry) for entry in value]
     return value if isinstance(value, str | int | float | None) else str(value)
-
-
-def _holds_a_secret(value: Any) -> bool:
-    if isinstance(value, dict):
-        return any(_SECRET.search(key) or _holds_a_secret(entry) for key, entry in value.items())
-    return isinstance(value, list) and any(map(_holds_a_secret, value))
 
 
 def _written(value: Any) -> str:

@@ -50,11 +50,9 @@ def _share_of_plan(agent: Agent, opponent: str, games: Sequence[Game], count: in
         return None
     positions, rows, players = Positions(games, count), np.arange(count), games[0].num_players
     positions.deal(rows, episode_seeds(seed, rows, np.zeros_like(rows)), rows % len(games))
-    arena, seats, progress = (
-        Arena(positions, [agent, make_agent(opponent, games[0], seed)]),
-        rows % players,
-        measure(games),
-    )
+    arena = Arena(positions, [agent, make_agent(opponent, games[0], seed)])
+    seats = rows % players
+    progress = measure(games)
     arena.seat(rows, (np.arange(players) != seats[:, None]).astype(np.int64))
     at_deal = progress(positions, rows)[rows, seats]
     arena.play(rows)

@@ -22,6 +22,7 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from alchemy_agents.core.names import AgentName
 from alchemy_agents.core.storage import (
     as_plain_rows,
     read_json,
@@ -75,7 +76,7 @@ def stored_agents(path: Path, config: Config) -> dict[str, str]:
 
 
 def _has_moved(name: str) -> bool:
-    source = name if os.path.isabs(name) else name.partition("+")[2]
+    source = name if os.path.isabs(name) else AgentName.parse(name).source or ""
     return os.path.isabs(source) and not split_steps(source)[0].exists()
 
 

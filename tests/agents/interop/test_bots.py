@@ -9,7 +9,7 @@ from open_spiel.python.algorithms import evaluate_bots, exploitability
 from alchemy_agents import TextAgent, evaluate, make_agent
 from alchemy_agents.interop.openspiel import AgentBot, AgentPolicy, OpenSpielAgent
 from alchemy_agents.studies.tournament import tournament
-from alchemy_env import InputError, make_game, opus_v0
+from alchemy_env import AlchemyEnv, InputError, make_game, opus_v0
 from alchemy_env.interop.openspiel import Mirror, spiel_game
 from support import ROOT, duel_at, play
 
@@ -86,6 +86,14 @@ def test_a_population_as_a_policy_keeps_to_the_member_that_its_moves_have_shown(
         state.apply_action(action)
     assert (state.current_player(), len(state.legal_actions()) > 1) == (0, True)
     assert mixed.action_probabilities(state) == pytest.approx(uniform.action_probabilities(state))
+
+
+def test_an_engine_as_a_policy_gives_the_move_that_it_plays_and_not_its_preferences():
+    mirror, env = Mirror(spiel_game(make_game("duel")), 0), AlchemyEnv(make_game("duel"))
+    env.reset(seed=0)
+    engine = make_agent("engine:20", env)
+    assert engine.assess(env).probabilities.max() < 0.9
+    assert AgentPolicy(mirror.state.get_game(), "engine:20").action_probabilities(mirror.state)[engine.act(env)] == 1
 
 
 def test_agents_as_policies_have_an_exact_exploitability():

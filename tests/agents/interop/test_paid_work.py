@@ -10,6 +10,7 @@ import pytest
 from alchemy_agents import AgentError, OutageError, evaluate, make_agent, read_records, train
 from alchemy_agents.analysis.sampling import play_games
 from alchemy_agents.interop.llm import LanguageModel, _one_of
+from alchemy_agents.studies.balance import balance
 from alchemy_agents.studies.benchmark import benchmark
 from alchemy_agents.studies.generalize import generalize
 from alchemy_agents.studies.sweep import sweep
@@ -205,8 +206,12 @@ def _generalize(model):
     return generalize(1, 1, model, settings=BRIEF_RUN | {"opponents": "random"})[1]
 
 
-@pytest.mark.parametrize("command", [_sweep, _train, _generalize])
-def test_runs_go_on_under_a_higher_cap(server, command, monkeypatch):
+def _balance(model):
+    return balance(model, 4, max_turns=2)["action_kinds"]
+
+
+@pytest.mark.parametrize("command", [_sweep, _train, _generalize, _balance])
+def test_runs_and_studies_go_on_under_a_higher_cap(server, command, monkeypatch):
     whole = command("llm:m,concurrency=1")
     needed = len(server.requests)
     Path("again").mkdir()
@@ -226,6 +231,17 @@ def test_a_higher_cap_lets_no_other_model_into_a_sweep(server):
     server.model = "another"
     with pytest.raises(InputError, match="other weights or code"):
         run(settings=settings | {"evaluation.opponents": ["llm:m,token_cap=200000"]})
+
+
+def test_work_with_a_model_stays_off_a_cluster(server, monkeypatch):
+    def on_ray(jobs, _address):
+        assert not list(jobs)
+        yield from ()
+
+    monkeypatch.setattr("alchemy_agents.studies.workers._on_ray", on_ray)
+    settings = BRIEF_RUN | {"opponents": "llm:m", "evaluation.opponents": ["random"]}
+    assert len(sweep("duel", {}, [0], settings=settings, workers=0, ray="unused").runs) == 1
+    assert len(tournament("duel", ["llm:m", "random"], 2, ray="unused", max_turns=1).ratings) == 2
 
 
 def test_models_made_in_python_have_names_of_their_own():

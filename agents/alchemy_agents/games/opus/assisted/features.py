@@ -159,11 +159,9 @@ def _write_card(seen: Array, at: Places, setup: Setup, plans: Array, notes: Note
     out[i.CARD_ID], out[i.HELD], out[i.PRESENT] = card, _scaled(held), i.ONE
     if notes.active != 0:
         out[i.COMING], out[i.GOING] = _scaled(seen[at.offer + card]), _scaled(seen[at.offer + setup.ask_hand + card])
-    out[i.RARITY], out[i.UNSEEN], out[i.NONE_UNSEEN] = (
-        _scaled(3 / copies),
-        _scaled(unseen / copies),
-        i.ONE * (unseen == 0),
-    )
+    out[i.RARITY] = _scaled(3 / copies)
+    out[i.UNSEEN] = _scaled(unseen / copies)
+    out[i.NONE_UNSEEN] = i.ONE * (unseen == 0)
     out[i.DRAW_CHANCE] = _scaled(16 * unseen / max(1, notes.unseen_cards))
     out[i.IS_SUBSTANCE], out[i.SHOWN] = i.ONE * (card < setup.substances), i.ONE * (seen[at.known + card] > 0)
     out[i.OPPONENTS_HOLD] = i.ONE * min(2, notes.opponents_hold[card])
@@ -173,11 +171,9 @@ def _write_card(seen: Array, at: Places, setup: Setup, plans: Array, notes: Note
         declined = seen[at.last_outcomes + seat * _OUTCOMES + _DECLINED]
         asked, offered = asked + declined * (seen[last + setup.ask_hand] > 0), offered + declined * (seen[last] > 0)
         demand += _nearness(plans[notes.plans[seat]].first_depth[card]) / opponents
-    out[i.OPPONENTS_ASKED], out[i.OPPONENTS_OFFERED], out[i.DEMAND] = (
-        _scaled(min(asked, 2.0)),
-        _scaled(min(offered, 2.0)),
-        _scaled(demand),
-    )
+    out[i.OPPONENTS_ASKED] = _scaled(min(asked, 2.0))
+    out[i.OPPONENTS_OFFERED] = _scaled(min(offered, 2.0))
+    out[i.DEMAND] = _scaled(demand)
     if seen[at.last_outcomes + _DECLINED]:
         out[i.OFFERED_IN_VAIN] = i.ONE * (seen[at.last_offers + card] > 0)
         out[i.ASKED_IN_VAIN] = i.ONE * (seen[at.last_offers + setup.ask_hand + card] > 0)
@@ -206,11 +202,9 @@ def _write_productions(hand: Array, setup: Setup, plan: Plan, out: Array) -> Non
                 entry = out[count * i.PRODUCTION_SIZE :]
                 entry[i.ACTION_ID], entry[i.WINS] = production, i.ONE * (gain == plan.distance)
                 entry[i.CARDS_SPENT] = _scaled(setup.hand_need_count[production] / 4)
-                entry[i.SHORTENS], entry[i.SHORTENS_MUCH], entry[i.LENGTHENS] = (
-                    i.ONE * (gain > 0),
-                    i.ONE * (gain > 1),
-                    i.ONE * (gain < 0),
-                )
+                entry[i.SHORTENS] = i.ONE * (gain > 0)
+                entry[i.SHORTENS_MUCH] = i.ONE * (gain > 1)
+                entry[i.LENGTHENS] = i.ONE * (gain < 0)
                 for step in range(plan.listed):
                     entry[i.IS_PLANNED] |= i.ONE * (plan.steps[step] == production and not plan.is_detour[step])
                 count += 1
@@ -220,22 +214,16 @@ def _write_productions(hand: Array, setup: Setup, plan: Plan, out: Array) -> Non
 
 @jitable
 def _write_table(seen: Array, at: Places, setup: Setup, plans: Array, notes: Notes, out: Array) -> None:
-    own, opponent, opponents = (
-        plans[notes.plans[0]].distance,
-        plans[notes.plans[notes.opponent]].distance,
-        setup.players - 1,
-    )
-    out[i.HAND_SIZE], out[i.IS_ANSWERING] = (
-        _scaled((size_at(seen, at.hand_sizes) - s.HAND_LIMIT) / 2),
-        i.ONE * (notes.active != 0),
-    )
+    own = plans[notes.plans[0]].distance
+    opponent = plans[notes.plans[notes.opponent]].distance
+    opponents = setup.players - 1
+    out[i.HAND_SIZE] = _scaled((size_at(seen, at.hand_sizes) - s.HAND_LIMIT) / 2)
+    out[i.IS_ANSWERING] = i.ONE * (notes.active != 0)
     out[i.MAY_OFFER] = _scaled(min(2, seen[at.offers_left]) / 2 * seen[at.phase + s.TRADE])
     out[i.HAS_TRADING], out[i.OPPONENT_SHARE] = i.ONE * (setup.max_offers > 0), _scaled(1 / opponents)
     out[i.PILE_SHARE] = _scaled(size_at(seen, at.draw_pile_size) / setup.deck_size)
-    out[i.WAS_DECLINED], out[i.WAS_ACCEPTED] = (
-        i.ONE * seen[at.last_outcomes + _DECLINED],
-        i.ONE * seen[at.last_outcomes + _ACCEPTED],
-    )
+    out[i.WAS_DECLINED] = i.ONE * seen[at.last_outcomes + _DECLINED]
+    out[i.WAS_ACCEPTED] = i.ONE * seen[at.last_outcomes + _ACCEPTED]
     out[i.OWN_DISTANCE], out[i.OWN_NEARNESS] = _scaled(own / _LONG_PLAN), _scaled(2 / (1 + own))
     out[i.OPPONENT_DISTANCE], out[i.OPPONENT_NEARNESS] = _scaled(opponent / _LONG_PLAN), _scaled(2 / (1 + opponent))
     lead = 0.0
