@@ -20,6 +20,7 @@ from alchemy_agents.search.tree import Tree
 from alchemy_agents.studies.intervene import intervene
 from alchemy_agents.training.rollouts import Rollouts
 from alchemy_agents.training.transitions import Rollout, Transitions
+from alchemy_env.jit.pipelines import collector_paused
 
 if TYPE_CHECKING:
     from alchemy_agents.interop.vec_env import AlchemyVecEnv
@@ -79,7 +80,8 @@ _LAZY = {
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+    with collector_paused():
+        return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
 
 
 for _game in ("duel", "opus"):

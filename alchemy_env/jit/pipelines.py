@@ -5,8 +5,11 @@ the time. Here a helper stops at LLVM's IR, and the kernel that links it does th
 """
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+from numba import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
@@ -25,21 +28,30 @@ class _LinkedOnly(JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Compiling and importing make millions of objects, and each full collection then walks through all of torch."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
 class KernelCompiler(Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
-        # Compiling makes millions of objects, and each full collection that they set off walks through all of torch.
-        was_collecting = gc.isenabled()
-        gc.disable()
-        try:
+        with collector_paused():
             return super().compile_extra(function)
-        finally:
-            if was_collecting:
-                gc.enable()
 
 
 class HelperCompiler(Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
         state = self.state
+        # One version serves integers of any width. Only for the rules, since a width decides a float32's promotion.
+        if function.__module__.startswith("alchemy_env."):
+            state.args = tuple(types.int64 if each in types.signed_domain else each for each in state.args)
         key = function, tuple(state.args), state.flags.get_mangle_string()
         if key not in _compiled:
             state.library = _LinkedOnly(state.targetctx.codegen(), function.__qualname__)

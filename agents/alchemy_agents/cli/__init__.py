@@ -1,5 +1,7 @@
 """The `alchemy` command."""
 
+import atexit
+import gc
 import importlib
 import io
 import pkgutil
@@ -36,6 +38,7 @@ app.add_typer(cards.app, name="cards")
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A user's mistake is one line on standard error."""
     announce_compiling()
+    atexit.register(gc.freeze)  # or Python would spend its last half second looking for garbage in torch
     for stream in (sys.stdin, sys.stdout):
         # An arrow that the terminal's encoding lacks, or a stray byte typed into it, must not end a game.
         if isinstance(stream, io.TextIOWrapper) and stream.errors != "replace":

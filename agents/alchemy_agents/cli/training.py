@@ -17,6 +17,7 @@ from alchemy_agents.training.presets import described_presets
 from alchemy_agents.training.settings import parse_assignments
 from alchemy_env.catalog import game_class
 from alchemy_env.formats.files import user_path
+from alchemy_env.jit.pipelines import collector_paused
 
 
 def settings_from(assignments: list[str] | None, options: dict[str, Any], **flags: Any) -> dict[str, Any]:
@@ -75,7 +76,8 @@ def train(
         settings, options, preset=preset, steps=steps, seed=seed, opponents=opponents, device=device, threads=threads
     )
     folder = o.run_folder(out, game_class(game).name, resume)
-    from alchemy_agents.training import train as training
+    with collector_paused():
+        from alchemy_agents.training import train as training
 
     if dry_run:
         print(training.dry_run(game, config, chosen, user_path(folder) if resume else None), end="")

@@ -11,8 +11,9 @@ import safetensors.numpy
 import torch
 
 from alchemy_agents.networks.actor import Actor
+from alchemy_agents.networks.probabilities import sample_actions
 from alchemy_agents.networks.seeding import seeded
-from alchemy_env import Game, sample_legal
+from alchemy_env import Game
 from alchemy_env.core.positions import Positions
 from alchemy_env.jit.fields import Array
 
@@ -35,7 +36,7 @@ class Probe(NamedTuple):
             positions.scramble(rows[::2])
         for step in range(_MOVES_APART * (_POSITIONS - 1)):
             moving = rows[_MOVES_APART * rows > step]
-            positions.move(moving, sample_legal(positions.legal[moving], rng))
+            positions.move(moving, sample_actions(positions.legal[moving].astype(np.float32), rng))
             if len(over := rows[positions.states["over"]]):
                 positions.deal(over, over + step)
         observations, masks = positions.observe(rows), positions.legal[rows]

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from alchemy_agents.networks.actor import Actor
 from alchemy_agents.networks.contract import traits_of
 from alchemy_agents.training.config import Config
+from alchemy_env.jit.pipelines import collector_paused
 
 _MOMENTUM = 0.95
 _LEAST_FOR_BFLOAT16 = 64  # rows and columns; a smaller product costs more to set up than it saves
@@ -15,6 +16,7 @@ _LEAST_FOR_BFLOAT16 = 64  # rows and columns; a smaller product costs more to se
 _LINEAR, _CUBIC, _QUINTIC, _ROUNDS = 3.4445, -4.7750, 2.0315, 5
 
 
+@collector_paused()  # torch's first optimiser imports its compiler
 def make_optimizer(config: Config, actor: Actor, actions: int) -> torch.optim.Optimizer:
     network, settings = actor.network, config.ppo
     options: dict[str, Any] = {"lr": settings.learning_rate, "eps": 1e-5, "fused": True}

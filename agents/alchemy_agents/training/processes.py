@@ -1,6 +1,6 @@
 """Starting the ranks of a data-parallel group, or joining those that `torchrun` has started.
 
-Rank 0 has the run folder, and tells the others what to train. Run as a program, this module is one of the others.
+Rank 0 has the run folder, and tells the others what to train.
 """
 
 import itertools
@@ -33,6 +33,8 @@ dist: Any = torch.distributed  # its stores and backends have no type annotation
 _ORDER, _ERROR = "order", "error"  # keys of the store
 # A dead rank is noticed at once, by its closed connection. A live one may be waiting for a long callback.
 _PATIENCE = timedelta(days=7)
+# Rank 0 waits for these imports, a quarter of whose time would go to the garbage collector.
+_CHILD = f"import gc; gc.disable(); import {__name__} as module; gc.freeze(); gc.enable(); module.run_as_child()"
 _launches = itertools.count()  # under torchrun, a script may train several runs in turn
 
 
@@ -156,7 +158,7 @@ def _with_children(size: int) -> Iterator[GlooGroup]:
         file, children = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "store"), []
         for rank in range(1, size):
             child = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, file, str(rank), str(size)],
+                [sys.executable, "-P", "-c", _CHILD, file, str(rank), str(size)],
                 env=environment,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
@@ -193,6 +195,6 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-if __name__ == "__main__":
+def run_as_child() -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     follow(GlooGroup(dist.FileStore(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]), children=()))
