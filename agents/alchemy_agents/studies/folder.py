@@ -97,7 +97,7 @@ def _are_named_alike(players: Sequence[Player], notes: Sequence[dict[str, Any]])
 
 def _changed(kept: dict[str, Any], settings: dict[str, Any], players: Sequence[Player] = ()) -> str | None:
     """The first thing in which a stored study is another."""
-    asked = ignoring_limits(as_stored(settings))
+    asked: dict[str, Any] = ignoring_limits(as_stored(settings))
     if key := next((key for key, value in asked.items() if ignoring_limits(kept.get(key)) != value), None):
         return key
     if any(player.contradicts(note) for player, note in zip(players, kept["players"], strict=False)):

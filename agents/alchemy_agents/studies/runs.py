@@ -68,14 +68,13 @@ class Plan:
         self._made: dict[tuple[str, str], Player] = {}
         for run, config in configs.items():
             games, then = resolve_games(config.game, **config.options), ignoring_limits(began[run]) if began else {}
-            cards = [game.cards_hash for game in games]
-            code = {name: code_identity(each) for name, each in own_code(config).items()}
+            cards, notes = [game.cards_hash for game in games], then["agents"] if then else {}
             if then and then["cards"] != cards:
                 raise other_study("cards")
+            self.players[run] = {name: self._player(name, games[0], notes) for name in config.agent_names}
+            code = {name: code_identity(each) for name, each in own_code(config).items()}
             if then and (changed := [name for name in code if then["code"].get(name) != code[name]]):
                 raise other_study(f"weights or code for {changed[0]}")
-            notes = then["agents"] if then else {}
-            self.players[run] = {name: self._player(name, games[0], notes) for name in config.agent_names}
             agents = {name: player.note() for name, player in self.players[run].items()}
             self.contents[run] = {"cards": cards, "agents": agents, "code": code}
 
