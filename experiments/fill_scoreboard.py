@@ -33,7 +33,7 @@ BOARD = Path(alchemy_agents.studies.__file__).with_name("baselines")
 TUNING = Path(__file__).resolve().with_name("tuning.csv")
 # Of a method's usual learning rate. The first wins a tie.
 FACTORS, TUNING_SEED, TUNING_STEPS = (1.0, 1 / 3, 3.0), 100, 400_000
-STOCK, PSRO, PSRO_ITERATIONS, PSRO_GAMES = "MaskablePPO", "PSRO", 3, 100
+STOCK, PSRO, PSRO_ITERATIONS, PSRO_GAMES = "MaskablePPO", "PSRO", 3, 20
 REFERENCE = "reference"
 
 # Each method's settings, which are laid over those of the task.

@@ -34,7 +34,8 @@ class Provenance:
     def read(cls, record: Mapping[str, Any], owner: str = "") -> "Provenance":
         """From the `trained_for` of weights whose fingerprint is `owner`. Without "met", opponents go by name."""
         costs = None
-        if (positions := record.get("positions")) is not None:
+        model_free_steps = record.get("steps") if record.get("uses_simulator") is False else None
+        if (positions := record.get("positions", model_free_steps)) is not None:
             # Each step is a position. Weights that were saved again unchanged are their own ancestor, so costs add up.
             positions, inherited = positions and max(positions, record.get("steps") or 0), record.get("inherited", {})
             costs = Counter(inherited) + Counter({owner: max(0, positions - sum(inherited.values()))})

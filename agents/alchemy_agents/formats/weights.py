@@ -33,6 +33,7 @@ def _from_format_3(about: Mapping[str, Any], file: Path) -> dict[str, Any]:
     # Formats 1 and 2 recorded no track, nor every aid, so only the value learner's weights are known to be plain.
     is_value = about["trained_for"].get("learner") == "value"
     trained_for = {"track": PLAIN if is_value else ASSISTED, "uses_simulator": is_value} | about["trained_for"]
+    trained_for.setdefault("positions", None)  # its steps may have been only those of its last stage
     if is_value and about["game"] == "opus_v0":
         trained_for["positions"] = None  # that learner counted only some of them
     if trained_for.get("positions") is not None and _has_uncounted_debt(trained_for, file):

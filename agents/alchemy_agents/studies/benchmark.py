@@ -21,14 +21,14 @@ from alchemy_agents.core.tasks import SPLITS, TEST, VALIDATION, Task
 from alchemy_agents.formats.studies import SCORES_FORMAT, upgrade_scores
 from alchemy_agents.registry import AgentSpec, make_agent
 from alchemy_agents.studies.entries import Agents, Entry, entries_of, resources, why_unranked
-from alchemy_agents.studies.folder import study_folder
+from alchemy_agents.studies.folder import stored_studies, study_folder
 from alchemy_agents.studies.players import Player, players_of
 from alchemy_agents.studies.store import Match, play_matches
 from alchemy_agents.studies.suite import games_at, score, seats_at
 from alchemy_agents.studies.workers import StudyError
 from alchemy_env import GAMES, Game, InputError, make_game
 from alchemy_env.errors import is_list, shown, unknown, whole_number
-from alchemy_env.formats.files import FilePath, content_hash, known_name
+from alchemy_env.formats.files import FilePath, content_hash, known_name, plain_name
 from alchemy_env.jit.rng import checked_seed, derive_seed
 
 RESULTS_FILE = "results.json"
@@ -95,6 +95,17 @@ def find_task(name: str) -> Task:
     return known[key]
 
 
+def _task_in(out: FilePath | None, name: str) -> Task:
+    """In a folder that holds results, a bare name keeps the version that it had there."""
+    task = find_task(name)
+    is_bare = plain_name(name) == plain_name(task.name)
+    for _, kept in stored_studies(out, "benchmark") if out and is_bare else ():
+        if (earlier := tasks().get(str(kept.get("task")), task)).name == task.name and earlier != task:
+            warnings.warn(f"{out} goes on with {earlier.id} (not {task.id})", stacklevel=4)
+            return earlier
+    return task
+
+
 @one_command()
 def benchmark(
     task: str,
@@ -117,7 +128,7 @@ def benchmark(
     `quick` plays a tenth of the task's games, and `games` about so many. `track` is that of agents of which
     nothing is known; by default it is "assisted". A further call adds to the matches and rows that `out` holds.
     """
-    found, track = find_task(task), track and known_name("track", track, TRACKS)
+    found, track = _task_in(out, task), track and known_name("track", track, TRACKS)
     deals = _deals(found, known_name("split", split, SPLITS), seed)
     found = replace(found, matchups=found.test) if deals.split == TEST else found
     if not (is_list(agents) or isinstance(agents, Mapping)) or not agents:

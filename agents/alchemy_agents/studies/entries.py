@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from alchemy_agents.core.agent import Agent, PolicyAgent, Request
+from alchemy_agents.core.agent import Agent, Request
 from alchemy_agents.core.identity import numbered
 from alchemy_agents.core.names import AgentName, split_sampling
 from alchemy_agents.core.provenance import PLAIN, Provenance, fingerprint, group_of, innermost, provenance_of
@@ -165,27 +165,39 @@ def resources(task: Task, agents: Sequence[Agent], track: str | None) -> dict[st
 
 
 def why_unranked(row: Mapping[str, Any], agents: Sequence[Agent], is_whole: bool) -> str | None:
-    """The first condition for a rank that a row does not meet."""
+    """The conditions for a rank that a row does not meet."""
     faults = {
-        "reference": row["reference"],
         "made from a test opponent": any(provenance_of(each).has_met_test_opponent(each.game) for each in agents),
+        "met a held-out opponent": row.get("met_held_out"),
         "part of the games": not is_whole,
         f"fewer than {LEAST_SEEDS} seeds": len(agents) < LEAST_SEEDS,
-        "no budget": row["budget"] is None,
+        "positions not stated": row["positions"] is None,
+        "over the largest budget": row["positions"] and not row["budget"],
+        "uses_simulator not stated": row["track"] == PLAIN and row["uses_simulator"] is None,
         "search not stated": row["search"] is None,
         "search over the cap": (row["search"] or 0) > MAX_SEARCH,
     }
-    return next((reason for reason, holds in faults.items() if holds), None)
+    return "reference" if row["reference"] else ", ".join(reason for reason in faults if faults[reason]) or None
 
 
 def _search(agent: Agent) -> float | None:
-    """The mean positions that it looks at for a decision, in random play. A user's function has to state them."""
+    """The mean positions that it looks at for a decision. Code that may search uncounted has to state them."""
+    counted = _counted_search(agent)
     if "search" in agent.trained_for:
-        return number(f"the search of {agent.name}", agent.trained_for["search"], 0, math.inf)
-    if isinstance(agent, PolicyAgent):
-        return 0 if agent.trained_for.get("uses_simulator") is False else None
+        return max(counted, number(f"the search of {agent.name}", agent.trained_for["search"], 0, math.inf))
+    is_counted = (
+        each.is_built_in
+        or each.trained_for.get("uses_simulator") is False
+        or (each.actor is not None and not each.actor.traits.has_agent)
+        for each in innermost(agent)
+    )
+    return counted if counted or all(is_counted) else None
+
+
+def _counted_search(agent: Agent) -> int:
+    """On positions from random play."""
     positions, rows = Positions([agent.game], _SAMPLED_GAMES), np.arange(_SAMPLED_GAMES)
-    rng, counts = np.random.default_rng(0), []
+    rng, counts = np.random.default_rng(0), list[float]()
     positions.deal(rows, rows)
     while len(counts) < _SAMPLED_MOVES and len(rows := rows[~positions.states["over"][rows]]):
         counts.append(agent.positions_searched(Request(positions, rows, rows, rows < 0)) / len(rows))

@@ -111,16 +111,19 @@ def test_the_command_shows_the_test_opponents_only_when_asked(capsys):
 
 
 def test_only_three_seeds_that_play_every_game_within_a_budget_are_ranked():
-    files = seeds(track="plain", uses_simulator=False, positions=5000)
+    files = seeds(track="plain", uses_simulator=False, steps=5000)
     whole = row("brief", files)
     assert [whole[key] for key in ("group", "budget", "search", "unranked")] == ["model-free", "1M", 0, None]
     assert row("brief", files[:2])["unranked"] == "fewer than 3 seeds"
-    assert row("brief", files, quick=True)["unranked"] == "part of the games"
+    assert row("brief", files[:1], quick=True)["unranked"] == "part of the games, fewer than 3 seeds"
     assert row("brief", ["greedy", "ppo-v0", "mcts:2+ppo-v1"])["unranked"] == "reference"
-    assert row("brief", seeds(track="plain", uses_simulator=False))["unranked"] == "no budget"
+    assert row("brief", seeds(track="plain", uses_simulator=False))["unranked"] == "positions not stated"
+    assert row("brief", seeds(track="plain", steps=9, positions=9))["unranked"] == "uses_simulator not stated"
+    assert row("brief", seeds(positions=2 * 10**8))["unranked"] == "over the largest budget"
     assert row("brief", seeds(positions=5000))["group"] == "assisted"
 
 
+@pytest.mark.filterwarnings("ignore:.*played again")
 def test_search_in_play_is_stated_and_capped():
     files = seeds(track="plain", uses_simulator=False, positions=5000)
     for simulations, unranked in ((8, None), (1001, "search over the cap")):
@@ -147,6 +150,14 @@ def test_the_releases_results_open_in_todays_terms():
     rows = read_scores(TESTS / "data" / "format3" / "benchmark" / "results.json")["scores"]
     found = next(iter(rows.values()))
     assert [found[key] for key in ("split", "group", "reference")] == [None, "assisted", True]
+
+
+def test_a_bare_name_keeps_its_version_in_a_folder_that_has_results():
+    benchmark("opus-solo-v0", ["passive"], "out", games=1, workers=0)
+    with pytest.warns(UserWarning, match="goes on with opus-solo-v0"):
+        assert benchmark("opus-solo", ["passive"], "out", games=1, workers=0).task == "opus-solo-v0"
+    with pytest.raises(InputError, match="other task"):
+        benchmark("opus-solo-v1", ["passive"], "out", games=1, workers=0)
 
 
 def copied_file():
@@ -212,4 +223,4 @@ class Inside(PlainActorCritic):
 
 
 def test_a_descendant_of_a_test_opponent_is_not_ranked():
-    assert row("brief", trained_further())["unranked"] == "made from a test opponent"
+    assert "made from a test opponent" in row("brief", trained_further())["unranked"]
