@@ -15,6 +15,8 @@ SMALLER = {
     r"^(alchemy (?:psro|tournament))": r"\1 --workers 0",
     r"^alchemy report": "alchemy report --quick",
     r"games=(?:300|1000)\b": "games=4",
+    r"quick=True\)": "games=4, workers=0)",
+    r'split="test"\)': 'split="test", games=4, workers=0)',
     r"\b1_000_000\b": "1",
     r"range\(3\)": "range(2)",
 }

@@ -17,7 +17,7 @@ SECTIONS = {
     "The games": ["duel", "opus", "negotiation", "card-files", "adding-a-game"],
     "Your own method": ["own-*", "populations", "engine", "opus-learning"],
     "Other libraries": ["other-trainers", "openspiel", "language-models"],
-    "Measuring": ["benchmark", "evaluation", "results", "speed"],
+    "Measuring": ["benchmark", "scoreboard", "evaluation", "results", "speed"],
     "Notebooks": ["generated/notebooks/*"],
     "Looking up": ["reference", "glossary", "failures", "architecture", "generated/changelog"],
 }

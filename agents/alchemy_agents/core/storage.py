@@ -97,7 +97,8 @@ def write_csv(path: Path, frame: pd.DataFrame) -> None:
     def as_text(cell: Any) -> Any:
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
-    write_text(path, frame.map(as_text).rename(columns=as_text).to_csv(index=False, lineterminator="\n"))
+    safe = frame.apply(lambda column: column if column.dtype.kind in "iufb" else column.map(as_text))
+    write_text(path, safe.rename(columns=as_text).to_csv(index=False, lineterminator="\n"))
 
 
 def as_plain_rows(frame: pd.DataFrame) -> list[dict[str, Any]]:

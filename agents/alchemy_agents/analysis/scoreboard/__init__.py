@@ -1,0 +1,1 @@
+"""The benchmark's results as the tables and the figure of a paper."""
