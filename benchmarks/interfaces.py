@@ -227,7 +227,7 @@ def interfaces(earlier):
         return f"{figure(new[name])} ({figure(old[name])})"
 
     steps = section("Interfaces, in steps of `env()`, with the earlier commit's in brackets", list(CASES), in_steps)
-    return f"{steps}\n{section('Other interfaces, in µs', [name.title() for name in GAMES], in_time)}"
+    return steps, section("Other interfaces, in µs", [name.title() for name in GAMES], in_time)
 
 
 def cold_starts(earlier, with_training):
@@ -250,7 +250,7 @@ def main():
         print(json.dumps(all_costs()))
         return
     earlier = tree_at(args.beside)
-    print(interfaces(earlier), flush=True)
+    print(*interfaces(earlier), sep="\n", flush=True)
     if args.cold != "no":
         print(cold_starts(earlier, args.cold == "training"))
 

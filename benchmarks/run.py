@@ -1,8 +1,9 @@
-"""Measures Alchemy beside its peers, and writes the tables of docs/speed.md, which gives the method."""
+"""Measures Alchemy beside its peers, and writes the README's speeds and the tables of docs/speed.md."""
 
 import argparse
 import os
 import platform
+import re
 import statistics
 import time
 import tracemalloc
@@ -17,8 +18,10 @@ import pettingzoo
 from llvmlite.binding import get_host_cpu_name
 from pettingzoo.classic.connect_four import connect_four
 
+import growth
 import interfaces
 import subjects
+import to_score
 import waits
 from alchemy_agents.core.storage import write_text
 from alchemy_agents.training.devices import cpu_has_bfloat16
@@ -43,7 +46,14 @@ RATIOS = [
     (VALUE, TUTORIAL),
     *((f"default {name} training, 2 threads", f"default {name} training") for name in ("Duel", "Opus")),
 ]
-PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
+PAGE, README = interfaces.ROOT / "docs" / "speed.md", interfaces.ROOT / "README.md"
+QUOTED = "`duel-v0`", "`market-v0`", "Duel, env()", "Opus, trading, env()", "Duel, batch"
+HEADLINES = """\
+- The default run reaches the score that stock `MaskablePPO` has after 10M steps in 1/{} of its CPU time on Duel,
+  and in 1/{} on `market`.
+- `env()` steps {} times as fast as PettingZoo's `connect_four` in Duel, and {} times in Opus.
+- On a CPU, Duel's batch is {} times as fast as Pgx's `connect_four`.
+"""
 START, END = "<!-- make bench -->", "<!-- end -->"
 
 
@@ -145,12 +155,15 @@ def ratio_row(best, ours, peer, pairs, seconds):
     return ours, peer, f"{middle:.3g}× ({low:.3g}–{high:.3g})"
 
 
-def sections(args):
+def machine():
     precision = "bfloat16" if cpu_has_bfloat16() else "float32"
-    yield (
+    return (
         f"Processor: `{get_host_cpu_name()}`, {len(CORES)} cores, training in {precision}. {platform.system()}, Python "
         f"{platform.python_version()}, {', '.join(f'{name} {version(name)}' for name in PACKAGES)}.\n"
     )
+
+
+def rate_tables(args):
     best = fastest(args.repeats, args.seconds)
     ratios = (ratio_row(best, ours, peer, args.pairs, args.seconds) for ours, peer in RATIOS)
     yield table("Side by side", ("subject", "beside", "ratio"), ratios)
@@ -168,30 +181,67 @@ def sections(args):
     limits = {name: subjects.update_beside_its_limit(name.lower()) for name in ("Duel", "Opus")}
     shares = ((name, f"{own:.0f}", f"{most:.0f}", f"{own / most:.0%}") for name, (own, most) in limits.items())
     yield table("The update beside its limit", ("default training", "GFLOPS", "one large product", "share"), shares)
-    pin_for("2 threads")
-    earlier = interfaces.tree_at(args.beside)
-    yield table(f"Waits, beside `{args.beside}`", ("wait", "now", "then", "ratio"), waits.rows(earlier))
-    yield interfaces.interfaces(earlier)
-    yield interfaces.cold_starts(earlier, with_training=True)
+
+
+def wait_tables(args):
+    rows = waits.rows(interfaces.tree_at(args.beside))
+    return [table("Waits", ("wait", "now", f"at `{args.beside}`", "ratio"), rows)]
+
+
+PARTS = {
+    "rates": rate_tables,
+    "score": lambda _: [to_score.to_score()],
+    "waits": wait_tables,
+    "interfaces": lambda args: interfaces.interfaces(interfaces.tree_at(args.beside)),
+    "cold": lambda args: [interfaces.cold_starts(interfaces.tree_at(args.beside), with_training=True)],
+    "growth": lambda _: [growth.growth()],
+}
+
+
+def marked_part(file):
+    before, rest = file.read_text("utf-8").split(START + "\n")
+    own, after = rest.split(END, 1)
+    return before + START + "\n", own, END + after
+
+
+def publish(new):
+    """Put a table in place of the page's with the same heading. The README's figures follow the page."""
+    before, own, after = marked_part(PAGE)
+    tables = {each.partition("\n")[0]: each.strip() + "\n" for each in [*re.split("(?=### )", own)[1:], new]}
+    own = "\n".join([machine(), *tables.values()])
+    write_text(PAGE, before + own + after)
+    before, _, after = marked_part(README)
+    write_text(README, before + headlines(own) + after)
+
+
+def headlines(tables):
+    def ratio(first_cell):
+        number = float(re.search(rf"^\| {re.escape(first_cell)} \|.* ([0-9.]+)×", tables, re.MULTILINE)[1])
+        return f"{float(f'{number:.2g}'):g}"
+
+    return HEADLINES.format(*map(ratio, QUOTED))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--only", nargs="+", choices=PARTS, default=list(PARTS), help="the other tables stay as they are"
+    )
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--pairs", type=int, default=12, help="of back-to-back timings behind each ratio; 2 or more")
     parser.add_argument("--seconds", type=float, default=0.2, help="for each subject in each repeat")
     parser.add_argument("--beside", default=interfaces.RELEASE, help="the commit to compare with")
-    parser.add_argument("--print-only", action="store_true", help="leave the page as it is")
+    parser.add_argument("--print-only", action="store_true", help="leave the pages as they are")
     args = parser.parse_args()
     if args.pairs < 2 or args.repeats < 1:
         parser.error("it takes at least 2 pairs and 1 repeat")
-    written = []
-    for section in sections(args):
-        print(section, flush=True)
-        written.append(section)
-    if not args.print_only:
-        before, rest = PAGE.read_text("utf-8").split(START)
-        write_text(PAGE, "\n".join([before + START, *written]) + rest[rest.index(END) :])
+    print(machine())
+    for part in args.only:
+        pin_for("2 threads")
+        for each in PARTS[part](args):
+            print(each, flush=True)
+            if not args.print_only:
+                publish(each)  # at once, so that a run that is stopped loses little
 
 
 if __name__ == "__main__":

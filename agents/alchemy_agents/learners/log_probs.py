@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from alchemy_agents.networks.contract import Output
-from alchemy_agents.networks.probabilities import flat_masks, list_legal, masked_softmax
+from alchemy_agents.networks.probabilities import Softmax, flat_masks, list_legal, masked_softmax
 from alchemy_env.jit.compiled import kernel
 from alchemy_env.jit.fields import Array
 
@@ -40,7 +40,8 @@ class _OverLegalActions(torch.autograd.Function):
             return torch.autograd.grad(both, logits, slopes, create_graph=True)[0], None, None
         scores, by_log_prob, by_entropy = (each.detach().contiguous().numpy() for each in (logits, *slopes))
         gradient, legal = np.zeros(scores.shape, np.float32), np.empty(scores.shape[1], np.uint64)
-        _gradient(scores, flat_masks(masks.numpy(), scores), legal, *context.softmax, by_log_prob, by_entropy, gradient)
+        softmax: Softmax = context.softmax
+        _gradient(scores, flat_masks(masks.numpy(), scores), legal, *softmax, by_log_prob, by_entropy, gradient)
         return torch.from_numpy(gradient).scatter_add_(1, actions[:, None], slopes[0][:, None]), None, None
 
 

@@ -47,9 +47,8 @@ def masked_softmax(logits: Array, masks: Array) -> Softmax:
 
 
 def flat_masks(masks: Array, logits: Array) -> Array:
-    return np.require(
-        masks if masks.shape == logits.shape else np.broadcast_to(masks, logits.shape), bool, "CW"
-    ).ravel()
+    whole = masks if masks.shape == logits.shape else np.broadcast_to(masks, logits.shape)
+    return np.require(whole, np.bool_, ["C", "W"]).ravel()
 
 
 @inlined

@@ -124,6 +124,7 @@ class CardNetwork(FeatureNetwork):
     """A policy that scores cards, not slots: a swap's logit is the sum of a score for each of its two cards."""
 
     links: Tensor
+    columns_of_face: Tensor
     allows_bfloat16 = takes_any_dtype = True
 
     def __init__(
@@ -132,6 +133,7 @@ class CardNetwork(FeatureNetwork):
         super().__init__(game, hidden[-1], memory, critic)
         by_slot, by_kind = _links(game)
         self.register_buffer("links", torch.cat([by_slot, by_kind], dim=1), persistent=False)
+        self.register_buffer("columns_of_face", torch.arange(_BY_FACE).view(_FACES, -1), persistent=False)
         self.inputs = i.INPUTS.size + len(_passed_on(game))
         self.layers = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise([self.inputs, *hidden]))
         self.logits = nn.Linear(self.width, _BY_FACE + by_kind.shape[1])
@@ -153,8 +155,8 @@ class CardNetwork(FeatureNetwork):
 
     def forward(self, inputs: Tensor, state: Tensor | None = None) -> Output:
         features, state = self.remember(self.features(inputs), state)
-        scores, faces = self.logits(features), inputs.narrow(1, self.inputs, s.SLOT_COUNT).long().unsqueeze(2)
+        scores, faces = self.logits(features), inputs.narrow(1, self.inputs, s.SLOT_COUNT).long()
         by_face, by_kind = scores.split_with_sizes([_BY_FACE, scores.shape[1] - _BY_FACE], dim=1)
-        by_slot = by_face.reshape(-1, _FACES, len(_ROLES)).gather(1, faces.expand(-1, -1, len(_ROLES)))
-        logits = nn.functional.linear(torch.cat([by_slot.flatten(1), by_kind], dim=1), self.links)
+        by_slot = by_face.gather(1, nn.functional.embedding(faces, self.columns_of_face).flatten(1))
+        logits = nn.functional.linear(torch.cat([by_slot, by_kind], dim=1), self.links)
         return Output(logits, self.value(features).squeeze(1), state, extras=self.extras(features))
