@@ -8,10 +8,14 @@ import torch
 
 from alchemy_agents import make_agent
 from alchemy_agents.games.duel.policy import CardEncoder
+from alchemy_agents.learners.experience import predict_last_views
 from alchemy_agents.learners.log_probs import log_prob_and_entropy
 from alchemy_agents.networks.contract import Output
 from alchemy_agents.networks.probabilities import masked_softmax, sample_actions
-from alchemy_env import InputError, duel_v0, opus_v0, sample_legal
+from alchemy_agents.training.origin import new_actor
+from alchemy_agents.training.settings import load_config
+from alchemy_env import InputError, duel_v0, make_game, opus_v0, sample_legal
+from support import played_by, trainer_for
 
 
 def test_compiled_odds_and_draws_are_those_of_torch_and_numpy():
@@ -75,3 +79,28 @@ def test_the_loss_over_legal_actions_alone_has_the_values_and_derivatives_of_the
         (loss if order == 1 else torch.autograd.grad(loss, given, create_graph=True)[0].square().sum()).backward()
         found.append((both.float(), given.grad.float()))
     torch.testing.assert_close(*found, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("memory", [False, True])
+def test_last_views_that_are_valued_together_get_what_each_step_alone_would(memory):
+    settings = {"options.max_turns": 5, "precision": "float32", "network_settings.memory": memory}
+    trainer = trainer_for("duel", **settings)
+    if memory:
+        trainer.network.gru_gain.data.fill_(1)
+    rollout = played_by(trainer, 45)
+    together = predict_last_views(trainer.learner, rollout)
+    assert len(together) > 2
+    for step, values in together.items():
+        alone = copy.copy(rollout)
+        alone.endings = {step: rollout.endings[step]}
+        assert predict_last_views(trainer.learner, alone)[step] == pytest.approx(values, abs=1e-5)
+
+
+def test_the_tables_of_opuss_default_run_share_one_call_of_the_encoder():
+    games, calls = [make_game("opus", max_rounds=rounds) for rounds in (60, 100)], []
+    actor = new_actor(load_config("opus"), games[0])
+    seen = opus_v0.batch(4).reset(seed=0).observation
+    expected, encode = torch.cat([actor.encode(seen[:2], games[0]), actor.encode(seen[2:], games[1])]), actor.encode
+    actor.encode = lambda *given: calls.append(given) or encode(*given)
+    assert torch.equal(actor.encode_variants(seen, games, np.array([0, 0, 1, 1])), expected)
+    assert len(calls) == 1
