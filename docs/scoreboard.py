@@ -10,24 +10,26 @@ from alchemy_agents.studies.benchmark import tasks
 from alchemy_agents.studies.scoreboard import scoreboard
 
 DOCS = Path(__file__).parent
-# The README's agents: what each was given, and the rows that it may mean. The first that a task has is taken.
+# The README's agents: what each was given, and its row in Duel and in Opus.
 HEADLINE = {
-    "engine": ("the rules, to look ahead", ["engine-v1:1000", "engine-v0"]),
-    "ppo": ("the reward; in Opus, starts near the goal", ["ppo-v3", "ppo-v2"]),
-    "ppo-v1": ("a shaped reward; in Opus, a planner", ["ppo-v1"]),
-    "greedy": ("a script", ["greedy-v0"]),
-    "random": ("nothing", ["random-v0"]),
+    "engine": ("the rules, to look ahead", "engine-v1:1000", "engine-v0"),
+    "ppo": ("the reward; in Opus, starts near the goal", "ppo-v3", "ppo-v2"),
+    "ppo-v1": ("a shaped reward; in Opus, a planner", "ppo-v1", "ppo-v1"),
+    "greedy": ("a script", "greedy-v0", "greedy-v0"),
+    "random": ("nothing", "random-v0", "random-v0"),
 }
 
 
 def headline(board):
     scores = {(row.task, row.label): f"{row.score:.0f}" for row in board.rows}
+    shown = [task for task in tasks().values() if task.test]
     lines = [
         {"agent": agent, "was given": given}
-        | {each.name: next(filter(None, (scores.get((task, n)) for n in names)), "") for task, each in tasks().items()}
-        for agent, (given, names) in HEADLINE.items()
+        | {task.name: scores.get((task.id, duel if task.game == "duel_v0" else opus), "") for task in shown}
+        for agent, (given, duel, opus) in HEADLINE.items()
     ]
-    return Table("These are scores on the test split.", "", {"": lines}).markdown()
+    caption = "The scores are on the test split. In Duel, the engine looks at 1,000 positions for a move."
+    return Table(caption, "", {"": lines}).markdown()
 
 
 def suite(task):

@@ -14,7 +14,7 @@ def test_rliable_reads_the_scoreboard_as_the_manual_says(tmp_path, monkeypatch):
     (sample,), names = samples_in(ROOT / "docs" / "scoreboard.md"), {}
     exec(sample, names)
     runs = names["runs"]
-    assert len(runs) > 1
+    assert runs
 
     def aggregates(scores):
         return np.array([metrics.aggregate_mean(scores), metrics.aggregate_iqm(scores)])

@@ -27,7 +27,7 @@ def scoreboard(
             for heading, block in table.blocks.items()
             for each in [{"method": heading}, *(line | {"method": f"  {line['method']}"} for line in block)]
         ]
-        print_table(pd.DataFrame(lines, columns=table.columns).fillna(""), table.caption)
+        print_table(pd.DataFrame(lines, columns=table.narrow_columns).fillna(""), table.caption)
     print(f"scores.csv, summary.csv, table.tex, table.md and curves.pdf, .svg and .png are in {board.folder}")
 
 

@@ -14,7 +14,6 @@ _TEXT_COLUMNS = (
     "agent",
     "was given",
 )  # the others hold numbers, and are set to the right
-_TOO_WIDE_FOR_A_PAGE = "each seed"
 _LINES_A_PAGE, _LETTERS_A_LINE, _LETTERS_A_CAPTION_LINE = 50, 26, 50
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma sigma tau upsilon phi "
@@ -51,6 +50,11 @@ class Table:
         lines = [line for block in self.blocks.values() for line in block]
         return [name for name in lines[0] if any(line[name] for line in lines)]
 
+    @property
+    def narrow_columns(self) -> list[str]:
+        """Those that fit a printed page or a terminal."""
+        return [name for name in self.columns if name != "each seed"]
+
     def markdown(self) -> str:
         columns = self.columns
         lines = [list(map(_as_markdown, columns)), ["---" if name in _TEXT_COLUMNS else "--:" for name in columns]]
@@ -62,7 +66,7 @@ class Table:
 
     def latex(self) -> str:
         """It needs no package, and has the rules of booktabs where that is loaded. A long one takes several floats."""
-        columns = [name for name in self.columns if name != _TOO_WIDE_FOR_A_PAGE]
+        columns = self.narrow_columns
         pages: list[list[str]] = [[]]
         height = len(self.caption) / _LETTERS_A_CAPTION_LINE
         for heading, block in self.blocks.items():
