@@ -69,6 +69,8 @@ def _legend(learners: Sequence[Row], styles: dict[str, dict[str, Any]], rows: Se
     groups = [group for group in _LINES if any(row.group == group for row in learners)]
     for group in groups if len(groups) > 1 else ():
         legend[Line2D([], [], color="black", linewidth=1, linestyle=_LINES[group])] = GROUP_TITLES[group]
+    if any(row.unranked for row in learners):
+        legend[Line2D([], [], color="black", linestyle="", marker="o", markersize=4, fillstyle="none")] = "not ranked"
     return legend
 
 
@@ -89,7 +91,8 @@ def _draw_methods(axes: Axes, rows: Sequence[Row], styles: dict[str, dict[str, A
             seeds = row.seed_scores or []
             axes.vlines(x, row.low, row.high, color=style["color"], linewidth=0.7)
             axes.scatter([x] * len(seeds), seeds, 7, color=style["color"], alpha=0.45, linewidths=0)
-            axes.plot(x, row.score, **style, markeredgecolor="white", markeredgewidth=0.3, zorder=3)
+            face = "white" if row.unranked else style["color"]
+            axes.plot(x, row.score, **style, markerfacecolor=face, markeredgewidth=0.7, zorder=3)
     axes.set_xticks(list(ticks), list(ticks.values()))
     if ticks:
         axes.set_xlim(min([*costs, *ticks]) - 0.3, max([*costs, *ticks]) + 0.3)

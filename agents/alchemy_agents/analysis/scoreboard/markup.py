@@ -14,7 +14,8 @@ _TEXT_COLUMNS = (
     "agent",
     "was given",
 )  # the others hold numbers, and are set to the right
-_LINES_A_PAGE, _LETTERS_A_LINE, _LETTERS_A_CAPTION_LINE = 50, 26, 50
+_LINES_A_PAGE = 50
+_LETTERS_A_NAME, _LETTERS_A_HEADING, _LETTERS_A_CAPTION = 26, 64, 50  # in one line
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma sigma tau upsilon phi "
     "chi psi omega"
@@ -68,16 +69,18 @@ class Table:
         """It needs no package, and has the rules of booktabs where that is loaded. A long one takes several floats."""
         columns = self.narrow_columns
         pages: list[list[str]] = [[]]
-        height = len(self.caption) / _LETTERS_A_CAPTION_LINE
+        height = len(self.caption) / _LETTERS_A_CAPTION
         for heading, block in self.blocks.items():
+            parts = map(_as_latex, textwrap.wrap(heading, _LETTERS_A_HEADING))
+            title = [rf"\multicolumn{{{len(columns)}}}{{l}}{{\emph{{{part}}}}}" for part in parts]
             for line in block:
-                name = list(map(_as_latex, textwrap.wrap(line["method"], _LETTERS_A_LINE)))
+                name = list(map(_as_latex, textwrap.wrap(line["method"], _LETTERS_A_NAME)))
                 if pages[-1] and height + len(name) > _LINES_A_PAGE:
                     pages.append([])
                     height = 0
                 if line is block[0] or not pages[-1]:
-                    pages[-1].append(rf"\midrule \multicolumn{{{len(columns)}}}{{l}}{{\emph{{{_as_latex(heading)}}}}}")
-                    height += 1.5  # with its rule
+                    pages[-1] += [rf"\midrule {title[0]}", *title[1:]]
+                    height += len(title) + 0.5  # with its rule
                 pages[-1].append(" & ".join([name[0], *(_as_latex(line[column]) for column in columns[1:])]))
                 pages[-1] += [rf"\quad {rest}" for rest in name[1:]]
                 height += len(name)
