@@ -173,7 +173,7 @@ def _policy(text: str, game: Game, seed: int) -> Agent:
 def _test_opponent(text: str, game: Game, seed: int) -> Agent:
     name = AgentName.parse(text).versioned([1], setting=True)
     files = {file.stem: file for file in kit_for(game).test_opponents.values()}
-    stem = known_name("test opponent", name.setting, files)
+    stem = known_name("test opponent", name.setting or text, files)
     return _loaded(files[stem], str(name._replace(setting=stem)), game, seed, None)
 
 

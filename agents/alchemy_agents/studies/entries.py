@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,7 +15,7 @@ import numpy as np
 from alchemy_agents.core.agent import Agent, Request
 from alchemy_agents.core.identity import numbered
 from alchemy_agents.core.names import AgentName, split_sampling
-from alchemy_agents.core.provenance import PLAIN, Provenance, fingerprint, group_of, innermost, provenance_of
+from alchemy_agents.core.provenance import PLAIN, TRACKS, Provenance, fingerprint, group_of, innermost, provenance_of
 from alchemy_agents.core.tasks import ITSELF, MAX_SEARCH, Task
 from alchemy_agents.networks.history import WEIGHTS_FILE, kept_weights, weights_file
 from alchemy_agents.registry import AgentSpec, is_built_in, is_stored, make_agent
@@ -23,15 +24,15 @@ from alchemy_agents.studies.suite import games_at
 from alchemy_agents.training.curves import load_metrics
 from alchemy_env import Game, InputError, sample_legal
 from alchemy_env.core.positions import Positions
-from alchemy_env.errors import is_list, number
-from alchemy_env.formats.files import FilePath, read_toml, user_path
+from alchemy_env.errors import is_list, number, shown
+from alchemy_env.formats.files import FilePath, known_name, plain_data, read_toml, user_path
 
 BUDGETS = {"1M": 10**6, "10M": 10**7, "100M": 10**8}
 LEAST_SEEDS = 3
 _SAMPLED_GAMES, _SAMPLED_MOVES = 8, 40
 _OVERRUN = 1.05  # a run stops only at the end of a rollout
 _RUN = re.compile(r"(.+)-seed\d+")
-_NAMED = re.compile(r"([^=:+]*[^=:+\s][^=:+]*)=(.+)")  # not "llm:MODEL,KEY=VALUE"
+_NAMED = re.compile(r"((?:[^=:+]| \+ )+)=(.+)")  # not "llm:MODEL,KEY=VALUE", nor "engine+runs/lr=0.1"
 
 Agents: TypeAlias = Sequence[AgentSpec] | Mapping[str, AgentSpec | Sequence[AgentSpec]]
 Seed = TypeVar("Seed", bound=AgentSpec)
@@ -57,7 +58,7 @@ def entries_of(agents: Agents) -> list[Entry]:
         named |= {str(name): list(own) if is_list(own) else [own] for name, own in given.items()}
     else:
         for spec in agents:
-            if isinstance(spec, str) and (match := _NAMED.fullmatch(spec)) and not is_stored(spec):
+            if isinstance(spec, str) and (match := _NAMED.fullmatch(spec.strip())) and not is_stored(spec):
                 named[match[1].strip()].append(match[2])
             else:
                 entries += _rows_of(spec)
@@ -143,6 +144,8 @@ def _at_budgets(run: Path) -> dict[str, Path]:
 
 def resources(task: Task, agents: Sequence[Agent], track: str | None) -> dict[str, Any]:
     """What the seeds of an entry used, at most. `track` is the user's word where nothing else is known."""
+    for agent in agents:
+        _check_claims(agent)
     seeds, together = list(map(provenance_of, agents)), Provenance()
     for seed in seeds:
         together |= seed
@@ -164,6 +167,24 @@ def resources(task: Task, agents: Sequence[Agent], track: str | None) -> dict[st
     } | ({} if task.test else {"met_held_out": _has_met_held_out(task, together.met, agents[0].game)})
 
 
+def _check_claims(agent: Agent) -> None:
+    """Users write a `trained_for` by hand. What it says is stored, so it is made plain data before any game."""
+    where = f"the trained_for of {agent.name}"
+    if not isinstance(agent.trained_for, Mapping):
+        raise InputError(f"{where} must be a dict, not {shown(agent.trained_for)}")
+    record = agent.trained_for = plain_data(dict(agent.trained_for))
+    for key in ("steps", "positions", "cpu_seconds", "search"):
+        if record.get(key) is not None:
+            number(f"{key} in {where}", record[key], 0, sys.maxsize)
+    for key in ("uses_simulator", "saw_hidden"):
+        if not isinstance(record.get(key), bool | None):
+            raise InputError(f"{key} in {where} must be True or False, not {shown(record[key])}")
+    if record.get("track") is not None:
+        record["track"] = known_name(f"track in {where}:", record["track"], TRACKS)
+    for inner in agent.wrapped:
+        _check_claims(inner)
+
+
 def why_unranked(row: Mapping[str, Any], agents: Sequence[Agent], is_whole: bool) -> str | None:
     """The conditions for a rank that a row does not meet."""
     faults = {
@@ -171,7 +192,7 @@ def why_unranked(row: Mapping[str, Any], agents: Sequence[Agent], is_whole: bool
         "met a held-out opponent": row.get("met_held_out"),
         "part of the games": not is_whole,
         f"fewer than {LEAST_SEEDS} seeds": len(agents) < LEAST_SEEDS,
-        "positions not stated": row["positions"] is None,
+        "cost not stated": row["positions"] is None,
         "over the largest budget": row["positions"] and not row["budget"],
         "uses_simulator not stated": row["track"] == PLAIN and row["uses_simulator"] is None,
         "search not stated": row["search"] is None,
@@ -180,11 +201,11 @@ def why_unranked(row: Mapping[str, Any], agents: Sequence[Agent], is_whole: bool
     return "reference" if row["reference"] else ", ".join(reason for reason in faults if faults[reason]) or None
 
 
-def _search(agent: Agent) -> float | None:
+def _search(agent: Agent) -> int | None:
     """The mean positions that it looks at for a decision. Code that may search uncounted has to state them."""
     counted = _counted_search(agent)
-    if "search" in agent.trained_for:
-        return max(counted, number(f"the search of {agent.name}", agent.trained_for["search"], 0, math.inf))
+    if (stated := agent.trained_for.get("search")) is not None:
+        return max(counted, int(stated))
     is_counted = (
         each.is_built_in
         or each.trained_for.get("uses_simulator") is False

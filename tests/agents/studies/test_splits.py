@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from alchemy_agents import AlchemyVecEnv, Rollouts, forbid, make_agent, save_agent, train
@@ -117,7 +118,7 @@ def test_only_three_seeds_that_play_every_game_within_a_budget_are_ranked():
     assert row("brief", files[:2])["unranked"] == "fewer than 3 seeds"
     assert row("brief", files[:1], quick=True)["unranked"] == "part of the games, fewer than 3 seeds"
     assert row("brief", ["greedy", "ppo-v0", "mcts:2+ppo-v1"])["unranked"] == "reference"
-    assert row("brief", seeds(track="plain", uses_simulator=False))["unranked"] == "positions not stated"
+    assert row("brief", seeds(track="plain", uses_simulator=False))["unranked"] == "cost not stated"
     assert row("brief", seeds(track="plain", steps=9, positions=9))["unranked"] == "uses_simulator not stated"
     assert row("brief", seeds(positions=2 * 10**8))["unranked"] == "over the largest budget"
     assert row("brief", seeds(positions=5000))["group"] == "assisted"
@@ -139,6 +140,23 @@ def test_search_in_play_is_stated_and_capped():
     assert row("brief", functions(uses_simulator=True))["unranked"] == "search not stated"
     found = row("brief", functions(uses_simulator=False, search=50))
     assert (found["group"], found["search"], found["unranked"]) == ("simulator", 50, None)
+
+
+@pytest.mark.parametrize("claim", [{"steps": "1M"}, {"steps": np.nan}, {"cpu_seconds": -1}, {"uses_simulator": "no"}])
+def test_what_a_function_states_is_checked_before_any_game(claim):
+    def first(decisions):
+        return decisions.action_mask.argmax(axis=1)
+
+    first.trained_for = sound = {"track": "Plain", "uses_simulator": np.False_, "steps": np.int64(1000)}
+    assert [row("brief", first)[key] for key in ("group", "positions")] == ["model-free", 1000]
+    first.trained_for = sound | claim
+    with pytest.raises(InputError, match=f"{next(iter(claim))} in the trained_for of first"):
+        row("brief", first, out="out")
+    assert not Path("out").exists()
+
+
+def test_a_name_may_hold_a_plus_between_words():
+    assert [each.method for each in entries_of(["PPO + memory=greedy"])] == ["PPO + memory"]
 
 
 def test_a_sweeps_rows_are_named_by_the_settings_that_differ():
