@@ -153,7 +153,8 @@ def _with_shipped(rows: list[Row], alone: bool) -> list[Row]:
         scored = [row.agent_names for row in own]
         added += [row for row in published.get(section, ()) if not (row.reference and row.agent_names in scored)]
     for row in added:
-        if row.method in methods:
+        # A curve's name holds in every panel, and a reference's only in its own.
+        if row.method in ({each.method for each in sections[row.section]} if row.reference else methods):
             row.method += f" ({_SHIPPED})"
     return rows + added
 

@@ -18,7 +18,7 @@ from alchemy_env.render.canvas import drawable
 _LINES: dict[str, Any] = {"model-free": "-", "simulator": "--", "assisted": ":"}
 _MARKERS = "osD^vPX"
 _COLOURS = [colormaps["tab10"](index) for index in (3, 0, 2, 1, 4, 9, 5, 6, 8)]  # grey is for the references
-_LEGEND_LINE_INCHES = 0.16
+_LEGEND_LINE_INCHES, _LEGEND_HANDLE_INCHES, _LEGEND_LETTER_INCHES = 0.16, 0.6, 0.06
 _LABELS_A_PANEL = 16  # so many references' names fit above each other
 _DODGE = 0.035  # decades between the methods at one cost, so that their bars stand apart
 
@@ -39,10 +39,10 @@ def plot_curves(rows: Sequence[Row]) -> Figure:
         for number, (method, (row, *_)) in enumerate(grouped(learners, lambda row: row.method).items())
     }
     legend = _legend(learners, styles, rows)
-    across = columns + 2
-    legend_lines = sum(1 + text.count("\n") for text in legend.values()) / across + 1
     width, height = (7, 2.6 * lines) if columns > 1 else (5.5, 3.3)
-    figure = Figure(figsize=(width, height + _LEGEND_LINE_INCHES * legend_lines), layout="constrained")
+    texts = [line for text in legend.values() for line in text.splitlines()]
+    across = int(width / (_LEGEND_HANDLE_INCHES + _LEGEND_LETTER_INCHES * max(map(len, texts), default=0)))
+    figure = Figure(figsize=(width, height + _LEGEND_LINE_INCHES * (len(texts) / across + 1)), layout="constrained")
     for number, (section, own) in enumerate(sections.items(), 1):
         axes = figure.add_subplot(lines, columns, number)
         top = min(100, 10 * math.ceil(max(row.high for row in own) / 10 + 0.2))
