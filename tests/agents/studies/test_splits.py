@@ -142,6 +142,7 @@ def test_search_in_play_is_stated_and_capped():
     assert (found["group"], found["search"], found["unranked"]) == ("simulator", 50, None)
 
 
+@pytest.mark.filterwarnings("ignore:.*played again")
 @pytest.mark.parametrize("claim", [{"steps": "1M"}, {"steps": np.nan}, {"cpu_seconds": -1}, {"uses_simulator": "no"}])
 def test_what_a_function_states_is_checked_before_any_game(claim):
     def first(decisions):
