@@ -25,7 +25,7 @@ from alchemy_agents.core.tasks import SPLITS
 from alchemy_agents.formats.studies import SCORES_FORMAT
 from alchemy_agents.networks.weights import read_weights
 from alchemy_agents.studies.benchmark import benchmark, find_task, read_scores
-from alchemy_agents.studies.entries import BUDGETS
+from alchemy_agents.studies.entries import BUDGETS, LEAST_SEEDS
 from alchemy_agents.studies.psro import psro
 from alchemy_agents.training.settings import load_config
 
@@ -133,10 +133,14 @@ def tuned_factor(task: str, method: str, workers: int | None) -> float:
     return max(zip(FACTORS, own, strict=True), key=lambda trial: trial[1]["score"])[0]
 
 
-def agents_of(task: str, method: str, budget: str, workers: int | None) -> list[str]:
+def seeds_of(method: str, budget: str, most: int) -> int:
+    return 1 if budget == REFERENCE else LEAST_SEEDS if method == STOCK or budget == "100M" else most
+
+
+def agents_of(task: str, method: str, budget: str, seeds: int, workers: int | None) -> list[str]:
     if budget == REFERENCE:
         return [method]
-    factor, seeds = tuned_factor(task, method, workers), 3 if method == STOCK or budget == "100M" else 5
+    factor = tuned_factor(task, method, workers)
     return [trained(task, method, BUDGETS[budget], seed, factor) for seed in range(seeds)]
 
 
@@ -148,8 +152,8 @@ def stored_rows(task: str, split: str) -> dict[str, Any]:
     return read_scores(file)["scores"] if (file := board_file(task, split)).exists() else {}
 
 
-def fill(task: str, method: str, budget: str, name: str, split: str, workers: int | None) -> None:
-    agents = {method: agents_of(task, method, budget, workers)}
+def fill(task: str, method: str, budget: str, name: str, split: str, seeds: int, workers: int | None) -> None:
+    agents = {method: agents_of(task, method, budget, seeds, workers)}
     entry = benchmark(task, agents, f"{task}-{split}", split=split, workers=workers).scores[method]
     if budget not in (REFERENCE, entry["budget"]):
         print(f"  left out, since its {entry['positions']:,} positions are not in the budget {budget}", flush=True)
@@ -162,7 +166,8 @@ def fill(task: str, method: str, budget: str, name: str, split: str, workers: in
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("patterns", nargs="*", default=["*"], help="which rows, in this order; by default all")
-    parser.add_argument("--list", action="store_true", help="only name the rows that are missing")
+    parser.add_argument("--list", action="store_true", help="only name the rows that are missing or short of seeds")
+    parser.add_argument("--seeds", type=int, choices=range(LEAST_SEEDS, 11), default=5, help="a later call adds more")
     parser.add_argument("--split", action="append", choices=SPLITS, help="by default both")
     parser.add_argument("--runs", type=Path, default=Path("runs", "scoreboard"), help="where the runs are kept")
     parser.add_argument("--workers", type=int)
@@ -170,9 +175,11 @@ if __name__ == "__main__":
     asked = (row for pattern in args.patterns for row in rows() if fnmatch("/".join(row), pattern))
     for task, method, budget in dict.fromkeys(asked):
         name = method if budget == REFERENCE else f"{method} at {budget}"
-        if splits := [split for split in args.split or SPLITS if name not in stored_rows(task, split)]:
+        seeds = seeds_of(method, budget, args.seeds)
+        done = {split: stored_rows(task, split).get(name, {}).get("seeds", 0) for split in args.split or SPLITS}
+        if splits := [split for split in done if done[split] < seeds]:
             print(f"{task}/{method}/{budget}", flush=True)
         for split in () if args.list else splits:
             args.runs.mkdir(parents=True, exist_ok=True)
             with chdir(args.runs):  # so that the results name no path of this machine
-                fill(task, method, budget, name, split, args.workers)
+                fill(task, method, budget, name, split, seeds, args.workers)
