@@ -12,9 +12,9 @@ from alchemy_agents.studies.scoreboard import scoreboard
 DOCS = Path(__file__).parent
 # The README's agents: what each was given, and its row in Duel and in Opus.
 HEADLINE = {
-    "engine": ("the rules, to look ahead", "engine-v1:1000", "engine-v0"),
-    "ppo": ("the reward; in Opus, starts near the goal", "ppo-v3", "ppo-v2"),
-    "ppo-v1": ("a shaped reward; in Opus, a planner", "ppo-v1", "ppo-v1"),
+    "engine": ("the rules; in Opus, a hand-built model of the draws", "engine-v1:1000", "engine-v0"),
+    "ppo": ("the game's reward; in Opus, starts near the goal", "ppo-v3", "ppo-v2"),
+    "ppo-v1": ("a shaped reward; in Opus, a planner and scripted blocks", "ppo-v1", "ppo-v1"),
     "greedy": ("a script", "greedy-v0", "greedy-v0"),
     "random": ("nothing", "random-v0", "random-v0"),
 }
@@ -28,7 +28,7 @@ def headline(board):
         | {task.name: scores.get((task.id, duel if task.game == "duel_v0" else opus), "") for task in shown}
         for agent, (given, duel, opus) in HEADLINE.items()
     ]
-    caption = "The scores are on the test split. In Duel, the engine looks at 1,000 positions for a move."
+    caption = "The scores are on the test split, and blank where none is published. In Duel, the engine looks at 1,000 positions for a move."
     return Table(caption, "", {"": lines}).markdown()
 
 

@@ -22,7 +22,7 @@ def test_rliable_reads_the_scoreboard_as_the_manual_says(tmp_path, monkeypatch):
     estimates, intervals = library.get_interval_estimates(runs, aggregates, reps=200)
     summary = pd.read_csv(Path("board", "summary.csv")).query("budget == '1M'")
     for method, scores in runs.items():
-        own = summary[summary["method"] == method]
+        own = summary[(summary["method"] == method) & summary["task"].isin(names["tasks"])]
         assert scores.shape == (own["seeds"].min(), len(own))
         if own["seeds"].nunique() == 1:
             assert 100 * estimates[method][0] == pytest.approx(own["score"].mean(), abs=0.01)
