@@ -28,7 +28,7 @@ def headline(board):
         | {task.name: scores.get((task.id, duel if task.game == "duel_v0" else opus), "") for task in shown}
         for agent, (given, duel, opus) in HEADLINE.items()
     ]
-    caption = "The scores are on the test split, and blank where none is published. In Duel, the engine looks at 1,000 positions for a move."
+    caption = "These are the published test scores. In Duel, the engine looks at 1,000 positions for a move."
     return Table(caption, "", {"": lines}).markdown()
 
 
