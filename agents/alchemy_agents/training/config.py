@@ -68,6 +68,8 @@ class Ppo(Section):
     weight_decay: Share
     gamma: Share
     gae_lambda: Share
+    policy_lambda: Share
+    opponent_weight: Amount
     by_round: StrictBool
     step_cost: Amount
     clip_range: Share
@@ -121,6 +123,11 @@ class Exploration(Section):
     rate: Amount
 
 
+class Withholding(Section):
+    share: Share
+    after: Share
+
+
 class Curriculum(Section):
     share: Share
 
@@ -164,6 +171,7 @@ class Config(Section):
     imitation: Imitation
     shaping: Shaping
     exploration: Exploration
+    withholding: Withholding
     curriculum: Curriculum
     league: LeagueSettings
     evaluation: Evaluation

@@ -14,6 +14,7 @@ from alchemy_env import InputError
 EXTENSIONS = (
     "alchemy_agents.learners.extensions.imitation:Imitation",
     "alchemy_agents.learners.extensions.parameter_noise:ParameterNoise",
+    "alchemy_agents.learners.extensions.withholding:Withholding",
     "alchemy_agents.learners.extensions.training_mode:ConsistentRatios",
     "alchemy_agents.games.opus.policy.log_value:RelativeValues",
     "alchemy_agents.learners.extensions.critics:OutcomeHead",
@@ -25,7 +26,7 @@ _OF_THE_LOOP = (
     *("ppo.games", "ppo.rollout_steps", "ppo.skip_forced", "ppo.hidden", "ppo.slot_width", "ppo.action_bias"),
     *("ppo.learning_rate", "ppo.final_learning_rate", "ppo.hold_learning_rate", "ppo.weight_decay"),
 )
-_OF_LEARNERS = ("ppo.", "imitation.", "shaping.", "exploration.", "reward")
+_OF_LEARNERS = ("ppo.", "imitation.", "shaping.", "exploration.", "withholding.", "reward")
 
 
 class Extension(Learner):

@@ -1,4 +1,4 @@
-"""A critic of one seat's cards, whose gradient says what each card in the hand is worth."""
+"""A critic of one seat's cards, whose derivatives say what each card in the hand is worth."""
 
 from typing import NamedTuple
 
@@ -16,11 +16,29 @@ def levels_of(counts: Tensor) -> Tensor:
     return torch.cat([counts - level for level in range(LEVELS)], dim=1).clamp(0, 1)
 
 
+def on_two_scales(worth: Tensor) -> list[Tensor]:
+    """The first tells the dear cards apart, and the second the cheap ones."""
+    return [30 * worth, (200 * worth.relu() + 1).log()]
+
+
 class Estimate(NamedTuple):
     log_value: Tensor  # rows
     context: Tensor  # rows × width: what the critic makes of the table
-    loss: Tensor  # rows × cards: by how much the log value falls with one copy fewer in the hand
-    gain: Tensor  # likewise: by how much it rises with one more
+    hand: Tensor  # as it was given
+    changes: Tensor  # like `hand`: how much higher the log value is with each input on than with it off
+
+    @property
+    def loss(self) -> Tensor:
+        """Rows × cards: by how much the log value falls with one copy fewer in the hand."""
+        (first, second, third), (_, has_two, has_three) = self.changes.chunk(LEVELS, 1), self.hand.chunk(LEVELS, 1)
+        return first.lerp(second, has_two).lerp(third, has_three)
+
+    @property
+    def gain(self) -> Tensor:
+        """Likewise: by how much it rises with one more."""
+        first, second, third = self.changes.chunk(LEVELS, 1)
+        has_one, has_two, has_three = self.hand.chunk(LEVELS, 1)
+        return first.lerp(second, has_one).lerp(third, has_two) * (1 - has_three)
 
 
 class CardCritic(nn.Module):
@@ -41,17 +59,15 @@ class CardCritic(nn.Module):
             self.base.bias.fill_(FIRST_LOG_VALUE)
 
     def forward(self, hand: Tensor, table: Tensor) -> Estimate:
-        """`hand` and `table` are from `levels_of`. No gradient flows back through `loss` and `gain`."""
+        """`hand` and `table` are from `levels_of`. No gradient flows back through `changes`."""
         context, weights = self.read_table(table).relu(), _HAND_SCALE * self.read_hand.weight
         gate, drive = _GATE_SCALE * self.gate(context), torch.addmm(self.shift(context), hand, weights.t())
         log_value = self.base(context)[:, 0] + (gate * nn.functional.silu(drive)).sum(dim=1)
 
-        # The gradient by the hand is written out, since play runs without autograd.
-        gate, drive = gate.detach(), drive.detach()
+        # Taylor's formula to the second order. The derivatives are written out, since play runs without autograd.
+        gate, drive, weights = gate.detach(), drive.detach(), weights.detach()
         opened = drive.sigmoid()
-        slopes = (gate * opened * (1 + drive * (1 - opened))) @ weights.detach()
-        first, second, third = slopes.chunk(LEVELS, dim=1)
-        has_one, has_two, has_three = hand.chunk(LEVELS, dim=1)
-        loss = first.lerp(second, has_two).lerp(third, has_three)
-        gain = first.lerp(second, has_one).lerp(third, has_two) * (1 - has_three)
-        return Estimate(log_value, context, loss, gain)
+        closed, gated = 1 - opened, gate * opened
+        slopes = torch.addcmul(gated, gated, drive * closed) @ weights
+        curvatures = (gated * closed * (2 + drive * (closed - opened))) @ weights.square()
+        return Estimate(log_value, context, hand, torch.addcmul(slopes, curvatures, 0.5 - hand))

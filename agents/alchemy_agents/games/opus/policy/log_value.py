@@ -4,10 +4,13 @@ import copy
 import math
 
 import numpy as np
+import torch
 from torch import Tensor
 
+from alchemy_agents.learners.experience import Minibatch, next_decisions
 from alchemy_agents.learners.ppo import PPO
 from alchemy_agents.networks.actor import Actor
+from alchemy_agents.networks.contract import Output
 from alchemy_agents.training.config import Config
 from alchemy_agents.training.extensions import Extension
 from alchemy_agents.training.learner import Context
@@ -26,12 +29,16 @@ class RelativeValues(PPO, Extension):
     A step far from the goal then teaches as much as one beside it.
     """
 
+    own_settings = ("ppo.policy_lambda", "ppo.opponent_weight")
+
     @classmethod
     def why_unused(cls, config: Config, actor: Actor) -> str | None:
         return None if getattr(actor.network, "has_log_value", False) else actor.title
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
+        limits = [table.options.get("max_offers") for table in self.config.table_settings]
+        self._has_games_without_offers = 0 in limits and "max_offers" in self.game.options
         if self.config.has_extra_reward:
             raise InputError(
                 f"{self.actor.title} predicts the chance of a win, so it cannot learn a reward, shaping or a step "
@@ -39,9 +46,30 @@ class RelativeValues(PPO, Extension):
             )
 
     def estimate_advantages(self, rollout: Rollout) -> tuple[Array, Array]:
-        advantages, returns = super().estimate_advantages(_without_losses(rollout))
-        values = np.maximum(returns - advantages, _LEAST_VALUE)
-        return np.clip(advantages / values, -_MOST_ADVANTAGE, _MOST_ADVANTAGE), returns.clip(_LEAST_VALUE, 1)
+        # An opponent's win counts as a truncation, since the critic sees only the seat's own cards.
+        own, settings = _with_results(rollout, won=1.0, lost=np.nan), self.config.ppo
+        (values, final_values), (gamma, value_lambda) = self.critic_values(own), self.discounts(own)
+        policy_lambda = settings.policy_lambda ** (1 / rollout.players if settings.by_round else 1)
+        returns = own.advantages(values, gamma, value_lambda, final_values=final_values)[1]
+        advantages = own.advantages(values, gamma, policy_lambda, final_values=final_values)[0]
+        advantages /= np.maximum(values[:-1], _LEAST_VALUE)
+        if settings.opponent_weight and hasattr(self.network, "opponents_log_value"):
+            advantages -= settings.opponent_weight * self._opponents_gains(rollout, policy_lambda)
+        return advantages.clip(-_MOST_ADVANTAGE, _MOST_ADVANTAGE), returns.clip(_LEAST_VALUE, 1)
+
+    def _opponents_gains(self, rollout: Rollout, gae_lambda: float) -> Array | float:
+        """Steps × games: by how much the log of the opponents' value rose after each decision."""
+        if not self.rollouts.game.options["max_offers"]:  # a seat then has little say in it
+            return 0.0
+        inputs = torch.cat([torch.from_numpy(rollout.extras["inputs"]).flatten(0, 1), next_decisions(self, rollout)[1]])
+        log_values = self.network.opponents_log_value(inputs.to(self.device))  # type: ignore[operator]
+        return _with_results(rollout, won=np.nan, lost=0.0).advantages(log_values, 1.0, gae_lambda)[0]
+
+    def value_heads_loss(self, batch: Minibatch, output: Output) -> Tensor:
+        """A rollout with offers spans so few rounds that it mostly adds noise, so the critic prefers those without."""
+        if self._has_games_without_offers and self.rollouts.game.options["max_offers"]:
+            output = output._replace(value=output.value.detach())
+        return super().value_heads_loss(batch, output)
 
     def value_error(self, predicted: Tensor, returns: Tensor) -> Tensor:
         """The Itakura–Saito divergence. Like the squared error, it is least at the mean of the returns."""
@@ -50,11 +78,10 @@ class RelativeValues(PPO, Extension):
         return (capped.expm1() - capped + (error - capped) * math.expm1(_MOST_LOG_ERROR)).mean()
 
 
-def _without_losses(rollout: Rollout) -> Rollout:
-    """A rival's win counts as a truncation, since the critic sees only the seat's own cards."""
+def _with_results(rollout: Rollout, won: float, lost: float) -> Rollout:
+    """With other values for the ends of its games. NaN lets the seat's last value stand."""
     changed = copy.copy(rollout)
     changed.endings = {
-        step: ended._replace(returns=np.where(ended.returns < 0, np.nan, ended.returns))  # NaN: the last value stands
-        for step, ended in rollout.endings.items()
+        step: ended._replace(returns=np.where(ended.returns > 0, won, lost)) for step, ended in rollout.endings.items()
     }
     return changed
