@@ -14,40 +14,46 @@ from alchemy_env import Game, make_game
 from figures.common import Row, Rows, figure, rows_of, timed_training, wins
 from figures.opus_plain import OFF, QUIET, random_sets, trained
 
-SEEDS, CARD_SETS = range(11, 16), range(11, 16)
+SEEDS, CARD_SETS = range(21, 26), range(11, 16)
 ALONE = *QUIET.split(), "--set", "threads=1"
-FOUR = {"num_players": 4, "max_rounds": 1500}
+LIMIT = {"max_rounds": 1500}  # so that a few stalled games do not take most of the time
 EXAMPLE = Path(__file__).parents[2] / "examples" / "ppo_opus.py"
+DEFAULT = load_config("opus")
+# The default run's games without trading, and about as many steps of them.
+BUILDING = {"preset": "ppo", "threads": 1, "steps": 6_000_000, "tables": [*DEFAULT.tables[:3]]}
 
 
 class SilentCritic(CardCritic):
     def forward(self, hand: Tensor, table: Tensor) -> Estimate:
         estimate = super().forward(hand, table)
-        return estimate._replace(loss=0 * estimate.loss, gain=0 * estimate.gain)
+        return estimate._replace(changes=0 * estimate.changes)
 
 
-class WithoutGradient(OpusNetwork):
+class WithoutWorth(OpusNetwork):
     def __init__(self, game: Game) -> None:
         super().__init__(game)
         self.card_critic.__class__ = SilentCritic
 
 
-class WithoutRelativeValues(OpusNetwork):
-    has_log_value = False
-
-
 REMOVED: dict[str, dict[str, Any]] = {
+    "nothing": {},
     "scrambled starts": {"starts": "deal"},
-    "relative advantages and errors": {"network": WithoutRelativeValues},
-    "the critic's gradient": {"network": WithoutGradient},
+    "the log value": {"network_settings.log_value": False},
+    "the cards' worth": {"network": WithoutWorth},
     "Muon": {"optimizer": "adam"},
 }
 
 
-def seed_flags(seed: int) -> list[str]:
-    """Only the first seed spends time on a learning curve."""
-    curve = ("--set", "evaluation.opponents=[]", "--set", "threads=1") if seed == SEEDS[0] else ALONE
-    return ["--seed", str(seed), *curve]
+def default_run_of(folder: Path, seed: int) -> tuple[Path, Row]:
+    """Other tables go on from these runs, so they lie in one place. Only the first spends time on a learning curve."""
+    flags = ("--set", "evaluation.opponents=[]", "--set", "threads=1") if seed == SEEDS[0] else ALONE
+    run = folder.with_name("opus-ppo") / f"seed-{seed}"
+    return run, timed_training("opus", run, "--seed", str(seed), *flags)
+
+
+def market_run_of(folder: Path, seed: int, steps: int) -> tuple[Path, Row]:
+    run = folder.with_name("market-ppo") / f"seed-{seed}-{steps}"
+    return run, timed_training("opus", run, "--preset", "market", "--seed", str(seed), "--steps", str(steps), *ALONE)
 
 
 def building(agent: Any, **options: Any) -> Row:
@@ -57,53 +63,59 @@ def building(agent: Any, **options: Any) -> Row:
 
 
 def strength(agent: Any, **options: Any) -> Row:
-    return building(agent, **options) | wins("against greedy", "opus", agent, "greedy", 100, **options)[0]
+    return building(agent, **options) | wins("against greedy", "opus", agent, "greedy", 200, **LIMIT, **options)[0]
 
 
-def market_score(agent: Any, folder: Path) -> Row:
-    (row,) = rows_of(benchmark("market", [agent], folder, games=600, workers=0).summary())
-    return {"games": row.games} | figure("score", row.score / 100, row.low / 100, row.high / 100)
+def score(task: str, agent: Any, folder: Path, **size: Any) -> Row:
+    (row,) = rows_of(benchmark(task, [agent], folder, workers=0, **size).summary())
+    return figure("score", row.score / 100, row.low / 100, row.high / 100)
 
 
 def default_run(folder: Path) -> Rows:
     for seed in SEEDS:
-        cost = timed_training("opus", run := folder / f"seed-{seed}", *seed_flags(seed))
+        run, cost = default_run_of(folder, seed)
         yield {"seed": seed} | cost | strength(run)
 
 
-def market_run(folder: Path) -> Rows:
-    for seed in SEEDS[:3]:
-        cost = timed_training("opus", run := folder / f"seed-{seed}", "--preset", "market", *seed_flags(seed))
-        yield {"seed": seed} | cost | market_score(run, folder / f"scores-{seed}")
+def first_tasks(folder: Path) -> Rows:
+    """Version 0 of the tasks, on which stock MaskablePPO has run for ten million steps."""
+    for task, steps, (run, _) in (
+        ("market-v0", 1_000_000, market_run_of(folder, SEEDS[0], 1_000_000)),
+        ("market-v0", 10_000_000, market_run_of(folder, SEEDS[0], 10_000_000)),
+        ("opus-solo-v0", DEFAULT.steps, default_run_of(folder, SEEDS[0])),
+    ):
+        yield {"task": task, "steps": steps} | score(task, run, folder / f"{task}-{steps}")
 
 
 def shipped(_folder: Path) -> Rows:
-    yield {"agent": "ppo-v2"} | strength("ppo-v2") | wins("against three", "opus", "ppo-v2", "greedy", 60, **FOUR)[0]
+    three = wins("against three", "opus", "ppo-v2", "greedy", 120, num_players=4, **LIMIT)[0]
+    yield {"agent": "ppo-v2"} | strength("ppo-v2") | three
 
 
 def other_cards(folder: Path) -> Rows:
     for cards, run, row in random_sets(folder, CARD_SETS):
         row |= timed_training("opus", run, "--cards", str(cards), *ALONE)
-        yield row | strength(run, cards=cards)
+        row |= wins("against passive", "opus", run, "passive", 100, cards=cards, **OFF)[0]
+        yield row | wins("against greedy", "opus", run, "greedy", 100, cards=cards, **LIMIT)[0]
 
 
 def ablation(folder: Path) -> Rows:
     for number, (without, settings) in enumerate(REMOVED.items()):
+        row: Row = {"without": without}
         for seed in SEEDS[:3]:
-            trained(
-                run := folder / f"without-{number}-{seed}", {"preset": "ppo", "seed": seed, "threads": 1} | settings
-            )
-            yield {"without": without, "seed": seed} | building(run)
+            trained(run := folder / f"without-{number}-{seed}", BUILDING | {"seed": seed} | settings)
+            row |= wins(f"seed {seed}", "opus", run, "greedy", 200, **OFF, **LIMIT)[0]
+        yield row
 
 
 def single_file(_folder: Path) -> Rows:
-    network = runpy.run_path(str(EXAMPLE))["train"](make_game("opus", **OFF), load_config("opus").steps, SEEDS[0])
+    network = runpy.run_path(str(EXAMPLE))["train"](make_game("opus", **OFF), DEFAULT.steps, SEEDS[0])
     yield {"seed": SEEDS[0]} | building(lambda decisions: network.act(decisions)[0].numpy())
 
 
 TABLES = {
     "opus-ppo": default_run,
-    "market-ppo": market_run,
+    "opus-ppo-tasks": first_tasks,
     "opus-ppo-shipped": shipped,
     "opus-ppo-cards": other_cards,
     "opus-ppo-ablation": ablation,
