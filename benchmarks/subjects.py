@@ -150,16 +150,16 @@ def trainer_for(game, settings):
     return _UNTIL_EXIT.enter_context(started(config))
 
 
-def training(game, settings):
-    """The units are the steps that it learns from, which for Opus's value learner include its practice."""
+def training(game, settings, moments=(None,)):
+    """An update at each of these shares of the run, or the next one. The units include the value learner's practice."""
     trainer = trainer_for(game, settings)
     practice = trainer.config.learner_settings.get("practice_games", 0)
 
-    def work():
-        before = trainer.steps
+    def update(moment):
+        before = trainer.steps = trainer.steps if moment is None else int(moment * trainer.config.steps)
         return trainer.advance()["steps"] - before + 16 * practice
 
-    return work
+    return lambda: sum(map(update, moments))
 
 
 def update_beside_its_limit(game):

@@ -89,7 +89,7 @@ def beside_a_busy_core():
 
 WAITS = {
     "the default Duel run, in seconds": default_run,
-    "a million steps of Duel on one core, in seconds": partial(million_steps, "duel"),
+    "a million early steps of Duel on one core, in seconds": partial(million_steps, "duel"),
     "the same of Opus": partial(million_steps, "opus"),
     "reviewing a long game of Opus, in seconds": long_review,
     "`agent.act` of `ppo-v1` in Duel, in µs": partial(one_decision, "duel"),

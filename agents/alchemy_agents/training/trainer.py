@@ -145,7 +145,8 @@ class Trainer:
         began = time.perf_counter(), time.process_time()
         if self.group.size > 1:
             # The weights go out each time, since a callback may have changed them, and buffers have no gradients.
-            self.group.broadcast({"policy": self.network.state_dict()} if self._has_begun else self.checkpoint())
+            latest = {"policy": self.network.state_dict(), "steps": self.steps}
+            self.group.broadcast(latest if self._has_begun else self.checkpoint())
         return self._update(began, take_signals)
 
     def follow(self, take_signals: Callable[[], list[int]]) -> bool:
@@ -155,6 +156,7 @@ class Trainer:
             return False
         if self._has_begun:
             self.network.load_state_dict(state["policy"])
+            self.steps = state["steps"]
         else:
             self.restore(state)
         self._update(began, take_signals)
