@@ -51,11 +51,6 @@ def default_run_of(folder: Path, seed: int) -> tuple[Path, Row]:
     return run, timed_training("opus", run, "--seed", str(seed), *flags)
 
 
-def market_run_of(folder: Path, seed: int, steps: int) -> tuple[Path, Row]:
-    run = folder.with_name("market-ppo") / f"seed-{seed}-{steps}"
-    return run, timed_training("opus", run, "--preset", "market", "--seed", str(seed), "--steps", str(steps), *ALONE)
-
-
 def building(agent: Any, **options: Any) -> Row:
     """Without trading, so that only its pace counts."""
     row = wins("against passive", "opus", agent, "passive", 200, **OFF, **options)[0]
@@ -79,10 +74,11 @@ def default_run(folder: Path) -> Rows:
 
 def first_tasks(folder: Path) -> Rows:
     """Version 0 of the tasks, on which stock MaskablePPO has run for ten million steps."""
-    for task, steps, (run, _) in (
-        ("market-v0", 1_000_000, market_run_of(folder, SEEDS[0], 1_000_000)),
-        ("market-v0", 10_000_000, market_run_of(folder, SEEDS[0], 10_000_000)),
-        ("opus-solo-v0", DEFAULT.steps, default_run_of(folder, SEEDS[0])),
+    timed_training("opus", short := folder / "market", "--preset", "market", "--seed", str(SEEDS[0]), *ALONE)
+    for task, steps, run in (
+        ("market-v0", 1_000_000, short),
+        ("market-v0", 10_000_000, "ppo-v2"),
+        ("opus-solo-v0", DEFAULT.steps, default_run_of(folder, SEEDS[0])[0]),
     ):
         yield {"task": task, "steps": steps} | score(task, run, folder / f"{task}-{steps}")
 

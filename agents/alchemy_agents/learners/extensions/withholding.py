@@ -80,7 +80,8 @@ class Withholding(PPO, Extension):
     """Each seat draws a candidate at the deal, and takes that action only where no other is legal.
 
     In the first round every action that the policy takes is a candidate, and nothing is learnt, since most of them
-    ruin the game. After the last, the policy is taught to avoid the winner, so that it plays with no mask.
+    ruin the game. After the last, a loss teaches the policy to avoid the winner, so that it plays with no mask.
+    A network whose logits span too wide a range for that can lower that one itself, in a method `avoid(action)`.
     """
 
     own_settings = ("withholding.",)
@@ -134,6 +135,8 @@ class Withholding(PPO, Extension):
         self._is_searching = progress >= settings.after
         while halving.round < min(1, (progress - settings.after) / settings.share) * len(_SURVIVORS) // 1:
             halving.end_round()
+            if halving.is_over and halving.ranking[0] != NOTHING and hasattr(self.network, "avoid"):
+                self.network.avoid(int(halving.ranking[0]))  # type: ignore[operator]
         return metrics | {"withheld": halving.ranking[0], "candidates": len(halving.ranking)}
 
     def _results_of(self, rollout: Rollout) -> Array:

@@ -110,6 +110,12 @@ class OpusNetwork(FeatureNetwork):
         """In a game with trading: the log of the sum of their values, as far as the seat can tell."""
         return self._judge_opponents(self._split(inputs)).log_value.logsumexp(dim=1)
 
+    @torch.no_grad()
+    def avoid(self, action: int) -> None:
+        """For exploration by withholding. A card that it will not discard, it will not trade away either."""
+        if 0 <= (card := action - self.actions["produce"]) < self.cards:
+            self.score_discards.bias[card] += NEVER / 3
+
     def _parting(self, worth: Tensor) -> Tensor:
         """How readily it gives up cards of this worth."""
         linear, logarithmic = on_two_scales(worth)
