@@ -1,8 +1,8 @@
 """PPO learns to build Opus's goal from the win alone. One file to fork, on `alchemy_env` and torch.
 
-    python examples/ppo_opus.py --steps 12000000 --seed 0
+    python examples/ppo_opus.py --steps 10000000 --seed 0
 
-It is the default run of `alchemy train opus` without the trading. A win is some 700 rounds away, so plain PPO never
+It is a simpler form of `alchemy train opus`, without the trading. A win is some 700 rounds away, so plain PPO never
 sees one. Three things change that:
 
 1. Games start a random number of recipes back from the goal (a reverse curriculum).
@@ -202,7 +202,7 @@ def rounds_to_win(network, game, count, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--steps", type=int, default=12_000_000)
+    parser.add_argument("--steps", type=int, default=10_000_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cards", help='a card file, or "market"')
     parser.add_argument("--goal", help="a nearer goal, such as latona")

@@ -32,6 +32,7 @@ EQUAL_TIME = 2000  # engine-v0's budget. engine-v1 gets the one that takes as lo
 NEWEST = [
     ("engine-v1:300", "engine-v0:3000", 1000),
     ("engine-v1:1", "engine-v0:1", 2000),
+    ("ppo-v3", "ppo-v2", 2000),
     ("ppo-v2", "ppo-v1", 2000),
     ("ppo-v2", "engine-v0:1", 2000),
     ("engine-v1", "ppo-v2", 200),

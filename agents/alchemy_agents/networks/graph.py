@@ -31,6 +31,7 @@ mean min minimum mish mm mul narrow ne neg new_full new_ones new_zeros one_hot o
 relu repeat reshape rms_norm rnn_relu_cell rnn_tanh_cell rsqrt rsub scaled_dot_product_attention scatter select selu
 sigmoid sign silu sin slice softmax softplus split split_with_sizes sqrt square squeeze stack sub sum sym_size t tanh
 to transpose type_as unbind unflatten unsqueeze view view_as where zeros zeros_like _weight_norm dot mv vdot
+addcmul pad
 """.split()  # noqa: SIM905
 _ON_NUMBERS = {each.__name__: each for each in (operator.getitem, operator.add, operator.mul, operator.floordiv)}
 _MOST_CONSTANTS = 100_000

@@ -1,6 +1,7 @@
 """Opus's default run: plain PPO, with a policy that reads its critic's gradient."""
 
 import runpy
+from itertools import pairwise
 from types import SimpleNamespace
 
 import numpy as np
@@ -23,6 +24,7 @@ from support import ROOT, TEA, opus_at, play
 TINY = {"steps": 1024, "threads": 1, "ppo.games": 8, "ppo.rollout_steps": 16, "ppo.minibatch": 64}
 TINY |= {"evaluation.curve_points": 0, "evaluation.opponents": []}
 SHORT = {"options.goal": "mercury", "options.max_rounds": 20}
+BY_ITSELF = {"tables": [], "options.max_offers": 0}
 HANDS = ["fire fire water gold earth soul spirit mixing", "silver earth"]
 
 
@@ -77,14 +79,18 @@ def test_it_never_gives_up_a_card_from_its_table(run):
         assert (probabilities(run, env)["accept"] > 1e-9) == may_accept
 
 
-def test_a_cards_worth_is_the_critics_gradient():
+def test_a_cards_worth_is_close_to_what_it_changes_in_the_log_value():
     torch.manual_seed(0)
     critic, counts = CardCritic(4, 2, 16), torch.tensor([[0.0, 1, 2, 3]])
-    hand = levels_of(counts).requires_grad_()
-    estimate = critic(hand, torch.ones(1, 6))
-    slopes = torch.autograd.grad(estimate.log_value, hand)[0].reshape(3, 4)  # levels × cards
-    torch.testing.assert_close(estimate.loss[0, 1:], slopes.diagonal(1))
-    torch.testing.assert_close(estimate.gain[0, :3], slopes.diagonal())
+
+    def estimate(hands):
+        return critic(levels_of(hands), torch.ones(len(hands), 6))
+
+    now = estimate(counts)
+    fewer, more = (estimate(counts + sign * torch.eye(4)).log_value - now.log_value for sign in (-1, 1))
+    close = {"rtol": 0, "atol": 0.03 * more.abs().max().item()}
+    torch.testing.assert_close(now.loss[0, 1:], -fewer[1:], **close)
+    torch.testing.assert_close(now.gain[0], more, **close)
 
 
 @pytest.mark.parametrize("scale", [1.0, 1e-9])
@@ -107,9 +113,25 @@ class Watching(PPO):
 
 def test_an_opponents_win_counts_as_a_truncation(tmp_path):
     Watching.after_losses, Watching.after_wins = [], []
-    train("opus", tmp_path, settings=TINY | SHORT | {"steps": 4096, "learner": Watching})
+    train("opus", tmp_path, settings=TINY | SHORT | BY_ITSELF | {"steps": 4096, "learner": Watching})
     assert 0 < np.abs(Watching.after_losses).max() < 0.02
     assert min(Watching.after_wins) > 0.98
+
+
+def test_an_opponents_win_counts_against_a_trader(tmp_path):
+    Watching.after_losses, Watching.after_wins = [], []
+    train("opus", tmp_path, settings=TINY | SHORT | {"tables": [], "steps": 4096, "learner": Watching})
+    assert np.max(Watching.after_losses) < -1
+
+
+def test_games_with_trading_leave_the_critic_to_those_without(tmp_path):
+    critics = []
+
+    def note(network, _row):
+        critics.append(network.card_critic.read_hand.weight.detach().clone())
+
+    train("opus", tmp_path, settings=TINY | {"tables": [{"max_offers": 0}, {"weight": 2}]}, callback=note)
+    assert [torch.equal(*pair) for pair in pairwise(critics[:4])] == [True, True, False]
 
 
 def test_a_cost_of_your_own_is_learnt_as_a_negative_value(tmp_path):

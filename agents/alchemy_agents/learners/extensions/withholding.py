@@ -32,7 +32,7 @@ _KEPT_SHARE = 0.3  # of a round's results in the next, since the policy has chan
 _PRIOR_GAMES = 5  # lost by every candidate, so that a few lucky games decide nothing
 _LATEST_END = 0.9
 _LEAST_WIN_RATE = 0.05
-_MARGIN = 12.0  # in logits. One slip in a thousand turns would spoil a plan
+_MARGIN = 12.0  # in log odds. One slip in a thousand turns would spoil a plan
 _AVOIDANCE_WEIGHT = 0.05
 
 
@@ -154,6 +154,7 @@ class Withholding(PPO, Extension):
         output, masked, run = batch.output_of(self.actor), batch.extras["masked"], batch.output_of
         known = batch._replace(output_of=lambda actor: output if actor is self.actor else run(actor))
         terms = super().minibatch_loss(known, entropy_weight)
-        avoided, chosen = output.logits.gather(1, torch.stack([masked.clamp(min=0), batch.action], dim=1)).T
-        avoidance = ((avoided - chosen.detach() + _MARGIN).relu() * (masked != NOTHING)).mean()
+        others = output.logits.masked_fill(~batch.action_mask, -torch.inf).logsumexp(dim=1)
+        log_odds = output.logits.gather(1, masked.clamp(min=0)[:, None])[:, 0] - others
+        avoidance = ((log_odds + _MARGIN).relu() * (masked != NOTHING)).mean()
         return terms | {"loss": terms["loss"] + _AVOIDANCE_WEIGHT * avoidance, "avoidance_loss": avoidance}
