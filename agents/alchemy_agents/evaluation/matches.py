@@ -56,6 +56,7 @@ def evaluate(
     record: FilePath | None = None,
     sprt: float | None = None,
     on_progress: Callable[[int, int], None] | None = None,
+    on_played: Callable[[Positions, Array], None] | None = None,
     **options: Any,
 ) -> Result:
     """Play `games` games, rounded up to whole deals, with one agent a seat. Other keywords go to the game.
@@ -63,6 +64,7 @@ def evaluate(
     `record` names a new file, which gets each game as it finishes. `on_progress` is told the games done and
     their total. With `sprt`, the match ends as soon as the first agent is shown to be stronger or weaker than the
     rest, or a difference of that many Elo is ruled out. If a language model's match stops, the same call goes on.
+    `on_played` is shown each batch of final positions, with the first agent's seats.
     """
     if not is_list(agents):
         raise InputError(f"agents must be a list with one agent for each seat, not {shown(agents)}")
@@ -119,6 +121,8 @@ def evaluate(
                     stop.result = Result(names, finished, terms)
                 raise stop from error.__cause__
             frames.append(block.frame())
+            if on_played is not None:
+                on_played(block.positions, block.rotation)
             if sprt is not None:
                 frames = [pd.concat(frames, ignore_index=True)]
                 verdict = verdict_on(Result(names, frames[0]), sprt, is_last=start == deals)

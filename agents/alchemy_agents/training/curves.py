@@ -2,25 +2,24 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from alchemy_agents.core.agent import Agent
-from alchemy_agents.core.arena import Arena
 from alchemy_agents.core.kit import kit_for
 from alchemy_agents.core.names import AgentName
-from alchemy_agents.evaluation.matches import play_against
-from alchemy_agents.registry import make_agent, shipped_policy
+from alchemy_agents.evaluation.matches import evaluate
+from alchemy_agents.registry import AgentSpec, shipped_policy
 from alchemy_agents.training.config import Config
 from alchemy_env import Game, InputError, make_game
 from alchemy_env.core.positions import Positions
 from alchemy_env.formats.files import FilePath, user_path
-from alchemy_env.jit.rng import episode_seeds
+from alchemy_env.jit.fields import Array
 
 METRICS_FILE = "metrics.csv"
-_PROGRESS_GAMES = 16  # a share of the plan varies far less than a win does
 
 
 def curve_opponents_of(config: Config, game: Game, rank: int, size: int) -> list[str]:
@@ -36,27 +35,23 @@ def curve_point(
     """Columns of the metrics. `learner` makes the player from a seed, and `opponents` are agents by their labels."""
     point: dict[str, float] = {}
     for label, opponent in opponents.items():
-        result = play_against(learner(seed), opponent, games, count, seed)
+        shares: list[float] = []
+        seated: list[AgentSpec] = [learner(seed), *[opponent] * (games[0].num_players - 1)]
+        result = evaluate(games, seated, count, seed, on_played=partial(_note_shares_of_plan, shares))
         names = (f"{figure}/{label}" for figure in ("win_rate", "win_rate_low", "win_rate_high", "truncated"))
         point |= dict(zip(names, (result.win_rates[0], *result.intervals[0], result.truncated), strict=True))
-        if (share := _share_of_plan(learner(seed), opponent, games, min(count, _PROGRESS_GAMES), seed)) is not None:
-            point[f"plan_done/{label}"] = share
+        if shares:
+            point[f"plan_done/{label}"] = sum(shares) / len(shares)
     return {name: float(figure) for name, figure in point.items()}
 
 
-def _share_of_plan(agent: Agent, opponent: str, games: Sequence[Game], count: int, seed: int) -> float | None:
-    """How much of its way to the goal it has gone when the game ends, in a game that can measure that."""
-    if (measure := kit_for(games[0]).progress) is None:
-        return None
-    positions, rows, players = Positions(games, count), np.arange(count), games[0].num_players
-    positions.deal(rows, episode_seeds(seed, rows, np.zeros_like(rows)), rows % len(games))
-    arena = Arena(positions, [agent, make_agent(opponent, games[0], seed)])
-    seats = rows % players
-    progress = measure(games)
-    arena.seat(rows, (np.arange(players) != seats[:, None]).astype(np.int64))
-    at_deal = progress(positions, rows)[rows, seats]
-    arena.play(rows)
-    return float(np.clip(1 - progress(positions, rows)[rows, seats] / np.minimum(at_deal, -1e-6), 0, 1).mean())
+def _note_shares_of_plan(shares: list[float], ended: Positions, seats: Array) -> None:
+    """How much of its way to the goal each seat had gone, in a game that can measure that."""
+    if (measure := kit_for(ended.game).progress) is not None:
+        dealt, rows, progress = ended.blank(len(seats)), np.arange(len(seats)), measure(ended.games)
+        dealt.deal(rows, rows, ended.states["setup"])
+        at_deal, at_end = (progress(each, rows)[rows, seats] for each in (dealt, ended))
+        shares.extend(np.clip(1 - at_end / np.minimum(at_deal, -1e-6), 0, 1).tolist())
 
 
 def load_metrics(run: FilePath, game: str | Game | None = None) -> pd.DataFrame:
