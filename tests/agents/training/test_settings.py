@@ -57,7 +57,7 @@ def test_a_preset_follows_the_runs_length_and_a_resumed_run_keeps_what_it_began_
     assert short == load_config("duel", None, {"steps": 10**6}).ppo
     assert short.learning_rate > between.learning_rate > long.learning_rate
     assert sum(short.hidden) < sum(long.hidden)
-    assert [short.games, between.games, long.games] == [256, 2048, 2048]
+    assert [short.games, between.games, long.games] == [256, 2048, 4096]
     train("duel", tmp_path, settings=TINY_RUN | {"evaluation.opponents": []})
     train("duel", tmp_path, settings={"steps": 10**10}, resume=True, callback=lambda *_: False)
     assert load_config("duel", tmp_path / "config.toml").ppo.learning_rate == short.learning_rate
