@@ -56,7 +56,13 @@ TASKS: dict[str, tuple[dict[str, Any], tuple[str, ...]]] = {
     "duel": ({"preset": "ppo"}, ("random-v0", "greedy-v0", "ppo-v1", "ppo-v2", "ppo-v3", "engine-v1:1000")),
     "opus-short": ({"preset": "short"}, _OPUS),
     "market": (
-        {"preset": "market", "starts": "deal"},
+        {
+            "preset": "market",
+            "starts": "deal",
+            "ppo.policy_lambda": 0.3,
+            "ppo.opponent_weight": 1.0,
+            "ppo.entropy": 0.02,
+        },
         ("random-v0", "greedy-v0", "lopsided-v0", "ppo-v1", "ppo-v2", "engine-v0"),
     ),
     "opus-solo": ({"preset": "ppo"}, (*_OPUS, "ppo-v2", "engine-v0")),
