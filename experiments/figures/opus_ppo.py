@@ -19,8 +19,8 @@ ALONE = *QUIET.split(), "--set", "threads=1"
 LIMIT = {"max_rounds": 1500}  # so that a few stalled games do not take most of the time
 EXAMPLE = Path(__file__).parents[2] / "examples" / "ppo_opus.py"
 DEFAULT = load_config("opus")
-# The default run's games without trading, and about as many steps of them.
-BUILDING = {"preset": "ppo", "threads": 1, "steps": 6_000_000, "tables": [*DEFAULT.tables[:3]]}
+# The default run's games without trading, and as many steps of them.
+BUILDING = {"preset": "ppo", "threads": 1, "steps": 7_250_000, "tables": [*DEFAULT.tables[:3]]}
 
 
 class SilentCritic(CardCritic):
@@ -36,7 +36,6 @@ class WithoutWorth(OpusNetwork):
 
 
 REMOVED: dict[str, dict[str, Any]] = {
-    "nothing": {},
     "scrambled starts": {"starts": "deal"},
     "the log value": {"network_settings.log_value": False},
     "the cards' worth": {"network": WithoutWorth},
