@@ -60,7 +60,8 @@ def blocking(folder: Path) -> Rows:
 
 def population(folder: Path) -> Any:
     first = [str(each(folder, SEEDS[0])[0]) for each in (default_run_of, blocker_of)]
-    settings = {"preset": "blocking", "start_from": first[0], "opponents": dict.fromkeys([*first, "greedy"], 1)}
+    settings: dict[str, Any] = {"preset": "blocking", "start_from": first[0]}
+    settings["opponents"] = dict.fromkeys([*first, "greedy"], 1)
     settings |= {"options": OFF | LIMIT, "evaluation.opponents": [], "evaluation.curve_points": 0}
     return psro("opus", 1, folder.with_name("opus-psro") / "population", settings=settings, games=200, workers=0)
 

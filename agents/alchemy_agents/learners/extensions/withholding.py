@@ -144,8 +144,8 @@ class Withholding(PPO, Extension):
         for step, ended in rollout.endings.items():
             games, seats = np.nonzero(ended.seating == CALLER)
             withheld = rollout.extras["withheld_by_seat"][step, ended.rows[games], seats]
-            for row, counts in zip(results, (ended.returns[games, seats] > 0, ended.truncated[games], 1), strict=True):
-                np.add.at(row, withheld, counts)
+            counts = ended.returns[games, seats] > 0, ended.truncated[games], np.ones(len(games))
+            np.add.at(results.T, withheld, np.column_stack(counts))
         return results
 
     def minibatch_loss(self, batch: Minibatch, entropy_weight: float) -> dict[str, Tensor]:
