@@ -8,11 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from alchemy_agents.core.storage import write_csv
-from figures import chances, duel, examples, levels, methods, negotiation, opus, opus_plain, opus_ppo, populations
+from figures import blocking, chances, duel, examples, levels, methods, negotiation, opus, opus_plain, opus_ppo
 from figures.common import Rows, cpu_name
 
 FORMAT = 1
-PARTS = duel, levels, chances, opus_ppo, populations, opus_plain, opus, negotiation, methods, examples
+PARTS = duel, levels, chances, opus_ppo, blocking, opus_plain, opus, negotiation, methods, examples
 TABLES: dict[str, Callable[[Path], Rows]] = {name: rows for part in PARTS for name, rows in part.TABLES.items()}
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ def figure(name: str, value: Any, low: Any, high: Any) -> Row:
     return {name: value, f"{name}_low": low, f"{name}_high": high}
 
 
-def wins(name: str, game: str, agent: str | Path, rival: str, games: int, **options: Any) -> tuple[Row, Result]:
+def wins(name: str, game: str, agent: str | Path, rival: str | Path, games: int, **options: Any) -> tuple[Row, Result]:
     result = play_against(agent, rival, resolve_games(game, **options), games, 0)
     return figure(name, result.win_rates[0], *result.intervals[0]), result
 

@@ -1,0 +1,64 @@
+"""Blocking in Opus, as exploration by withholding finds it. The runs go on from those of `opus_ppo`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from alchemy_agents import Decisions
+from alchemy_agents.evaluation.restricted import force
+from alchemy_env import make_game
+from alchemy_env.jit.fields import Array
+from figures.common import Row, Rows, figure, timed_training, wins
+from figures.opus_plain import OFF
+from figures.opus_ppo import ALONE, LIMIT, SEEDS, default_run_of
+
+GAME = make_game("opus", **OFF)
+
+
+def blocker_of(folder: Path, seed: int) -> tuple[Path, Row]:
+    start, first_cost = default_run_of(folder, seed)
+    run = folder.with_name("opus-withholding") / f"seed-{seed}"
+    cost = timed_training(
+        "opus", run, "--preset", "blocking", "--seed", str(seed), "--set", f"start_from={start}", *ALONE
+    )
+    return run, {"CPU minutes": round(first_cost["CPU minutes"] + cost["CPU minutes"], 1)}
+
+
+def without_hoarding(agent: Path, action: str) -> Any:
+    """It must discard its card whenever it holds more than one."""
+    discard, card = GAME.action_names.index(action), GAME.cards.names.index(action.removeprefix("discard "))
+
+    def spare_copies(decisions: Decisions) -> Array:
+        marks, others = np.zeros_like(decisions.action_mask), decisions.action_mask[:, GAME.action_layout["produce"]]
+        marks[:, discard] = (GAME.observation.split(decisions.observation)["hand"][:, card] > 1) & ~others.any(axis=1)
+        return marks
+
+    return force(agent, GAME, spare_copies)
+
+
+def blocking(folder: Path) -> Rows:
+    for seed in SEEDS[:3]:
+        run, cost = blocker_of(folder, seed)
+        found = int(pd.read_csv(run / "metrics.csv")["withheld"].iloc[-1])
+        action = GAME.action_names[found] if found >= 0 else "nothing"
+        rate, result = wins("wins", "opus", run, "greedy", 400, **OFF)
+        row = {"seed": seed} | cost | {"withheld": action} | rate | {"truncated": result.truncated}
+        if action.startswith("discard"):
+            rate, result = wins("without hoarding", "opus", without_hoarding(run, action), "greedy", 400, **OFF)
+            row |= rate | {"truncated without": result.truncated}
+        yield row
+
+
+def among_blockers(folder: Path) -> Rows:
+    builder = default_run_of(folder, SEEDS[0])[0]
+    blocker, other = (blocker_of(folder, seed)[0] for seed in SEEDS[:2])
+    opponents: dict[str, Any] = {"the default run": builder, "another seed's blocker": other, "`hoarder`": "hoarder"}
+    for name, opponent in opponents.items():
+        rate, result = wins("the blocker wins", "opus", blocker, opponent, 200, **OFF, **LIMIT)
+        losses = figure("it loses", result.win_rates[1], *result.intervals[1])
+        yield {"opponent": name} | rate | losses | {"truncated": result.truncated}
+
+
+TABLES = {"opus-withholding": blocking, "opus-blockers": among_blockers}
