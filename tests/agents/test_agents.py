@@ -137,7 +137,9 @@ def test_the_duel_ladder(stronger, weaker):
 
 
 def test_shipped_weights():
-    assert sum(path.stat().st_size for path in SHIPPED.parents[1].rglob("*.safetensors")) < 6e6
+    games = SHIPPED.parents[1]
+    assert sum(path.stat().st_size for path in games.glob("*/weights/*.safetensors")) < 6e6
+    assert sum(path.stat().st_size for path in games.glob("*/weights/heldout/*.safetensors")) < 2e6
     with warnings.catch_warnings(action="error"):
         assert [make_agent("ppo", game.env()).name for game in (duel_v0, opus_v0)] == ["ppo-v3", "ppo-v2"]
     with pytest.raises(InputError, match="does not fit"):

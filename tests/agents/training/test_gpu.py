@@ -8,8 +8,7 @@ import pytest
 import torch
 from sb3_contrib import MaskablePPO
 
-from alchemy_agents import make_agent, train
-from alchemy_agents.evaluation.matches import play_against
+from alchemy_agents import evaluate, make_agent, train
 from alchemy_agents.training.learner import BUILT_IN_LEARNERS
 from alchemy_env import AlchemyEnv, make_game
 from pretend_gpu import PretendGpu
@@ -89,11 +88,11 @@ def read_options(run):
     "page", [each for each in PAGES if "train(" in "".join(samples_in(each))], ids=lambda page: page.name
 )
 def test_the_manuals_samples_train_there(page, gpu, monkeypatch):
-    def briefly(agent, opponent, games, _count, seed):
-        return play_against(agent, opponent, games, 2 * games[0].num_players, seed)
+    def briefly(games, agents, _count, seed, **keywords):
+        return evaluate(games, agents, 2 * len(agents), seed, **keywords)
 
-    for module in ("train", "curves"):  # their matches would take most of the time
-        monkeypatch.setattr(f"alchemy_agents.training.{module}.play_against", briefly)
+    for module in ("evaluation.matches", "training.curves"):  # the runs' matches would take most of the time
+        monkeypatch.setattr(f"alchemy_agents.{module}.evaluate", briefly)
     names = {}
     for sample in samples_in(page):
         exec(compile(sample, str(page), "exec"), names)
