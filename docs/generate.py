@@ -85,7 +85,7 @@ def result_cell(row, name):
     if isinstance(value, str):
         text = value.removeprefix("'")  # which keeps a spreadsheet from reading a flag as a formula
         return f"`{text}`" if text and name in ("agent", "rival", "options", "flags", "setting", "script") else text
-    return f"{value:,g}"
+    return f"{value:,.10g}"
 
 
 def results(path):
