@@ -10,6 +10,7 @@ import torch
 from alchemy_agents import PPO, Rollouts, train
 from alchemy_agents.core.arena import CALLER
 from alchemy_agents.networks.weights import read_weights
+from alchemy_agents.training.settings import load_config
 from alchemy_agents.training.train import dry_run
 from alchemy_env import InputError
 from support import TINY_RUN, small_game, trainer_for
@@ -130,3 +131,11 @@ def test_a_dry_run_of_a_resumed_run_knows_its_track(tmp_path):
     train("duel", tmp_path / "first", settings=QUIET | {"steps": 256})
     train("duel", tmp_path / "second", settings=QUIET | {"steps": 256, "start_from": tmp_path / "first"})
     assert dry_run("duel", None, {}, tmp_path / "second").startswith("# The preset ppo, on the plain track")
+
+
+@pytest.mark.parametrize(
+    ("millions", "games", "minibatch"), [(8, 1024, 4096), (30, 2048, 8192), (100, 2048, 8192), (260, 4096, 16384)]
+)
+def test_duels_published_runs_keep_the_batches_that_they_were_measured_with(millions, games, minibatch):
+    settings = load_config("duel", None, {"steps": millions * 10**6}).ppo
+    assert (settings.games, settings.minibatch) == (games, minibatch)
