@@ -112,13 +112,14 @@ class Withholding(PPO, Extension):
     def _withheld_by_seat(self, game_ids: Array) -> Array:
         """Games × seats. A seat keeps its draw for as long as its game lasts."""
         drawn, seats = self._drawn[self.rollouts], self.rollouts.game.num_players
+        candidates = self.halving.ranking
         if self.halving.is_over or not self._is_searching:
-            return np.full((len(game_ids), seats), self.halving.ranking[0] if self.halving.is_over else NOTHING)
+            return np.full((len(game_ids), seats), candidates[0] if self.halving.is_over else NOTHING)
         ids = game_ids.tolist()
         for game in drawn.keys() - ids:
             del drawn[game]
         for game in sorted(ids - drawn.keys()):
-            drawn[game] = self.rng.choice(self.halving.ranking, seats)
+            drawn[game] = self.rng.choice(candidates, seats)
         return np.array([drawn[game] for game in ids])
 
     def learn(self, rollout: Rollout, progress: float) -> dict[str, float]:
