@@ -14,13 +14,14 @@ from alchemy_env import Game, make_game
 from figures.common import Row, Rows, figure, rows_of, timed_training, wins
 from figures.opus_plain import OFF, QUIET, random_sets, trained
 
-SEEDS, CARD_SETS = range(21, 26), range(11, 16)
+SEEDS, CARD_SETS = range(31, 36), range(11, 16)
 ALONE = *QUIET.split(), "--set", "threads=1"
 LIMIT = {"max_rounds": 1500}  # so that a few stalled games do not take most of the time
 EXAMPLE = Path(__file__).parents[2] / "examples" / "ppo_opus.py"
 DEFAULT = load_config("opus")
 # The default run's games without trading, and as many steps of them.
-BUILDING = {"preset": "ppo", "threads": 1, "steps": 7_250_000, "tables": [*DEFAULT.tables[:3]]}
+BUILDING = {"preset": "ppo", "threads": 1, "steps": 7_250_000}
+BUILDING["tables"] = [table for table in DEFAULT.tables if table.get("max_offers") == 0]
 
 
 class SilentCritic(CardCritic):
@@ -39,6 +40,7 @@ REMOVED: dict[str, dict[str, Any]] = {
     "scrambled starts": {"starts": "deal"},
     "the log value": {"network_settings.log_value": False},
     "the cards' worth": {"network": WithoutWorth},
+    "the shorter λ of the policy": {"ppo.policy_lambda": DEFAULT.ppo.gae_lambda},
     "Muon": {"optimizer": "adam"},
 }
 

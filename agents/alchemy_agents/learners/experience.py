@@ -29,7 +29,7 @@ class Minibatch(NamedTuple):
     outlook: Tensor | None  # the target for an auxiliary outcome head
     extras: dict[str, Tensor]  # what `act` returned beside the actions
     output_of: Callable[[Actor], Output]  # runs any actor on these rows, and through time if it has memory
-    standardised_advantage: Tensor  # by the mean and the spread of the whole rollout
+    standardised_advantage: Tensor  # by the mean and the spread of the minibatch, over all processes
 
 
 class Experience:
@@ -38,12 +38,6 @@ class Experience:
     def __init__(self, learner: Learner, rollout: Rollout, advantages: Array, returns: Array) -> None:
         self.rollout, self._learner = rollout, learner
         self._advantages, self._returns = advantages.astype(np.float32), returns.astype(np.float32)
-        # Over all processes: one alone may lack a rare reward, and its small spread would then magnify every cost.
-        mean, mean_square = learner.group.mean(
-            [advantages.mean(dtype=float), np.square(advantages, dtype=float).mean()]
-        )
-        spread = np.sqrt(max(mean_square - mean**2, 0))
-        self._standardised = ((advantages - mean) / (spread + 1e-8)).astype(np.float32)
 
     @property
     def explained_variance(self) -> float:
@@ -63,11 +57,23 @@ class Experience:
         count = min(len(places), max(1, rows * learner.group.size // size))
         if wanted is not None:
             count = learner.group.least(count)  # all processes must take the same number of steps
-        if count:
-            for part in np.array_split(learner.rng.permutation(places), count):
-                yield self._minibatch((games * np.arange(steps)[:, None] + part).ravel() if by_column else part, part)
+        if not count:
+            return
+        parts = np.array_split(learner.rng.permutation(places), count)
+        rows_by_part = [(games * np.arange(steps)[:, None] + part).ravel() if by_column else part for part in parts]
+        yield from map(self._minibatch, rows_by_part, parts, self._standardised(rows_by_part))
 
-    def _minibatch(self, rows: Array, columns: Array) -> Minibatch:
+    def _standardised(self, rows_by_part: list[Array]) -> list[Array]:
+        """Over all processes: one alone may lack a rare reward, and its small spread would then magnify every cost.
+
+        With the spread of the whole rollout in place of each minibatch's, Opus's assisted policy stops making offers.
+        """
+        advantages = [self._advantages.take(rows).astype(float) for rows in rows_by_part]
+        means, mean_squares = self._learner.group.mean([[each.mean(), np.square(each).mean()] for each in advantages]).T
+        spreads = np.sqrt(np.maximum(mean_squares - means**2, 0)) + 1e-8
+        return [(each - mean) / spread for each, mean, spread in zip(advantages, means, spreads, strict=True)]
+
+    def _minibatch(self, rows: Array, columns: Array, standardised: Array) -> Minibatch:
         learner, rollout, moments = self._learner, self.rollout, self.rollout.moments
 
         def take(grid: Array) -> Tensor:
@@ -89,7 +95,7 @@ class Experience:
             outlook=extras.get("outlook_target"),
             extras=extras,
             output_of=partial(self._output, inputs, conditioning, columns),
-            standardised_advantage=take(self._standardised),
+            standardised_advantage=torch.as_tensor(standardised, dtype=torch.float32, device=learner.device),
         )
 
     def _output(self, inputs: Tensor, conditioning: Array | None, columns: Array, actor: Actor) -> Output:

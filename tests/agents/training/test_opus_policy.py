@@ -134,6 +134,24 @@ def test_games_with_trading_leave_the_critic_to_those_without(tmp_path):
     assert [torch.equal(*pair) for pair in pairwise(critics[:4])] == [True, True, False]
 
 
+@pytest.mark.parametrize("limits", [(0, 2), (2, 0)])
+def test_in_a_batch_of_both_kinds_only_the_games_without_trading_train_the_critic(tmp_path, limits):
+    found = set()
+
+    class Watching(RelativeValues):
+        def value_heads_loss(self, batch, output):
+            loss = super().value_heads_loss(batch, output)
+            (slopes,) = torch.autograd.grad(loss, output.value, retain_graph=True)
+            has_trading = self.network._split(batch.inputs).has_trading[:, 0]
+            found.update(zip(has_trading.bool().tolist(), slopes.bool().tolist(), strict=True))
+            return loss
+
+    tables = [{"max_offers": limit} for limit in limits]
+    train("opus", tmp_path, settings=TINY | {"tables": tables, "learner": Watching})
+    assert found & {(True, True), (False, True)} == {(False, True)}
+    assert (True, False) in found
+
+
 def test_a_cost_of_your_own_is_learnt_as_a_negative_value(tmp_path):
     train("opus", tmp_path, settings=TINY | SHORT | {"reward": lambda transitions: -0.1 * transitions.turns})
     env = opus_at(HANDS, options={"goal": "mercury"})

@@ -53,22 +53,25 @@ class RelativeValues(PPO, Extension):
         returns = own.advantages(values, gamma, value_lambda, final_values=final_values)[1]
         advantages = own.advantages(values, gamma, policy_lambda, final_values=final_values)[0]
         advantages /= np.maximum(values[:-1], _LEAST_VALUE)
-        if settings.opponent_weight and hasattr(self.network, "opponents_log_value"):
-            advantages -= settings.opponent_weight * self._opponents_gains(rollout, policy_lambda)
+        by_variant = np.array([bool(each.options.get("max_offers")) for each in self.rollouts.positions.games])
+        has_offers = rollout.extras["has_offers"] = by_variant[rollout.moments.setup[:-1]]
+        # Without offers, a seat has little say in how its opponents do.
+        if settings.opponent_weight and has_offers.any() and hasattr(self.network, "opponents_log_value"):
+            advantages -= settings.opponent_weight * has_offers * self._opponents_gains(rollout, policy_lambda)
         return advantages.clip(-_MOST_ADVANTAGE, _MOST_ADVANTAGE), returns.clip(_LEAST_VALUE, 1)
 
-    def _opponents_gains(self, rollout: Rollout, gae_lambda: float) -> Array | float:
+    def _opponents_gains(self, rollout: Rollout, gae_lambda: float) -> Array:
         """Steps × games: by how much the log of the opponents' value rose after each decision."""
-        if not self.rollouts.game.options["max_offers"]:  # a seat then has little say in it
-            return 0.0
         inputs = torch.cat([torch.from_numpy(rollout.extras["inputs"]).flatten(0, 1), next_decisions(self, rollout)[1]])
         log_values = self.network.opponents_log_value(inputs.to(self.device))  # type: ignore[operator]
         return _with_results(rollout, won=np.nan, lost=0.0).advantages(log_values, 1.0, gae_lambda)[0]
 
     def value_heads_loss(self, batch: Minibatch, output: Output) -> Tensor:
         """A rollout with offers spans so few rounds that it mostly adds noise, so the critic prefers those without."""
-        if self._has_games_without_offers and self.rollouts.game.options["max_offers"]:
-            output = output._replace(value=output.value.detach())
+        if self._has_games_without_offers and (has_offers := batch.extras.get("has_offers")) is not None:
+            value = output.value.detach()
+            # With no gradient at all, the optimiser does not go on along its momentum either.
+            output = output._replace(value=value if has_offers.all() else value.where(has_offers, output.value))
         return super().value_heads_loss(batch, output)
 
     def value_error(self, predicted: Tensor, returns: Tensor) -> Tensor:
