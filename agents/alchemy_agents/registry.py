@@ -37,10 +37,11 @@ class Entrant(ABC):
 
 AgentSpec: TypeAlias = FilePath | Policy | Agent | Entrant
 Maker: TypeAlias = Callable[[str, Game, int], Agent]  # from the whole name as typed, the game and a seed
+Provided: TypeAlias = Mapping[tuple[str, str], bytes]  # pickled agents, by name and by their game's layout hash
 
 DEFAULT_SIMULATIONS = 400
 _registered: dict[str, Maker] = {}
-_provided: ContextVar[Mapping[str, bytes]] = ContextVar("provided")
+_provided: ContextVar[Provided] = ContextVar("provided")
 
 
 def make_agent(agent: AgentSpec, env: AlchemyEnv | Batch | Game, seed: int | None = 0, *, network: Any = None) -> Agent:
@@ -67,8 +68,8 @@ def make_agent(agent: AgentSpec, env: AlchemyEnv | Batch | Game, seed: int | Non
         return _trained(agent, game, seed)
     if not isinstance(agent, str):
         raise InputError(f"an agent is a name, a path or a callable, not {shown(agent)}")
-    if agent in _provided.get({}):
-        copy: Agent = pickle.loads(_provided.get()[agent])
+    if (packed := _provided.get({}).get((agent, game.layout_hash))) is not None:
+        copy: Agent = pickle.loads(packed)
         copy.rng = np.random.default_rng(seed)
         return copy
     return _named(agent.strip(), game, seed)
@@ -87,7 +88,7 @@ def register_agent(family: str, maker: Maker) -> None:
 
 
 @contextmanager
-def providing(agents: Mapping[str, bytes]) -> Iterator[None]:
+def providing(agents: Provided) -> Iterator[None]:
     """Let these names mean agents that a driver pickled, on a worker that cannot see the driver's files."""
     token = _provided.set(agents)
     try:

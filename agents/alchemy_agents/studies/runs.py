@@ -22,7 +22,7 @@ from alchemy_agents.evaluation.matches import resolve_games
 from alchemy_agents.formats.runs import RUN_FORMAT
 from alchemy_agents.networks.blueprint import network_class
 from alchemy_agents.networks.history import WEIGHTS_FILE
-from alchemy_agents.registry import lasting_name, make_agent, providing
+from alchemy_agents.registry import Provided, lasting_name, make_agent, providing
 from alchemy_agents.studies.folder import as_stored, stored, stored_studies
 from alchemy_agents.studies.players import Player, code_identity
 from alchemy_agents.studies.workers import pack, run_tasks, worker_count
@@ -30,6 +30,7 @@ from alchemy_agents.training.config import Config, as_choice, flatten
 from alchemy_agents.training.devices import is_large, resolve
 from alchemy_agents.training.run_folder import CHECKPOINT_FILE, CONFIG_FILE, RESULTS_FILE, RUN_FILE
 from alchemy_agents.training.settings import given_settings, load_config
+from alchemy_agents.training.tables import variant_of
 from alchemy_agents.training.train import OnProgress, train
 from alchemy_env import Game, InputError
 from alchemy_env.formats.files import FilePath, as_toml, read_toml, user_path
@@ -206,12 +207,25 @@ def _packed(manifest: Path, run: str, plan: Plan, hardware: _Hardware, stays: bo
     games = resolve_games(config.game, **config.options)
     settings = flatten(config.model_dump(mode="json"))
     settings["device"], settings["precision"] = hardware[config.device, config.precision]
-    agents = {name: player.packed(stays) for name, player in players.items()}
-    # A resumed run asks for its agents by their lasting names.
-    agents |= {lasting_name(str(player.spec), games[0]): agents[name] for name, player in players.items()}
+    agents = _provided(config, players, games, stays)
     code = {name: pack(each, module_of(each), stays) for name, each in own_code(config).items()}
     cards = [as_toml(game.cards) for game in games] if set(config.card_files) - set(games[0].built_in_cards) else []
     return _Run(manifest.with_name(run), manifest, manifest.stat().st_mtime_ns, settings, cards, agents, code)
+
+
+def _provided(config: Config, players: Mapping[str, Player], games: Sequence[Game], stays: bool) -> Provided:
+    """An agent is made for one layout, and training tables may have others, such as for more seats."""
+    seated = {(name, games[0].layout_hash): player for name, player in players.items()}
+    for table in config.table_settings:
+        variant = variant_of(games[0], table.options)
+        for name in players.keys() & table.opponent_names:
+            if (name, variant.layout_hash) not in seated:
+                seated[name, variant.layout_hash] = Player(players[name].spec, variant)
+    provided = {}
+    for (name, layout), player in seated.items():
+        # A resumed run asks for its agents by their lasting names.
+        provided[name, layout] = provided[lasting_name(str(player.spec), games[0]), layout] = player.packed(stays)
+    return provided
 
 
 @dataclass(frozen=True)
@@ -221,7 +235,7 @@ class _Run:
     opened: int  # when that was written, by which a worker knows that it sees the same disk
     settings: dict[str, Any]
     cards: list[str]  # the text of each card file
-    agents: dict[str, bytes]
+    agents: Provided
     code: dict[str, bytes]
 
     def train(self) -> dict[str, bytes]:

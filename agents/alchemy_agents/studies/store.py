@@ -16,7 +16,7 @@ from alchemy_agents.core.storage import write_json
 from alchemy_agents.evaluation.matches import Result, evaluate
 from alchemy_agents.formats.studies import MATCH_FORMAT, upgrade_match
 from alchemy_agents.interop.journal import keeping_answers
-from alchemy_agents.registry import AgentSpec, providing
+from alchemy_agents.registry import AgentSpec, Provided, providing
 from alchemy_agents.studies.folder import stored
 from alchemy_agents.studies.players import Player
 from alchemy_agents.studies.workers import run_tasks, worker_count
@@ -140,12 +140,12 @@ def _result(match: Match, data: dict[str, Any]) -> Result:
 
 def _task(key: str, match: Match, home: Path, stays: bool) -> Callable[[], Any]:
     names = {player: f"player {index}" for index, player in enumerate(match.players) if not player.is_live}
-    packed = {name: player.packed(stays) for player, name in names.items()}
+    packed = {(name, match.variants[0].layout_hash): player.packed(stays) for player, name in names.items()}
     seats = [names.get(player, player.spec) for player in match.players]
     return partial(_play, match._replace(players=()), seats, packed, home, [key, match.stamp()])
 
 
-def _play(match: Match, seats: list[AgentSpec], packed: dict[str, bytes], home: Path, identity: object) -> Any:
+def _play(match: Match, seats: list[AgentSpec], packed: Provided, home: Path, identity: object) -> Any:
     with providing(packed), keeping_answers(identity, home):
         if match.measure is None:
             return evaluate(list(match.variants), seats, match.games, match.seed).games.to_dict("list")

@@ -99,6 +99,11 @@ class TableSettings(Section):
     after: Share = 0.0
     until: Share = 1.0
 
+    @property
+    def opponent_names(self) -> list[str]:
+        mixes = [self.opponents] if isinstance(self.opponents, dict) else self.opponents
+        return [name for mix in mixes for name in mix]
+
     def is_due(self, progress: float) -> bool:
         return self.after <= progress and (progress < self.until or self.until == 1)
 
@@ -191,9 +196,7 @@ class Config(Section):
     @property
     def opponent_names(self) -> list[str]:
         """Of all seats at all tables, with SELF and LEAGUE."""
-        given = [table.opponents for table in self.table_settings]
-        mixes = [mix for each in given for mix in ([each] if isinstance(each, dict) else each)]
-        return list(dict.fromkeys(name for mix in mixes for name in mix))
+        return list(dict.fromkeys(name for table in self.table_settings for name in table.opponent_names))
 
     @property
     def card_files(self) -> list[str]:

@@ -43,7 +43,7 @@ def whose_turn(batches: Sequence[TrainingBatch], update: int, progress: float) -
     return turns[update % len(turns)]
 
 
-def _changed(game: Game, changes: dict[str, Any]) -> Game:
+def variant_of(game: Game, changes: dict[str, Any]) -> Game:
     """`{ at_most = N }` lowers an option to N, and leaves a lower one as it is."""
     options = {"cards": game.cards, **game.options}
     for name, value in changes.items():
@@ -56,7 +56,7 @@ def _grouped(config: Config, games: Sequence[Game], actor: Actor) -> list[tuple[
     groups: dict[tuple[str, str], tuple[TableSettings, list[Game]]] = {}
     for table in config.table_settings:
         for game in games:
-            variant = _changed(game, table.options)
+            variant = variant_of(game, table.options)
             if variant.action_names != games[0].action_names and not actor.traits.has_agent:
                 raise InputError(
                     f"tables: {table.options} changes the game's actions, so one network cannot train on both"

@@ -97,6 +97,15 @@ def test_at_a_larger_table_each_opponent_is_drawn_from_the_alpha_rank_mixture():
     assert found.payoffs["match"].nunique() == 10
 
 
+def test_a_studys_runs_train_at_tables_of_other_sizes():
+    tables = [{}, {"num_players": 3}, {"num_players": 4, "opponents": "greedy"}]
+    settings = {key: value for key, value in RESPONSE.items() if key != "options.max_turns"} | SHORT_OPUS
+    population = psro("opus", 2, "population", settings=settings | {"tables": tables, "steps": 768}, games=4, workers=0)
+    assert population.mixture["agent"].tolist() == ["random-v0", "response-1", "response-2"]
+    response = make_agent("population/response-2", make_game("opus", cards=TEA, goal="tea"))
+    assert "greedy-v0" in response.trained_for["opponents"]
+
+
 def test_a_command_that_failed_before_any_work_can_be_corrected():
     with pytest.raises(StudyError, match="response-1 failed"):
         psro("duel", 1, "population", settings=RESPONSE | {"learner_settings.no_such_thing": 1}, workers=0)

@@ -40,6 +40,15 @@ def test_the_gradients_are_those_of_maskable_ppo(variant, network):
     assert terms["loss"].item() == pytest.approx(model.logger.name_to_value["train/loss"])
 
 
+def test_advantages_are_standardised_in_each_minibatch():
+    trainer = trainer_for("duel")
+    batches = list(experience_of(trainer, played_by(trainer, 16)).minibatches(64))
+    assert len(batches) == 4
+    for batch in batches:
+        expected = (batch.advantage - batch.advantage.mean()) / batch.advantage.std(correction=0)
+        torch.testing.assert_close(batch.standardised_advantage, expected, atol=1e-4, rtol=1e-4)
+
+
 def one_game(truncated=False, reward=None, **columns):
     """Seats 0, 1 and 0 decide in turns 0, 1 and 2, which ends the game. Seat 0 then opens the next."""
 
