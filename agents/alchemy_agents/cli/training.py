@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -57,8 +58,8 @@ def train(
     config: o.ConfigFile = None,
     resume: o.Resume = False,
     opponents: Annotated[
-        str | None,
-        Option(help=f"Who plays the other seats: self, league (past copies), {o.AGENTS_HELP} For a mix, use --set."),
+        list[str] | None,
+        Option(help=f"Who plays the other seats: self, league (past copies), {o.AGENTS_HELP} Repeat it for a mix."),
     ] = None,
     device: Annotated[str | None, Option(help="auto, cpu or cuda.")] = None,
     threads: Annotated[int | None, Option(help="The cores to use; by default as many as speed the run up.")] = None,
@@ -72,8 +73,9 @@ def train(
 ) -> None:
     """Train an agent, by default with PPO."""
     options = o.game_options(game, cards, players, goal, option)
+    mix = {name: float(count) for name, count in Counter(opponents).items()} or None
     chosen = settings_from(
-        settings, options, preset=preset, steps=steps, seed=seed, opponents=opponents, device=device, threads=threads
+        settings, options, preset=preset, steps=steps, seed=seed, opponents=mix, device=device, threads=threads
     )
     folder = o.run_folder(out, game_class(game).name, resume)
     with collector_paused():

@@ -163,6 +163,11 @@ def test_a_dry_run_prints_the_config_that_the_run_stores(tmp_path, capsys):
     assert tomllib.loads(printed) == tomllib.loads((tmp_path / "run" / "config.toml").read_text())
 
 
+def test_repeated_opponents_make_an_even_mix(capsys):
+    assert alchemy("train", "duel", "--opponents", "greedy", "--opponents", "Self", "--dry-run") == 0
+    assert tomllib.loads(capsys.readouterr().out)["opponents"] == {"greedy": 1, "self": 1}
+
+
 @pytest.mark.parametrize("game", ["duel", "opus"])
 def test_every_preset_is_listed_and_every_shipped_config_loads(game, capsys):
     assert alchemy("presets", game) == 0
