@@ -31,6 +31,14 @@ def test_truncated_games_count_as_wins_at_first_and_as_losses_in_the_end():
     assert halving.ranking.tolist() == [NOTHING]
 
 
+def test_candidates_that_stall_never_crowd_out_the_one_that_wins_most():
+    stalling = dict.fromkeys(range(10), (100, 800, 1000))
+    halving = halving_with(stalling | {NOTHING: (270, 0, 1000), 12: (390, 70, 1000)})
+    while not halving.is_over:
+        halving.end_round()
+    assert halving.ranking.tolist() == [12]
+
+
 def test_withholding_nothing_stays_in_the_running_until_the_last_round():
     halving = halving_with({action: (100 + action, 0, 200) for action in range(20)})
     counts = []

@@ -68,8 +68,11 @@ class Halving(nn.Module):
         return candidates[np.argsort(-scores[candidates], kind="stable")]
 
     def end_round(self) -> None:
-        """Withholding nothing stays in the running until the end."""
-        survivors = self.ranking[: _SURVIVORS[int(self.round)]]
+        """Withholding nothing stays in the running until the end. So does the action that has really won most."""
+        (wins, _, games), ranking = self.results.numpy(), self.ranking
+        survivors = ranking[: _SURVIVORS[int(self.round)]].tolist()
+        if (leader := ranking[(wins / (games + _PRIOR_GAMES))[ranking].argmax()]) not in (*survivors, NOTHING):
+            survivors[-1] = leader
         self.round += 1
         self.results *= _KEPT_SHARE
         self.is_candidate[:] = False
