@@ -88,10 +88,10 @@ def gather():
     for players in (4, 8):
         games = opus_v0.batch(512, num_players=players)
         yield f"Opus, {players} players", 512, subjects.batch(games), games.game.observation.size
-    # Opus's games change over a run, and those with trading are slower.
-    for name, moments in {"Duel": [None], "Opus": [1 / 8, 3 / 8, 5 / 8, 7 / 8]}.items():
+    for game, moments in subjects.MOMENTS.items():
+        name = game.title()
         for threads, label in enumerate((f"default {name} training", f"default {name} training, 2 threads"), 1):
-            yield label, None, subjects.training(name.lower(), {"threads": threads}, moments), None
+            yield label, None, subjects.training(game, {"threads": threads}, moments), None
     yield VALUE, None, subjects.training("opus", {"preset": "value", "options.max_offers": 0}), None
     yield TUTORIAL, None, subjects.tutorial_training(connect_four.env()), 84
 

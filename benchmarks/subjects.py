@@ -10,6 +10,8 @@ import numpy as np
 from alchemy_env import sample_legal
 
 _UNTIL_EXIT = ExitStack()
+# When a default run is timed. Opus's games change over a run, and those with trading are slower.
+MOMENTS = {"duel": [None], "opus": [1 / 8, 3 / 8, 5 / 8, 7 / 8]}
 
 
 def aec(env):

@@ -27,23 +27,31 @@ RUNS = {
     "duel further": ("duel", {"start_from": "ppo-v1"}),
     "duel memory and critic": ("duel", {"network_settings": {"memory": True, "critic": True}}),
     "opus": ("opus", {}),
+    "opus with trading": ("opus", {"tables": [], "network_settings": {"memory": True, "critic": True}}),
+    "opus blocking": ("opus", {"preset": "blocking"}),
     "opus market": ("opus", {"preset": "market"}),
     "opus assisted": ("opus", {"preset": "assisted"}),
     "opus distil": ("opus", {"preset": "distil"}),
     "opus value": ("opus", {"preset": "value", "learner_settings.practice_games": 4}),
 }
 PAGES = [page for page in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))) if "_build" not in page.parts]
+GPU = "cuda" if torch.cuda.is_available() else "mps"
 
 
 @pytest.fixture
 def gpu(monkeypatch, tmp_path):
-    """Every run that names no device goes there."""
+    """Every run that names no device goes there. It gives a function that says whether the device was used."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("alchemy_agents.training.devices._chosen", lambda name, _: name.replace("auto", "mps"))
-    with PretendGpu() as device:
-        yield device
+    monkeypatch.setattr("alchemy_agents.training.devices._chosen", lambda name, _: name.replace("auto", GPU))
+    if GPU == "cuda":
+        torch.cuda.reset_accumulated_memory_stats(torch.zeros(1, device=GPU).device)
+        yield lambda: torch.cuda.memory_stats()["allocation.all.allocated"] > 0
+    else:
+        with PretendGpu() as device:
+            yield lambda: device.operations > 0
 
 
+@pytest.mark.skipif(GPU == "cuda", reason="a real GPU stands in its place")
 def test_the_pretend_gpu_enforces_torchs_rules(gpu):
     here, layer = torch.ones(2, 2), torch.nn.Linear(2, 2).to("mps")
     there = here.to("mps")
@@ -69,15 +77,25 @@ def test_a_run_trains_resumes_and_plays(run, gpu, tmp_path):
     watch = {"callback": lambda network, _: devices.update(each.device.type for each in network.parameters())}
     train(game, "run", settings=SHORT | LIMITS[game] | settings, **watch)
     train(game, "run", settings={"steps": 96}, resume=True, **watch)
-    assert devices == {"mps"}
+    assert devices == {GPU}
 
     env = AlchemyEnv(make_game(game, **read_options("run")))
     env.reset(seed=0)
     env.step(make_agent("run", env).act(env))
     if (tmp_path / "run" / "model.zip").exists():
         model, seen = MaskablePPO.load("run/model.zip", device="cpu"), env.last()[0]
-        model.policy.to("mps")
+        model.policy.to(GPU)
         env.step(int(model.predict(seen["observation"], action_masks=seen["action_mask"])[0]))
+
+
+def test_a_large_network_goes_to_a_real_gpu_unasked_and_its_checkpoint_resumes_on_the_cpu(tmp_path):
+    if GPU != "cuda":
+        pytest.skip("it needs a real GPU")
+    devices = []
+    watch = {"callback": lambda network, _: devices.append(next(network.parameters()).device.type)}
+    train("duel", tmp_path / "run", settings=SHORT | {"ppo.hidden": [1280, 512]}, **watch)
+    train("duel", tmp_path / "run", settings={"steps": 96, "device": "cpu"}, resume=True, **watch)
+    assert devices == ["cuda", "cuda", "cpu"]
 
 
 def read_options(run):
@@ -96,4 +114,4 @@ def test_the_manuals_samples_train_there(page, gpu, monkeypatch):
     names = {}
     for sample in samples_in(page):
         exec(compile(sample, str(page), "exec"), names)
-    assert gpu.operations
+    assert gpu()
