@@ -35,6 +35,7 @@ TUNING = Path(__file__).resolve().with_name("tuning.csv")
 FACTORS, TUNING_SEED, TUNING_STEPS = (1.0, 1 / 3, 3.0), 100, 400_000
 STOCK, PSRO, PSRO_ITERATIONS, PSRO_GAMES = "MaskablePPO", "PSRO", 3, 20
 REFERENCE = "reference"
+FIRST_SEED = {"opus-solo": 31, "opus-race": 31}  # their preset was developed on lower ones; the others start at 0
 
 # Each method's settings, which are laid over those of the task.
 TUNED: dict[str, dict[str, Any]] = {
@@ -56,13 +57,7 @@ TASKS: dict[str, tuple[dict[str, Any], tuple[str, ...]]] = {
     "duel": ({"preset": "ppo"}, ("random-v0", "greedy-v0", "ppo-v1", "ppo-v2", "ppo-v3", "engine-v1:1000")),
     "opus-short": ({"preset": "short"}, _OPUS),
     "market": (
-        {
-            "preset": "market",
-            "starts": "deal",
-            "ppo.policy_lambda": 0.3,
-            "ppo.opponent_weight": 1.0,
-            "ppo.entropy": 0.02,
-        },
+        {"preset": "market", "starts": "deal"},
         ("random-v0", "greedy-v0", "lopsided-v0", "ppo-v1", "ppo-v2", "engine-v0"),
     ),
     "opus-solo": ({"preset": "ppo"}, (*_OPUS, "ppo-v2", "engine-v0")),
@@ -146,8 +141,8 @@ def seeds_of(method: str, budget: str, most: int) -> int:
 def agents_of(task: str, method: str, budget: str, seeds: int, workers: int | None) -> list[str]:
     if budget == REFERENCE:
         return [method]
-    factor = tuned_factor(task, method, workers)
-    return [trained(task, method, BUDGETS[budget], seed, factor) for seed in range(seeds)]
+    factor, first = tuned_factor(task, method, workers), FIRST_SEED.get(task, 0)
+    return [trained(task, method, BUDGETS[budget], seed, factor) for seed in range(first, first + seeds)]
 
 
 def board_file(task: str, split: str) -> Path:

@@ -8,11 +8,23 @@ from pathlib import Path
 import pandas as pd
 
 from alchemy_agents.core.storage import write_csv
-from figures import blocking, chances, duel, examples, levels, methods, negotiation, opus, opus_plain, opus_ppo
+from figures import (
+    blocking,
+    chances,
+    duel,
+    examples,
+    hands,
+    levels,
+    methods,
+    negotiation,
+    opus,
+    opus_plain,
+    opus_ppo,
+)
 from figures.common import Rows, cpu_name
 
 FORMAT = 1
-PARTS = duel, levels, chances, opus_ppo, blocking, opus_plain, opus, negotiation, methods, examples
+PARTS = duel, levels, chances, opus_ppo, blocking, hands, opus_plain, opus, negotiation, methods, examples
 TABLES: dict[str, Callable[[Path], Rows]] = {name: rows for part in PARTS for name, rows in part.TABLES.items()}
 
 if __name__ == "__main__":

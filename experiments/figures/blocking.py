@@ -1,4 +1,4 @@
-"""Blocking in Opus, as exploration by withholding finds it. The runs go on from those of `opus_ppo`."""
+"""Blocking in Opus, by withholding alone and in PSRO. The runs go on from those of `opus_ppo`."""
 
 from pathlib import Path
 from typing import Any
@@ -8,13 +8,15 @@ import pandas as pd
 
 from alchemy_agents import Decisions
 from alchemy_agents.evaluation.restricted import force
+from alchemy_agents.studies.psro import Population, psro
 from alchemy_env import make_game
 from alchemy_env.jit.fields import Array
-from figures.common import Row, Rows, figure, timed_training, wins
+from figures.common import Row, Rows, figure, rows_of, timed_training, wins
 from figures.opus_plain import OFF
-from figures.opus_ppo import ALONE, LIMIT, SEEDS, default_run_of
+from figures.opus_ppo import ALONE, LIMIT, SEEDS, default_run_of, score
 
 GAME = make_game("opus", **OFF)
+RESPONSE, ITERATIONS = Path(__file__).parents[1] / "race_psro.toml", 1
 
 
 def blocker_of(folder: Path, seed: int) -> tuple[Path, Row]:
@@ -61,4 +63,28 @@ def among_blockers(folder: Path) -> Rows:
         yield {"opponent": name} | rate | losses | {"truncated": result.truncated}
 
 
-TABLES = {"opus-withholding": blocking, "opus-blockers": among_blockers}
+def population(folder: Path) -> Population:
+    builder, blocker = default_run_of(folder, SEEDS[0])[0], folder.with_name("opus-psro") / "blocker"
+    flags = f"--preset blocking --seed {SEEDS[0]} --opponents hoarder --opponents greedy".split()
+    timed_training("opus", blocker, *flags, "--set", f"start_from={builder}", *ALONE)
+    settings = {"start_from": str(blocker), "opponents": str(blocker), "seed": SEEDS[0]}
+    return psro("opus", ITERATIONS, blocker.with_name("study"), RESPONSE, settings, games=100, workers=0)
+
+
+def payoffs(folder: Path) -> Rows:
+    for row in rows_of(population(folder).payoffs):
+        returns = figure("mean return", row.mean_return, row.low, row.high)
+        match = " and ".join(Path(each).name for each in row.match.split(" vs "))
+        yield {"match": match, "agent": Path(row.agent).name, **returns, "truncated": row.truncated}
+
+
+def mixture_on_the_race(folder: Path) -> Rows:
+    yield score("opus-race-v0", population(folder).folder, folder / "scores")
+
+
+TABLES = {
+    "opus-withholding": blocking,
+    "opus-blockers": among_blockers,
+    "opus-psro": payoffs,
+    "opus-psro-score": mixture_on_the_race,
+}
