@@ -28,7 +28,7 @@ RUNS = {
     "duel memory and critic": ("duel", {"network_settings": {"memory": True, "critic": True}}),
     "opus": ("opus", {}),
     "opus with trading": ("opus", {"tables": [], "network_settings": {"memory": True, "critic": True}}),
-    "opus blocking": ("opus", {"preset": "blocking"}),
+    "opus blocking": ("opus", {"preset": "blocking", "options.max_rounds": 12}),
     "opus market": ("opus", {"preset": "market"}),
     "opus assisted": ("opus", {"preset": "assisted"}),
     "opus distil": ("opus", {"preset": "distil"}),
