@@ -1,8 +1,7 @@
-"""Times training on a GPU beside the same machine's CPU, and prints the table of docs/speed.md. It needs no peers."""
+"""Times training on a GPU beside the same machine's CPU, and prints a table. It needs no peers."""
 
 import statistics
 import sys
-import time
 
 import torch
 from llvmlite.binding import get_host_cpu_name
@@ -24,17 +23,11 @@ PLACES = {
 REPEATS, SECONDS = 5, 1.0
 
 
-def rate(work):
-    steps, start = 0, time.perf_counter()
-    while (elapsed := time.perf_counter() - start) < SECONDS:
-        steps += work()  # an update ends by reading its losses, so it has waited for the GPU
-    return steps / elapsed
-
-
 def row(name, game, settings):
     weights = sum(each.numel() for each in subjects.trainer_for(game, settings).network.parameters())
     works = [subjects.training(game, settings | place, subjects.MOMENTS[game]) for place in PLACES.values()]
-    rates = [[rate(work) for work in works] for _ in range(1 + REPEATS)][1:]  # the first pass warms up
+    # The first pass warms up. An update ends by reading its losses, so it has waited for the GPU.
+    rates = [[subjects.rate(work, SECONDS) for work in works] for _ in range(1 + REPEATS)][1:]
     return name, f"{weights:,}", *(f"{round(statistics.median(each), -3):,.0f}" for each in zip(*rates, strict=True))
 
 

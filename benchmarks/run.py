@@ -5,7 +5,6 @@ import os
 import platform
 import re
 import statistics
-import time
 import tracemalloc
 from importlib.metadata import version
 from pathlib import Path
@@ -103,20 +102,13 @@ def pin_for(name):
             os.sched_setaffinity(int(thread), cores)
 
 
-def rate(work, seconds):
-    units, start = 0, time.perf_counter()
-    while (elapsed := time.perf_counter() - start) < seconds:
-        units += work()
-    return units / elapsed
-
-
 def paired_rates(works, pairs, seconds):
     """Two subjects back to back, again and again, so that a shared host's changes of speed hit both alike."""
     found = {name: [] for name in works}
     for pair in range(pairs):
         for name in reversed(works) if pair % 2 else works:
             pin_for(name)
-            found[name].append(rate(works[name], seconds))
+            found[name].append(subjects.rate(works[name], seconds))
     return found.values()
 
 
@@ -142,7 +134,7 @@ def fastest(repeats, seconds):
             pin_for(name)
             work()
             if repeat:  # the first pass only warms up
-                found.append(rate(work, seconds))
+                found.append(subjects.rate(work, seconds))
     best = {}
     for (name, size, work, width), found in zip(rows, rates, strict=True):
         if (speed := statistics.median(found)) > best.get(name, (-1,))[0]:

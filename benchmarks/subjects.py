@@ -2,6 +2,7 @@
 
 import random
 import statistics
+import time
 import timeit
 from contextlib import ExitStack
 
@@ -12,6 +13,13 @@ from alchemy_env import sample_legal
 _UNTIL_EXIT = ExitStack()
 # When a default run is timed. Opus's games change over a run, and those with trading are slower.
 MOMENTS = {"duel": [None], "opus": [1 / 8, 3 / 8, 5 / 8, 7 / 8]}
+
+
+def rate(work, seconds):
+    units, start = 0, time.perf_counter()
+    while (elapsed := time.perf_counter() - start) < seconds:
+        units += work()
+    return units / elapsed
 
 
 def aec(env):
