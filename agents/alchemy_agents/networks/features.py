@@ -1,11 +1,17 @@
 """What the games' default networks share: optional memory, an optional central critic, and room for more heads."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 import torch
 from torch import Tensor, nn
 
 from alchemy_agents.networks.contract import Network
 from alchemy_env.core.game import Game
 from alchemy_env.errors import InputError, shown
+
+# Calls a function of a step's number and its rows' states for each step in turn, and joins the states that it returns.
+Scan = Callable[[Callable[[int, Tensor], Tensor]], Tensor]
 
 
 class ScaledLinear(nn.Linear):
@@ -31,6 +37,8 @@ class FeatureNetwork(Network):
     `memory` adds a GRU (Cho et al., 2014) to the features. `critic` adds a value for training that also reads the full
     state, as in MAPPO (Yu et al., 2022). A subclass's `forward` calls `features`, `remember` and `extras` in turn.
     """
+
+    _unrolling: tuple[Scan, int] | None = None
 
     def __init__(self, game: Game, width: int, memory: bool = False, critic: bool = False) -> None:
         super().__init__()
@@ -64,8 +72,28 @@ class FeatureNetwork(Network):
         """The features with what the GRU recalls, and its next state. Without memory they stay as they are."""
         if not self.has_memory:
             return features, None
-        state = self.gru(features.float(), state)
+        if self._unrolling is None:
+            state = self.gru(features.float(), state)
+        else:
+            scan, steps = self._unrolling
+            by_step = features.float().chunk(steps)
+            state = scan(lambda step, earlier: self.gru(by_step[step], earlier))
         return features + self.gru_gain * state, state
+
+    @property
+    def can_unroll(self) -> bool:
+        """Whether only the GRU reads the state. A subclass with its own `forward` may read it anywhere."""
+        methods = type(self).forward, type(self).remember, type(self).initial_state
+        return all(each.__module__.startswith("alchemy_agents.") for each in methods)
+
+    @contextmanager
+    def unrolling(self, scan: Scan, steps: int) -> Iterator[None]:
+        """Let `forward` take the rows of all steps at once. That is several times faster than a call for each step."""
+        self._unrolling = scan, steps
+        try:
+            yield
+        finally:
+            self._unrolling = None
 
     def critic(self, observation: Tensor, full_state: Tensor) -> Tensor:
         both = torch.cat([self.features(observation), self.read_full_state(full_state).relu()], dim=1)

@@ -1,6 +1,7 @@
 """A network's memory during training: a state for each seat of each game."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from alchemy_agents.networks.actor import Actor
 from alchemy_agents.networks.contract import Output
+from alchemy_agents.networks.features import FeatureNetwork
 from alchemy_agents.training.transitions import Moments
 from alchemy_env.jit.fields import Array
 
@@ -43,16 +45,35 @@ class Memory:
 
         `inputs`, `conditioning` and the result have a row for each step and column, step by step.
         """
-        device, count, outputs = actor.device, len(columns), []
+        steps, network = len(inputs) // len(columns), actor.network
+        scan = partial(self._scan, actor, moments, columns, steps)
+        if isinstance(network, FeatureNetwork) and network.can_unroll:
+            with network.unrolling(scan, steps):
+                return actor.run(inputs, conditioning)
+        outputs: list[Output] = []
+
+        def advance(step: int, state: Tensor) -> Any:
+            rows = slice(step * len(columns), (step + 1) * len(columns))
+            outputs.append(actor.run(inputs[rows], None if conditioning is None else conditioning[rows], state))
+            return outputs[-1].state
+
+        scan(advance)
+        return Output._make(map(_joined, zip(*outputs, strict=True)))
+
+    def _scan(
+        self, actor: Actor, moments: Moments, columns: Array, steps: int, advance: Callable[[int, Tensor], Tensor]
+    ) -> Tensor:
+        """The states after each step. `advance` gets those that the step's seats had before it."""
+        device, count, found = actor.device, len(columns), []
         states, game_ids = torch.from_numpy(self._at_start[0][columns]).to(device), self._at_start[1][columns]
-        for step in range(len(inputs) // count):
-            rows, own = slice(step * count, (step + 1) * count), (np.arange(count), moments.player[step, columns])
+        initial = actor.initial_state(count)
+        for step in range(steps):
+            own = np.arange(count), moments.player[step, columns]
             goes_on = torch.from_numpy(game_ids[own] == moments.game[step, columns]).to(device)
             places = tuple(torch.from_numpy(each).to(device) for each in own)
-            state = torch.where(goes_on[:, None], states[places], actor.initial_state(count))
-            outputs.append(actor.run(inputs[rows], None if conditioning is None else conditioning[rows], state))
-            states, game_ids[own] = states.index_put(places, outputs[-1].state), moments.game[step, columns]
-        return Output._make(map(_joined, zip(*outputs, strict=True)))
+            found.append(advance(step, torch.where(goes_on[:, None], states[places], initial)))
+            states, game_ids[own] = states.index_put(places, found[-1].float()), moments.game[step, columns]
+        return torch.cat(found)
 
 
 def _joined(steps: Sequence[Any]) -> Any:

@@ -42,6 +42,30 @@ def test_memory_and_a_central_critic_both_learn(game, precision, tmp_path):
     assert not np.array_equal(agent.assess(env).probabilities, agent.assess(without_history).probabilities)
 
 
+@pytest.mark.parametrize(("game", "base"), [("duel", CardNetwork), ("opus", OpusNetwork)])
+def test_memory_learns_the_same_from_all_steps_at_once_as_step_by_step(game, base, tmp_path):
+    class OwnForward(base):
+        def forward(self, inputs, state=None):
+            assert len(inputs) == len(state)
+            return super().forward(inputs, state)
+
+    class Comparing(PPO):
+        def learn(self, rollout, progress):
+            nn.init.ones_(self.network.gru_gain)
+            found = []
+            for kind in (base, OwnForward):
+                self.network.__class__ = kind
+                output = self.replay(rollout)
+                loss = output.logits.softmax(dim=1).square().sum() + output.state.sum()
+                found.append((*output[:3], *torch.autograd.grad(loss, list(self.network.gru.parameters()))))
+            self.network.__class__ = base
+            torch.testing.assert_close(*found, atol=1e-3, rtol=1e-3)
+            return {"compared": 1.0}
+
+    trained(game, tmp_path, learner=Comparing, network_settings={"memory": True}, precision="float32")
+    assert pd.read_csv(tmp_path / "metrics.csv")["compared"].sum() > 1
+
+
 @pytest.mark.parametrize("network", [CardNetwork, OpusNetwork])
 def test_those_settings_are_true_or_false(network):
     with pytest.raises(InputError, match="memory must be true or false"):
