@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from alchemy_agents.core.agent import Decisions
+from alchemy_agents.learners.halving import WithholdingSearch
 from alchemy_agents.learners.trajectories import Played, ValueAlgorithm
 from alchemy_agents.networks.nnue import ValueNetwork
 from alchemy_agents.training.learner import Context, Learner
@@ -27,7 +28,7 @@ class ValueLearner(Learner):
     """`trace` is TD's λ. Further keywords go to the algorithm of the game's value network."""
 
     stage = "value"
-    reads = ("ppo.minibatch", "ppo.epochs")
+    reads = ("ppo.minibatch", "ppo.epochs", "withholding.")
     uses_simulator = True
 
     def __init__(self, context: Context, trace: float = 0.8, **settings: Any) -> None:
@@ -43,13 +44,32 @@ class ValueLearner(Learner):
         for name in settings.keys() - known:
             raise InputError(unknown("setting in learner_settings:", name, ["trace", *known]))
         self.algorithm: ValueAlgorithm = type(self.nnue).algorithm(self.nnue, self.game, **settings)
+        self.halving = WithholdingSearch(context) if self.config.withholding.share else None
+        if self.halving is not None and not self.algorithm.can_withhold:
+            raise InputError(f"withholding.share: the value learner of {self.game.id} cannot withhold an action")
         self._losses: dict[str, list[float]] = defaultdict(list)
 
     def act(self, decisions: Decisions) -> tuple[Array, dict[str, Array]]:
         games = self.rollouts.games
-        return self.algorithm.act(games.arena.request(games.rows), self.rng)
+        request = games.arena.request(games.rows)
+        if self.halving is None:
+            return self.algorithm.act(request, self.rng, None)
+        by_seat = self.halving.withheld_by_seat(self.rollouts, decisions.game, self.rng)
+        actions, notes = self.algorithm.act(request, self.rng, by_seat[np.arange(len(by_seat)), decisions.player])
+        return actions, notes | {"withheld_by_seat": by_seat}
 
     def learn(self, rollout: Rollout, progress: float) -> dict[str, float]:
+        halving = self.halving
+        metrics = {} if halving is not None and halving.is_screening else self._fit(rollout)
+        self.simulated, self.algorithm.simulated = self.algorithm.simulated, 0
+        if halving is not None:
+            taken = rollout.actions[np.isin(rollout.actions, self.algorithm.can_withhold)]
+            metrics |= halving.advance(rollout, taken, progress)
+            if halving.is_over:
+                self.nnue.avoid(int(halving.ranking[0]))  # type: ignore[operator]
+        return metrics
+
+    def _fit(self, rollout: Rollout) -> dict[str, float]:
         played, settings = self._played(rollout), self.config.ppo
         trajectories = self.algorithm.trajectories(played, self.rng)
         targets = trajectories.lambda_returns(self.td_lambda).ravel()
@@ -62,14 +82,14 @@ class ValueLearner(Learner):
                 self._step("value_loss", self.algorithm.loss(self.nnue.score_listed(batch), wanted))
         for name, loss in self.algorithm.other_losses(played, self.rng):
             self._step(name, loss)
-        self.simulated, self.algorithm.simulated = self.algorithm.simulated, 0
         losses = {name: float(np.mean(each)) for name, each in self._losses.items()}
         return losses | {"td_error": float(np.abs(targets - trajectories.best.ravel()).mean())} | self.algorithm.metrics
 
     def state_dict(self) -> dict[str, Any]:
-        return self.algorithm.state_dict()
+        return super().state_dict() | self.algorithm.state_dict()
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
         self.algorithm.load_state_dict(state)
 
     def _step(self, name: str, loss: Tensor) -> None:
@@ -89,4 +109,5 @@ class ValueLearner(Learner):
             over,
             returns,
             lambda count: self.rollouts.starts(count, int(self.rng.integers(2**SEED_BITS))),
+            None if self.halving is None else self.halving.candidates,
         )

@@ -21,6 +21,7 @@ class Played(NamedTuple):
     over: Array  # the game ended before its next decision here
     returns: Array  # × seats: what each seat then got, and 0 after a truncation
     starts: Callable[[int], Positions]  # that many new starting positions, as the setting `starts` gives them
+    withheld: Array | None = None  # the actions that seats now draw from to withhold, while a search decides that
 
 
 class Trajectories(NamedTuple):
@@ -47,13 +48,15 @@ class Trajectories(NamedTuple):
 class ValueAlgorithm(ABC):
     """One run's way of playing and learning, made from the network, the game and `learner_settings`."""
 
+    can_withhold = range(0)  # the actions that it can do without. Its network then has a method `avoid(action)`
+
     def __init__(self) -> None:
         self.simulated = 0  # the positions that it has evaluated since the last update
         self.metrics: dict[str, float] = {}  # of the latest trajectories
 
     @abstractmethod
-    def act(self, request: Request, rng: np.random.Generator) -> tuple[Array, dict[str, Array]]:
-        """An action for each row, and notes with a row for each."""
+    def act(self, request: Request, rng: np.random.Generator, withheld: Array | None) -> tuple[Array, dict[str, Array]]:
+        """An action for each row, and notes with a row for each. `withheld` has the action that each does without."""
 
     @abstractmethod
     def trajectories(self, played: Played, rng: np.random.Generator) -> Trajectories:

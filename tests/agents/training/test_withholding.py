@@ -6,8 +6,11 @@ import pytest
 import torch
 
 from alchemy_agents import PPO, make_agent, train
-from alchemy_agents.learners.extensions.withholding import NOTHING, Halving, Withholding
+from alchemy_agents.learners.extensions.withholding import Withholding
+from alchemy_agents.learners.halving import NOTHING, Halving
+from alchemy_agents.learners.td import ValueLearner
 from alchemy_env import Batch, InputError, make_game
+from alchemy_env.opus.state import NO_CARD
 from support import opus_at
 
 SMALL = {"threads": 1, "steps": 8192, "ppo.games": 32, "ppo.rollout_steps": 8, "ppo.minibatch": 128}
@@ -102,6 +105,45 @@ def test_opus_keeps_the_winning_card_out_of_its_trades_too(tmp_path):
     chances = dict(zip(env.action_names, make_agent(tmp_path, env).assess(env)[0], strict=True))
     assert chances["discard mixing"] == chances["give hand mixing"] == 0
     assert max(chances["discard water"], chances["give hand water"]) > 0
+
+
+class DecidedValue(ValueLearner):
+    def __init__(self, context, action):
+        super().__init__(context)
+        self.halving.is_candidate[action] = True
+        self.halving.results[[0, 2], action] = 1e9
+
+
+def test_the_value_learner_keeps_the_winning_card_and_so_does_a_run_that_goes_on_from_it(tmp_path):
+    env = opus_at(["fire fire water gold earth soul spirit mixing", "silver"], options={"max_offers": 0})
+    usual = make_agent("engine", env).act(env)
+    assert env.action_names[usual].startswith("discard")
+    settings = SMALL | {"preset": "value", "steps": 2048, "starts": "deal", "options.max_offers": 0}
+    settings |= {"start_from": "engine", "ppo.learning_rate": 1e-6, "ppo.minibatch": 8192}
+    train("opus", tmp_path / "finds", settings=settings | {"learner": DecidedValue, "learner_settings.action": usual})
+    assert pd.read_csv(tmp_path / "finds" / "metrics.csv")["withheld"].iloc[-1] == usual
+    train(
+        "opus", tmp_path / "next", settings=settings | {"start_from": str(tmp_path / "finds"), "withholding.share": 0}
+    )
+    for run in ("finds", "next"):
+        agent = make_agent(tmp_path / run, env)
+        assert agent.act(env) != usual
+        agent.kept = NO_CARD
+        assert agent.act(env) == usual
+
+
+def test_the_value_learners_resumed_search_keeps_its_candidates(tmp_path):
+    settings = SMALL | {"preset": "value", "options.cards": "short", "options.max_offers": 0, "steps": 4096}
+    train("opus", tmp_path, settings=settings, callback=lambda _, row: row["steps"] < 1280)
+    train("opus", tmp_path, resume=True)
+    candidates = pd.read_csv(tmp_path / "metrics.csv")["candidates"]
+    assert candidates[3:].is_monotonic_decreasing
+    assert candidates[5] > 1 == candidates.iloc[-1]
+
+
+def test_duels_value_learner_refuses_to_withhold(tmp_path):
+    with pytest.raises(InputError, match="cannot withhold"):
+        train("duel", tmp_path / "run", settings=DUEL | {"preset": "value"})
 
 
 def test_a_search_that_leaves_no_time_to_learn_its_result_is_refused(tmp_path):

@@ -17,7 +17,7 @@ from alchemy_env import InputError, opus_v0, sample_legal
 from alchemy_env.opus import state as s
 
 
-def one_step(game, network, hand, table, scarcity=(), falls=0.0, rises=0.0):
+def one_step(game, network, hand, table, scarcity=(), falls=0.0, rises=0.0, kept=None):
     """One step of practice from an afterstate, at a discount of 0.9."""
     games = np.zeros((2, *afterstates.SHAPE), np.int8)
     for part, counts in ((afterstates.HAND, hand), (afterstates.TABLE, table), (afterstates.SCARCITY, dict(scarcity))):
@@ -28,7 +28,8 @@ def one_step(game, network, hand, table, scarcity=(), falls=0.0, rises=0.0):
         practice.Settings(0.9, np.full(4, falls), np.full(4, rises), 0.0, 0.0, 0.0, 0.0),
         np.zeros(1, np.uint64),
     )
-    practice.practise(evaluator, game.setup, settings, games, games.copy(), practice.empty_draws(), stream, steps)
+    cards, draws = np.full(2, game.cards.names.index(kept) if kept else s.NO_CARD), practice.empty_draws()
+    practice.practise(evaluator, game.setup, settings, games, cards, games.copy(), draws, stream, steps)
     return steps, games[0]
 
 
@@ -40,6 +41,18 @@ def test_the_wait_for_the_winning_card_is_worked_out_exactly():
     chance = 9 / (125 - 10)  # of an Elixir card
     assert np.exp(steps.best[0, 0]) == pytest.approx(0.9 * chance / (1 - 0.9 * (1 - chance)), rel=1e-5)
     assert steps.won[0, 0]
+
+
+def test_in_practice_a_kept_card_is_always_taken_and_never_discarded():
+    game = opus_v0.env(cards="market").game
+    network = AfterstateNetwork(game)
+    torch.nn.init.zeros_(network.last.weight)
+    table, fire = {"sulfur": 1, "mercury": 1, "salt": 1}, game.cards.names.index("fire")
+    steps, _ = one_step(game, network, {"unification": 1, "fire": 2, "water": 4}, table, kept="fire")
+    elixirs, fires = 9 / (125 - 10), (game.cards.copies["fire"] - 2) / (125 - 10)
+    assert steps.rounds[0, 0] == pytest.approx(1 / (elixirs + fires))
+    steps, after = one_step(game, network, {"fire": 7}, {}, kept="fire")
+    assert after[afterstates.HAND, fire] == 7
 
 
 @pytest.mark.parametrize("hidden", [(128, 32), (70, 45)])

@@ -78,7 +78,7 @@ def test_treestrap_learns_the_searched_values_of_roots_and_of_inner_positions():
     (games, _), rows, rng = mid_games(), np.arange(64), np.random.default_rng(0)
     network = make_agent("engine-v0", games)
     algorithm = TreeStrap(SimpleNamespace(arrays=lambda: network.arrays), games.game, search=200, lessons=3)
-    _, notes = algorithm.act(Request(games.positions, rows, rows, rows < 0), rng)
+    _, notes = algorithm.act(Request(games.positions, rows, rows, rows < 0), rng, None)
     seats, over, returns = np.zeros((2, 64), int), np.zeros((1, 64), bool), np.zeros((1, 64, 2))
     played = Played({name: each[None] for name, each in notes.items()}, seats, None, over, returns, None)
     (targets,) = algorithm.trajectories(played, rng).lambda_returns(0.0)

@@ -44,7 +44,7 @@ class TreeStrap(ValueAlgorithm):
             raise InputError("learner_settings.lessons come from a search, so set learner_settings.search too")
         self._layers: Layers | None = None
 
-    def act(self, request: Request, rng: np.random.Generator) -> tuple[Array, dict[str, Array]]:
+    def act(self, request: Request, rng: np.random.Generator, withheld: Array | None) -> tuple[Array, dict[str, Array]]:
         positions, rows = request.positions, request.rows
         self._layers, notes = self._layers or pack(self.network.arrays()), {}
         if self.search:

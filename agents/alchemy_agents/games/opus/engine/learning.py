@@ -17,6 +17,7 @@ from alchemy_agents.core.agent import Request
 from alchemy_agents.games.opus.engine import answers, practice
 from alchemy_agents.games.opus.engine.afterstates import HAND, PLENTY, SCARCITY, SHAPE, TABLE, input_numbers
 from alchemy_agents.games.opus.engine.player import ValuePlayer
+from alchemy_agents.learners.halving import NOTHING
 from alchemy_agents.learners.trajectories import Played, Trajectories, ValueAlgorithm
 from alchemy_agents.networks.contract import Output
 from alchemy_agents.networks.nnue import Nnue, ValueNetwork
@@ -64,15 +65,16 @@ class AfterstateLearning(ValueAlgorithm):
         )
         self._games = np.zeros((whole_number("practice_games", practice_games, 1, 65_536) + 1, *SHAPE), np.int8)
         self._games[:, TABLE, game.setup["goal"][0]] = 1
+        self.can_withhold = _discards(game)
         self._player: ValuePlayer | None = None
         self._samples: dict[Positions, _Samples] = {}
 
-    def act(self, request: Request, rng: np.random.Generator) -> tuple[Array, dict[str, Array]]:
+    def act(self, request: Request, rng: np.random.Generator, withheld: Array | None) -> tuple[Array, dict[str, Array]]:
         positions, rows = request.positions, request.rows
         player = self._player = self._player or self.network.agent("learner", self.game, 0)
         player.rng = rng
         evaluator = player.new_evaluator()
-        scores, standings, held = player.score_moves(request, evaluator)
+        scores, standings, held = player.score_moves(request, evaluator, self.network.cards_kept(withheld))
         actions, states = scores.argmax(axis=1), positions.states
         offering, pairs = _offers(positions, rows, actions)
         inputs = player.describe_offers(request, evaluator, rows[offering], pairs, standings[offering])
@@ -103,7 +105,8 @@ class AfterstateLearning(ValueAlgorithm):
         stream, draws = player.draw_seeds(1).astype(np.uint64), practice.empty_draws()
         settings = practice.Settings(self._discount, *self.keeping.rates(), *self._shares)
         evaluator = player.new_evaluator()
-        practice.practise(evaluator, self.game.setup, settings, self._games, starts, draws, stream, steps)
+        kept = np.resize(self.network.cards_kept(played.withheld), len(self._games))
+        practice.practise(evaluator, self.game.setup, settings, self._games, kept, starts, draws, stream, steps)
         self.metrics = {"practice_wins": float(steps.won.sum())}
         self.simulated += evaluator.evaluations
         longest = np.count_nonzero(steps.inputs.reshape(steps.best.size, -1).max(axis=0))
@@ -140,6 +143,10 @@ class AfterstateLearning(ValueAlgorithm):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.keeping.tally = np.array(state.get("keeping", self.keeping.tally))
+
+
+def _discards(game: Game) -> range:
+    return range(len(game.moves))[game.action_layout["discard"]]
 
 
 class _Samples:
@@ -229,6 +236,7 @@ class AfterstateNetwork(ValueNetwork):
 
     algorithm = AfterstateLearning
     allows_bfloat16 = True  # only Muon then uses it
+    kept: Tensor | None
 
     def __init__(
         self, game: Game, hidden: Sequence[int] = (128, 32), caution: float = 1.0, blocking: float = 0.0
@@ -240,6 +248,20 @@ class AfterstateNetwork(ValueNetwork):
         self.heads = [self.last, self.answers.first, self.answers.last]
         nn.init.constant_(self.last.bias, _FIRST_SCORE)
         nn.init.constant_(self.answers.last.bias, _FIRST_LOGIT)
+        self.discards = _discards(game)
+        # The card that it never parts with. Most weights have none, and so lack this tensor.
+        self.register_buffer("kept", None)
+        self.register_load_state_dict_pre_hook(_expect_kept)
+
+    def avoid(self, action: int) -> None:
+        """For exploration by withholding. A card that it will not discard, it will not trade away either."""
+        self.kept = torch.tensor(self.discards.index(action)) if action in self.discards else None
+
+    def cards_kept(self, withheld: Array | None) -> Array:
+        """The card that each of these actions would discard, or NO_CARD; by default its own."""
+        if withheld is None:
+            return np.array([s.NO_CARD if self.kept is None else int(self.kept)])
+        return np.where(withheld == NOTHING, s.NO_CARD, withheld - self.discards.start)
 
     def forward(self, observations: Tensor) -> Output:
         """It reads afterstates through `score`, and has nothing to say about an observation."""
@@ -249,3 +271,7 @@ class AfterstateNetwork(ValueNetwork):
 
     def agent(self, name: str, game: Game, seed: int) -> ValuePlayer:
         return ValuePlayer(name, game, seed, self.arrays(), *self.style)
+
+
+def _expect_kept(network: AfterstateNetwork, tensors: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    network.kept = torch.tensor(s.NO_CARD) if f"{prefix}kept" in tensors else None

@@ -26,6 +26,7 @@ from alchemy_env.opus.state import Setup, State
 from alchemy_env.opus.trading import pair_action
 
 NEVER = -1000.0  # the score of a legal move that it does not consider
+_KEPT_WORTH = 100.0  # more than any trade gains, so a kept card goes only when the hand holds no other
 _GRAIN = 2**30
 
 
@@ -198,6 +199,7 @@ def score_moves(
     setups: Array,
     legal: Array,
     rows: Array,
+    kept: Array,
     evaluator: Evaluator,
     style: Style,
     work: Workspace,
@@ -212,6 +214,8 @@ def score_moves(
         look(state, setup, view)
         a.copy(view.afterstates[0], held[index])
         weigh_opponents(evaluator, setup, view, style.sharpness, style.blocking)
+        if kept[index] != s.NO_CARD:
+            view.blocks[FEWER, kept[index]] -= _KEPT_WORTH
         if state.phase == s.RESPOND or state.offer_cards > 0:
             view.scores[0] = settled(evaluator, setup, view, view.afterstates[0], work.worths[0])
         else:

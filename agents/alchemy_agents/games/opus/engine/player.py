@@ -33,6 +33,7 @@ class ValuePlayer(LookaheadAgent):
         self.numbers = afterstates.input_numbers(game.setup)
         self.sharpness, self.edge = np.exp(arrays["race"][0]).item(), arrays["race"][1].item()
         self.prices = np.zeros(s.MAX_KINDS)  # by card: what keeping a copy is worth beyond the score
+        self.kept = int(arrays.get("kept", s.NO_CARD))  # the card that it never parts with
         self.style = moves.Style(self.sharpness, float(caution), float(blocking), _VARIETY)
 
     def look_ahead(self, request: Request) -> tuple[Array, Array]:
@@ -48,8 +49,13 @@ class ValuePlayer(LookaheadAgent):
         twin.score_moves(request, evaluator)
         return evaluator.evaluations
 
-    def score_moves(self, request: Request, evaluator: afterstates.Evaluator) -> tuple[Array, Array, Array]:
-        """For each row: the moves' scores, the seats' own from the mover's on, and the mover's afterstate."""
+    def score_moves(
+        self, request: Request, evaluator: afterstates.Evaluator, kept: Array | None = None
+    ) -> tuple[Array, Array, Array]:
+        """For each row: the moves' scores, the seats' own from the mover's on, and the mover's afterstate.
+
+        `kept` has a card for each row, in place of `self.kept`.
+        """
         positions, rows = request.positions, request.positions.rows(request.rows)
         if (positions.setups["recipes_key"] != self.game.setup["recipes_key"][0]).any():
             raise InputError(f"{self.name} knows the cards and the goal of {self.game}, and plays no others")
@@ -57,7 +63,8 @@ class ValuePlayer(LookaheadAgent):
         standings = np.empty((len(rows), positions.game.num_players), np.float32)
         found = scores, standings, np.empty((len(rows), *afterstates.SHAPE), np.int8)
         games = positions.states, positions.setups, positions.legal, rows
-        moves.score_moves(*games, evaluator, self.style, self._new_workspace(), *found)
+        cards = np.full(len(rows), self.kept if kept is None else kept, np.int64)
+        moves.score_moves(*games, cards, evaluator, self.style, self._new_workspace(), *found)
         return found
 
     def describe_offers(

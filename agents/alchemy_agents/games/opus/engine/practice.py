@@ -93,22 +93,23 @@ def _consider(draws: Draws, card: int, score: float, takes: int, discard: int, p
 
 
 @jitable
-def _try_draws(evaluator: Evaluator, setup: Setup, afterstate: Array, draws: Draws) -> None:
+def _try_draws(evaluator: Evaluator, setup: Setup, afterstate: Array, kept: int, draws: Draws) -> None:
     """A drawn card is used in a production, or kept; in a full hand, in the place of the card that is missed least.
 
-    The afterstate must be loaded.
+    The card `kept` is never given up. The afterstate must be loaded.
     """
     hand, nothing = afterstate[HAND], a.no_input(evaluator)
     discard, off, most = s.NO_CARD, nothing, -math.inf
     for card in range(setup.kinds if total(hand, setup.kinds) >= s.HAND_LIMIT else 0):
         last_copy = a.input_of(evaluator, HAND, card, hand[card])
-        score = a.changed(evaluator, nothing, last_copy) if hand[card] else -math.inf
+        score = a.changed(evaluator, nothing, last_copy) if hand[card] and card != kept else -math.inf
         if score > most:
             discard, off, most = card, last_copy, score
+    has_room = discard != s.NO_CARD or total(hand, setup.kinds) < s.HAND_LIMIT
     for card in range(setup.kinds):
         left = a.PLENTY - afterstate[SCARCITY, card] if afterstate[SCARCITY, card] else setup.copies[card]
         draws.copies[card], draws.scores[card] = max(0, left - hand[card] - afterstate[TABLE, card]), -math.inf
-        if draws.copies[card] > 0 and card != discard:
+        if draws.copies[card] > 0 and card != discard and has_room:
             score = a.changed(evaluator, a.input_of(evaluator, HAND, card, hand[card] + 1), off)
             _consider(draws, card, score, 1, discard, s.NO_CARD)
     for production in range(setup.discard):
@@ -120,17 +121,21 @@ def _try_draws(evaluator: Evaluator, setup: Setup, afterstate: Array, draws: Dra
         elif missing == 0:
             score = a.score_after(evaluator, setup, afterstate, production, which)
             for card in range(setup.kinds):
-                _consider(draws, card, score, 0, s.NO_CARD, production)
+                if card != kept:
+                    _consider(draws, card, score, 0, s.NO_CARD, production)
+            if kept != s.NO_CARD:
+                score = a.score_after(evaluator, setup, afterstate, production, kept)
+                _consider(draws, kept, score, 1, s.NO_CARD, production)
 
 
 @jitable
 def _wait(
-    setup: Setup, draws: Draws, discount: float, may_wait: bool, upset: float, after: float
+    setup: Setup, draws: Draws, kept: int, discount: float, may_wait: bool, upset: float, after: float
 ) -> tuple[float, float]:
     """The value of waiting for the draws that are worth taking, and the chance in a round of a change.
 
-    Those draws get their copies as `weights`. In a round, opponents change what is scarce with the chance `upset`,
-    and the value is then `after`.
+    Those draws get their copies as `weights`, and `kept` is always among them. In a round, opponents change what is
+    scarce with the chance `upset`, and the value is then `after`.
     """
     pile = 1e-9
     for card in range(setup.kinds):
@@ -140,7 +145,7 @@ def _wait(
     for _ in range(setup.kinds):
         copies = gain = 0.0
         for card in range(setup.kinds):
-            weight = draws.copies[card] * (draws.values[card] > least)
+            weight = draws.copies[card] * (draws.values[card] > least or card == kept)
             copies, gain = copies + weight, gain + weight * draws.values[card]
         if copies == 0:
             break
@@ -150,7 +155,7 @@ def _wait(
             break
         least = max(least, value * (1 + a.LEAST_GAIN))
     for card in range(setup.kinds):
-        draws.weights[card] = draws.copies[card] * (draws.values[card] > taken)
+        draws.weights[card] = draws.copies[card] * (draws.values[card] > taken or card == kept)
     return value, chance
 
 
@@ -208,12 +213,16 @@ def practise(
     setups: Array,
     settings: Settings,
     games: Array,
+    kept: Array,
     starts: Array,
     draws: Draws,
     stream: Array,
     out: Steps,
 ) -> None:
-    """Play on in each of `games`, or from one of `starts` where it has reached the goal. The last game is spare."""
+    """Play on in each of `games`, or from one of `starts` where it has reached the goal. The last game is spare.
+
+    `kept` has a card for each game that is never discarded there, or NO_CARD.
+    """
     setup, spare = setups[0], games[-1]
     for game in range(len(games) - 1):
         afterstate = games[game]
@@ -226,14 +235,14 @@ def practise(
             freed = min(a.score(evaluator, setup, spare), 0.0) if _free(setup, spare) else 0.0
             spared = settings.denial * _delay(evaluator, setup, afterstate, spare) if settings.denial else 0.0
             discount = settings.discount + spared * (1 - settings.discount)
-            _try_draws(evaluator, setup, afterstate, draws)
+            _try_draws(evaluator, setup, afterstate, kept[game], draws)
             may_wait = total(afterstate[HAND], setup.kinds) >= s.HAND_LIMIT
             release, risky, risk = _upsets(setup, afterstate, draws, settings)
             scarcer = a.input_of(evaluator, SCARCITY, risky, afterstate[SCARCITY, risky] + 1)
             pressed = min(a.changed(evaluator, scarcer, a.no_input(evaluator)), 0.0) if risk else 0.0
             upset = release + risk
             after = (release * math.exp(freed) + risk * math.exp(pressed)) / upset if upset else 0.0
-            value, chance = _wait(setup, draws, discount, may_wait, upset, after)
+            value, chance = _wait(setup, draws, kept[game], discount, may_wait, upset, after)
             out.best[step, game], out.rounds[step, game] = math.log(max(value, 1e-30)), 1 / chance
 
             explores = _chance(stream) < settings.explore
