@@ -1,4 +1,4 @@
-"""Blocking in Opus, by withholding alone and in PSRO. The runs go on from those of `opus_ppo`."""
+"""Blocking in Opus, by withholding alone and in PSRO. The runs of PPO go on from those of `opus_ppo`."""
 
 from pathlib import Path
 from typing import Any
@@ -8,15 +8,17 @@ import pandas as pd
 
 from alchemy_agents import Decisions
 from alchemy_agents.evaluation.restricted import force
+from alchemy_agents.games.opus.tasks import RACE
+from alchemy_agents.studies.benchmark import benchmark
 from alchemy_agents.studies.psro import Population, psro
 from alchemy_env import make_game
 from alchemy_env.jit.fields import Array
 from figures.common import Row, Rows, figure, rows_of, timed_training, wins
 from figures.opus_plain import OFF
-from figures.opus_ppo import ALONE, LIMIT, SEEDS, default_run_of, score
+from figures.opus_ppo import ALONE, LIMIT, SEEDS, default_run_of
 
 GAME = make_game("opus", **OFF)
-RESPONSE, ITERATIONS = Path(__file__).parents[1] / "race_psro.toml", 1
+RESPONSE, ITERATIONS = Path(__file__).parents[1] / "race_psro.toml", 2
 
 
 def blocker_of(folder: Path, seed: int) -> tuple[Path, Row]:
@@ -64,11 +66,8 @@ def among_blockers(folder: Path) -> Rows:
 
 
 def population(folder: Path) -> Population:
-    builder, blocker = default_run_of(folder, SEEDS[0])[0], folder.with_name("opus-psro") / "blocker"
-    flags = f"--preset blocking --seed {SEEDS[0]} --opponents hoarder --opponents greedy".split()
-    timed_training("opus", blocker, *flags, "--set", f"start_from={builder}", *ALONE)
-    settings = {"start_from": str(blocker), "opponents": str(blocker), "seed": SEEDS[0]}
-    return psro("opus", ITERATIONS, blocker.with_name("study"), RESPONSE, settings, games=100, workers=0)
+    study = folder.with_name("opus-psro") / "study"
+    return psro("opus", ITERATIONS, study, RESPONSE, {"seed": SEEDS[0]}, games=200, workers=0)
 
 
 def payoffs(folder: Path) -> Rows:
@@ -79,7 +78,18 @@ def payoffs(folder: Path) -> Rows:
 
 
 def mixture_on_the_race(folder: Path) -> Rows:
-    yield score("opus-race-v0", population(folder).folder, folder / "scores")
+    (entry,) = benchmark("opus-race-v0", [population(folder).folder], folder / "scores", workers=0).scores.values()
+    for matchup, found in zip(RACE.matchups, entry["tables"], strict=True):
+        opponents = ", ".join(f"`{name}`" for name in matchup.opponents)
+        trading = "off" if matchup.options.get("max_offers") == 0 else "on"
+        yield {"opponents": opponents, "trading": trading, "held out": "yes" * matchup.held_out} | _wins(found)
+    yield {"opponents": "the score", "trading": "", "held out": ""} | _wins(entry)
+
+
+def _wins(scored: dict[str, Any]) -> Row:
+    return figure("wins", *(scored[name] / 100 for name in ("score", "low", "high"))) | {
+        "truncated": scored["truncated"]
+    }
 
 
 TABLES = {

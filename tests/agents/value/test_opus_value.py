@@ -10,7 +10,8 @@ import torch
 from alchemy_agents import Rollouts, evaluate, make_agent, train
 from alchemy_agents.analysis.opus import card_worths
 from alchemy_agents.games.opus.engine import afterstates, practice
-from alchemy_agents.games.opus.engine.learning import AfterstateLearning, AfterstateNetwork, KeepingRates, answers_in
+from alchemy_agents.games.opus.engine.learning import AfterstateLearning, KeepingRates, answers_in
+from alchemy_agents.games.opus.engine.network import AfterstateNetwork
 from alchemy_agents.games.opus.policy.counts import CountsNetwork
 from alchemy_agents.learners.trajectories import Played
 from alchemy_env import InputError, opus_v0, sample_legal

@@ -43,7 +43,7 @@ KIT = Kit(
         "cards": "alchemy_agents.games.opus.assisted.network:CardsNetwork",
         "counts": "alchemy_agents.games.opus.policy.counts:CountsNetwork",
         "hand": "alchemy_agents.games.opus.policy.network:OpusNetwork",
-        "value": "alchemy_agents.games.opus.engine.learning:AfterstateNetwork",
+        "value": "alchemy_agents.games.opus.engine.network:AfterstateNetwork",
     },
     presets=PRESETS,
     defaults=_defaults,

@@ -1,26 +1,23 @@
-"""Opus's value network, and its learning algorithm: afterstate value learning (Sutton and Barto, 2018, section 6.8).
+"""How Opus's value network learns: afterstate value learning (Sutton and Barto, 2018, section 6.8).
 
 The value learns in the solo games of `practice`, which start from a reverse curriculum (Florensa et al., 2017). All
 that concerns opponents is learnt from the rollouts: their answers, who wins a race, and how long they keep cards.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, mse_loss
 
 from alchemy_agents.core.agent import Request
-from alchemy_agents.games.opus.engine import answers, practice
-from alchemy_agents.games.opus.engine.afterstates import HAND, PLENTY, SCARCITY, SHAPE, TABLE, input_numbers
+from alchemy_agents.games.opus.engine import practice
+from alchemy_agents.games.opus.engine.afterstates import HAND, PLENTY, SCARCITY, SHAPE, TABLE
 from alchemy_agents.games.opus.engine.player import ValuePlayer
-from alchemy_agents.learners.halving import NOTHING
 from alchemy_agents.learners.trajectories import Played, Trajectories, ValueAlgorithm
-from alchemy_agents.networks.contract import Output
-from alchemy_agents.networks.nnue import Nnue, ValueNetwork
 from alchemy_env.core.game import Game
 from alchemy_env.core.positions import Positions
 from alchemy_env.errors import InputError, number, shown, whole_number
@@ -65,7 +62,7 @@ class AfterstateLearning(ValueAlgorithm):
         )
         self._games = np.zeros((whole_number("practice_games", practice_games, 1, 65_536) + 1, *SHAPE), np.int8)
         self._games[:, TABLE, game.setup["goal"][0]] = 1
-        self.can_withhold = _discards(game)
+        self.can_withhold = discards_of(game)
         self._player: ValuePlayer | None = None
         self._samples: dict[Positions, _Samples] = {}
 
@@ -145,7 +142,7 @@ class AfterstateLearning(ValueAlgorithm):
         self.keeping.tally = np.array(state.get("keeping", self.keeping.tally))
 
 
-def _discards(game: Game) -> range:
+def discards_of(game: Game) -> range:
     return range(len(game.moves))[game.action_layout["discard"]]
 
 
@@ -225,53 +222,3 @@ class KeepingRates:
         parts = np.broadcast_arrays(rounds, change < 0, rounds * drawable, change > 0)
         is_kept = level > (PLENTY - positions.setups["copies"][0]).clip(0)  # scarcer than the deck itself makes it
         self.tally += [np.bincount(level[is_kept], each[is_kept], PLENTY + 1) for each in parts]
-
-
-_FIRST_SCORE, _FIRST_LOGIT = -5.0, -3.0  # a win is far off, and most offers are declined
-_ANSWERS_HIDDEN = 64, 32
-
-
-class AfterstateNetwork(ValueNetwork):
-    """An afterstate's score, opponents' answers, and who wins a race. `moves.Style` explains the last keywords."""
-
-    algorithm = AfterstateLearning
-    allows_bfloat16 = True  # only Muon then uses it
-    kept: Tensor | None
-
-    def __init__(
-        self, game: Game, hidden: Sequence[int] = (128, 32), caution: float = 1.0, blocking: float = 0.0
-    ) -> None:
-        super().__init__(game, int(input_numbers(game.setup).max()), hidden)
-        self.style = number("caution", caution, 0, 10), number("blocking", blocking, 0, 10)
-        self.answers = Nnue(answers.INPUTS, _ANSWERS_HIDDEN)
-        self.race = nn.Parameter(torch.tensor([1.4, 0.0]))  # the log of its sharpness, and the mover's edge
-        self.heads = [self.last, self.answers.first, self.answers.last]
-        nn.init.constant_(self.last.bias, _FIRST_SCORE)
-        nn.init.constant_(self.answers.last.bias, _FIRST_LOGIT)
-        self.discards = _discards(game)
-        # The card that it never parts with. Most weights have none, and so lack this tensor.
-        self.register_buffer("kept", None)
-        self.register_load_state_dict_pre_hook(_expect_kept)
-
-    def avoid(self, action: int) -> None:
-        """For exploration by withholding. A card that it will not discard, it will not trade away either."""
-        self.kept = torch.tensor(self.discards.index(action)) if action in self.discards else None
-
-    def cards_kept(self, withheld: Array | None) -> Array:
-        """The card that each of these actions would discard, or NO_CARD; by default its own."""
-        if withheld is None:
-            return np.array([s.NO_CARD if self.kept is None else int(self.kept)])
-        return np.where(withheld == NOTHING, s.NO_CARD, withheld - self.discards.start)
-
-    def forward(self, observations: Tensor) -> Output:
-        """It reads afterstates through `score`, and has nothing to say about an observation."""
-        return Output(
-            observations.new_zeros(len(observations), self.actions), observations.new_zeros(len(observations))
-        )
-
-    def agent(self, name: str, game: Game, seed: int) -> ValuePlayer:
-        return ValuePlayer(name, game, seed, self.arrays(), *self.style)
-
-
-def _expect_kept(network: AfterstateNetwork, tensors: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    network.kept = torch.tensor(s.NO_CARD) if f"{prefix}kept" in tensors else None
